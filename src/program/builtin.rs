@@ -1,0 +1,92 @@
+//! The built-in functions. An unknown argument gives unknown, except where a note says otherwise.
+
+use serde::{Deserialize, Serialize};
+
+/// A method's receiver is its first argument.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Builtin {
+    /// Never unknown.
+    Known,
+    /// `min(a, b, ...)`, on ints, floats, times or timestamps.
+    Min,
+    Max,
+    Clamp,
+    Abs,
+    /// `round(x)` and `round(x, decimals)`, to a float; halves go away from zero.
+    Round,
+    Floor,
+    Ceil,
+    /// A float without its fraction, as an int.
+    Int,
+    /// Has the sign of the divisor.
+    Mod,
+    Sqrt,
+    Exp,
+    Ln,
+    Log10,
+    Pow,
+    Sin,
+    Cos,
+    Tan,
+    Atan2,
+    BitAnd,
+    BitOr,
+    BitXor,
+    BitNot,
+    ShiftLeft,
+    ShiftRight,
+    /// Of text (in characters), a list or bytes.
+    Len,
+    /// Text in text.
+    Contains,
+    StartsWith,
+    EndsWith,
+    Split,
+    Lines,
+    Trim,
+    Upper,
+    Lower,
+    Replace,
+    /// `slice(x, from, to)`, of text, a list or bytes; the ends are clamped.
+    Slice,
+    /// `matches(text, pattern)`.
+    Matches,
+    /// `capture(text, pattern)`: the first group of the first match.
+    Capture,
+    /// `parse(text)`, to a float.
+    ParseFloat,
+    /// `parse_int(text)` and `parse_int(text, radix)`.
+    ParseInt,
+    ToJson,
+    Join,
+    Concat,
+    Take,
+    Skip,
+    Reverse,
+    Sort,
+    First,
+    Last,
+    /// `sum(list, zero)`; the zero tells ints from floats when the list is empty.
+    Sum,
+    Mean,
+    Median,
+    Smallest,
+    Largest,
+    /// `range(from, to)`: the ints between them, both included.
+    Range,
+}
+
+/// A list method that takes `item => body`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ListOp {
+    Map,
+    /// Keeps the items for which the body is true.
+    Filter,
+    SortBy,
+    /// Three-valued, like `or`.
+    Any,
+    /// Three-valued, like `and`.
+    All,
+    Count,
+    Find,
+}

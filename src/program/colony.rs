@@ -1,0 +1,101 @@
+//! Pheromones, plans and models.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ActionId, Expr, Item, Millis, ModelId, WorkerId};
+use crate::value::{Text, Type};
+
+/// A trace is a record of `value`, `place`, `strength`, `age`, `by` and `trail` (an int).
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pheromone {
+    pub item: Item,
+    pub ty: Type,
+    pub decay: Decay,
+    pub floor: f64,
+    pub limit: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Decay {
+    HalfLife(Millis),
+    Linear(Millis),
+    Ttl(Millis),
+    Never,
+}
+
+/// A place that the user left out is missing from the end of the arguments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BoardOp {
+    /// `[value, strength, place]`, always all three.
+    Deposit,
+    /// `[by, place?]`
+    Reinforce,
+    /// `[place?]`
+    Clear,
+    /// `[place?]`
+    Take,
+    /// A query from inside an action, where the place may be a local: `[place]` for `at`.
+    Read(super::Query),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Worker {
+    pub item: Item,
+    pub slots: u32,
+    pub wake: f64,
+    pub half_life: Millis,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub item: Item,
+    pub params: Vec<(Text, Type)>,
+    pub tasks: Vec<Task>,
+}
+
+/// A task's locals are the plan's parameters, then one result for each of `needs`, then its item
+/// if it has `each`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Task {
+    /// Named without its plan.
+    pub item: Item,
+    /// Of one item's result.
+    pub ty: Type,
+    pub worker: WorkerId,
+    pub priority: u32,
+    /// The tasks in its `after` and those whose results it reads, by index in the plan.
+    pub needs: Vec<usize>,
+    pub each: Option<Expr>,
+    /// `None` is done from outside.
+    pub action: Option<ActionId>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Model {
+    pub item: Item,
+    /// `anthropic` or `openai`.
+    pub plugin: Text,
+    /// As for a [`Link`](super::Link).
+    pub args: Vec<(Text, Expr)>,
+    pub budgets: Vec<Budget>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Budget {
+    pub of: Spending,
+    pub amount: u64,
+    pub per: Millis,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Spending {
+    Calls,
+    Tokens,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ask {
+    pub model: ModelId,
+    pub answer: Type,
+    pub tools: Vec<ActionId>,
+}

@@ -1,0 +1,171 @@
+//! Where a program meets the world: links, senses, events and outputs.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ActionId, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PheromoneId};
+use crate::source::Span;
+use crate::value::{Text, Type, Value};
+
+/// `link hub = mqtt(...)`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Link {
+    pub item: Item,
+    pub plugin: Text,
+    /// By parameter name, defaults filled in. They read nothing live, and may call `env`.
+    pub args: Vec<(Text, Expr)>,
+}
+
+/// A plugin's call or stream, as `stdlib/` declares it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PluginFunction {
+    pub plugin: Text,
+    pub name: Text,
+    pub params: Vec<(Text, Type)>,
+    pub returns: Type,
+    pub is_stream: bool,
+    /// Whether sending it twice does no more than sending it once.
+    pub repeatable: bool,
+    pub timeout: Millis,
+    /// What a device must `allow`, such as `network`.
+    pub needs: Option<Text>,
+}
+
+/// A plugin's function, and the link that it is called on if its plugin has links.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Target {
+    pub link: Option<LinkId>,
+    pub function: FunctionId,
+}
+
+/// The call after `from` or `to`, with one argument for each parameter.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub target: Target,
+    /// After `to`, local 0 is `value`.
+    pub args: Vec<Expr>,
+    pub span: Span,
+}
+
+/// Where readings come from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Source {
+    pub endpoint: Endpoint,
+    pub every: Option<Millis>,
+    /// How often to restart it; without limit if `None`.
+    pub retry: Option<u32>,
+}
+
+/// How a payload becomes a reading. The fields apply in order.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Decoding {
+    pub filter: Option<Lambda>,
+    pub path: Option<Vec<PathStep>>,
+    pub pattern: Option<Text>,
+    pub decode: Option<Lambda>,
+    pub scale: Option<f64>,
+    /// Both ends are included. Unlike the rest, it applies to decoded input too.
+    pub valid: Option<(f64, f64)>,
+}
+
+/// `(raw: T) => body`, where `raw` is local 0.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lambda {
+    pub param: Type,
+    pub body: Expr,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum PathStep {
+    Key(Text),
+    Index(usize),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sense {
+    pub item: Item,
+    pub ty: Type,
+    pub source: Option<Source>,
+    pub decoding: Decoding,
+    /// `None` is `never`.
+    pub stale: Option<Millis>,
+    pub confidence: f64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Event {
+    /// One that is not declared is named as it is written: `start`, `pump.limited`,
+    /// `daily(06:30)`. An [`Origin::Edge`] is named by its rule and position: `toggle#on0`.
+    pub item: Item,
+    pub ty: Type,
+    pub origin: Origin,
+}
+
+/// What raises an event. A program has at most one event for each origin that is not declared.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Origin {
+    Declared {
+        source: Option<Box<Source>>,
+        decoding: Box<Decoding>,
+    },
+    Start,
+    Stop,
+    Schedule(Schedule),
+    /// `on c`: the condition turns true, and its last known value was false.
+    Edge(Expr),
+    Limited(OutputId),
+    /// The value of [`Outcome::Failed`] is the reason, as text.
+    Ended(ActionId, Outcome),
+    Broken(InvariantId),
+    Deposit(PheromoneId),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Schedule {
+    /// Since local midnight.
+    Daily(Millis),
+    Cron(Text),
+    Sunrise,
+    Sunset,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Outcome {
+    Done,
+    Failed,
+    Interrupted,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Output {
+    pub item: Item,
+    pub ty: Type,
+    pub sink: Option<Endpoint>,
+    pub safe: Value,
+    pub only_if: Option<Expr>,
+    pub max_on: Option<Millis>,
+    pub quota: Option<Quota>,
+    pub min_off: Option<Millis>,
+    pub min_on: Option<Millis>,
+    pub refresh: Refresh,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Quota {
+    pub allowed: Millis,
+    pub per: Millis,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Refresh {
+    /// At a start, and after a failure or a reconnect.
+    #[default]
+    WhenInDoubt,
+    Every(Millis),
+    Never,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Exclusive {
+    pub outputs: Vec<OutputId>,
+    pub span: Span,
+}

@@ -1,0 +1,81 @@
+//! A checked program: every name resolved, every agent expanded, every unit converted.
+//!
+//! It is plain data. Items refer to each other by id, and names such as `bed.thirsty` are kept
+//! only for people and for saved state.
+
+mod action;
+mod builtin;
+mod colony;
+mod device;
+pub mod eval;
+mod expr;
+mod id;
+mod io;
+mod rule;
+mod signal;
+
+use serde::{Deserialize, Serialize};
+
+pub use action::*;
+pub use builtin::*;
+pub use colony::*;
+pub use device::*;
+pub use expr::*;
+pub use id::*;
+pub use io::*;
+pub use rule::*;
+pub use signal::*;
+
+use crate::source::{Sources, Span};
+use crate::value::Text;
+
+/// A length of time, or a time on the engine's clock, in milliseconds.
+pub type Millis = i64;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Program {
+    pub sources: Sources,
+    pub site: Site,
+    pub strategy: Strategy,
+    /// Every `env` and `secret` that it reads outside its tests.
+    pub variables: Vec<Variable>,
+    pub links: Table<LinkId, Link>,
+    /// The signatures that the program uses.
+    pub functions: Table<FunctionId, PluginFunction>,
+    pub senses: Table<SenseId, Sense>,
+    pub events: Table<EventId, Event>,
+    pub outputs: Table<OutputId, Output>,
+    pub exclusives: Vec<Exclusive>,
+    pub states: Table<StateId, State>,
+    pub signals: Table<SignalId, Signal>,
+    pub fns: Table<FnId, PureFn>,
+    pub resources: Table<ResourceId, Item>,
+    pub rules: Table<RuleId, Rule>,
+    pub actions: Table<ActionId, Action>,
+    pub invariants: Table<InvariantId, Invariant>,
+    pub tests: Vec<Test>,
+    pub pheromones: Table<PheromoneId, Pheromone>,
+    pub workers: Table<WorkerId, Worker>,
+    pub plans: Table<PlanId, Plan>,
+    pub models: Table<ModelId, Model>,
+    pub devices: Table<DeviceId, Device>,
+    /// `store LINK`.
+    pub store: Option<(LinkId, Span)>,
+}
+
+/// What every declaration has.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Item {
+    /// The full name, such as `bed.thirsty`.
+    pub name: Text,
+    /// Where the name is declared.
+    pub span: Span,
+    pub doc: Text,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Site {
+    pub zone: Option<Text>,
+    /// Latitude and longitude, in degrees.
+    pub position: Option<(f64, f64)>,
+}

@@ -1,0 +1,71 @@
+//! Instincts and reflexes.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ActionId, EventId, Expr, FnId, Item, Millis, OutputId};
+use crate::source::Span;
+
+/// The lowest priority of a reflex.
+pub const REFLEX_PRIORITY: u32 = 200;
+/// The lowest priority of a safety instinct, and of a guard.
+pub const SAFETY_PRIORITY: u32 = 100;
+/// The lowest priority of a goal instinct, and an instinct's default.
+pub const GOAL_PRIORITY: u32 = 50;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rule {
+    pub item: Item,
+    /// At 0 the rule is switched off.
+    pub priority: u32,
+    /// With `on`, local 0 is the occurrence's value, here and in `urgency`.
+    pub when: Option<Expr>,
+    pub on: Vec<EventId>,
+    pub holds: Vec<Hold>,
+    /// An [`ActionKind::Rule`](super::ActionKind::Rule) with the body of `do` or `keep`. With `on`,
+    /// it has one parameter: the occurrence's value.
+    pub action: Option<ActionId>,
+    pub keep: bool,
+    pub every: Option<Millis>,
+    pub cooldown: Option<Millis>,
+    pub expires: Option<Millis>,
+    pub busy: Busy,
+    pub slots: u32,
+    pub urgency: Option<Expr>,
+    pub deadline: Option<(Millis, Span)>,
+}
+
+impl Rule {
+    pub fn is_reflex(&self) -> bool {
+        self.priority >= REFLEX_PRIORITY
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Hold {
+    pub output: OutputId,
+    pub value: Expr,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Busy {
+    #[default]
+    Queue,
+    Drop,
+    Restart,
+}
+
+/// `decide ...`: the order of waiting starts within a band.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Strategy {
+    #[default]
+    Greedy,
+    Weighted,
+    Random,
+    Inference {
+        beta: f64,
+        temperature: f64,
+    },
+    /// Takes priority, urgency and confidence as floats, and gives a float.
+    By(FnId),
+}

@@ -1,0 +1,131 @@
+//! The values that programs compute with, and their types.
+
+mod types;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use types::{Enum, Type, Unit};
+
+/// Shared, immutable text.
+pub type Text = arcstr::ArcStr;
+
+/// A value describes itself, so it can be printed, saved and compared without its type.
+///
+/// Saved state holds these: add variants at the end only.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum Value {
+    #[default]
+    Unknown,
+    Bool(bool),
+    Int(i64),
+    /// Always finite. Also a quantity, in its own unit, and a duration, in seconds.
+    Float(f64),
+    /// Also a member of an enum, by its name.
+    Text(Text),
+    /// A time of day, in milliseconds since midnight.
+    Time(i64),
+    /// Milliseconds since 1970.
+    Timestamp(i64),
+    List(Arc<Vec<Value>>),
+    /// Fields in the order of the record's type.
+    Record(Arc<Vec<(Text, Value)>>),
+    Bytes(Arc<Vec<u8>>),
+}
+
+impl Value {
+    pub fn list(items: impl IntoIterator<Item = Value>) -> Self {
+        Self::List(Arc::new(items.into_iter().collect()))
+    }
+
+    pub fn record<K: Into<Text>>(fields: impl IntoIterator<Item = (K, Value)>) -> Self {
+        Self::Record(Arc::new(fields.into_iter().map(|(name, v)| (name.into(), v)).collect()))
+    }
+
+    pub fn is_known(&self) -> bool {
+        !matches!(self, Self::Unknown)
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(truth) = self { Some(*truth) } else { None }
+    }
+
+    pub fn as_int(&self) -> Option<i64> {
+        if let Self::Int(number) = self { Some(*number) } else { None }
+    }
+
+    /// An int or a float, as a float.
+    pub fn as_float(&self) -> Option<f64> {
+        match self {
+            Self::Float(number) => Some(*number),
+            Self::Int(number) => Some(*number as f64),
+            _ => None,
+        }
+    }
+
+    /// A duration, to the nearest millisecond.
+    pub fn as_millis(&self) -> Option<i64> {
+        self.as_float().map(|seconds| (seconds * 1000.0).round() as i64)
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_list(&self) -> Option<&[Value]> {
+        if let Self::List(items) = self { Some(items) } else { None }
+    }
+
+    /// A record's field; unknown if there is none.
+    pub fn field(&self, name: &str) -> &Value {
+        let Self::Record(fields) = self else { return &Self::Unknown };
+        fields.iter().find(|(field, _)| field == name).map_or(&Self::Unknown, |(_, value)| value)
+    }
+}
+
+impl From<bool> for Value {
+    fn from(truth: bool) -> Self {
+        Self::Bool(truth)
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Int(number)
+    }
+}
+
+impl From<f64> for Value {
+    /// Infinity and NaN become unknown, and there is only one zero.
+    #[inline]
+    fn from(number: f64) -> Self {
+        if number.is_finite() { Self::Float(number + 0.0) } else { Self::Unknown }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Unknown, Into::into)
+    }
+}
+
+impl fmt::Display for Value {
+    /// The form that `"{value}"` gives in a program.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}

@@ -1,0 +1,44 @@
+//! Types, as far as a running program needs them: to decode input and to show values.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Text;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Type {
+    /// No value: an event without one, or an action that returns none.
+    Nothing,
+    /// Whatever is given. Only plugins take it.
+    Any,
+    Bool,
+    Int,
+    Float,
+    Text,
+    Bytes,
+    Duration,
+    Time,
+    Timestamp,
+    Quantity(Unit),
+    List(Arc<Type>),
+    Record(Arc<Vec<(Text, Type)>>),
+    Enum(Arc<Enum>),
+}
+
+/// A unit as it is written, such as `degC/min`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unit(pub Text);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Enum {
+    pub name: Text,
+    pub members: Vec<Text>,
+}
+
+impl Type {
+    /// Whether its known values are [`Value::Float`](super::Value::Float).
+    pub fn is_float(&self) -> bool {
+        matches!(self, Self::Float | Self::Duration | Self::Quantity(_))
+    }
+}
