@@ -1,6 +1,8 @@
 //! hill: a declarative language for reactive agents.
 
+pub mod compile;
 pub mod diagnostic;
+pub mod engine;
 pub mod program;
 pub mod source;
 pub mod value;

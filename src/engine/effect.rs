@@ -1,0 +1,88 @@
+//! What the engine tells its host to do, and what it reports.
+
+use serde::{Deserialize, Serialize};
+
+use crate::program::{
+    ActionId, EventId, InvariantId, Millis, Outcome, OutputId, RuleId, SenseId, Target, TestCall,
+};
+use crate::value::{Text, Value};
+
+#[derive(Debug, Clone)]
+pub struct Effect {
+    pub at: Millis,
+    pub kind: EffectKind,
+}
+
+#[derive(Debug, Clone)]
+pub enum EffectKind {
+    /// Send this value; [`Engine::sink_request`](super::Engine::sink_request) says how.
+    /// `refresh` marks a value that is only being repeated.
+    Write { output: OutputId, value: Value, by: Holder, refresh: bool },
+    /// Make this call, then [`answer`](super::Engine::answer) it. The engine times it out.
+    Call { call: CallId, request: Box<Request> },
+    /// Nobody waits for this call any more.
+    Cancel { call: CallId },
+    /// A test asks something of the simulator, which answers as for a call.
+    Test { call: CallId, request: Box<(TestCall, Vec<Value>)> },
+    Log(Text),
+    /// An action or the clock raised an event.
+    Raised { event: EventId, value: Value },
+    Started { run: RunId, action: ActionId },
+    /// `value` is the result of a run that is done, and the reason for one that failed.
+    Ended { run: RunId, action: ActionId, outcome: Outcome, value: Value },
+    /// A limit began to refuse the winning hold.
+    Limited { output: OutputId, limit: Limit },
+    Stale(SenseId),
+    Broken(InvariantId),
+    /// Activity that would never end was cut off. It fails a simulation or a test.
+    Endless(Text),
+    /// Something was dropped, missed or cut short, and a person should know.
+    Fault(Text),
+}
+
+/// Who decided an output's value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    /// The output is at its safe value because nobody holds it, or a limit refuses them.
+    Nobody,
+    /// A rule, or one of its runs.
+    Rule(RuleId),
+    /// A run that no rule started.
+    Action(ActionId),
+    Override,
+}
+
+/// A clause that can refuse a hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Limit {
+    OnlyIf,
+    MaxOn,
+    Quota,
+    MinOff,
+}
+
+impl Limit {
+    pub fn clause(self) -> &'static str {
+        match self {
+            Self::OnlyIf => "only_if",
+            Self::MaxOn => "max_on",
+            Self::Quota => "quota",
+            Self::MinOff => "min_off",
+        }
+    }
+}
+
+/// A plugin's function and its arguments, which may hold secrets.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Request {
+    pub target: Target,
+    pub args: Vec<Value>,
+}
+
+/// Never used twice, across restarts too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CallId(pub u64);
+
+/// Never used twice, across restarts too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RunId(pub u64);
