@@ -1,0 +1,130 @@
+//! What programs reach the world through: plugins, which offer calls and streams.
+//!
+//! Plugins live on the engine's thread, inside a [`tokio::task::LocalSet`], so nothing here is
+//! `Send` and nothing may block. Dropping a future cancels its work. The runtime applies timeouts
+//! and restarts streams that end.
+
+mod args;
+mod registry;
+
+use std::future::{Future, ready};
+use std::pin::Pin;
+use std::rc::Rc;
+
+use tokio::sync::watch;
+
+use crate::value::Value;
+
+pub use args::{Args, Settings};
+pub use registry::Registry;
+
+/// Work that a plugin has in hand.
+pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + 'a>>;
+
+/// One link, or the one instance of a plugin that takes no settings.
+pub trait Plugin {
+    /// Answers a call. A call without a result gives [`Value::Unknown`].
+    fn call<'a>(&'a self, function: &'a str, _args: Args) -> Pending<'a, Value> {
+        Box::pin(ready(Err(Error::no_function(function))))
+    }
+
+    /// Hands messages to `feed` until it is dropped. A stream that ends is down.
+    fn stream<'a>(&'a self, function: &'a str, _args: Args, _feed: Feed) -> Pending<'a, ()> {
+        Box::pin(ready(Err(Error::no_function(function))))
+    }
+
+    /// The state of the plugin's connection, if it keeps one.
+    fn health(&self) -> Option<watch::Receiver<Health>> {
+        None
+    }
+
+    /// Takes leave of the other end, after the last call of an orderly stop.
+    fn close(&self) -> Pending<'_, ()> {
+        Box::pin(ready(Ok(())))
+    }
+}
+
+/// The state of a connection.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Health {
+    /// The first attempt has not ended.
+    Connecting,
+    /// The number counts connections from 1, so that a watcher cannot miss a quick reconnect.
+    Up(u64),
+    Down(Error),
+}
+
+/// What a stream has to tell.
+#[derive(Debug, Clone, Copy)]
+pub enum Update<'a> {
+    /// From now on no message is missed.
+    Up,
+    /// The stream is mending itself, and will say when it is up again.
+    Down(&'a Error),
+    /// A `retained` message is an old one that a broker replays on subscribing.
+    Message { payload: Payload<'a>, retained: bool },
+}
+
+/// A message as it arrived. It is lent, so that reading it need not allocate.
+#[derive(Debug, Clone, Copy)]
+pub enum Payload<'a> {
+    Raw(&'a [u8]),
+    Value(&'a Value),
+}
+
+impl Payload<'_> {
+    pub fn to_value(self) -> Value {
+        match self {
+            Self::Raw(bytes) => Value::Bytes(bytes.to_vec().into()),
+            Self::Value(value) => value.clone(),
+        }
+    }
+}
+
+/// Where a stream's updates go. The receiver runs at once, and may call any plugin, so a plugin
+/// holds no `RefCell` borrow while it feeds, and feeds only from a future that is being polled.
+#[derive(Clone)]
+pub struct Feed(Rc<dyn Fn(Update<'_>)>);
+
+impl Feed {
+    pub fn new(receiver: impl Fn(Update<'_>) + 'static) -> Self {
+        Self(Rc::new(receiver))
+    }
+
+    pub fn send(&self, update: Update<'_>) {
+        (self.0)(update);
+    }
+
+    pub fn up(&self) {
+        self.send(Update::Up);
+    }
+
+    pub fn down(&self, why: &Error) {
+        self.send(Update::Down(why));
+    }
+
+    /// A fresh message that is still to be decoded.
+    pub fn raw(&self, bytes: &[u8]) {
+        self.send(Update::Message { payload: Payload::Raw(bytes), retained: false });
+    }
+
+    /// A fresh message that is already a value.
+    pub fn value(&self, value: &Value) {
+        self.send(Update::Message { payload: Payload::Value(value), retained: false });
+    }
+}
+
+/// Why a plugin failed, in words for the user. It holds no secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    pub fn new(message: impl ToString) -> Self {
+        Self(message.to_string())
+    }
+
+    pub fn no_function(name: &str) -> Self {
+        Self(format!("the plugin has no function `{name}`"))
+    }
+}

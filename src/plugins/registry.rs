@@ -1,0 +1,73 @@
+//! The plugins that a `hill` command can open, by name.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::{Error, Plugin, Settings};
+
+type Constructor = Rc<dyn Fn(&Settings) -> Result<Rc<dyn Plugin>, Error>>;
+
+#[derive(Clone)]
+struct Entry {
+    /// `None` if the standard library declares the plugin.
+    signatures: Option<String>,
+    open: Constructor,
+}
+
+/// Plugins by name. The default has none.
+#[derive(Clone, Default)]
+pub struct Registry {
+    entries: BTreeMap<String, Entry>,
+}
+
+impl Registry {
+    /// The plugins of the standard library that this build includes.
+    pub fn standard() -> Self {
+        Self::default()
+    }
+
+    /// Adds a plugin. `signatures` is its `plugin NAME { ... }` declaration, in hill.
+    pub fn with<P: Plugin + 'static>(
+        self,
+        name: &str,
+        signatures: &str,
+        open: impl Fn(&Settings) -> Result<P, Error> + 'static,
+    ) -> Self {
+        self.insert(name, Some(signatures.to_owned()), open)
+    }
+
+    /// Adds or replaces the code of a plugin that is declared elsewhere.
+    pub fn implementing<P: Plugin + 'static>(
+        self,
+        name: &str,
+        open: impl Fn(&Settings) -> Result<P, Error> + 'static,
+    ) -> Self {
+        self.insert(name, None, open)
+    }
+
+    /// The names and declarations that a program must be checked with, beside `stdlib/`.
+    pub fn signatures(&self) -> impl Iterator<Item = (&str, &str)> {
+        let entries = self.entries.iter();
+        entries.filter_map(|(name, entry)| Some((name.as_str(), entry.signatures.as_deref()?)))
+    }
+
+    /// Opens a link, or with no settings the one instance of a plugin. Call it inside a
+    /// `LocalSet`. It fails on bad settings, never because the other end is down.
+    pub fn open(&self, name: &str, settings: &Settings) -> Result<Rc<dyn Plugin>, Error> {
+        let entry = self.entries.get(name).ok_or_else(|| {
+            Error::new(format!("this build of hill does not include the plugin `{name}`"))
+        })?;
+        (entry.open)(settings)
+    }
+
+    fn insert<P: Plugin + 'static>(
+        mut self,
+        name: &str,
+        signatures: Option<String>,
+        open: impl Fn(&Settings) -> Result<P, Error> + 'static,
+    ) -> Self {
+        let open: Constructor = Rc::new(move |settings| Ok(Rc::new(open(settings)?)));
+        self.entries.insert(name.to_owned(), Entry { signatures, open });
+        self
+    }
+}
