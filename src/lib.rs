@@ -3,6 +3,8 @@
 pub mod compile;
 pub mod diagnostic;
 pub mod engine;
+#[cfg(feature = "runtime")]
+pub mod plugins;
 pub mod program;
 pub mod source;
 pub mod value;
