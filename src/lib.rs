@@ -1,10 +1,12 @@
 //! hill: a declarative language for reactive agents.
 
 pub mod compile;
+pub mod check;
 pub mod diagnostic;
 pub mod engine;
 #[cfg(feature = "runtime")]
 pub mod plugins;
 pub mod program;
 pub mod source;
+pub mod stdlib;
 pub mod value;

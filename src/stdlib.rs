@@ -1,0 +1,21 @@
+//! The files of `stdlib/`, built into the binary.
+
+/// A built-in file: its path inside `stdlib/`, and its text.
+pub type File = (&'static str, &'static str);
+
+macro_rules! files {
+    ($($path:literal),* $(,)?) => {
+        &[$(($path, include_str!(concat!("../stdlib/", $path)))),*]
+    };
+}
+
+/// How the names of built-in files begin, among a program's sources.
+pub const PREFIX: &str = "<std>/";
+
+/// Units and plugins, which are in scope in every file.
+pub const PRELUDE: &[File] = files![
+    "units.hill", //
+];
+
+/// What `use std.NAME` can name.
+pub const MODULES: &[File] = files![];
