@@ -1,7 +1,7 @@
 //! hill: a declarative language for reactive agents.
 
-pub mod compile;
 pub mod check;
+pub mod compile;
 pub mod diagnostic;
 pub mod engine;
 #[cfg(feature = "runtime")]

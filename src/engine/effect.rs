@@ -17,21 +17,48 @@ pub struct Effect {
 pub enum EffectKind {
     /// Send this value; [`Engine::sink_request`](super::Engine::sink_request) says how.
     /// `refresh` marks a value that is only being repeated.
-    Write { output: OutputId, value: Value, by: Holder, refresh: bool },
+    Write {
+        output: OutputId,
+        value: Value,
+        by: Holder,
+        refresh: bool,
+    },
     /// Make this call, then [`answer`](super::Engine::answer) it. The engine times it out.
-    Call { call: CallId, request: Box<Request> },
+    Call {
+        call: CallId,
+        request: Box<Request>,
+    },
     /// Nobody waits for this call any more.
-    Cancel { call: CallId },
+    Cancel {
+        call: CallId,
+    },
     /// A test asks something of the simulator, which answers as for a call.
-    Test { call: CallId, request: Box<(TestCall, Vec<Value>)> },
+    Test {
+        call: CallId,
+        request: Box<(TestCall, Vec<Value>)>,
+    },
     Log(Text),
     /// An action or the clock raised an event.
-    Raised { event: EventId, value: Value },
-    Started { run: RunId, action: ActionId },
+    Raised {
+        event: EventId,
+        value: Value,
+    },
+    Started {
+        run: RunId,
+        action: ActionId,
+    },
     /// `value` is the result of a run that is done, and the reason for one that failed.
-    Ended { run: RunId, action: ActionId, outcome: Outcome, value: Value },
+    Ended {
+        run: RunId,
+        action: ActionId,
+        outcome: Outcome,
+        value: Value,
+    },
     /// A limit began to refuse the winning hold.
-    Limited { output: OutputId, limit: Limit },
+    Limited {
+        output: OutputId,
+        limit: Limit,
+    },
     Stale(SenseId),
     Broken(InvariantId),
     /// Activity that would never end was cut off. It fails a simulation or a test.

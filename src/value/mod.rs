@@ -1,12 +1,15 @@
 //! The values that programs compute with, and their types.
 
+mod display;
+mod json;
 mod types;
 
-use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use display::Literal;
+pub use json::Json;
 pub use types::{Enum, Type, Unit};
 
 /// Shared, immutable text.
@@ -120,12 +123,5 @@ impl From<String> for Value {
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Unknown, Into::into)
-    }
-}
-
-impl fmt::Display for Value {
-    /// The form that `"{value}"` gives in a program.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self:?}")
     }
 }

@@ -1,0 +1,148 @@
+//! Comparison and arithmetic.
+
+use std::cmp::Ordering;
+
+use crate::program::{BinaryOp, Millis};
+use crate::value::Value;
+
+/// The length of a day on the clock.
+pub const DAY: Millis = 86_400_000;
+
+/// The order of two values of one kind. `None` if either is unknown, or they have no order.
+#[inline]
+pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
+    match (left, right) {
+        (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
+        (Value::Int(a), Value::Int(b))
+        | (Value::Time(a), Value::Time(b))
+        | (Value::Timestamp(a), Value::Timestamp(b)) => Some(a.cmp(b)),
+        (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
+        (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
+        _ => left.as_float()?.partial_cmp(&right.as_float()?),
+    }
+}
+
+/// `==`. `None` when the answer depends on a part that is unknown.
+pub fn equal(left: &Value, right: &Value) -> Option<bool> {
+    match (left, right) {
+        (Value::Unknown, _) | (_, Value::Unknown) => None,
+        (Value::List(a), Value::List(b)) if a.len() == b.len() => {
+            decide(false, a.iter().zip(b.iter()).map(|(a, b)| equal(a, b)))
+        }
+        (Value::Record(a), Value::Record(b)) if a.len() == b.len() => {
+            decide(false, a.iter().map(|(name, value)| equal(value, right.field(name))))
+        }
+        _ => Some(compare(left, right).map_or_else(|| left == right, Ordering::is_eq)),
+    }
+}
+
+/// Three-valued `or` (when `decisive` is true) or `and` (when it is false) of many answers.
+pub(super) fn decide(decisive: bool, answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let mut result = Some(!decisive);
+    for answer in answers {
+        if answer == Some(decisive) {
+            return answer;
+        }
+        result = result.and(answer);
+    }
+    result
+}
+
+/// `x in from..to`. For times of day it wraps over midnight and leaves out the end.
+pub fn between(x: &Value, from: &Value, to: &Value) -> Option<bool> {
+    if let (Value::Time(x), Value::Time(from), Value::Time(to)) = (x, from, to) {
+        return Some(if from <= to { from <= x && x < to } else { from <= x || x < to });
+    }
+    let (after, before) = (compare(x, from)?, compare(x, to)?);
+    Some(after.is_ge() && before.is_le())
+}
+
+/// Any binary operator, on operands that have both been evaluated.
+#[inline(always)]
+pub fn binary(op: BinaryOp, left: &Value, right: &Value) -> Value {
+    match (left, right) {
+        (Value::Float(a), Value::Float(b)) => floats(op, *a, *b),
+        _ => others(op, left, right).unwrap_or_default(),
+    }
+}
+
+#[inline(always)]
+fn floats(op: BinaryOp, a: f64, b: f64) -> Value {
+    match op {
+        BinaryOp::Equal => (a == b).into(),
+        BinaryOp::NotEqual => (a != b).into(),
+        BinaryOp::Less => (a < b).into(),
+        BinaryOp::LessOrEqual => (a <= b).into(),
+        BinaryOp::Greater => (a > b).into(),
+        BinaryOp::GreaterOrEqual => (a >= b).into(),
+        BinaryOp::Add => (a + b).into(),
+        BinaryOp::Subtract => (a - b).into(),
+        BinaryOp::Multiply => (a * b).into(),
+        BinaryOp::Divide => (a / b).into(),
+        BinaryOp::Otherwise => Value::Float(a),
+        BinaryOp::And | BinaryOp::Or | BinaryOp::In | BinaryOp::Index => Value::Unknown,
+    }
+}
+
+fn others(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> {
+    let truths = || [left.as_bool(), right.as_bool()].into_iter();
+    let truth = match op {
+        BinaryOp::And => decide(false, truths())?,
+        BinaryOp::Or => decide(true, truths())?,
+        BinaryOp::Equal => equal(left, right)?,
+        BinaryOp::NotEqual => !equal(left, right)?,
+        BinaryOp::Less => compare(left, right)?.is_lt(),
+        BinaryOp::LessOrEqual => compare(left, right)?.is_le(),
+        BinaryOp::Greater => compare(left, right)?.is_gt(),
+        BinaryOp::GreaterOrEqual => compare(left, right)?.is_ge(),
+        BinaryOp::In => return contains(right.as_list()?, left).map(Value::Bool),
+        BinaryOp::Otherwise => return Some(if left.is_known() { left } else { right }.clone()),
+        BinaryOp::Index => return item(left, usize::try_from(right.as_int()?).ok()?),
+        BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::Divide => {
+            return arithmetic(op, left, right);
+        }
+    };
+    Some(truth.into())
+}
+
+pub(super) fn contains(items: &[Value], wanted: &Value) -> Option<bool> {
+    wanted.is_known().then(|| decide(true, items.iter().map(|item| equal(item, wanted))))?
+}
+
+fn item(list: &Value, index: usize) -> Option<Value> {
+    match list {
+        Value::Bytes(bytes) => bytes.get(index).map(|&byte| Value::Int(byte.into())),
+        _ => list.as_list()?.get(index).cloned(),
+    }
+}
+
+fn arithmetic(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> {
+    use BinaryOp::{Add, Multiply, Subtract};
+    use Value::{Int, Time, Timestamp};
+    match (op, left, right) {
+        (Add, Int(a), Int(b)) => a.checked_add(*b).map(Int),
+        (Subtract, Int(a), Int(b)) => a.checked_sub(*b).map(Int),
+        (Multiply, Int(a), Int(b)) => a.checked_mul(*b).map(Int),
+        (Subtract, Time(a), Time(b)) | (Subtract, Timestamp(a), Timestamp(b)) => {
+            Some((a.checked_sub(*b)? as f64 / 1000.0).into())
+        }
+        (Add, moment @ (Time(_) | Timestamp(_)), by)
+        | (Add, by, moment @ (Time(_) | Timestamp(_))) => shift(moment, by.as_millis()?),
+        (Subtract, Time(_) | Timestamp(_), by) => shift(left, by.as_millis()?.checked_neg()?),
+        (Add, Value::Text(_) | Value::List(_), _) => {
+            Some(super::apply(crate::program::Builtin::Concat, &[left.clone(), right.clone()]))
+        }
+        _ => Some(floats(op, left.as_float()?, right.as_float()?)),
+    }
+}
+
+fn shift(moment: &Value, by: Millis) -> Option<Value> {
+    match moment {
+        Value::Time(time) => Some(Value::Time(time.checked_add(by)?.rem_euclid(DAY))),
+        Value::Timestamp(timestamp) => {
+            let moved = timestamp.checked_add(by)?;
+            jiff::Timestamp::from_millisecond(moved).is_ok().then_some(Value::Timestamp(moved))
+        }
+        _ => None,
+    }
+}

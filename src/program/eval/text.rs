@@ -1,0 +1,96 @@
+//! The built-in functions on text.
+
+use std::cell::RefCell;
+use std::fmt::Write;
+
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+use super::{MAX_LIST, MAX_TEXT, lists, numbers};
+use crate::program::Builtin;
+use crate::value::{Text, Value};
+
+/// Patterns may be computed, so the cache of them needs a bound.
+const MAX_CACHED_PATTERNS: usize = 256;
+
+thread_local! {
+    static PATTERNS: RefCell<FxHashMap<Text, Option<Regex>>> = RefCell::default();
+}
+
+pub(super) fn apply(builtin: Builtin, text: &str, rest: &[Value]) -> Option<Value> {
+    use Value::{Int, Text};
+    Some(match (builtin, rest) {
+        (Builtin::Len, []) => Int(text.chars().count() as i64),
+        (Builtin::Contains, [Text(part)]) => text.contains(part.as_str()).into(),
+        (Builtin::StartsWith, [Text(part)]) => text.starts_with(part.as_str()).into(),
+        (Builtin::EndsWith, [Text(part)]) => text.ends_with(part.as_str()).into(),
+        (Builtin::Split, [Text(by)]) if by.is_empty() => pieces(text.split_inclusive(|_| true))?,
+        (Builtin::Split, [Text(by)]) => pieces(text.split(by.as_str()))?,
+        (Builtin::Lines, []) => pieces(text.lines())?,
+        (Builtin::Trim, []) => text.trim().into(),
+        (Builtin::Upper, []) => bounded(text.to_uppercase())?,
+        (Builtin::Lower, []) => bounded(text.to_lowercase())?,
+        (Builtin::Reverse, []) => text.chars().rev().collect::<String>().into(),
+        (Builtin::Concat, [Text(more)]) => bounded([text, more].concat())?,
+        (Builtin::Replace, [Text(old), Text(new)]) => replace(text, old, new)?,
+        (Builtin::Slice | Builtin::Take | Builtin::Skip, _) => {
+            let part = lists::part(builtin, rest, text.len())?;
+            text.chars().skip(part.start).take(part.len()).collect::<String>().into()
+        }
+        (Builtin::Matches, [Text(pattern)]) => with_regex(pattern, |re| re.is_match(text))?.into(),
+        (Builtin::Capture, [Text(pattern)]) => with_regex(pattern, |re| capture(re, text))?.into(),
+        (Builtin::ParseFloat, []) => text.trim().parse::<f64>().ok()?.into(),
+        (Builtin::ParseInt, []) => Int(text.trim().parse().ok()?),
+        (Builtin::ParseInt, &[Int(radix @ 2..=36)]) => {
+            let digits = text.trim();
+            let digits = digits.strip_prefix("0x").filter(|_| radix == 16).unwrap_or(digits);
+            Int(i64::from_str_radix(digits, radix as u32).ok()?)
+        }
+        _ => return None,
+    })
+}
+
+/// The first group of the first match, or the whole match if the pattern has no group.
+pub fn capture<'t>(pattern: &Regex, text: &'t str) -> Option<&'t str> {
+    let group = usize::from(pattern.captures_len() > 1);
+    Some(pattern.captures(text)?.get(group)?.as_str())
+}
+
+pub(super) fn interpolate(parts: impl Iterator<Item = (Value, Option<u8>)>) -> Value {
+    let mut text = String::new();
+    for (part, decimals) in parts {
+        let written = match decimals.zip(part.as_float()) {
+            Some((decimals, number)) => {
+                write!(text, "{:.*}", decimals.into(), numbers::round(number, decimals.into()))
+            }
+            None => write!(text, "{part}"),
+        };
+        if written.is_err() || text.len() > MAX_TEXT {
+            return Value::Unknown;
+        }
+    }
+    text.into()
+}
+
+pub(super) fn bounded(text: String) -> Option<Value> {
+    (text.len() <= MAX_TEXT).then(|| text.into())
+}
+
+fn pieces<'a>(pieces: impl Iterator<Item = &'a str>) -> Option<Value> {
+    lists::bounded(pieces.take(MAX_LIST + 1).map(Value::from).collect())
+}
+
+fn replace(text: &str, old: &str, new: &str) -> Option<Value> {
+    let growth = text.matches(old).count().checked_mul(new.len().saturating_sub(old.len()))?;
+    (text.len().checked_add(growth)? <= MAX_TEXT).then(|| text.replace(old, new).into())
+}
+
+/// `None` if the pattern is not valid.
+fn with_regex<T>(pattern: &Text, apply: impl FnOnce(&Regex) -> T) -> Option<T> {
+    PATTERNS.with_borrow_mut(|cache| {
+        if cache.len() >= MAX_CACHED_PATTERNS && !cache.contains_key(pattern) {
+            cache.clear();
+        }
+        cache.entry(pattern.clone()).or_insert_with(|| Regex::new(pattern).ok()).as_ref().map(apply)
+    })
+}
