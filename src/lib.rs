@@ -8,5 +8,6 @@ pub mod engine;
 pub mod plugins;
 pub mod program;
 pub mod source;
+pub mod syntax;
 pub mod stdlib;
 pub mod value;

@@ -1,0 +1,70 @@
+//! The syntax tree. It says what was written, and nothing about what it means.
+
+mod clause;
+mod decl;
+mod expr;
+mod stmt;
+
+pub use clause::*;
+pub use decl::*;
+pub use expr::*;
+pub use stmt::*;
+
+use crate::source::Span;
+use crate::value::Text;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct File {
+    pub decls: Vec<Decl>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Name {
+    pub text: Text,
+    pub span: Span,
+}
+
+/// `a` or `a.b.c`, where only a name can stand.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Path {
+    /// Never empty.
+    pub names: Vec<Name>,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Type {
+    pub kind: TypeKind,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum TypeKind {
+    /// `int`, `degC`, `%`, `°C`, `link`, `zones.Mode`, or a bare `event` or `action`.
+    Named(Path),
+    /// `degC/min`: the first unit divided by each of the others.
+    Ratio(Vec<Name>),
+    /// `list<T>`, `output<T>`, `event<T>`, or any other name before `<`.
+    Generic(Name, Box<Type>),
+    /// `{ score: int }`.
+    Record(Vec<(Name, Type)>),
+    /// `action(T, U)`.
+    Action(Vec<Type>),
+}
+
+/// `name: T = default`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Param {
+    pub name: Name,
+    /// Only a lambda or a mock may leave it out.
+    pub ty: Option<Type>,
+    pub default: Option<Expr>,
+}
+
+/// What an action, a step or a task may say before its body. A step has no `uses`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Modifiers {
+    pub uses: Vec<Path>,
+    pub timeout: Option<Expr>,
+    pub retry: Option<Expr>,
+}

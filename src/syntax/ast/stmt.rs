@@ -1,0 +1,110 @@
+//! The statements of actions, tasks and tests.
+
+use super::{Arg, Expr, Modifiers, Name, Param, Path, Type};
+use crate::source::Span;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Block {
+    pub stmts: Vec<Stmt>,
+    /// With its braces.
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+/// The parser takes a test's statements in any body; the checker says where they belong.
+#[derive(Debug, Clone, PartialEq)]
+pub enum StmtKind {
+    /// A broken `let` keeps its name, with an error for its value.
+    Let {
+        name: Name,
+        ty: Option<Type>,
+        value: Expr,
+    },
+    Assign {
+        target: Path,
+        value: Expr,
+    },
+    /// `if a { } else if b { } else { }` has two branches.
+    If {
+        branches: Vec<(Expr, Block)>,
+        otherwise: Option<Block>,
+    },
+    For {
+        name: Name,
+        items: Expr,
+        body: Block,
+    },
+    Repeat {
+        count: Expr,
+        body: Block,
+    },
+    While {
+        condition: Expr,
+        body: Block,
+    },
+    Break,
+    Return(Option<Expr>),
+    /// Any expression; it should be a call.
+    Expr(Expr),
+    Emit {
+        event: Path,
+        value: Option<Expr>,
+    },
+    Wait(Expr),
+    WaitUntil(Expr),
+    Hold {
+        output: Path,
+        value: Expr,
+    },
+    Release(Path),
+    Step {
+        name: Name,
+        modifiers: Box<Modifiers>,
+        body: Block,
+    },
+    Atomic {
+        limit: Expr,
+        body: Block,
+    },
+    Undo {
+        limit: Option<Expr>,
+        body: Block,
+    },
+    Checkpoint,
+    Try {
+        body: Block,
+        binding: Option<Name>,
+        handler: Block,
+    },
+    Fail(Expr),
+
+    // Tests.
+    /// `(soil, tank) = (10%, 80%)`. The parser checks that the sides are of one length.
+    AssignTogether(Vec<(Path, Expr)>),
+    Feed {
+        target: Path,
+        payload: Expr,
+    },
+    Expect(Expr),
+    /// `restart`, `restart(down: 5s)`.
+    Restart(Vec<Arg>),
+    /// `finish book.approve(true)`.
+    Finish {
+        task: Path,
+        args: Vec<Arg>,
+    },
+    /// `mock hub.publish(topic, payload) { }`.
+    Mock {
+        target: Path,
+        params: Vec<Param>,
+        body: Block,
+    },
+
+    /// A line that could not be read. It has been reported.
+    Error,
+}
