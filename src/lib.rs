@@ -4,10 +4,12 @@ pub mod check;
 pub mod compile;
 pub mod diagnostic;
 pub mod engine;
+pub mod payload;
 #[cfg(feature = "runtime")]
 pub mod plugins;
 pub mod program;
 pub mod source;
 pub mod syntax;
 pub mod stdlib;
+pub mod trace;
 pub mod value;

@@ -1,0 +1,42 @@
+//! Makes a value of one shape into a value of a given type.
+
+use super::text::{from_text, mismatch};
+use crate::value::{Type, Value};
+
+/// Fits a plugin's answer or a stored value to a type. Unknown fits every type. A record drops
+/// extra fields and has unknown for missing ones. The error says which part does not fit.
+pub fn fit(value: &Value, ty: &Type) -> Result<Value, String> {
+    match (value, ty) {
+        (Value::Unknown, _) | (_, Type::Nothing) => Ok(Value::Unknown),
+        (_, Type::Any)
+        | (Value::Bool(_), Type::Bool)
+        | (Value::Int(_), Type::Int)
+        | (Value::Text(_), Type::Text)
+        | (Value::Bytes(_), Type::Bytes)
+        | (Value::Time(_), Type::Time)
+        | (Value::Timestamp(_), Type::Timestamp) => Ok(value.clone()),
+        (Value::Int(_) | Value::Float(_), _) if ty.is_float() => Ok(value.as_float().into()),
+        (Value::List(items), Type::List(item)) => list(items.iter().map(|value| fit(value, item))),
+        (Value::Record(_), Type::Record(fields)) => {
+            let fields = fields.iter().map(|(name, ty)| {
+                Ok((name.clone(), fit(value.field(name), ty).map_err(|why| in_field(name, &why))?))
+            });
+            Ok(Value::Record(fields.collect::<Result<Vec<_>, String>>()?.into()))
+        }
+        (Value::List(_) | Value::Record(_), Type::Text) => Ok(value.to_json_text().into()),
+        (Value::List(_) | Value::Record(_), _) => Err(mismatch(&value.to_json_text(), ty)),
+        (Value::Bytes(bytes), _) => {
+            from_text(str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?, ty)
+        }
+        _ => from_text(&value.to_string(), ty),
+    }
+}
+
+pub(super) fn list(items: impl Iterator<Item = Result<Value, String>>) -> Result<Value, String> {
+    let items = items.enumerate().map(|(at, item)| item.map_err(|why| format!("item {at}: {why}")));
+    Ok(Value::List(items.collect::<Result<Vec<_>, _>>()?.into()))
+}
+
+pub(super) fn in_field(name: &str, why: &str) -> String {
+    format!("field `{name}`: {why}")
+}

@@ -1,0 +1,216 @@
+//! From what the world sends to typed values: payloads, plugins' answers, JSON and typed text.
+
+mod fit;
+pub mod json;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::borrow::Cow;
+
+use regex::Regex;
+
+pub use fit::fit;
+pub use json::from_json;
+pub use text::{excerpt, from_text, parse_duration, parse_epoch};
+
+use crate::program::eval::{self, World};
+use crate::program::{Decoding, PathStep};
+use crate::value::{Type, Value};
+
+/// The largest payload that is decoded, in bytes. A `bytes` value is passed on whatever its size.
+pub const MAX_PAYLOAD: usize = 16 << 20;
+
+/// What became of a payload.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Decoded {
+    /// Known, except for an event without a value.
+    Reading(Value),
+    /// It says nothing about this sense or event, which stays as it was.
+    Ignored(&'static str),
+    /// The sense becomes unknown.
+    Bad(String),
+}
+
+/// Decodes one payload for a sense. For many, keep a [`Decoder`].
+pub fn decode(payload: &Value, ty: &Type, decoding: &Decoding, world: &impl World) -> Decoded {
+    Decoder::new(ty, decoding).decode(payload, world)
+}
+
+/// The clauses of one sense or event, ready to apply.
+#[derive(Debug, Clone)]
+pub struct Decoder {
+    ty: Type,
+    decoding: Decoding,
+    pattern: Option<Result<Regex, regex::Error>>,
+    is_event: bool,
+}
+
+/// A payload, or the part of it that the clauses so far have picked.
+#[derive(Clone, Copy)]
+enum Part<'a> {
+    Bytes(&'a [u8]),
+    Text(&'a str),
+    Json(&'a str),
+    Value(&'a Value),
+}
+
+impl Decoder {
+    /// For a sense.
+    pub fn new(ty: &Type, decoding: &Decoding) -> Self {
+        let pattern = decoding.pattern.as_deref().map(Regex::new);
+        Self { ty: ty.clone(), decoding: decoding.clone(), pattern, is_event: false }
+    }
+
+    /// For an event. Devices clear an event's field with `""` or `null`, which is no occurrence.
+    pub fn for_event(ty: &Type, decoding: &Decoding) -> Self {
+        Self { is_event: true, ..Self::new(ty, decoding) }
+    }
+
+    /// Decodes bytes, text, or a value that already has a structure.
+    pub fn decode(&self, payload: &Value, world: &impl World) -> Decoded {
+        let part = match payload {
+            Value::Bytes(bytes) => Part::Bytes(bytes),
+            Value::Text(text) => Part::Text(text),
+            structured => Part::Value(structured),
+        };
+        self.apply(part, world).map_or_else(|refusal| refusal, Decoded::Reading)
+    }
+
+    /// Decodes bytes without copying them.
+    pub fn decode_bytes(&self, payload: &[u8], world: &impl World) -> Decoded {
+        self.apply(Part::Bytes(payload), world).map_or_else(|refusal| refusal, Decoded::Reading)
+    }
+
+    fn apply(&self, payload: Part, world: &impl World) -> Result<Value, Decoded> {
+        let mut part = payload;
+        let Decoding { filter, path, decode, .. } = &self.decoding;
+        if let Some(filter) = filter {
+            let payload = part.read(&filter.param).unwrap_or_default();
+            if eval::truth(&filter.body, &mut vec![payload], world) != Some(true) {
+                return Err(Decoded::Ignored("`where` is not true of it"));
+            }
+        }
+        if let Some(path) = path {
+            part = part.follow(path)?;
+        }
+        if self.is_event && self.clears_the_event(part) {
+            return Err(Decoded::Ignored("it is empty"));
+        }
+        let text;
+        if let Some(pattern) = &self.pattern {
+            let pattern = pattern.as_ref().map_err(|error| Decoded::Bad(error.to_string()))?;
+            text = part.text().map_err(Decoded::Bad)?;
+            part = match eval::capture(pattern, &text) {
+                Some(group) => Part::Text(group),
+                None if text::is_no_value(&text) => return Err(part.has_no_value()),
+                None => return Err(Decoded::Ignored("it does not match the `pattern`")),
+            };
+        }
+        let Some(decode) = decode else { return self.finish(part) };
+        let raw = part.read(&decode.param).map_err(Decoded::Bad)?;
+        match eval::eval(&decode.body, &mut vec![raw], world) {
+            Value::Unknown => Err(Decoded::Bad("`decode` gives unknown".into())),
+            value => self.finish(Part::Value(&value)),
+        }
+    }
+
+    fn clears_the_event(&self, part: Part) -> bool {
+        let is_field = self.decoding.path.is_some();
+        match (&self.ty, is_field) {
+            (Type::Nothing | Type::Bytes, false) => false,
+            _ => part.text().is_ok_and(|text| match &*text {
+                "" => true,
+                "null" => is_field,
+                "false" => self.ty == Type::Nothing && self.decoding.decode.is_none(),
+                _ => false,
+            }),
+        }
+    }
+
+    /// Reads the part as the declared type, then applies `scale` and `valid`.
+    fn finish(&self, part: Part) -> Result<Value, Decoded> {
+        let value = match self.decoding.scale {
+            _ if self.ty == Type::Nothing => return Ok(Value::Unknown),
+            None => part.read(&self.ty),
+            Some(factor) => part
+                .read(&Type::Float)
+                .and_then(|raw| fit(&raw.as_float().map(|x| scale(x, factor)).into(), &self.ty)),
+        };
+        let value = value.map_err(Decoded::Bad)?;
+        let says_none = self.ty == Type::Text && value.as_text().is_some_and(text::is_no_value);
+        if says_none || !value.is_known() {
+            return Err(part.has_no_value());
+        }
+        match self.decoding.valid.zip(value.as_float()) {
+            Some(((low, high), number)) if number < low || number > high => {
+                Err(Decoded::Bad(format!("{number} is outside `valid {low}..{high}`")))
+            }
+            _ => Ok(value),
+        }
+    }
+}
+
+/// Divides by 1000 in place of multiplying by 0.001, so that 48312 is exactly 48.312.
+fn scale(number: f64, factor: f64) -> f64 {
+    let divisor = (1.0 / factor).round();
+    if 1.0 / divisor == factor { number / divisor } else { number * factor }
+}
+
+impl<'a> Part<'a> {
+    fn read(self, ty: &Type) -> Result<Value, String> {
+        match (self, ty) {
+            (Self::Value(value), _) => fit(value, ty),
+            (Self::Json(json), _) => from_json(json, ty),
+            (Self::Bytes(bytes), Type::Bytes) => Ok(Value::Bytes(bytes.to_vec().into())),
+            (Self::Text(text), Type::Bytes) => from_text(text, ty),
+            _ => from_text(&self.text()?, ty),
+        }
+    }
+
+    /// As text, without the white space and JSON quotes around it.
+    fn text(self) -> Result<Cow<'a, str>, String> {
+        let text = match self {
+            Self::Value(Value::Text(text)) => text,
+            Self::Value(other) => return Ok(other.to_json_text().into()),
+            Self::Text(text) | Self::Json(text) => text,
+            Self::Bytes(bytes) => str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?,
+        };
+        if text.len() > MAX_PAYLOAD {
+            return Err(format!("it is larger than {} MiB", MAX_PAYLOAD >> 20));
+        }
+        // Firmware in C often sends the zero that ends its string.
+        let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}');
+        Ok(json::string(text).unwrap_or(text.into()))
+    }
+
+    fn follow(self, path: &[PathStep]) -> Result<Self, Decoded> {
+        let missing = Decoded::Ignored("it has nothing at the `path`");
+        if let Self::Value(value) = self {
+            return path.iter().try_fold(value, step_into).map(Self::Value).ok_or(missing);
+        }
+        let Cow::Borrowed(whole) = self.text().map_err(Decoded::Bad)? else { return Err(missing) };
+        if text::is_no_value(whole) {
+            return Err(self.has_no_value());
+        }
+        json::follow(whole, path).map_err(Decoded::Bad)?.map(Self::Json).ok_or(missing)
+    }
+
+    fn has_no_value(self) -> Decoded {
+        Decoded::Bad(match self.text() {
+            Ok(text) if !text.is_empty() => format!("it is {}", excerpt(&text)),
+            _ => "it is empty".into(),
+        })
+    }
+}
+
+fn step_into<'a>(value: &'a Value, step: &PathStep) -> Option<&'a Value> {
+    match (value, step) {
+        (Value::Unknown, _) => Some(value),
+        (Value::List(items), PathStep::Index(index)) => items.get(*index),
+        (Value::Record(fields), PathStep::Key(key)) => {
+            fields.iter().find(|(name, _)| name == key).map(|(_, field)| field)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,246 @@
+//! The trace: what an engine did, one line for each effect, for people or as JSON Lines.
+//!
+//! Simulations, tests and live runs all print it from here.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use jiff::tz::TimeZone;
+
+use crate::engine::{Effect, EffectKind, Holder};
+use crate::program::{ActionId, ActionKind, Millis, Outcome, Program, Target};
+use crate::value::{Json, Literal, Text, Value};
+
+const HIDDEN: &str = "***";
+
+/// How a trace is printed. The default is for people, with times counted from 0.
+#[derive(Debug, Clone, Default)]
+pub struct Trace {
+    pub json: bool,
+    /// The time on the engine's clock that the trace calls 0.
+    pub start: Millis,
+    /// The wall clock at `start`, and a zone, to show people dates and times of day.
+    pub wall: Option<(i64, TimeZone)>,
+    /// Text that must never be printed.
+    pub secrets: Vec<Text>,
+}
+
+/// One line. As JSON it is `{"t": .., KIND: SUBJECT, DETAIL: VALUE, "by": .., "refresh": true}`.
+#[derive(Default)]
+struct Line<'a> {
+    kind: &'a str,
+    subject: Cow<'a, str>,
+    detail: Option<(&'static str, Cow<'a, Value>)>,
+    /// Of an output, whose holder may be nobody.
+    by: Option<Option<&'a str>>,
+    refresh: bool,
+}
+
+impl Trace {
+    /// Prints an effect, unless it concerns only the host.
+    pub fn write(
+        &self,
+        out: &mut impl Write,
+        program: &Program,
+        effect: &Effect,
+    ) -> io::Result<()> {
+        Line::of(program, &effect.kind).map_or(Ok(()), |line| self.print(out, effect.at, line))
+    }
+
+    /// Prints a line of the host's own, such as `{"t": 5, "restart": "down for 60 s"}`.
+    pub fn note(&self, out: &mut impl Write, at: Millis, kind: &str, text: &str) -> io::Result<()> {
+        self.print(out, at, Line::new(kind, text))
+    }
+
+    /// The text with every secret blanked out.
+    pub fn hide<'a>(&self, mut text: Cow<'a, str>) -> Cow<'a, str> {
+        for secret in self.secrets.iter().filter(|secret| !secret.is_empty()) {
+            if text.contains(secret.as_str()) {
+                text = text.replace(secret.as_str(), HIDDEN).into();
+            }
+        }
+        text
+    }
+
+    /// A time on the engine's clock, as people see it in the trace.
+    pub fn time(&self, at: Millis) -> String {
+        let millis = at - self.start;
+        let fraction = millis.rem_euclid(1000);
+        if let Some((wall, zone)) = &self.wall
+            && let Ok(moment) = jiff::Timestamp::from_millisecond(wall.saturating_add(millis))
+        {
+            return zone.to_datetime(moment).strftime("%Y-%m-%d %H:%M:%S%.3f").to_string();
+        }
+        let seconds = millis / 1000;
+        format!("{:02}:{:02}:{:02}.{fraction:03}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+    }
+
+    fn hide_in(&self, value: &Value) -> Value {
+        match value {
+            Value::Text(text) => self.hide(text.as_str().into()).as_ref().into(),
+            Value::List(items) => Value::list(items.iter().map(|item| self.hide_in(item))),
+            Value::Record(fields) => {
+                Value::record(fields.iter().map(|(name, field)| (name, self.hide_in(field))))
+            }
+            other => other.clone(),
+        }
+    }
+
+    fn print(&self, out: &mut impl Write, at: Millis, mut line: Line) -> io::Result<()> {
+        if !self.secrets.is_empty() {
+            line.subject = self.hide(line.subject);
+            line.detail = line.detail.map(|(key, value)| (key, Cow::Owned(self.hide_in(&value))));
+        }
+        if self.json {
+            line.write_json(out, at - self.start)
+        } else {
+            writeln!(out, "{}  {}", self.time(at), one_line(&line.words()))
+        }
+    }
+}
+
+impl<'a> Line<'a> {
+    fn new(kind: &'a str, subject: &'a str) -> Self {
+        Self { kind, subject: subject.into(), ..Self::default() }
+    }
+
+    fn with(self, key: &'static str, value: &'a Value) -> Self {
+        Self { detail: value.is_known().then_some((key, Cow::Borrowed(value))), ..self }
+    }
+
+    fn of(program: &'a Program, effect: &'a EffectKind) -> Option<Self> {
+        Some(match effect {
+            EffectKind::Write { output, value, by, refresh } => Self {
+                detail: Some(("value", Cow::Borrowed(value))),
+                by: Some(holder_name(program, *by)),
+                refresh: *refresh,
+                ..Self::new("output", &program.outputs[*output].item.name)
+            },
+            EffectKind::Call { request, .. } => Self {
+                kind: "call",
+                subject: target_name(program, request.target).into(),
+                detail: Some(("args", Cow::Owned(Value::list(request.args.iter().cloned())))),
+                ..Self::default()
+            },
+            EffectKind::Log(text) => Self::new("log", text),
+            EffectKind::Raised { event, value } => {
+                Self::new("event", &program.events[*event].item.name).with("value", value)
+            }
+            EffectKind::Started { action, .. } => Self::new("started", run_name(program, *action)?),
+            EffectKind::Ended { action, outcome, value, .. } => {
+                let name = run_name(program, *action)?;
+                match outcome {
+                    Outcome::Done => Self::new("done", name).with("value", value),
+                    Outcome::Failed => Self::new("failed", name).with("why", value),
+                    Outcome::Interrupted => Self::new("interrupted", name),
+                }
+            }
+            EffectKind::Limited { output, limit } => Self {
+                detail: Some(("limit", Cow::Owned(limit.clause().into()))),
+                ..Self::new("limited", &program.outputs[*output].item.name)
+            },
+            EffectKind::Stale(sense) => Self::new("stale", &program.senses[*sense].item.name),
+            EffectKind::Broken(id) => Self::new("broken", &program.invariants[*id].item.name),
+            EffectKind::Endless(what) => Self::new("endless", what),
+            EffectKind::Fault(what) => Self::new("fault", what),
+            _ => return None,
+        })
+    }
+
+    fn write_json(&self, out: &mut impl Write, at: Millis) -> io::Result<()> {
+        member(out, "{", "t", &Json(&Value::Float(at as f64 / 1000.0)))?;
+        member(out, ",", self.kind, &self.subject)?;
+        if let Some((key, value)) = &self.detail {
+            member(out, ",", key, &Json(value))?;
+        }
+        if let Some(holder) = &self.by {
+            member(out, ",", "by", holder)?;
+        }
+        if self.refresh {
+            member(out, ",", "refresh", &true)?;
+        }
+        out.write_all(b"}\n")
+    }
+
+    fn words(&self) -> String {
+        let Self { kind, subject, .. } = self;
+        match (&self.detail, self.by) {
+            (Some((_, value)), Some(holder)) => {
+                let holder = holder.map_or("safe".into(), |name| format!("by {name}"));
+                let again = if self.refresh { ", again" } else { "" };
+                format!("{subject} = {}  ({holder}{again})", Literal(value))
+            }
+            (Some(("args", args)), _) => {
+                let list = args.to_string();
+                format!("{kind} {subject}({})", &list[1..list.len() - 1])
+            }
+            (Some((_, value)), _) => format!("{kind} {subject}: {value}"),
+            (None, _) => format!("{kind} {subject}"),
+        }
+    }
+}
+
+fn member(
+    out: &mut impl Write,
+    before: &str,
+    key: &str,
+    value: &impl serde::Serialize,
+) -> io::Result<()> {
+    [before, "\"", key, "\":"].iter().try_for_each(|part| out.write_all(part.as_bytes()))?;
+    Ok(serde_json::to_writer(out, value)?)
+}
+
+/// Text from outside must not start a line of its own, or steer the terminal.
+fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() { line.extend(c.escape_default()) } else { line.push(c) }
+    }
+    line
+}
+
+/// Who holds an output; `None` when it is at its safe value because nobody does.
+pub fn holder_name(program: &Program, holder: Holder) -> Option<&str> {
+    match holder {
+        Holder::Nobody => None,
+        Holder::Rule(rule) => Some(&program.rules[rule].item.name),
+        Holder::Action(action) => Some(&program.actions[action].item.name),
+        Holder::Override => Some("override"),
+    }
+}
+
+/// A plugin's function as the program writes it, such as `hub.publish`.
+pub fn target_name(program: &Program, target: Target) -> String {
+    let function = &program.functions[target.function];
+    let owner = target.link.map_or(&function.plugin, |link| &program.links[link].item.name);
+    format!("{owner}.{}", function.name)
+}
+
+/// `None` for the runs of a test's own machinery.
+fn run_name(program: &Program, action: ActionId) -> Option<&str> {
+    let action = &program.actions[action];
+    match action.kind {
+        ActionKind::Rule(rule) => Some(&program.rules[rule].item.name),
+        ActionKind::Declared | ActionKind::Task(_) => Some(&action.item.name),
+        ActionKind::Test | ActionKind::Mock => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Trace;
+
+    fn note(trace: &Trace, text: &str) -> String {
+        let mut out = Vec::new();
+        trace.note(&mut out, 61_500, "log", text).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn secrets_and_control_characters_are_never_printed() {
+        let trace = Trace { secrets: vec!["s3\"cret".into()], ..Trace::default() };
+        assert_eq!(note(&trace, "a\nb s3\"cret"), "00:01:01.500  log a\\nb ***\n");
+        let trace = Trace { json: true, ..trace };
+        assert_eq!(note(&trace, "s3\"cret"), "{\"t\":61.5,\"log\":\"***\"}\n");
+    }
+}
