@@ -11,5 +11,7 @@ pub mod program;
 pub mod source;
 pub mod syntax;
 pub mod stdlib;
+#[cfg(feature = "runtime")]
+pub mod store;
 pub mod trace;
 pub mod value;
