@@ -5,7 +5,24 @@
 //! and restarts streams that end.
 
 mod args;
+#[cfg(feature = "broker")]
+mod broker;
+mod child;
+mod exec;
+mod file;
+#[cfg(feature = "mqtt")]
+mod mqtt;
+#[cfg(feature = "nats")]
+mod nats;
+mod payload;
+#[cfg(feature = "redis")]
+mod redis;
 mod registry;
+#[cfg(feature = "system")]
+mod system;
+mod task;
+#[cfg(feature = "tls")]
+pub(crate) mod tls;
 
 use std::future::{Future, ready};
 use std::pin::Pin;
@@ -16,6 +33,8 @@ use tokio::sync::watch;
 use crate::value::Value;
 
 pub use args::{Args, Settings};
+#[cfg(feature = "broker")]
+pub use broker::{Broker, News};
 pub use registry::Registry;
 
 /// Work that a plugin has in hand.
@@ -41,6 +60,12 @@ pub trait Plugin {
     /// Takes leave of the other end, after the last call of an orderly stop.
     fn close(&self) -> Pending<'_, ()> {
         Box::pin(ready(Ok(())))
+    }
+
+    /// The link as a broker, which devices can talk through.
+    #[cfg(feature = "broker")]
+    fn broker(&self) -> Option<&Broker> {
+        None
     }
 }
 
@@ -126,5 +151,11 @@ impl Error {
 
     pub fn no_function(name: &str) -> Self {
         Self(format!("the plugin has no function `{name}`"))
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(why: std::io::Error) -> Self {
+        Self::new(why)
     }
 }

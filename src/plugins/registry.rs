@@ -23,7 +23,19 @@ pub struct Registry {
 impl Registry {
     /// The plugins of the standard library that this build includes.
     pub fn standard() -> Self {
-        Self::default()
+        let registry = Self::default()
+            .implementing("exec", |_| Ok(super::exec::Exec::default()))
+            .implementing("file", |_| Ok(super::file::Files::default()))
+            .implementing("folder", super::file::Files::confined);
+        #[cfg(feature = "mqtt")]
+        let registry = registry.implementing("mqtt", super::mqtt::open);
+        #[cfg(feature = "nats")]
+        let registry = registry.implementing("nats", super::nats::open);
+        #[cfg(feature = "redis")]
+        let registry = registry.implementing("redis", super::redis::open);
+        #[cfg(feature = "system")]
+        let registry = registry.implementing("system", |_| Ok(super::system::System::default()));
+        registry
     }
 
     /// Adds a plugin. `signatures` is its `plugin NAME { ... }` declaration, in hill.

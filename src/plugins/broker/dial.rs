@@ -1,0 +1,28 @@
+//! The socket under a client that does not open its own.
+
+use std::time::Duration;
+
+use rustls::pki_types::ServerName;
+use socket2::{SockRef, Socket};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+use super::server::Server;
+use crate::plugins::Error;
+
+pub trait Wire: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Wire for T {}
+
+/// The connection, and a second handle on its socket for setting options.
+pub async fn dial(server: &Server) -> Result<(Box<dyn Wire>, Socket), Error> {
+    let tcp = TcpStream::connect((server.host.as_str(), server.port)).await?;
+    tcp.set_nodelay(true)?;
+    let socket = SockRef::from(&tcp).try_clone()?;
+    // Or the kernel would go on sending a lost connection's writes, after newer ones.
+    socket.set_linger(Some(Duration::ZERO))?;
+    let Some(tls) = &server.tls else { return Ok((Box::new(tcp), socket)) };
+    let name = ServerName::try_from(server.host.clone()).map_err(Error::new)?;
+    Ok((Box::new(TlsConnector::from(tls.clone()).connect(name, tcp).await?), socket))
+}

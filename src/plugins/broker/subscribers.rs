@@ -1,0 +1,140 @@
+//! Who listens to what on one link.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tokio::sync::Notify;
+
+use super::News;
+use crate::plugins::Error;
+
+type Listener = Box<dyn Fn(News<'_>)>;
+
+/// Shared, so that a listener may subscribe or unsubscribe while its group hears a message.
+type Group = Rc<Vec<Rc<Subscriber>>>;
+
+#[derive(Default)]
+pub struct Subscribers {
+    by_filter: RefCell<FxHashMap<String, Group>>,
+    /// Those whose filters hold an MQTT wildcard.
+    wild: RefCell<Group>,
+    changed: Notify,
+}
+
+pub struct Subscriber {
+    pub filter: String,
+    listener: Listener,
+    state: Cell<State>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    New,
+    Down,
+    Up,
+    /// It has had a live message, so a retained one on the same topic is older.
+    Current,
+    Gone,
+}
+
+/// Unsubscribes when it is dropped.
+pub struct Subscription<'a> {
+    all: &'a Subscribers,
+    pub subscriber: Rc<Subscriber>,
+}
+
+impl Subscribers {
+    pub fn add(&self, filter: &str, listener: Listener) -> Subscription<'_> {
+        let state = Cell::new(State::New);
+        let subscriber = Rc::new(Subscriber { filter: filter.to_owned(), listener, state });
+        let mut by_filter = self.by_filter.borrow_mut();
+        Rc::make_mut(by_filter.entry(filter.to_owned()).or_default()).push(subscriber.clone());
+        if subscriber.is_wild() {
+            Rc::make_mut(&mut self.wild.borrow_mut()).push(subscriber.clone());
+        }
+        self.changed.notify_one();
+        Subscription { all: self, subscriber }
+    }
+
+    pub fn all(&self) -> Vec<Rc<Subscriber>> {
+        self.by_filter.borrow().values().flat_map(|group| group.iter().cloned()).collect()
+    }
+
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    pub fn lost(&self, why: &Error) {
+        self.all().iter().for_each(|each| each.down(why));
+    }
+
+    /// Tells those who subscribed with exactly this filter.
+    pub fn tell(&self, filter: &str, news: News<'_>) {
+        let group = self.by_filter.borrow().get(filter).cloned();
+        group.iter().flat_map(|group| group.iter()).for_each(|each| each.hear(news));
+    }
+
+    /// Tells those whose wildcard filters pass `matches`.
+    #[cfg(feature = "mqtt")]
+    pub fn tell_wild(&self, matches: impl Fn(&str) -> bool, news: News<'_>) {
+        let wild = self.wild.borrow().clone();
+        wild.iter().filter(|each| matches(&each.filter)).for_each(|each| each.hear(news));
+    }
+}
+
+impl Subscriber {
+    pub fn is_up(&self) -> bool {
+        matches!(self.state.get(), State::Up | State::Current)
+    }
+
+    pub fn up(&self) {
+        if matches!(self.state.get(), State::New | State::Down) {
+            self.state.set(State::Up);
+            (self.listener)(News::Up);
+        }
+    }
+
+    pub fn down(&self, why: &Error) {
+        if !matches!(self.state.get(), State::Down | State::Gone) {
+            self.state.set(State::Down);
+            (self.listener)(News::Down(why));
+        }
+    }
+
+    fn is_wild(&self) -> bool {
+        self.filter.contains(['+', '#'])
+    }
+
+    fn hear(&self, news: News<'_>) {
+        // A message may overtake the confirmation.
+        self.up();
+        match (self.state.get(), news) {
+            (State::Gone, _) => return,
+            (State::Current, News::Message { retained: true, .. }) if !self.is_wild() => return,
+            (_, News::Message { retained: false, .. }) => self.state.set(State::Current),
+            _ => {}
+        }
+        (self.listener)(news);
+    }
+}
+
+impl Drop for Subscription<'_> {
+    fn drop(&mut self) {
+        let Self { all, subscriber } = self;
+        subscriber.state.set(State::Gone);
+        let leave =
+            |group: &mut Group| Rc::make_mut(group).retain(|each| !Rc::ptr_eq(each, subscriber));
+        if subscriber.is_wild() {
+            leave(&mut all.wild.borrow_mut());
+        }
+        let mut by_filter = all.by_filter.borrow_mut();
+        if let Some(group) = by_filter.get_mut(&subscriber.filter) {
+            leave(group);
+            if group.is_empty() {
+                by_filter.remove(&subscriber.filter);
+            }
+        }
+        all.changed.notify_one();
+    }
+}

@@ -1,0 +1,86 @@
+//! A child process that takes all that it started with it when it is dropped.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+
+use super::Error;
+use super::task::Lanes;
+
+/// How much of the end of a child's standard error goes into a message.
+const LAST_WORDS: usize = 500;
+
+pub struct Child {
+    program: String,
+    process: tokio::process::Child,
+}
+
+pub struct Pipes {
+    pub input: ChildStdin,
+    pub output: ChildStdout,
+    pub errors: ChildStderr,
+}
+
+impl Child {
+    /// Starts a program in a process group of its own. An empty `folder` is the current one.
+    pub async fn start(
+        lanes: &Lanes,
+        program: &str,
+        args: &[String],
+        folder: &Path,
+    ) -> Result<(Self, Pipes), Error> {
+        let mut command = Command::new(program);
+        command.args(args).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut place = String::new();
+        if !folder.as_os_str().is_empty() {
+            command.current_dir(folder);
+            place = format!(" in {}", folder.display());
+        }
+        let (runtime, name) = (tokio::runtime::Handle::current(), program.to_owned());
+        // Starting waits for the disk.
+        let start = move || {
+            let _inside = runtime.enter();
+            Ok(Self { program: name, process: command.spawn()? })
+        };
+        let started = lanes.run(program, start).await;
+        let mut child =
+            started.map_err(|why| Error::new(format!("cannot run `{program}`{place}: {why}")))?;
+        let process = &mut child.process;
+        match (process.stdin.take(), process.stdout.take(), process.stderr.take()) {
+            (Some(input), Some(output), Some(errors)) => Ok((child, Pipes { input, output, errors })),
+            _ => Err(Error::new(format!("`{program}` has no pipes"))),
+        }
+    }
+
+    /// Waits for the end, which is an error unless the status is 0.
+    pub async fn finish(mut self, last_words: &str) -> Result<(), Error> {
+        let status = self.process.wait().await?;
+        if status.success() {
+            return Ok(());
+        }
+        let colon = if last_words.is_empty() { "" } else { ": " };
+        Err(Error::new(format!("`{}` failed ({status}){colon}{last_words}", self.program)))
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // There is an id only until the child is reaped, so it cannot be another process's by now.
+        if let Some(group) = self.process.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
+/// Reads standard error to its end, and gives the last of it.
+pub async fn last_words(mut errors: ChildStderr) -> Result<String, Error> {
+    let mut kept = Vec::with_capacity(8 * LAST_WORDS);
+    while errors.read_buf(&mut kept).await? > 0 {
+        kept.drain(..kept.len().saturating_sub(LAST_WORDS));
+    }
+    Ok(String::from_utf8_lossy(&kept).split_whitespace().collect::<Vec<_>>().join(" "))
+}

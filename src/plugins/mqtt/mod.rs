@@ -1,0 +1,59 @@
+//! MQTT 3.1.1.
+
+mod filter;
+mod session;
+
+use std::rc::Rc;
+
+use rumqttc::{Connect, LastWill, QoS};
+
+use super::broker::server::{Schemes, Server};
+use super::broker::{Broker, Connected, PING_EVERY, Protocol, Subscribers};
+use super::{Error, Pending, Settings};
+
+const SCHEMES: Schemes = Schemes { plain: ("mqtt", 1883), secure: ("mqtts", 8883) };
+
+struct Mqtt {
+    server: Server,
+    hello: Connect,
+}
+
+pub fn open(settings: &Settings) -> Result<Broker, Error> {
+    let server = Server::new(settings, &SCHEMES)?;
+    // The id stays the same across reconnects, so the broker drops a connection that was lost.
+    let unique = format!("hill{:016x}", fastrand::u64(..));
+    let mut hello = Connect::new(settings.optional("client_id").unwrap_or(&unique));
+    hello.keep_alive = 2 * PING_EVERY.as_secs() as u16;
+    match (&server.user, &server.password) {
+        (Some(user), password) => drop(hello.set_login(user, password.as_deref().unwrap_or(""))),
+        (None, Some(_)) => return Err(Error::new("a password needs a `user`")),
+        (None, None) => {}
+    }
+    if let Some(status) = settings.optional("status") {
+        filter::check_topic(status)?;
+        hello.last_will = Some(LastWill::new(status, "offline", QoS::AtLeastOnce, true));
+    }
+    Ok(Broker::new(Mqtt { server, hello }))
+}
+
+impl Protocol for Mqtt {
+    fn address(&self) -> &str {
+        &self.server.address
+    }
+
+    fn connect(&self, subscribers: Rc<Subscribers>) -> Pending<'_, Connected> {
+        Box::pin(session::connect(&self.server, &self.hello, subscribers))
+    }
+
+    fn check_topic(&self, topic: &str) -> Result<(), Error> {
+        filter::check_topic(topic)
+    }
+
+    fn check_filter(&self, filter: &str) -> Result<(), Error> {
+        filter::check(filter)
+    }
+
+    fn cover(&self, filters: &[&str]) -> Vec<String> {
+        filter::cover(filters)
+    }
+}

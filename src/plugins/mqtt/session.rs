@@ -1,0 +1,280 @@
+//! One connection to an MQTT broker.
+//!
+//! rumqttc reads and writes the packets, but its event loop is not used. That loop cannot tell a
+//! caller when a message is acknowledged, hangs up on a packet that is too large (so that one
+//! retained message breaks every reconnect), and hides the socket.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use bytes::{Buf, BytesMut};
+use rumqttc::{
+    Connect, ConnectReturnCode, Packet, Publish, QoS, Subscribe, SubscribeReasonCode, Unsubscribe,
+};
+use rustc_hash::FxHashMap;
+use socket2::Socket;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
+
+use super::filter;
+use crate::plugins::broker::dial::{Wire, dial};
+use crate::plugins::broker::server::Server;
+use crate::plugins::broker::{Connected, Connection, News, PING_EVERY, Subscribers};
+use crate::plugins::payload::MAX_BYTES;
+use crate::plugins::{Error, Pending};
+
+const MAX_TOPIC: usize = u16::MAX as usize;
+const MAX_PACKET: usize = MAX_BYTES + MAX_TOPIC + 16;
+const MAX_UNANSWERED: usize = 256;
+const BUFFER: usize = 16 << 10;
+
+struct Session {
+    outgoing: RefCell<BytesMut>,
+    has_outgoing: Notify,
+    /// By packet id. The answer is whether the broker agreed.
+    unanswered: RefCell<FxHashMap<u16, (oneshot::Sender<bool>, OwnedSemaphorePermit)>>,
+    room: std::sync::Arc<Semaphore>,
+    last_id: Cell<u16>,
+    status: Option<String>,
+    ended: Notify,
+}
+
+struct Reader {
+    wire: ReadHalf<Box<dyn Wire>>,
+    buffer: BytesMut,
+    /// Set whenever bytes arrive.
+    alive: Rc<Cell<bool>>,
+}
+
+enum Incoming {
+    Packet(Packet),
+    TooLarge { topic: String },
+}
+
+pub async fn connect(
+    server: &Server,
+    hello: &Connect,
+    subscribers: Rc<Subscribers>,
+) -> Result<Connected, Error> {
+    let (wire, socket) = dial(server).await?;
+    let (wire, mut writer) = tokio::io::split(wire);
+    let alive = Rc::new(Cell::new(true));
+    let mut reader = Reader { wire, buffer: BytesMut::new(), alive: alive.clone() };
+    let session = Rc::new(Session {
+        outgoing: RefCell::default(),
+        has_outgoing: Notify::new(),
+        unanswered: RefCell::default(),
+        room: Semaphore::new(MAX_UNANSWERED).into(),
+        last_id: Cell::new(0),
+        status: hello.last_will.as_ref().map(|will| will.topic.clone()),
+        ended: Notify::new(),
+    });
+    session.send(&Packet::Connect(hello.clone()))?;
+    session.flush(&mut writer).await?;
+    let Incoming::Packet(Packet::ConnAck(answer)) = reader.next().await? else {
+        return Err(Error::new("it is not an MQTT broker"));
+    };
+    match answer.code {
+        ConnectReturnCode::Success => {}
+        ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized => {
+            return Err(Error::new("the broker refused the login"));
+        }
+        code => return Err(Error::new(format!("the broker refused the connection ({code:?})"))),
+    }
+    let connection = session.clone();
+    let traffic = async move {
+        let ended = tokio::try_join!(
+            session.read(reader, &socket, &subscribers),
+            session.write(writer),
+            session.ping(&alive),
+            session.announce("online"),
+        );
+        session.ended.notify_one();
+        ended.map(drop)
+    };
+    Ok((connection, Box::pin(traffic)))
+}
+
+impl Session {
+    async fn read(
+        &self,
+        mut reader: Reader,
+        socket: &Socket,
+        subscribers: &Subscribers,
+    ) -> Result<(), Error> {
+        let tell = |topic: &str, news: News<'_>| {
+            subscribers.tell(topic, news);
+            subscribers.tell_wild(|filter| filter::overlap(topic, filter), news);
+        };
+        loop {
+            match reader.next().await? {
+                Incoming::TooLarge { topic } => tell(&topic, News::TooLarge),
+                Incoming::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
+                    tell(&topic, News::Message { topic: &topic, payload: &payload, retained: retain });
+                }
+                Incoming::Packet(answer) => {
+                    self.take_answer(answer);
+                    if reader.buffer.is_empty() {
+                        acknowledge_now(socket);
+                    }
+                }
+            }
+            // A burst must not keep timers and writes waiting.
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    fn take_answer(&self, answer: Packet) {
+        let (id, agreed) = match answer {
+            Packet::PubAck(ack) => (ack.pkid, true),
+            Packet::UnsubAck(ack) => (ack.pkid, true),
+            Packet::SubAck(ack) => {
+                (ack.pkid, !ack.return_codes.contains(&SubscribeReasonCode::Failure))
+            }
+            _ => return,
+        };
+        if let Some((caller, _room)) = self.unanswered.borrow_mut().remove(&id) {
+            let _ = caller.send(agreed);
+        }
+    }
+
+    async fn write(&self, mut writer: WriteHalf<Box<dyn Wire>>) -> Result<(), Error> {
+        loop {
+            self.has_outgoing.notified().await;
+            self.flush(&mut writer).await?;
+        }
+    }
+
+    async fn flush(&self, writer: &mut WriteHalf<Box<dyn Wire>>) -> Result<(), Error> {
+        let bytes = self.outgoing.take();
+        writer.write_all(&bytes).await?;
+        Ok(writer.flush().await?)
+    }
+
+    async fn ping(&self, alive: &Cell<bool>) -> Result<(), Error> {
+        loop {
+            tokio::time::sleep(PING_EVERY).await;
+            if !alive.replace(false) {
+                return Err(Error::new("the broker stopped answering"));
+            }
+            self.send(&Packet::PingReq)?;
+        }
+    }
+
+    async fn announce(&self, state: &str) -> Result<(), Error> {
+        let Some(topic) = &self.status else { return Ok(()) };
+        self.publish(topic, state.as_bytes(), true).await
+    }
+
+    fn send(&self, packet: &Packet) -> Result<(), Error> {
+        packet.write(&mut self.outgoing.borrow_mut(), MAX_PACKET).map_err(Error::new)?;
+        self.has_outgoing.notify_one();
+        Ok(())
+    }
+
+    /// Sends the packet that `build` makes from a free id, and waits for the broker's answer.
+    async fn ask(&self, topic: &str, build: impl FnOnce(u16) -> Packet) -> Result<(), Error> {
+        let room = self.room.clone().acquire_owned().await.map_err(Error::new)?;
+        let mut id = self.last_id.get().wrapping_add(1);
+        while id == 0 || self.unanswered.borrow().contains_key(&id) {
+            id = id.wrapping_add(1);
+        }
+        self.last_id.set(id);
+        self.send(&build(id))?;
+        let (caller, answer) = oneshot::channel();
+        self.unanswered.borrow_mut().insert(id, (caller, room));
+        match answer.await {
+            Ok(true) => Ok(()),
+            _ => Err(Error::new(format!("the broker refused `{topic}`"))),
+        }
+    }
+}
+
+impl Connection for Session {
+    fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], retain: bool) -> Pending<'a, ()> {
+        Box::pin(self.ask(topic, move |pkid| {
+            let message = Publish::new(topic, QoS::AtLeastOnce, payload);
+            Packet::Publish(Publish { pkid, retain, ..message })
+        }))
+    }
+
+    /// In a clean session, a higher quality of service would add traffic and save no message.
+    fn subscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
+        Box::pin(self.ask(filter, move |pkid| {
+            Packet::Subscribe(Subscribe { pkid, ..Subscribe::new(filter, QoS::AtMostOnce) })
+        }))
+    }
+
+    fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
+        Box::pin(self.ask(filter, move |pkid| {
+            Packet::Unsubscribe(Unsubscribe { pkid, ..Unsubscribe::new(filter) })
+        }))
+    }
+
+    fn close(&self) -> Pending<'_, ()> {
+        Box::pin(async {
+            let leave = async {
+                self.announce("offline").await?;
+                self.send(&Packet::Disconnect)?;
+                // The broker should hang up now, but need not.
+                tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+                Ok(())
+            };
+            tokio::select! {
+                left = leave => left,
+                () = self.ended.notified() => Ok(()),
+            }
+        })
+    }
+}
+
+impl Reader {
+    async fn next(&mut self) -> Result<Incoming, Error> {
+        loop {
+            match Packet::read(&mut self.buffer, MAX_PACKET) {
+                Ok(packet) => return Ok(Incoming::Packet(packet)),
+                Err(rumqttc::Error::InsufficientBytes(count)) => self.fill(count).await?,
+                Err(rumqttc::Error::PayloadSizeLimitExceeded(size)) => return self.skip(size).await,
+                Err(why) => return Err(Error::new(format!("it does not speak MQTT ({why})"))),
+            }
+        }
+    }
+
+    /// Reads past a message that is too large, keeping only its topic.
+    async fn skip(&mut self, mut size: usize) -> Result<Incoming, Error> {
+        // At this size, the fixed header is a type and four bytes of length.
+        self.buffer.advance(5);
+        while self.buffer.len() < 2 + MAX_TOPIC {
+            self.fill(BUFFER).await?;
+        }
+        let length = usize::from(u16::from_be_bytes([self.buffer[0], self.buffer[1]]));
+        let topic = String::from_utf8_lossy(&self.buffer[2..2 + length]).into_owned();
+        while self.buffer.len() < size {
+            size -= self.buffer.len();
+            self.buffer.clear();
+            self.fill(BUFFER).await?;
+        }
+        self.buffer.advance(size);
+        Ok(Incoming::TooLarge { topic })
+    }
+
+    async fn fill(&mut self, missing: usize) -> Result<(), Error> {
+        // Give back the room that a large message took.
+        if self.buffer.is_empty() && self.buffer.try_reclaim(8 * BUFFER) {
+            self.buffer = BytesMut::new();
+        }
+        self.buffer.reserve(missing.max(BUFFER));
+        if self.wire.read_buf(&mut self.buffer).await? == 0 {
+            return Err(Error::new("the broker hung up"));
+        }
+        self.alive.set(true);
+        Ok(())
+    }
+}
+
+/// By default Mosquitto holds a message back until TCP has acknowledged its last packet, and Linux
+/// delays that by 40 ms when there is no reply to send. So a reading would wait after each publish.
+fn acknowledge_now(_socket: &Socket) {
+    #[cfg(target_os = "linux")]
+    let _ = _socket.set_tcp_quickack(true);
+}

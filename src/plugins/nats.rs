@@ -1,0 +1,199 @@
+//! Core NATS.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_nats::{Auth, AuthError, Client, ConnectOptions, Event, RequestErrorKind};
+use futures_util::StreamExt;
+use tokio::sync::{broadcast, mpsc};
+use tokio::task::coop::unconstrained;
+
+use super::broker::server::{Schemes, Server};
+use super::broker::{Broker, Connected, Connection, News, PING_EVERY, Protocol, Subscribers};
+use super::task::Task;
+use super::{Error, Pending, Settings};
+
+const SCHEMES: Schemes = Schemes { plain: ("nats", 4222), secure: ("tls", 4222) };
+
+/// The server hangs up on a command of more than 4,096 bytes.
+const MAX_SUBJECT: usize = 4000;
+
+struct Nats {
+    server: Server,
+    token: Option<String>,
+}
+
+struct Session {
+    client: Client,
+    subscribers: Rc<Subscribers>,
+    subscriptions: RefCell<HashMap<String, Task>>,
+    /// The errors that the server sends, which belong to no request.
+    refusals: broadcast::Sender<String>,
+}
+
+pub fn open(settings: &Settings) -> Result<Broker, Error> {
+    let mut server = Server::new(settings, &SCHEMES)?;
+    let mut token = settings.optional("token").map(str::to_owned);
+    // In `nats://word@host`, the word is a token.
+    if token.is_none() && server.password.is_none() {
+        token = server.user.take();
+    }
+    Ok(Broker::new(Nats { server, token }))
+}
+
+impl Nats {
+    /// The client would reconnect by itself and then send what it had queued, however old. So its
+    /// login works only until `spent` is set.
+    fn options(&self, spent: Arc<AtomicBool>) -> ConnectOptions {
+        let mut login = Auth::new();
+        login.username = self.server.user.clone();
+        login.password = self.server.password.clone();
+        login.token = self.token.clone();
+        let options = ConnectOptions::with_auth_callback(move |_| {
+            let is_spent = spent.load(Ordering::Relaxed);
+            std::future::ready(if is_spent { Err(AuthError::new("lost")) } else { Ok(login.clone()) })
+        })
+        .name("hill")
+        .max_reconnects(1)
+        .ignore_discovered_servers()
+        .ping_interval(PING_EVERY)
+        .request_timeout(None)
+        .read_buffer_capacity(4096)
+        .subscription_capacity(1 << 20);
+        match &self.server.tls {
+            Some(tls) => options.require_tls(true).tls_client_config((**tls).clone()),
+            None => options,
+        }
+    }
+}
+
+impl Protocol for Nats {
+    fn address(&self) -> &str {
+        &self.server.address
+    }
+
+    fn connect(&self, subscribers: Rc<Subscribers>) -> Pending<'_, Connected> {
+        Box::pin(async move {
+            let spent = Arc::new(AtomicBool::new(false));
+            let (lose, mut lost) = mpsc::channel(1);
+            let refusals = broadcast::Sender::new(64);
+            let refuse = refusals.clone();
+            let options = self.options(spent.clone()).event_callback(move |event| {
+                match event {
+                    Event::ServerError(why) => drop(refuse.send(why.to_string())),
+                    Event::SlowConsumer(_) => drop(lose.try_send("messages came too fast to keep")),
+                    Event::Disconnected | Event::Closed => drop(lose.try_send("the server is gone")),
+                    _ => {}
+                }
+                async {}
+            });
+            let client = options.connect(&self.server.address).await.map_err(Error::new)?;
+            spent.store(true, Ordering::Relaxed);
+            let session =
+                Session { client, subscribers, subscriptions: RefCell::default(), refusals };
+            let session = Rc::new(session);
+            let connection = session.clone();
+            let traffic = async move {
+                let why = lost.recv().await;
+                session.subscriptions.take();
+                why.map_or(Ok(()), |why| Err(Error::new(why)))
+            };
+            Ok((connection as _, Box::pin(traffic) as _))
+        })
+    }
+
+    fn check_topic(&self, topic: &str) -> Result<(), Error> {
+        if topic.split('.').any(|token| matches!(token, "*" | ">")) {
+            return Err(Error::new(format!("cannot publish to `{topic}`: it holds a wildcard")));
+        }
+        self.check_filter(topic)
+    }
+
+    fn check_filter(&self, filter: &str) -> Result<(), Error> {
+        if filter.len() > MAX_SUBJECT {
+            return Err(Error::new("a subject may be at most 4,000 bytes long"));
+        }
+        if filter.contains(|c: char| c.is_whitespace() || c.is_control())
+            || filter.split('.').any(str::is_empty)
+            || filter.rsplit('.').skip(1).any(|token| token == ">")
+        {
+            return Err(Error::new(format!(
+                "{filter:?} is not a subject: write words with dots between, and `>` only last"
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Session {
+    /// Does `request`, and waits until the server has dealt with it. NATS acknowledges nothing and
+    /// `flush` makes no round trip, but the server answers, in order, a request that nobody hears.
+    async fn confirmed<T, E: ToString>(
+        &self,
+        subject: &str,
+        request: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, Error> {
+        let mut refusals = self.refusals.subscribe();
+        let done = request.await.map_err(Error::new)?;
+        let inbox = self.client.new_inbox();
+        let refused = async {
+            let subject = format!("\"{subject}\"").to_lowercase();
+            loop {
+                if let Ok(why) = refusals.recv().await
+                    && [&subject, "_inbox."].iter().any(|it| why.to_lowercase().contains(it))
+                {
+                    return Error::new(why);
+                }
+            }
+        };
+        let answered = async {
+            let answer = self.client.request(inbox, Default::default()).await;
+            // A refusal comes by way of another task.
+            tokio::task::yield_now().await;
+            answer
+        };
+        tokio::select! {
+            biased;
+            why = refused => Err(why),
+            answer = answered => match answer {
+                Err(why) if why.kind() != RequestErrorKind::NoResponders => Err(Error::new(why)),
+                _ => Ok(done),
+            },
+        }
+    }
+}
+
+impl Connection for Session {
+    fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], _retain: bool) -> Pending<'a, ()> {
+        let publish = self.client.publish(topic.to_owned(), payload.to_vec().into());
+        Box::pin(self.confirmed(topic, publish))
+    }
+
+    fn subscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
+        Box::pin(async move {
+            if self.subscriptions.borrow().contains_key(filter) {
+                return Ok(());
+            }
+            let mut messages =
+                self.confirmed(filter, self.client.subscribe(filter.to_owned())).await?;
+            let (subscribers, key) = (self.subscribers.clone(), filter.to_owned());
+            // The client reads ahead without limit, so each turn takes all that it has read.
+            let task = Task::spawn(unconstrained(async move {
+                while let Some(message) = messages.next().await {
+                    let (topic, payload) = (message.subject.as_str(), &*message.payload);
+                    subscribers.tell(&key, News::Message { topic, payload, retained: false });
+                }
+            }));
+            self.subscriptions.borrow_mut().insert(filter.to_owned(), task);
+            Ok(())
+        })
+    }
+
+    fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
+        self.subscriptions.borrow_mut().remove(filter);
+        Box::pin(async { Ok(()) })
+    }
+}

@@ -1,0 +1,110 @@
+//! Values as the bytes that leave, and bytes as the text and lines that arrive.
+
+use std::borrow::Cow;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::{Error, Feed};
+use crate::value::Value;
+
+/// The most that a message, a file, a body or a program's output may hold.
+pub const MAX_BYTES: usize = 16 << 20;
+
+/// The longest line of a stream.
+pub const MAX_LINE: usize = 1 << 20;
+
+pub fn check_size(bytes: usize) -> Result<(), Error> {
+    if bytes > MAX_BYTES {
+        return Err(Error::new(format!("the data is over the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+/// Text and bytes go bare, records and lists as JSON, and the rest as a program prints it.
+pub fn encode(value: &Value) -> Result<Cow<'_, [u8]>, Error> {
+    Ok(match value {
+        Value::Unknown => return Err(Error::new("an unknown value cannot be sent")),
+        Value::Text(text) => text.as_bytes().into(),
+        Value::Bytes(bytes) => bytes.as_slice().into(),
+        Value::Record(_) | Value::List(_) => value.to_json_text().into_bytes().into(),
+        _ => value.to_string().into_bytes().into(),
+    })
+}
+
+pub fn text(bytes: &[u8]) -> Result<&str, Error> {
+    let text = str::from_utf8(bytes).map_err(|_| Error::new("the data is not UTF-8 text"))?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}
+
+/// Cuts bytes into lines, however they arrive. CR, LF and CRLF all end one; empty ones are skipped.
+pub struct Lines {
+    limit: usize,
+    /// The start of a line. Past the limit, it stops growing.
+    partial: Vec<u8>,
+}
+
+impl Lines {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, partial: Vec::new() }
+    }
+
+    /// Gives each line that `bytes` ends to `take`; `None` stands for one past the limit.
+    pub fn push(&mut self, bytes: &[u8], mut take: impl FnMut(Option<&[u8]>)) {
+        for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+            let (text, ended) = match piece {
+                [text @ .., b'\n' | b'\r'] => (text, true),
+                text => (text, false),
+            };
+            if self.partial.len() <= self.limit {
+                self.partial.extend_from_slice(text);
+            }
+            if ended && !self.partial.is_empty() {
+                let line = self.partial.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.partial);
+                take((self.partial.len() <= self.limit).then_some(line));
+                self.partial.clear();
+            }
+        }
+    }
+
+    /// Reads to the end. What follows the last line end is kept, as it may have been cut short.
+    pub async fn read(
+        &mut self,
+        mut source: impl AsyncRead + Unpin,
+        mut take: impl FnMut(Option<&[u8]>),
+    ) -> Result<(), Error> {
+        let mut buffer = vec![0; 4096];
+        loop {
+            match source.read(&mut buffer).await? {
+                0 => return Ok(()),
+                count => self.push(&buffer[..count], &mut take),
+            }
+            // A flood of lines must not keep timers and other sources waiting.
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+/// Feeds lines. One that is too long is a bad reading.
+pub fn lines_to(feed: &Feed) -> impl Fn(Option<&[u8]>) + Copy {
+    move |line| match line {
+        Some(line) => feed.raw(line),
+        None => feed.value(&Value::Unknown),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Lines;
+
+    #[test]
+    fn lines_are_the_same_however_the_bytes_are_cut() {
+        let bytes = b"\xef\xbb\xbfone\r\n\r\ntwo\rfar too long\nthree\nunfinished";
+        for size in 1..=bytes.len() {
+            let (mut lines, mut found) = (Lines::new(8), Vec::new());
+            for chunk in bytes.chunks(size) {
+                lines.push(chunk, |line| found.push(line.unwrap_or(b"?").to_vec()));
+            }
+            assert_eq!(found, [&b"one"[..], b"two", b"?", b"three"], "in chunks of {size}");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Redis publish and subscribe, over RESP3 (Redis 6 and later).
+
+use std::rc::Rc;
+
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Cmd, ProtocolVersion, PushInfo, PushKind, RedisConnectionInfo};
+use tokio::sync::mpsc;
+use tokio::task::coop::unconstrained;
+use tokio::time::{sleep, timeout};
+
+use super::broker::dial::dial;
+use super::broker::server::{Schemes, Server};
+use super::broker::{Broker, Connected, Connection, News, PING_EVERY, Protocol, Subscribers};
+use super::payload::check_size;
+use super::{Error, Pending, Settings};
+
+const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };
+
+struct Redis {
+    server: Server,
+    login: RedisConnectionInfo,
+}
+
+struct Session(MultiplexedConnection);
+
+pub fn open(settings: &Settings) -> Result<Broker, Error> {
+    let server = Server::new(settings, &SCHEMES)?;
+    let mut login = RedisConnectionInfo::default().set_protocol(ProtocolVersion::RESP3);
+    if let Some(user) = &server.user {
+        login = login.set_username(user);
+    }
+    if let Some(password) = &server.password {
+        login = login.set_password(password);
+    }
+    if !server.path.is_empty() {
+        let not_a_number = |_| Error::new("the URL's path must be the number of a database");
+        login = login.set_db(server.path.parse().map_err(not_a_number)?);
+    }
+    Ok(Broker::new(Redis { server, login }))
+}
+
+impl Protocol for Redis {
+    fn address(&self) -> &str {
+        &self.server.address
+    }
+
+    fn connect(&self, subscribers: Rc<Subscribers>) -> Pending<'_, Connected> {
+        Box::pin(async move {
+            let (wire, _) = dial(&self.server).await?;
+            // It stays short: after each turn of the driver, all that it has read is handed on.
+            let (push, mut pushed) = mpsc::unbounded_channel();
+            let config =
+                AsyncConnectionConfig::new().set_response_timeout(None).set_push_sender(push);
+            let (connection, driver) =
+                MultiplexedConnection::new_with_config(&self.login, wire, config)
+                    .await
+                    .map_err(Error::new)?;
+            let session = Rc::new(Session(connection));
+            let connection = session.clone();
+            let listen = unconstrained(async move {
+                while let Some(push) = pushed.recv().await
+                    && push.kind != PushKind::Disconnection
+                {
+                    hand_on(&push, &subscribers);
+                }
+            });
+            let traffic = async move {
+                tokio::select! {
+                    () = driver => Ok(()),
+                    () = listen => Ok(()),
+                    silent = session.ping() => silent,
+                }
+            };
+            Ok((connection as _, Box::pin(traffic) as _))
+        })
+    }
+
+    fn check_topic(&self, topic: &str) -> Result<(), Error> {
+        self.check_filter(topic)
+    }
+
+    fn check_filter(&self, filter: &str) -> Result<(), Error> {
+        if filter.is_empty() { Err(Error::new("a channel needs a name")) } else { Ok(()) }
+    }
+}
+
+fn hand_on(push: &PushInfo, subscribers: &Subscribers) {
+    use redis::Value::BulkString;
+    let (filter, topic, payload) = match (&push.kind, push.data.as_slice()) {
+        (PushKind::Message, [BulkString(topic), BulkString(payload)]) => (topic, topic, payload),
+        (PushKind::PMessage, [BulkString(filter), BulkString(topic), BulkString(payload)]) => {
+            (filter, topic, payload)
+        }
+        _ => return,
+    };
+    let topic = &String::from_utf8_lossy(topic);
+    let news = match check_size(payload.len()) {
+        Ok(()) => News::Message { topic, payload, retained: false },
+        Err(_) => News::TooLarge,
+    };
+    subscribers.tell(&String::from_utf8_lossy(filter), news);
+}
+
+impl Session {
+    async fn ping(&self) -> Result<(), Error> {
+        loop {
+            sleep(PING_EVERY).await;
+            // A refusal is an answer too.
+            let _ = timeout(PING_EVERY, self.run(redis::cmd("PING")))
+                .await
+                .map_err(|_| Error::new("the server stopped answering"))?;
+        }
+    }
+
+    async fn run(&self, command: Cmd) -> Result<(), Error> {
+        command.exec_async(&mut self.0.clone()).await.map_err(Error::new)
+    }
+
+    /// Runs `SUBSCRIBE` or `UNSUBSCRIBE`, in its pattern form if the filter holds a `*`.
+    fn run_for(&self, verb: &str, filter: &str) -> Pending<'_, ()> {
+        let mut command = redis::cmd(&format!("{}{verb}", if filter.contains('*') { "P" } else { "" }));
+        command.arg(filter);
+        Box::pin(self.run(command))
+    }
+}
+
+impl Connection for Session {
+    fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], _retain: bool) -> Pending<'a, ()> {
+        Box::pin(self.run(Cmd::publish(topic, payload)))
+    }
+
+    fn subscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
+        self.run_for("SUBSCRIBE", filter)
+    }
+
+    fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
+        self.run_for("UNSUBSCRIBE", filter)
+    }
+}

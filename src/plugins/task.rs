@@ -1,0 +1,68 @@
+//! Work beside the caller's: tasks on this thread, and blocking jobs on others.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use tokio::sync::{Mutex, Semaphore, oneshot};
+use tokio::task::JoinHandle;
+
+use super::Error;
+
+static THREADS: Semaphore = Semaphore::const_new(256);
+
+/// A task that ends when it is dropped.
+pub struct Task(JoinHandle<()>);
+
+impl Task {
+    pub fn spawn(work: impl Future<Output = ()> + 'static) -> Self {
+        Self(tokio::task::spawn_local(work))
+    }
+
+    pub fn stop(&self) {
+        self.0.abort();
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Runs blocking jobs on threads that do not hold up the process's exit.
+///
+/// Jobs in one lane run one at a time and in order. So a device that hangs costs one thread
+/// however often it is polled, and a write that was given up on cannot land after a newer one.
+#[derive(Default)]
+pub struct Lanes(RefCell<HashMap<String, Weak<Mutex<()>>>>);
+
+impl Lanes {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        lane: &str,
+        job: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let turn = self.lane(lane).lock_owned().await;
+        let thread = THREADS.acquire().await.map_err(Error::new)?;
+        let (answer, answered) = oneshot::channel();
+        std::thread::Builder::new().name("hill-blocking".into()).spawn(move || {
+            let _held = (turn, thread);
+            let _ = answer.send(job());
+        })?;
+        answered.await.unwrap_or_else(|_| Err(Error::new("the plugin's thread crashed")))
+    }
+
+    fn lane(&self, name: &str) -> Arc<Mutex<()>> {
+        let mut lanes = self.0.borrow_mut();
+        if let Some(lane) = lanes.get(name).and_then(Weak::upgrade) {
+            return lane;
+        }
+        if lanes.len() == lanes.capacity() {
+            lanes.retain(|_, lane| lane.strong_count() > 0);
+        }
+        let lane = Arc::default();
+        lanes.insert(name.to_owned(), Arc::downgrade(&lane));
+        lane
+    }
+}

@@ -1,0 +1,4 @@
+//! Every integration test, in one binary.
+
+mod plugins;
+mod servers;

@@ -1,0 +1,113 @@
+//! Each plugin against the nearest real thing.
+
+mod brokers;
+mod exec;
+mod file;
+mod mqtt;
+mod system;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use hill::plugins::{Error, Feed, Payload, Plugin, Registry, Settings, Update};
+use hill::value::Value;
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, LocalSet};
+
+use crate::servers::PATIENCE;
+
+/// Runs a test as the runtime runs plugins.
+fn live(test: impl Future<Output = ()>) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let limited = async { tokio::time::timeout(2 * PATIENCE, test).await };
+    LocalSet::new().block_on(&runtime, limited).expect("the test hung");
+}
+
+async fn eventually(mut is_done: impl FnMut() -> bool) {
+    while !is_done() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+fn try_open(name: &str, settings: &[(&str, Value)]) -> Result<Link, Error> {
+    Registry::standard().open(name, &Settings::new(settings.iter().cloned())).map(Link)
+}
+
+fn open(name: &str, settings: &[(&str, Value)]) -> Link {
+    try_open(name, settings).unwrap()
+}
+
+/// Arguments, from anything that makes a value.
+macro_rules! args {
+    ($($value:expr),*) => { hill::plugins::Args(vec![$($value.into()),*]) };
+}
+use args;
+
+#[derive(Clone)]
+struct Link(Rc<dyn Plugin>);
+
+impl Link {
+    async fn call(&self, function: &str, args: hill::plugins::Args) -> Value {
+        self.0.call(function, args).await.unwrap()
+    }
+
+    /// Expects a failure that mentions `cause`, and gives its message.
+    async fn fails(&self, function: &str, args: hill::plugins::Args, cause: &str) -> String {
+        let why = self.0.call(function, args).await.expect_err(cause).to_string();
+        assert!(why.contains(cause), "{why:?} does not mention {cause:?}");
+        why
+    }
+
+    fn stream(&self, function: &'static str, args: hill::plugins::Args) -> Stream {
+        let (tell, heard) = mpsc::unbounded_channel();
+        let (plugin, tell_end) = (self.0.clone(), tell.clone());
+        let feed = Feed::new(move |update| {
+            let _ = tell.send(match update {
+                Update::Up => "<up>".into(),
+                Update::Down(why) => format!("<down> {why}"),
+                Update::Message { payload, retained } => {
+                    let text = match payload {
+                        Payload::Raw(bytes) => String::from_utf8_lossy(bytes).into(),
+                        Payload::Value(value) => value.to_string(),
+                    };
+                    if retained { format!("<retained> {text}") } else { text }
+                }
+            });
+        });
+        let task = tokio::task::spawn_local(async move {
+            let ended = plugin.stream(function, args, feed).await;
+            let _ = tell_end.send(ended.map_or_else(|why| format!("<failed> {why}"), |()| "<end>".into()));
+        });
+        Stream { heard, task }
+    }
+}
+
+/// What a stream says, as text.
+struct Stream {
+    heard: mpsc::UnboundedReceiver<String>,
+    task: JoinHandle<()>,
+}
+
+impl Stream {
+    async fn next(&mut self) -> String {
+        self.heard.recv().await.unwrap()
+    }
+
+    async fn expect(&mut self, updates: &[&str]) {
+        for update in updates {
+            assert_eq!(self.next().await, *update);
+        }
+    }
+
+    async fn expect_part(&mut self, part: &str) -> String {
+        let update = self.next().await;
+        assert!(update.contains(part), "{update:?} does not hold {part:?}");
+        update
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

@@ -1,0 +1,215 @@
+//! Real servers on free loopback ports, stopped when they are dropped.
+
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+pub const USER: &str = "ada";
+pub const PASSWORD: &str = "s3cret-word";
+
+/// How long a test waits for something that should happen at once.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    Mosquitto,
+    Nats,
+    Redis,
+}
+
+pub struct Server {
+    pub kind: Kind,
+    pub port: u16,
+    secure: bool,
+    folder: TempDir,
+    process: Option<Child>,
+}
+
+impl Server {
+    /// A running server that lets anyone in.
+    pub fn new(kind: Kind) -> Self {
+        Self::configured(kind, false)
+    }
+
+    /// A running server that wants TLS, `client.pem` with `client.key`, and a login. See `file`.
+    pub fn secure(kind: Kind) -> Self {
+        Self::configured(kind, true)
+    }
+
+    /// The name of the plugin that talks to it.
+    pub fn plugin(&self) -> &'static str {
+        match self.kind {
+            Kind::Mosquitto => "mqtt",
+            Kind::Nats => "nats",
+            Kind::Redis => "redis",
+        }
+    }
+
+    pub fn url(&self) -> String {
+        let scheme = match (self.kind, self.secure) {
+            (_, false) => self.plugin(),
+            (Kind::Mosquitto, true) => "mqtts",
+            (Kind::Nats, true) => "tls",
+            (Kind::Redis, true) => "rediss",
+        };
+        format!("{scheme}://127.0.0.1:{}", self.port)
+    }
+
+    /// The path of a file in its folder, such as `ca.pem`.
+    pub fn file(&self, name: &str) -> String {
+        self.folder.path().join(name).display().to_string()
+    }
+
+    /// Starts it again on the same port.
+    pub fn start(&mut self) {
+        assert!(self.try_start(), "{}", fs::read_to_string(self.file("log")).unwrap());
+    }
+
+    /// Kills it, as a power cut would.
+    pub fn stop(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.kill().unwrap();
+            process.wait().unwrap();
+        }
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
+        self.start();
+    }
+
+    /// Freezes or thaws it. While it is frozen its connections stay open, as over a cut cable.
+    pub fn freeze(&self, frozen: bool) {
+        let id = self.process.as_ref().unwrap().id().to_string();
+        run(Command::new("kill").args([if frozen { "-STOP" } else { "-CONT" }, &id]));
+    }
+
+    /// `mosquitto_pub` or `mosquitto_sub`, aimed at this server.
+    pub fn client(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(["-h", "127.0.0.1", "-p", &self.port.to_string()]);
+        command
+    }
+
+    /// Publishes to a Mosquitto with its own client.
+    pub fn publish(&self, topic: &str, payload: &str, retain: bool) {
+        let mut client = self.client("mosquitto_pub");
+        run(client.args(["-q", "1", "-t", topic, "-m", payload]).args(retain.then_some("-r")));
+    }
+
+    fn configured(kind: Kind, secure: bool) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut server = Self { kind, port: 0, secure, folder, process: None };
+        if secure {
+            server.make_credentials();
+        }
+        // Another process may take the port first.
+        for _ in 0..3 {
+            server.port = free_port();
+            if server.try_start() {
+                return server;
+            }
+        }
+        server.start();
+        server
+    }
+
+    fn try_start(&mut self) -> bool {
+        fs::write(self.file("server.conf"), self.configuration()).unwrap();
+        let (program, args) = match self.kind {
+            Kind::Mosquitto => ("mosquitto", &["-c", "server.conf"][..]),
+            Kind::Nats => ("nats-server", &["-c", "server.conf"][..]),
+            Kind::Redis => ("redis-server", &["./server.conf"][..]),
+        };
+        let log = fs::File::create(self.file("log")).unwrap();
+        let process = Command::new(program)
+            .args(args)
+            .env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()))
+            .current_dir(&self.folder)
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .spawn()
+            .unwrap_or_else(|why| panic!("cannot run {program}; scripts/test installs it: {why}"));
+        let (process, mut is_up) = (self.process.insert(process), false);
+        wait_until(program, || {
+            is_up = TcpStream::connect(("127.0.0.1", self.port)).is_ok();
+            is_up || process.try_wait().unwrap().is_some()
+        });
+        is_up
+    }
+
+    fn configuration(&self) -> String {
+        let port = self.port;
+        let mosquitto = format!("user root\nmax_queued_messages 0\nlistener {port} 127.0.0.1\n");
+        let nats = format!("listen: 127.0.0.1:{port}\njetstream {{ store_dir: store }}\n");
+        let redis = "bind 127.0.0.1\nsave \"\"\nappendonly yes\n";
+        match (self.kind, self.secure) {
+            (Kind::Mosquitto, false) => format!("{mosquitto}allow_anonymous true\n"),
+            (Kind::Mosquitto, true) => format!(
+                "{mosquitto}password_file passwords\nrequire_certificate true\n\
+                 cafile ca.pem\ncertfile server.pem\nkeyfile server.key\n"
+            ),
+            (Kind::Nats, false) => nats,
+            (Kind::Nats, true) => format!(
+                "{nats}tls {{ ca_file: ca.pem, cert_file: server.pem, key_file: server.key, \
+                 verify: true }}\nauthorization {{ users = [{{ user: {USER}, password: \
+                 \"{PASSWORD}\", permissions: {{ publish: {{ deny: forbidden }} }} }}] }}\n"
+            ),
+            (Kind::Redis, false) => format!("{redis}port {port}\n"),
+            (Kind::Redis, true) => format!(
+                "{redis}port 0\ntls-port {port}\ntls-ca-cert-file ca.pem\n\
+                 tls-cert-file server.pem\ntls-key-file server.key\n\
+                 user default off\nuser {USER} on >{PASSWORD} ~* &* +@all\n"
+            ),
+        }
+    }
+
+    fn make_credentials(&self) {
+        let here = |line: &str| {
+            let mut words = line.split_whitespace();
+            run(Command::new(words.next().unwrap()).args(words).current_dir(&self.folder));
+        };
+        let new = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
+        here(&format!("{new} -subj /CN=ca -keyout ca.key -out ca.pem"));
+        for name in ["server", "client"] {
+            here(&format!(
+                "{new} -subj /CN={name} -keyout {name}.key -out {name}.pem -CA ca.pem -CAkey ca.key \
+                 -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
+            ));
+        }
+        if self.kind == Kind::Mosquitto {
+            here(&format!("mosquitto_passwd -c -b passwords {USER} {PASSWORD}"));
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// A port that nothing listens on. It is below the range that the kernel gives to clients, so none
+/// takes it while its server is down.
+pub fn free_port() -> u16 {
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    std::iter::repeat_with(|| fastrand::u16(12_000..32_000)).find(is_free).unwrap()
+}
+
+pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !is_done() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Runs a command that must succeed, and gives what it printed.
+pub fn run(command: &mut Command) -> String {
+    let output = command.stdin(Stdio::null()).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
