@@ -14,7 +14,16 @@ pub const PREFIX: &str = "<std>/";
 
 /// Units and plugins, which are in scope in every file.
 pub const PRELUDE: &[File] = files![
-    "units.hill", //
+    "units.hill",
+    "plugins/anthropic.hill",
+    "plugins/exec.hill",
+    "plugins/file.hill",
+    "plugins/folder.hill",
+    "plugins/mqtt.hill",
+    "plugins/nats.hill",
+    "plugins/openai.hill",
+    "plugins/redis.hill",
+    "plugins/system.hill",
 ];
 
 /// What `use std.NAME` can name.
