@@ -1,6 +1,8 @@
 //! hill: a declarative language for reactive agents.
 
 pub mod check;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod compile;
 pub mod diagnostic;
 pub mod engine;
@@ -8,6 +10,7 @@ pub mod payload;
 #[cfg(feature = "runtime")]
 pub mod plugins;
 pub mod program;
+pub mod sim;
 pub mod source;
 pub mod syntax;
 pub mod stdlib;

@@ -1,1 +1,3 @@
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hill::cli::main(hill::plugins::Registry::standard())
+}

@@ -12,7 +12,7 @@ use regex::Regex;
 
 pub use fit::fit;
 pub use json::from_json;
-pub use text::{excerpt, from_text, parse_duration, parse_epoch};
+pub use text::{excerpt, from_text, is_no_value, parse_duration, parse_epoch};
 
 use crate::program::eval::{self, World};
 use crate::program::{Decoding, PathStep};

@@ -68,7 +68,8 @@ pub fn excerpt(text: &str) -> String {
     format!("`{start}{}`", if characters.next().is_some() { "..." } else { "" })
 }
 
-pub(super) fn is_no_value(text: &str) -> bool {
+/// Whether a device that sends this text has no value to give.
+pub fn is_no_value(text: &str) -> bool {
     NO_VALUE.contains(&text)
 }
 

@@ -1,0 +1,52 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use super::failure::{Failure, say, unless_closed};
+use super::load;
+use crate::check::Checked;
+use crate::plugins::Registry;
+
+/// Find the mistakes in programs without running them
+#[derive(clap::Args)]
+pub struct Args {
+    /// The programs
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Print each finding as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, plugins: &Registry) -> Result<(), Failure> {
+        let mut is_fine = true;
+        for file in &self.files {
+            let checked = load::check(file, None, plugins)?;
+            is_fine &= !checked.has_errors();
+            if self.json {
+                unless_closed(print_json(&checked))?;
+            } else if load::report(&checked).is_ok() {
+                say(format_args!("{}: no errors", file.display()));
+            }
+        }
+        if is_fine { Ok(()) } else { Err(Failure::Reported) }
+    }
+}
+
+fn print_json(checked: &Checked) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    for diagnostic in &checked.diagnostics {
+        let file = checked.program.sources.file(diagnostic.span.file);
+        let (line, column) = file.position(diagnostic.span.start);
+        let finding = serde_json::json!({
+            "severity": if diagnostic.is_error() { "error" } else { "warning" },
+            "code": diagnostic.code,
+            "message": diagnostic.message,
+            "file": file.name,
+            "line": line,
+            "column": column,
+        });
+        writeln!(out, "{finding}")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Reads a program from disk, checks it and prints what was found.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::failure::{Failure, say};
+use crate::check::{self, Checked, Files};
+use crate::compile::Compiled;
+use crate::plugins::Registry;
+
+/// The largest source file, in bytes.
+const MAX_SOURCE: u64 = 64 << 20;
+
+/// The files on disk, and the declarations of a host's own plugins.
+pub struct Disk<'a>(pub &'a Registry);
+
+impl Files for Disk<'_> {
+    fn read(&self, path: &str) -> io::Result<String> {
+        read_source(Path::new(path))
+    }
+
+    fn plugins(&self) -> Vec<String> {
+        self.0.signatures().map(|(_, declaration)| declaration.to_owned()).collect()
+    }
+}
+
+/// UTF-8 without a byte-order mark, from UTF-8 or from UTF-16 that has one.
+pub fn as_utf8(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+pub fn read_source(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    as_utf8(File::open(path)?).take(MAX_SOURCE + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_SOURCE {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_SOURCE >> 20)));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|&byte| byte == b'\n').count();
+        io::Error::other(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
+    })
+}
+
+pub fn cannot_read(path: &Path, error: &io::Error) -> Failure {
+    Failure::Error(format!("cannot read {}: {error}", path.display()))
+}
+
+/// Checks a file, with a call from the command line if there is one. It prints nothing.
+pub fn check(path: &Path, call: Option<&str>, plugins: &Registry) -> Result<Checked, Failure> {
+    let text = read_source(path).map_err(|error| cannot_read(path, &error))?;
+    Ok(check::check_with_call(&path.to_string_lossy(), &text, &Disk(plugins), call))
+}
+
+/// Prints the findings on standard error, and fails if any is an error.
+pub fn report(checked: &Checked) -> Result<(), Failure> {
+    for diagnostic in &checked.diagnostics {
+        let place = checked.program.sources.place(diagnostic.span);
+        say(format_args!("{place}: {}", diagnostic.message));
+    }
+    if checked.has_errors() { Err(Failure::Reported) } else { Ok(()) }
+}
+
+/// A program that is ready to run. Its findings have been printed.
+pub fn compile(path: &Path, plugins: &Registry) -> Result<Arc<Compiled>, Failure> {
+    let checked = check(path, None, plugins)?;
+    report(&checked)?;
+    Ok(Arc::new(Compiled::new(checked.program)))
+}

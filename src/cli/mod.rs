@@ -1,0 +1,51 @@
+//! The `hill` command. Each subcommand is a file with its `Args` and their `run`.
+//!
+//! Data goes to standard output, and everything else to standard error.
+
+mod check;
+mod completions;
+mod failure;
+mod load;
+mod man;
+mod new;
+mod scenario;
+mod sim;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::failure::Failure;
+use crate::plugins::Registry;
+
+/// Check, test, simulate and run programs in hill, a language for reactive agents
+#[derive(Parser)]
+#[command(name = "hill", version, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    New(new::Args),
+    Check(check::Args),
+    Test(test::Args),
+    Sim(sim::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+}
+
+/// Runs the whole `hill` command on this process's arguments, with these plugins.
+pub fn main(plugins: Registry) -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::New(args) => args.run(),
+        Command::Check(args) => args.run(&plugins),
+        Command::Test(args) => args.run(&plugins),
+        Command::Sim(args) => args.run(&plugins),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
+    };
+    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,122 @@
+//! The options that say what a simulation is given, for every command that runs one.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::failure::{Failure, warn};
+use super::load::{as_utf8, cannot_read};
+use crate::compile::Compiled;
+use crate::payload::parse_duration;
+use crate::program::{Millis, Program};
+use crate::sim::input::{DateOrder, Inputs, MomentReader, Options};
+use crate::sim::{self, SimError, Simulator, Watcher};
+use crate::trace::Trace;
+
+/// A file of this many bytes takes long enough to want a progress bar.
+const LONG_FILE: u64 = 8 << 20;
+
+#[derive(clap::Args)]
+pub struct Scenario {
+    /// Readings and events, as JSON Lines or CSV; `-` is standard input
+    #[arg(long, short, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// How long to run, such as 10min or 7d [default: to the last input]
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+    pub length: Option<Millis>,
+    /// When to start, such as 2025-03-08T12:00:00Z [default: the input's first timestamp, or
+    /// 2025-01-01T00:00:00Z]
+    #[arg(long, value_name = "TIME")]
+    pub from: Option<String>,
+    /// The seed of `random()` and of random decisions
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    /// Give a column or entity to a sense or event; `NAME=t` is the time, and `NAME=` is skipped
+    #[arg(long, value_name = "NAME=SENSE", value_parser = parse_pair, requires = "input")]
+    pub map: Vec<(String, String)>,
+    /// How to read dates such as 01/02/2025
+    #[arg(long, value_name = "ORDER")]
+    pub dates: Option<DateOrder>,
+}
+
+impl Scenario {
+    /// Runs it to its end, and gives the simulator to ask questions of. `watcher` is given the
+    /// form of the trace, and the progress bar to print around.
+    pub fn play<W: Watcher>(
+        &self,
+        compiled: &Arc<Compiled>,
+        watcher: impl FnOnce(Trace, ProgressBar) -> W,
+    ) -> Result<Simulator<W>, Failure> {
+        let program = &compiled.program;
+        let from = self.from(program)?;
+        let (mut inputs, progress) = self.open(program)?;
+        progress.suspend(|| inputs.take_warnings().into_iter().for_each(warn));
+
+        let start = from.or(inputs.next_timestamp());
+        let trace = Trace { wall: start.map(|at| (at, sim::zone(program))), ..Trace::default() };
+        let mut setup = sim::setup(program, start.unwrap_or(sim::DEFAULT_START), self.seed);
+        for variable in program.variables.iter().filter(|variable| !variable.is_secret) {
+            let value = std::env::var(variable.name.as_str()).ok();
+            setup.variables.extend(value.map(|value| (variable.name.clone(), value.into())));
+        }
+
+        let watcher = watcher(trace.clone(), progress.clone());
+        let mut simulator = Simulator::new(compiled.clone(), setup, watcher);
+        let result = simulator.play(&mut inputs, self.length);
+        progress.finish_and_clear();
+        inputs.take_warnings().into_iter().for_each(warn);
+        match result {
+            Ok(()) => Ok(simulator),
+            Err(SimError::Io(error)) => Err(error.into()),
+            Err(SimError::Input(error)) => Err(self.bad_input(error)),
+            Err(error) => {
+                Err(Failure::Error(format!("at {}, {error}", trace.time(simulator.engine().now()))))
+            }
+        }
+    }
+
+    fn from(&self, program: &Program) -> Result<Option<i64>, Failure> {
+        let Some(text) = &self.from else { return Ok(None) };
+        let moment = MomentReader::new(sim::zone(program), self.dates).read(text);
+        let usage = || format!("`--from {text}` is not a time such as 2025-03-08T12:00:00Z");
+        moment
+            .ok()
+            .and_then(|moment| moment.timestamp())
+            .map(Some)
+            .ok_or_else(|| Failure::Usage(usage()))
+    }
+
+    fn open<'a>(&self, program: &'a Program) -> Result<(Inputs<'a>, ProgressBar), Failure> {
+        let Some(path) = &self.input else { return Ok((Inputs::default(), ProgressBar::hidden())) };
+        let (bytes, size): (Box<dyn Read>, _) = if path.as_os_str() == "-" {
+            (Box::new(io::stdin()), 0)
+        } else {
+            let file = File::open(path).map_err(|error| cannot_read(path, &error))?;
+            let size = file.metadata()?.len();
+            (Box::new(file), size)
+        };
+        let progress = if size < LONG_FILE { ProgressBar::hidden() } else { progress_bar(size) };
+        let options = Options { map: self.map.clone(), dates: self.dates };
+        let inputs = Inputs::open(as_utf8(progress.wrap_read(bytes)), program, &options);
+        Ok((inputs.map_err(|error| self.bad_input(error))?, progress))
+    }
+
+    fn bad_input(&self, error: sim::input::InputError) -> Failure {
+        Failure::Error(format!("{}: {error}", self.input.clone().unwrap_or_default().display()))
+    }
+}
+
+/// It draws itself only on a terminal.
+fn progress_bar(size: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left");
+    let bar = ProgressBar::new(size).with_finish(ProgressFinish::AndClear);
+    bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
+
+fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, sense) = text.rsplit_once('=').ok_or("write it as NAME=SENSE")?;
+    Ok((name.trim().into(), sense.trim().into()))
+}

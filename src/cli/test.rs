@@ -1,0 +1,113 @@
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anstyle::AnsiColor;
+
+use super::failure::{Failure, say, unless_closed};
+use super::load::{self, cannot_read};
+use crate::plugins::Registry;
+use crate::program::{Program, Test};
+use crate::sim::{TestFailure, run_test};
+
+/// Run the `test` blocks of programs, on a virtual clock
+#[derive(clap::Args)]
+pub struct Args {
+    /// Programs, or folders to look for .hill files in
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Run only the tests whose title holds this text
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+    /// The seed of `random()` and of random decisions
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    seed: u64,
+    /// Print each result as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, plugins: &Registry) -> Result<(), Failure> {
+        let mut files = Vec::new();
+        for path in &self.paths {
+            find_programs(path, &mut files).map_err(|error| cannot_read(path, &error))?;
+        }
+        let (mut passed, mut failed, mut broken) = (0, 0, 0);
+        for file in &files {
+            let compiled = match load::compile(file, plugins) {
+                Ok(compiled) => compiled,
+                Err(failure) => {
+                    failure.report();
+                    broken += 1;
+                    continue;
+                }
+            };
+            for test in compiled.program.tests.iter().filter(|test| self.selects(test)) {
+                let failure = run_test(&compiled, test, self.seed).err();
+                *(if failure.is_some() { &mut failed } else { &mut passed }) += 1;
+                let print = if self.json { print_json } else { print_words };
+                unless_closed(print(&compiled.program, test, failure))?;
+            }
+        }
+        if let (Some(text), 0) = (&self.only, passed + failed + broken) {
+            return Err(Failure::Error(format!("no test has `{text}` in its title")));
+        }
+        let unchecked =
+            if broken > 0 { format!("; files with errors: {broken}") } else { "".into() };
+        say(format_args!("{passed} passed, {failed} failed{unchecked}"));
+        if failed + broken == 0 { Ok(()) } else { Err(Failure::Reported) }
+    }
+
+    fn selects(&self, test: &Test) -> bool {
+        self.only.as_ref().is_none_or(|text| test.title.contains(text.as_str()))
+    }
+}
+
+/// Hidden folders and links to folders are left out.
+fn find_programs(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    if !fs::metadata(path)?.is_dir() {
+        found.push(path.into());
+        return Ok(());
+    }
+    let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        let is_program = path.extension().is_some_and(|extension| extension == "hill");
+        if !is_hidden && (entry.file_type()?.is_dir() || is_program && path.is_file()) {
+            find_programs(path.strip_prefix(".").unwrap_or(&path), found)?;
+        }
+    }
+    Ok(())
+}
+
+fn print_words(program: &Program, test: &Test, failure: Option<TestFailure>) -> io::Result<()> {
+    let mut out = anstream::stdout();
+    let (title, place) = (&test.title, program.sources.place(test.span));
+    let Some(failure) = failure else {
+        let green = AnsiColor::Green.on_default();
+        return writeln!(out, "{green}ok{green:#}      {title} ({place})");
+    };
+    let red = AnsiColor::Red.on_default().bold();
+    writeln!(out, "{red}FAILED{red:#}  {title} ({place})")?;
+    failure.message.lines().try_for_each(|line| writeln!(out, "    {line}"))?;
+    writeln!(out, "    The trace up to {}:", failure.time)?;
+    failure.trace.iter().try_for_each(|line| writeln!(out, "      {line}"))
+}
+
+fn print_json(program: &Program, test: &Test, failure: Option<TestFailure>) -> io::Result<()> {
+    let file = program.sources.file(test.span.file);
+    let mut result = serde_json::json!({
+        "test": test.title,
+        "file": file.name,
+        "line": file.position(test.span.start).0,
+        "ok": failure.is_none(),
+    });
+    if let Some(failure) = failure {
+        result["message"] = failure.message.into();
+        result["trace"] = failure.trace.into();
+    }
+    writeln!(io::stdout(), "{result}")
+}

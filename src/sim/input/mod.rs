@@ -1,0 +1,156 @@
+//! Reads what a simulation is given: JSON Lines, or CSV in a wide or a long form.
+
+mod cell;
+mod jsonl;
+mod moment;
+mod names;
+mod sheet;
+mod table;
+
+use std::io::{self, BufReader, Cursor, Read};
+
+pub use moment::{DateOrder, Moment, MomentReader};
+use names::Names;
+
+use crate::program::{EventId, Millis, Program, SenseId};
+use crate::value::Value;
+
+/// How much of a file is looked at to learn its form.
+const HEAD: u64 = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum InputError {
+    #[error("line {line}: {cause}")]
+    Row { line: u64, cause: String },
+    #[error("{0}")]
+    File(String),
+}
+
+impl From<io::Error> for InputError {
+    fn from(error: io::Error) -> Self {
+        Self::File(error.to_string())
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// A name in the file, and what it stands for: a sense, an event, `t`, or nothing to skip it.
+    pub map: Vec<(String, String)>,
+    /// How to read `01/02/2025`.
+    pub dates: Option<DateOrder>,
+}
+
+/// Who gets a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Receiver {
+    Sense(SenseId),
+    Event(EventId),
+    /// The value is how long the program is down.
+    Restart,
+}
+
+/// What arrives together, as one step.
+#[derive(Debug, Default)]
+pub struct Row {
+    pub line: u64,
+    pub moment: Moment,
+    pub values: Vec<(Receiver, Value)>,
+}
+
+trait Rows {
+    /// Fills in the next row, whose `values` are empty. False at the end.
+    fn read(&mut self, row: &mut Row) -> Result<bool, InputError>;
+}
+
+/// The rows of one file, in order of time. The default has none.
+#[derive(Default)]
+pub struct Inputs<'a> {
+    /// `None` once they have all been read.
+    rows: Option<Box<dyn Rows + 'a>>,
+    row: Row,
+    is_row_used: bool,
+    /// The time and the line of the last row.
+    previous: Option<(Millis, u64)>,
+    early_rows: u64,
+    warnings: Vec<String>,
+}
+
+impl<'a> Inputs<'a> {
+    /// Learns the form of some UTF-8 text, and reads its first row. Only long CSV is held in
+    /// memory, because it needs sorting.
+    pub fn open(
+        mut text: impl Read + 'a,
+        program: &'a Program,
+        options: &Options,
+    ) -> Result<Self, InputError> {
+        let names = Names::new(program, &options.map).map_err(InputError::File)?;
+        let moments = MomentReader::new(super::zone(program), options.dates);
+        let mut head = Vec::new();
+        text.by_ref().take(HEAD).read_to_end(&mut head)?;
+        let whole = Cursor::new(head.clone()).chain(text);
+        let mut warnings = Vec::new();
+        let rows: Box<dyn Rows> = if jsonl::is_json(&head) {
+            Box::new(jsonl::Lines::new(BufReader::with_capacity(1 << 16, whole), names, moments))
+        } else {
+            table::open(&head, whole, names, moments, &mut warnings)?
+        };
+        let mut inputs = Self { rows: Some(rows), warnings, ..Self::default() };
+        inputs.read()?;
+        Ok(inputs)
+    }
+
+    /// The time of the next row, if it is a timestamp.
+    pub fn next_timestamp(&self) -> Option<i64> {
+        self.rows.as_ref().and(self.row.moment.timestamp())
+    }
+
+    /// What has been passed over so far, in sentences. Each is given once.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        match std::mem::take(&mut self.early_rows) {
+            0 => {}
+            count => {
+                self.warnings.push(format!("rows from before the start were skipped: {count}"))
+            }
+        }
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// The next row and its time since `start`, unless that is after `until`.
+    pub fn next(
+        &mut self,
+        start: i64,
+        until: Millis,
+    ) -> Result<Option<(Millis, &mut Row)>, InputError> {
+        loop {
+            if self.is_row_used {
+                self.read()?;
+            }
+            let (at, line) = (self.row.moment.since(start), self.row.line);
+            if self.rows.is_none() || at > until {
+                return Ok(None);
+            }
+            if let Some((_, other)) = self.previous.filter(|&(before, _)| at < before) {
+                let cause =
+                    format!("its time is before that of line {other}; put the oldest first");
+                return Err(InputError::Row { line, cause });
+            }
+            self.previous = Some((at, line));
+            self.is_row_used = true;
+            if at >= 0 {
+                return Ok(Some((at, &mut self.row)));
+            }
+            self.early_rows += 1;
+        }
+    }
+
+    fn read(&mut self) -> Result<(), InputError> {
+        self.is_row_used = false;
+        self.row.values.clear();
+        if let Some(rows) = &mut self.rows
+            && !rows.read(&mut self.row)?
+        {
+            self.rows = None;
+        }
+        Ok(())
+    }
+}

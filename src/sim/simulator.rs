@@ -1,0 +1,203 @@
+//! An engine, a virtual clock, and a world in which every call succeeds at once.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::input::{Inputs, Receiver, Row};
+use super::mocks::Mocks;
+use super::{SimError, Watcher};
+use crate::compile::Compiled;
+use crate::engine::{Effect, EffectKind, Engine, Input, Saved, Setup};
+use crate::program::{ActionId, Millis, Mocked};
+
+/// Calls take no time here, so a loop of them never lets the clock move. This ends it.
+const MAX_STEPS_AT_AN_INSTANT: u32 = 1_000_000;
+
+/// Drive it with [`play`](Self::play), [`run_to`](Self::run_to) and [`apply`](Self::apply), and
+/// between any two of those ask its [`engine`](Self::engine) whatever you like.
+pub struct Simulator<W = ()> {
+    pub watcher: W,
+    engine: Engine,
+    setup: Setup,
+    phase: Phase,
+    pub(super) mocks: Mocks,
+    effects: Vec<Effect>,
+    /// An instant, and how many steps it has had.
+    steps: (Millis, u32),
+}
+
+enum Phase {
+    Unstarted,
+    Running,
+    Down { saved: Saved, until: Millis },
+}
+
+impl<W: Watcher> Simulator<W> {
+    /// At time 0, before the starting step. [`setup`](super::setup) makes a fitting `Setup`.
+    pub fn new(compiled: Arc<Compiled>, setup: Setup, watcher: W) -> Self {
+        Self {
+            watcher,
+            engine: Engine::new(compiled, setup.clone()),
+            setup,
+            phase: Phase::Unstarted,
+            mocks: Mocks::default(),
+            effects: Vec::new(),
+            steps: (0, 0),
+        }
+    }
+
+    /// While the program is down, it is as it was when it crashed.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub fn is_down(&self) -> bool {
+        matches!(self.phase, Phase::Down { .. })
+    }
+
+    /// Gives the inputs up to and including `until`, and runs to then. Later ones are left for the
+    /// next call. Without `until`, it ends at the last input.
+    pub fn play(&mut self, inputs: &mut Inputs, until: Option<Millis>) -> Result<(), SimError> {
+        let mut last = self.engine.now();
+        while let Some((at, row)) = inputs.next(self.setup.wall, until.unwrap_or(Millis::MAX))? {
+            self.give(at, row)?;
+            last = at;
+        }
+        self.run_to(until.unwrap_or(last))
+    }
+
+    /// Runs up to and including this time.
+    pub fn run_to(&mut self, time: Millis) -> Result<(), SimError> {
+        self.apply(time, [])
+    }
+
+    /// Runs to `time`, and takes these inputs and the timers due then as one step. They are lost
+    /// if the program is down.
+    pub fn apply(
+        &mut self,
+        time: Millis,
+        inputs: impl IntoIterator<Item = Input>,
+    ) -> Result<(), SimError> {
+        if self.approach(time)? {
+            inputs.into_iter().for_each(|input| self.engine.apply(input));
+            self.step()?;
+        }
+        Ok(())
+    }
+
+    /// Crashes now. The program starts again from its saved form when the clock is `down` later.
+    pub fn crash(&mut self, down: Millis) -> Result<(), SimError> {
+        if !self.is_down() {
+            self.watcher.crash(&self.engine, down)?;
+            let until = self.engine.now().saturating_add(down);
+            self.phase = Phase::Down { saved: self.engine.save(), until };
+        }
+        Ok(())
+    }
+
+    /// When something will next happen with no input.
+    pub fn next_deadline(&mut self) -> Option<Millis> {
+        match self.phase {
+            Phase::Unstarted => Some(0),
+            Phase::Down { until, .. } => Some(until),
+            Phase::Running => match (self.engine.next_deadline(), self.mocks.next_poll()) {
+                (Some(timer), Some(poll)) => Some(timer.min(poll)),
+                (timer, poll) => timer.or(poll),
+            },
+        }
+    }
+
+    /// From now on, the action answers these calls.
+    pub fn mock(&mut self, mocked: Mocked, action: ActionId) {
+        self.mocks.add(&self.engine, mocked, action);
+    }
+
+    fn give(&mut self, time: Millis, row: &mut Row) -> Result<(), SimError> {
+        if !self.approach(time)? {
+            return Ok(());
+        }
+        let mut down = None;
+        for (receiver, value) in row.values.drain(..) {
+            match receiver {
+                Receiver::Sense(sense) => self.engine.give(sense, value),
+                Receiver::Event(event) => self.engine.emit(event, value),
+                Receiver::Restart => down = value.as_millis(),
+            }
+        }
+        self.step()?;
+        down.map_or(Ok(()), |down| self.crash(down))
+    }
+
+    /// Does all that is due before `time`, and any start at it. False if the program is then down.
+    fn approach(&mut self, time: Millis) -> Result<bool, SimError> {
+        match &self.phase {
+            Phase::Running => {}
+            Phase::Unstarted => self.start()?,
+            Phase::Down { until, .. } if time < *until => return Ok(false),
+            Phase::Down { saved, until } => {
+                let setup = Setup { wall: self.setup.wall + until, ..self.setup.clone() };
+                let (compiled, down) = (self.engine.compiled().clone(), until - self.engine.now());
+                self.engine = Engine::restore(compiled, setup, saved, down)?;
+                self.mocks.restart(&mut self.engine);
+                self.start()?;
+            }
+        }
+        // The engine could pass its deadlines alone, but calls made at one need their answers then.
+        while let Some(deadline) = self.next_deadline().filter(|&deadline| deadline < time) {
+            self.engine.advance(deadline);
+            self.step()?;
+        }
+        self.engine.advance(time);
+        Ok(true)
+    }
+
+    fn start(&mut self) -> Result<(), SimError> {
+        self.phase = Phase::Running;
+        self.step()
+    }
+
+    /// Takes a step, and then one for each answer, until nothing is left to do at this instant.
+    fn step(&mut self) -> Result<(), SimError> {
+        loop {
+            self.count_step()?;
+            self.engine.step();
+            while self.engine.is_busy() {
+                self.engine.work();
+            }
+            self.take_effects()?;
+            if !self.mocks.act(&mut self.engine) {
+                self.watcher.settled(&self.engine);
+                return Ok(());
+            }
+        }
+    }
+
+    fn count_step(&mut self) -> Result<(), SimError> {
+        let now = self.engine.now();
+        self.steps = (now, if self.steps.0 == now { self.steps.1 + 1 } else { 0 });
+        if self.steps.1 > MAX_STEPS_AT_AN_INSTANT {
+            let why = "a million steps were taken with no time passing; does a loop need a `wait`?";
+            return Err(SimError::Endless(why.into()));
+        }
+        Ok(())
+    }
+
+    fn take_effects(&mut self) -> Result<(), SimError> {
+        let mut effects = mem::take(&mut self.effects);
+        effects.extend(self.engine.effects());
+        let mut failure = None;
+        for effect in effects.drain(..) {
+            self.watcher.effect(&self.engine, &effect)?;
+            match effect.kind {
+                EffectKind::Broken(invariant) => {
+                    let name = self.engine.program().invariants[invariant].item.name.clone();
+                    failure.get_or_insert(SimError::Broken(name));
+                }
+                EffectKind::Endless(what) => failure = Some(SimError::Endless(what)),
+                other => self.mocks.notice(&self.engine, other),
+            }
+        }
+        self.effects = effects;
+        failure.map_or(Ok(()), Err)
+    }
+}

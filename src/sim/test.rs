@@ -1,0 +1,208 @@
+//! Runs a `test` block: an action that the engine runs, and whose requests are served here.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use super::mocks::decode;
+use super::{DEFAULT_START, Printer, SimError, Simulator, Watcher};
+use crate::compile::Compiled;
+use crate::engine::{CallId, Effect, EffectKind, Engine, Input};
+use crate::program::eval::DAY;
+use crate::program::{
+    ActionId, ActionKind, Callee, ExprKind, Millis, Outcome, Part, Stmt, StmtKind, Test, TestCall,
+};
+use crate::trace::Trace;
+use crate::value::Value;
+
+/// How many lines of the trace a failure shows.
+const RECENT_LINES: usize = 12;
+/// Past either of these, a test is taken to be waiting for something that will never come.
+const MAX_YEARS: i64 = 10;
+const MAX_DEADLINES: u32 = 5_000_000;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct TestFailure {
+    pub message: String,
+    /// When it failed, as the trace shows times.
+    pub time: String,
+    /// The last lines of the trace.
+    pub trace: Vec<String>,
+}
+
+/// Runs one of a program's tests.
+pub fn run_test(compiled: &Arc<Compiled>, test: &Test, seed: u64) -> Result<(), TestFailure> {
+    let program = &compiled.program;
+    let setup = super::setup(program, test.from.unwrap_or(DEFAULT_START), seed);
+    let trace =
+        Trace { wall: test.from.map(|from| (from, super::zone(program))), ..Trace::default() };
+    let record = Record {
+        test: test.action,
+        printer: Printer { trace, out: Vec::new() },
+        recent: VecDeque::new(),
+        logs: Arc::default(),
+        verdict: None,
+    };
+    let mut simulator = Simulator::new(compiled.clone(), setup, record);
+
+    // The mocks that a test opens with are there for what the program does as it starts.
+    for request in program.actions[test.action].body.iter().map_while(as_request) {
+        match request {
+            TestCall::Mock(mocked, action) => simulator.mock(*mocked, *action),
+            TestCall::Settle => {}
+            _ => break,
+        }
+    }
+    let verdict = drive(&mut simulator, test.action).unwrap_or_else(|error| Err(error.to_string()));
+    verdict.map_err(|message| TestFailure {
+        message,
+        time: simulator.watcher.printer.trace.time(simulator.engine().now()),
+        trace: simulator.watcher.recent.into(),
+    })
+}
+
+type Verdict = Result<(), String>;
+
+fn drive(simulator: &mut Simulator<Record>, test: ActionId) -> Result<Verdict, SimError> {
+    simulator.apply(0, [Input::Call(test, Vec::new())])?;
+    for _ in 0..MAX_DEADLINES {
+        while simulator.watcher.verdict.is_none()
+            && let Some((call, request, args)) = simulator.mocks.requests.pop()
+        {
+            serve(simulator, call, request, args)?;
+        }
+        if let Some(verdict) = simulator.watcher.verdict.take() {
+            return Ok(verdict);
+        }
+        match simulator.next_deadline() {
+            Some(time) if time <= MAX_YEARS * 366 * DAY => simulator.run_to(time)?,
+            Some(_) => {
+                return Ok(Err(format!("the test is still waiting after {MAX_YEARS} years")));
+            }
+            None => return Ok(Err("the test waits for ever: nothing more will happen".into())),
+        }
+    }
+    Ok(Err(format!("the test is still waiting after {MAX_DEADLINES} steps")))
+}
+
+fn serve(
+    simulator: &mut Simulator<Record>,
+    call: CallId,
+    request: TestCall,
+    args: Vec<Value>,
+) -> Result<(), SimError> {
+    let mut time = simulator.engine().now();
+    let mut answer = Ok(Value::Unknown);
+    let mut inputs = Vec::new();
+    let first = args.first().unwrap_or(&Value::Unknown);
+    match request {
+        TestCall::Give(senses) => {
+            for (sense, value) in senses.into_iter().zip(args) {
+                let name = &simulator.engine().program().senses[sense].item.name;
+                let line = format!("{name} = {value}");
+                simulator.watcher.note(time, "given", &line)?;
+                inputs.push(Input::Give(sense, value));
+            }
+        }
+        TestCall::FeedSense(sense) => inputs.extend(feed(simulator, Part::Sense(sense), first)?),
+        TestCall::FeedEvent(event) => inputs.extend(feed(simulator, Part::Event(event), first)?),
+        TestCall::Restart => {
+            let down = first.as_millis().unwrap_or(0).clamp(0, MAX_YEARS * 366 * DAY);
+            simulator.crash(down)?;
+            time += down;
+        }
+        TestCall::Mock(mocked, action) => simulator.mock(mocked, action),
+        TestCall::Finish(..) => answer = Err("this engine cannot finish tasks".into()),
+        TestCall::Logs => answer = Ok(Value::List(simulator.watcher.logs.clone())),
+        TestCall::Settle => {}
+    }
+    inputs.push(Input::Answer(call, answer));
+    simulator.apply(time, inputs)
+}
+
+/// A structured value is sent as JSON, so that it is decoded just as it would be live.
+fn feed(simulator: &mut Simulator<Record>, part: Part, sent: &Value) -> io::Result<Option<Input>> {
+    let payload = match sent {
+        Value::Text(_) | Value::Bytes(_) => sent.clone(),
+        structured => structured.to_json_text().into(),
+    };
+    let engine = simulator.engine();
+    let input = decode(engine, part, &payload);
+    let line = match &input {
+        Some(Input::Give(sense, value)) => {
+            format!("{payload}: {} = {value}", engine.program().senses[*sense].item.name)
+        }
+        Some(_) => payload.to_string(),
+        None => format!("{payload}: no reading"),
+    };
+    simulator.watcher.note(engine.now(), "fed", &line)?;
+    Ok(input)
+}
+
+fn as_request(statement: &Stmt) -> Option<&TestCall> {
+    let StmtKind::Do(expr) = &statement.kind else { return None };
+    let ExprKind::Call(call) = &expr.kind else { return None };
+    if let Callee::Test(request) = &call.callee { Some(request) } else { None }
+}
+
+/// What a test has seen so far.
+struct Record {
+    test: ActionId,
+    printer: Printer<Vec<u8>>,
+    recent: VecDeque<String>,
+    logs: Arc<Vec<Value>>,
+    verdict: Option<Verdict>,
+}
+
+impl Record {
+    fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
+        self.printer.trace.note(&mut self.printer.out, at, kind, text).map(|()| self.keep_line())
+    }
+
+    fn keep_line(&mut self) {
+        if !self.printer.out.is_empty() {
+            if self.recent.len() == RECENT_LINES {
+                self.recent.pop_front();
+            }
+            self.recent.push_back(String::from_utf8_lossy(&self.printer.out).trim_end().into());
+            self.printer.out.clear();
+        }
+    }
+
+    fn judge(
+        &self,
+        engine: &Engine,
+        action: ActionId,
+        outcome: Outcome,
+        why: &Value,
+    ) -> Option<Verdict> {
+        // Any other failure of a mock is just a call that fails.
+        let mock_expected = engine.program().actions[action].kind == ActionKind::Mock
+            && why.as_text().is_some_and(|why| why.starts_with("expect"));
+        match outcome {
+            Outcome::Failed if action == self.test || mock_expected => Some(Err(why.to_string())),
+            _ if action != self.test => None,
+            Outcome::Done => Some(Ok(())),
+            _ => Some(Err("the test was interrupted by a rule that needed its resources".into())),
+        }
+    }
+}
+
+impl Watcher for Record {
+    fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
+        match &effect.kind {
+            EffectKind::Log(text) => Arc::make_mut(&mut self.logs).push(Value::Text(text.clone())),
+            EffectKind::Ended { action, outcome, value, .. }
+                if !matches!(self.verdict, Some(Err(_))) =>
+            {
+                self.verdict = self.judge(engine, *action, *outcome, value).or(self.verdict.take());
+            }
+            _ => {}
+        }
+        self.printer.effect(engine, effect).map(|()| self.keep_line())
+    }
+
+    fn crash(&mut self, engine: &Engine, down: Millis) -> io::Result<()> {
+        self.printer.crash(engine, down).map(|()| self.keep_line())
+    }
+}

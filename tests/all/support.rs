@@ -1,0 +1,114 @@
+//! Runs the built `hill` command as a user would.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use serde_json::Value as Json;
+use tempfile::TempDir;
+
+/// A temporary folder to write programs in and to run `hill` from.
+pub struct Project(TempDir);
+
+/// What a finished command left.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Project {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With this program as `main.hill`.
+    pub fn with(program: &str) -> Self {
+        let project = Self::new();
+        project.write("main.hill", program);
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+        self
+    }
+
+    /// `hill` with these arguments, not yet started. Its home is this folder.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hill"));
+        command.args(args).current_dir(self.0.path()).env("HOME", self.0.path());
+        command.env("NO_COLOR", "1").env_remove("XDG_STATE_HOME").env_remove("XDG_DATA_HOME");
+        command
+    }
+
+    pub fn hill(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args))
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        assert_eq!(self.status, Some(0), "\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts the exit status, and that either stream holds these words.
+    #[track_caller]
+    pub fn fails(self, status: i32, words: &str) -> Self {
+        let said = format!("\n{}{}", self.stdout, self.stderr);
+        assert_eq!(self.status, Some(status), "{said}");
+        assert!(said.contains(words), "`{words}` is not in:{said}");
+        self
+    }
+
+    /// Standard output, as JSON Lines.
+    pub fn rows(&self) -> Vec<Json> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+    }
+}
+
+/// The files with this extension at or under a path in the repository, in order.
+pub fn files(path: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    let Ok(entries) = fs::read_dir(&path) else {
+        let is_wanted = path.is_file() && path.extension().is_some_and(|found| found == extension);
+        return Vec::from_iter(is_wanted.then_some(path));
+    };
+    let mut found: Vec<_> =
+        entries.flat_map(|entry| files(entry.unwrap().path(), extension)).collect();
+    found.sort();
+    found
+}
+
+/// Polls until `look` gives something. The limit is generous, for a loaded machine.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
