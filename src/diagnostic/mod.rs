@@ -1,5 +1,7 @@
 //! Findings about a program: where, what, and how to fix it.
 
+mod render;
+
 use crate::source::Span;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,0 +1,145 @@
+//! Clauses.
+
+use std::mem::{Discriminant, discriminant};
+
+use super::Builder;
+use super::decl::block;
+use super::signature::repeated;
+use crate::syntax::ast::{Busy, Clause, ClauseKind, Expr, PluginFunction, Run};
+use crate::syntax::place::Place;
+use crate::syntax::tree::{Nodes, Rule};
+
+impl Builder<'_> {
+    pub(super) fn clauses(&mut self, block: Option<usize>, place: Place) -> Vec<Clause> {
+        let Some(block) = block else { return Vec::new() };
+        let mut clauses = self.enter(block, |this, items| {
+            this.lines(items, place, |this, line, parts| {
+                let kind = this.clause(line.start, &mut parts?);
+                Some(Clause { kind, keyword: this.item_span(line.start), span: this.span(&line) })
+            })
+        });
+        let mut seen = Vec::new();
+        clauses.retain(|clause| {
+            let Some(slot) = slot(&clause.kind) else { return true };
+            let Some(&(_, first)) = seen.iter().find(|(taken, _)| *taken == slot) else {
+                seen.push((slot, clause.keyword));
+                return true;
+            };
+            self.dropped += 1;
+            self.report(repeated(&self.layout.text[clause.keyword.range()], clause.keyword, first));
+            false
+        });
+        clauses
+    }
+
+    fn clause(&mut self, at: usize, parts: &mut Nodes) -> ClauseKind {
+        use ClauseKind as Kind;
+        match self.layout.word(at) {
+            "hold" => Kind::Hold { output: self.path(parts.required()), value: self.value(parts) },
+            "do" => Kind::Do(self.run(parts)),
+            "keep" => Kind::Keep(self.run(parts)),
+            "on" => Kind::On { events: self.values(parts), binding: self.optional_name(parts) },
+            "busy" => Kind::Busy(match self.layout.word(at + 1) {
+                "drop" => Busy::Drop,
+                "restart" => Busy::Restart,
+                _ => Busy::Queue,
+            }),
+            "stale" => Kind::Stale(self.optional_value(parts)),
+            "refresh" => Kind::Refresh(self.optional_value(parts)),
+            "decay" => Kind::Decay(self.optional_value(parts)),
+            "quota" => Kind::Quota { allowed: self.value(parts), per: self.value(parts) },
+            "budget" => Kind::Budget(self.values(parts)),
+            "via" => Kind::Via(self.paths(*parts)),
+            "allow" => Kind::Allow(self.names(*parts)),
+            "runs" => {
+                let (names, rest): (Vec<_>, Vec<_>) =
+                    parts.partition(|node| node.rule == Rule::path);
+                let names = names.into_iter().map(|node| self.path(node)).collect();
+                Kind::Runs { names, rest: rest.first().map(|node| self.span(&node.items)) }
+            }
+            "needs" => Kind::Needs(self.name(parts)),
+            "command" => Kind::Command(self.values(parts)),
+            "model" => Kind::Model,
+            "call" | "stream" => Kind::Function(Box::new(self.plugin_function(at, parts))),
+            keyword => of_one_value(keyword)(self.value(parts)),
+        }
+    }
+
+    fn run(&mut self, parts: &mut Nodes) -> Run {
+        match block(parts) {
+            Some(at) => Run::Block(self.block(at)),
+            None => Run::Call(self.value(parts)),
+        }
+    }
+
+    fn plugin_function(&mut self, at: usize, parts: &mut Nodes) -> PluginFunction {
+        let (name, params) = (self.name(parts), self.params(parts).unwrap_or_default());
+        let (returns, head) = (self.optional_type(parts), self.head(parts));
+        PluginFunction {
+            is_stream: self.layout.word(at) == "stream",
+            name,
+            doc: self.doc(at),
+            params,
+            returns,
+            repeatable: head.repeatable,
+            needs: head.needs,
+            timeout: head.modifiers.timeout,
+        }
+    }
+}
+
+fn of_one_value(keyword: &str) -> fn(Expr) -> ClauseKind {
+    use ClauseKind as Kind;
+    match keyword {
+        "when" => Kind::When,
+        "every" => Kind::Every,
+        "where" => Kind::Where,
+        "path" => Kind::Path,
+        "pattern" => Kind::Pattern,
+        "decode" => Kind::Decode,
+        "scale" => Kind::Scale,
+        "valid" => Kind::Valid,
+        "confidence" => Kind::Confidence,
+        "retry" => Kind::Retry,
+        "safe" => Kind::Safe,
+        "only_if" => Kind::OnlyIf,
+        "max_on" => Kind::MaxOn,
+        "min_off" => Kind::MinOff,
+        "min_on" => Kind::MinOn,
+        "cooldown" => Kind::Cooldown,
+        "slots" => Kind::Slots,
+        "expires" => Kind::Expires,
+        "urgency" => Kind::Urgency,
+        "deadline" => Kind::Deadline,
+        "floor" => Kind::Floor,
+        "limit" => Kind::Limit,
+        "wake" => Kind::Wake,
+        "half_life" => Kind::HalfLife,
+        "silence" => Kind::Silence,
+        "zone" => Kind::Zone,
+        "latitude" => Kind::Latitude,
+        "longitude" => Kind::Longitude,
+        _ => unreachable!("the grammar has no clause `{keyword}`"),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Slot {
+    Run,
+    Own(Discriminant<ClauseKind>),
+}
+
+/// The place that a clause takes up, unless there may be many of it.
+fn slot(kind: &ClauseKind) -> Option<Slot> {
+    use ClauseKind as Kind;
+    match kind {
+        Kind::Hold { .. }
+        | Kind::Budget(_)
+        | Kind::Via(_)
+        | Kind::Runs { .. }
+        | Kind::Allow(_)
+        | Kind::Function(_) => None,
+        Kind::Do(_) | Kind::Keep(_) => Some(Slot::Run),
+        _ => Some(Slot::Own(discriminant(kind))),
+    }
+}

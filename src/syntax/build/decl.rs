@@ -1,0 +1,204 @@
+//! Declarations, and the tasks of a plan.
+
+use super::Builder;
+use super::signature::Head;
+use crate::syntax::ast::{self, Action, Decl, DeclKind, Name, Plugin, Task, UseTarget};
+use crate::syntax::explain;
+use crate::syntax::layout::{Layout, Line};
+use crate::syntax::place::Place;
+use crate::syntax::token::TokenKind as Kind;
+use crate::syntax::tree::{Nodes, Rule};
+
+impl Builder<'_> {
+    pub fn file(&mut self) -> Vec<Decl> {
+        self.layout = Layout::new(self.layout.text, 0..self.layout.text.len());
+        for error in explain::foreign_comments(self.file, &self.layout) {
+            self.report(error);
+        }
+        self.decls(0..self.layout.items.len())
+    }
+
+    pub(super) fn decls(&mut self, items: Line) -> Vec<Decl> {
+        let mut decls = self.lines(items, Place::File, |this, line, parts| {
+            let dropped = this.dropped;
+            let kind = match parts {
+                Some(parts) => this.decl(this.layout.word(line.start), parts),
+                None => this.broken_decl(&line),
+            };
+            let incomplete = parts.is_none() || this.dropped > dropped;
+            Some(Decl { kind, span: this.span(&line), doc: this.doc(line.start), incomplete })
+        });
+        // A clause that stands outside its braces is missing from the declaration above it.
+        for at in 1..decls.len() {
+            if let DeclKind::Broken { name: None, .. } = decls[at].kind {
+                decls[at - 1].incomplete = true;
+            }
+        }
+        decls
+    }
+
+    fn broken_decl(&self, line: &Line) -> DeclKind {
+        let is_word = |&at: &usize| at < line.end && self.layout.items[at].kind.is_word();
+        let word = self.layout.word(line.start);
+        let is_clause = !Place::File.keywords().contains(&word)
+            && Place::ALL.iter().any(|place| place.keywords().contains(&word));
+        let name = match word {
+            "exclusive" | "decide" | "store" | "site" | "test" => None,
+            _ if is_clause => None,
+            "use" | "import" => line.clone().rfind(is_word),
+            _ if matches!(self.layout.word(line.start + 1), "=" | "(" | "{") => Some(line.start),
+            _ => (line.start + 1..line.end).take(2).find(is_word),
+        };
+        let name = name.filter(|&at| self.layout.items[at].kind == Kind::Name);
+        let keyword = Some(line.start).filter(is_word);
+        DeclKind::Broken {
+            keyword: keyword.map(|at| self.name_at(at)),
+            name: name.map(|at| self.name_at(at)),
+        }
+    }
+
+    fn decl(&mut self, keyword: &str, mut parts: Nodes) -> DeclKind {
+        let parts = &mut parts;
+        match keyword {
+            "use" => {
+                let target = match parts.optional(Rule::path) {
+                    Some(path) => UseTarget::Module(self.path(path)),
+                    None => UseTarget::File(self.key(parts)),
+                };
+                DeclKind::Use { target, alias: self.optional_name(parts) }
+            }
+            "site" => DeclKind::Site { clauses: self.clauses(block(parts), Place::Site) },
+            "exclusive" => DeclKind::Exclusive { outputs: self.paths(*parts) },
+            "store" => DeclKind::Store { link: self.path(parts.required()) },
+            "decide" => match parts.optional(Rule::path) {
+                Some(path) => DeclKind::DecideBy { function: self.path(path) },
+                None => DeclKind::Decide { strategy: self.value(parts) },
+            },
+            "test" => DeclKind::Test {
+                name: self.key(parts),
+                from: self.optional_value(parts),
+                body: self.body(parts),
+            },
+            _ => self.named_decl(keyword, self.name(parts), parts),
+        }
+    }
+
+    fn named_decl(&mut self, keyword: &str, name: Name, parts: &mut Nodes) -> DeclKind {
+        let inner = Place::File.inside(keyword).unwrap_or(Place::File);
+        match keyword {
+            "let" => {
+                DeclKind::Let { name, ty: self.optional_type(parts), value: self.value(parts) }
+            }
+            "state" => DeclKind::State {
+                name,
+                ty: self.optional_type(parts),
+                value: self.optional_value(parts),
+            },
+            "fn" => DeclKind::Fn {
+                name,
+                params: self.params(parts).unwrap_or_default(),
+                returns: self.optional_type(parts),
+                body: self.value(parts),
+            },
+            "type" => DeclKind::Type { name, ty: self.ty(parts.required()) },
+            "enum" => {
+                DeclKind::Enum { name, variants: self.variants(parts.required().items.start) }
+            }
+            "unit" => DeclKind::Unit {
+                name,
+                value: self.optional_value(parts),
+                offset: self.optional_value(parts),
+            },
+            "link" => DeclKind::Link { name, value: self.value(parts) },
+            "invariant" => DeclKind::Invariant { name, condition: self.value(parts) },
+            "model" => DeclKind::Model {
+                name,
+                value: self.value(parts),
+                clauses: self.clauses(block(parts), inner),
+            },
+            "sense" => DeclKind::Sense {
+                name,
+                ty: self.ty(parts.required()),
+                source: self.optional_value(parts),
+                clauses: self.clauses(block(parts), inner),
+            },
+            "event" => DeclKind::Event {
+                name,
+                ty: self.optional_type(parts),
+                source: self.optional_value(parts),
+                clauses: self.clauses(block(parts), inner),
+            },
+            "output" => DeclKind::Output {
+                name,
+                ty: self.ty(parts.required()),
+                sink: self.optional_value(parts),
+                clauses: self.clauses(block(parts), inner),
+            },
+            "instinct" | "reflex" => DeclKind::Rule(ast::Rule {
+                is_reflex: keyword == "reflex",
+                name,
+                priority: self.optional_value(parts),
+                clauses: self.clauses(block(parts), inner),
+            }),
+            "action" => DeclKind::Action(Action {
+                name,
+                params: self.params(parts).unwrap_or_default(),
+                returns: self.optional_type(parts),
+                modifiers: self.head(parts).modifiers,
+                body: self.body(parts),
+            }),
+            "pheromone" => DeclKind::Pheromone {
+                name,
+                ty: self.optional_type(parts),
+                clauses: self.clauses(block(parts), inner),
+            },
+            "worker" => DeclKind::Worker { name, clauses: self.clauses(block(parts), inner) },
+            "device" => DeclKind::Device { name, clauses: self.clauses(block(parts), inner) },
+            "plan" => DeclKind::Plan {
+                name,
+                params: self.params(parts).unwrap_or_default(),
+                tasks: self.tasks(parts.required().items.start),
+            },
+            "agent" => match self.optional_value(parts) {
+                Some(value) => DeclKind::Instance { name, value },
+                None => DeclKind::Agent {
+                    name,
+                    params: self.params(parts).unwrap_or_default(),
+                    decls: self.enter(parts.required().items.start, Self::decls),
+                },
+            },
+            "plugin" => DeclKind::Plugin(Plugin {
+                name,
+                params: self.params(parts),
+                clauses: self.clauses(block(parts), inner),
+            }),
+            _ => DeclKind::Resource { name },
+        }
+    }
+
+    pub(super) fn variants(&mut self, block: usize) -> Vec<Name> {
+        self.enter(block, |this, items| {
+            this.lines(items, Place::Enum, |this, _, parts| Some(this.names(parts?))).concat()
+        })
+    }
+
+    pub(super) fn tasks(&mut self, block: usize) -> Vec<Task> {
+        self.enter(block, |this, items| {
+            this.lines(items, Place::Plan, |this, line, parts| Some(this.task(&line, &mut parts?)))
+        })
+    }
+
+    fn task(&mut self, line: &Line, parts: &mut Nodes) -> Task {
+        let (name, ty) = (self.name(parts), self.optional_type(parts));
+        let worker = self.path(parts.required());
+        let Head { modifiers, priority, after, each, .. } = self.head(parts);
+        let body = block(parts).map(|at| self.block(at));
+        let (doc, span) = (self.doc(line.start), self.span(line));
+        Task { name, doc, ty, worker, priority, after, each, modifiers, body, span }
+    }
+}
+
+/// Where the next part opens, if it is a block.
+pub(super) fn block(parts: &mut Nodes) -> Option<usize> {
+    parts.optional(Rule::block).map(|node| node.items.start)
+}
