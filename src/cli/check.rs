@@ -36,17 +36,7 @@ impl Args {
 fn print_json(checked: &Checked) -> io::Result<()> {
     let mut out = io::stdout().lock();
     for diagnostic in &checked.diagnostics {
-        let file = checked.program.sources.file(diagnostic.span.file);
-        let (line, column) = file.position(diagnostic.span.start);
-        let finding = serde_json::json!({
-            "severity": if diagnostic.is_error() { "error" } else { "warning" },
-            "code": diagnostic.code,
-            "message": diagnostic.message,
-            "file": file.name,
-            "line": line,
-            "column": column,
-        });
-        writeln!(out, "{finding}")?;
+        writeln!(out, "{}", diagnostic.to_json(&checked.program.sources))?;
     }
     Ok(())
 }

@@ -59,8 +59,8 @@ pub fn check(path: &Path, call: Option<&str>, plugins: &Registry) -> Result<Chec
 /// Prints the findings on standard error, and fails if any is an error.
 pub fn report(checked: &Checked) -> Result<(), Failure> {
     for diagnostic in &checked.diagnostics {
-        let place = checked.program.sources.place(diagnostic.span);
-        say(format_args!("{place}: {}", diagnostic.message));
+        // `say` takes the colour out again unless it prints to a terminal.
+        say(format_args!("{}\n", diagnostic.render(&checked.program.sources, true).trim_end()));
     }
     if checked.has_errors() { Err(Failure::Reported) } else { Ok(()) }
 }
