@@ -39,7 +39,8 @@ fn input() -> String {
 fn simulate(compiled: &Arc<Compiled>, input: &str) -> Vec<u8> {
     let setup = sim::setup(&compiled.program, sim::DEFAULT_START, 0);
     let printer = Printer { trace: Trace { json: true, ..Trace::default() }, out: Vec::new() };
-    let mut inputs = Inputs::open(input.as_bytes(), &compiled.program, &Options::default()).unwrap();
+    let mut inputs =
+        Inputs::open(input.as_bytes(), &compiled.program, &Options::default()).unwrap();
     let mut simulator = Simulator::new(compiled.clone(), setup, printer);
     simulator.play(&mut inputs, None).unwrap();
     simulator.watcher.out
@@ -53,7 +54,8 @@ fn million_lines(criterion: &mut Criterion) {
     group.sample_size(10).throughput(Throughput::Elements(LINES));
     group.bench_function("hill", |bencher| bencher.iter(|| simulate(&compiled, &input)));
     group.bench_function("serde_json", |bencher| {
-        let parse = |line| drop(black_box(serde_json::from_str::<serde_json::Value>(line).unwrap()));
+        let parse =
+            |line| drop(black_box(serde_json::from_str::<serde_json::Value>(line).unwrap()));
         bencher.iter(|| input.lines().for_each(parse));
     });
     group.finish();

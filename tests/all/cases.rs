@@ -66,7 +66,8 @@ fn check_errors(text: &str) -> Result<(), String> {
     let is_found = |(code, line): &(&str, Option<u64>)| {
         errors.iter().any(|row| row["code"] == *code && line.is_none_or(|line| row["line"] == line))
     };
-    let is_right = ran.status == Some(1) && errors.len() == wanted.len() && wanted.iter().all(is_found);
+    let is_right =
+        ran.status == Some(1) && errors.len() == wanted.len() && wanted.iter().all(is_found);
     is_right.then_some(()).ok_or_else(|| format!("wanted {wanted:?}, got {ran:?}"))
 }
 

@@ -124,7 +124,8 @@ fn calls_succeed_at_once_and_secrets_stay_out() {
 #[test]
 fn the_seed_decides_random_numbers() {
     let project = Project::with("instinct roll { do log(\"{random()}\") }");
-    let roll = |seed| project.hill(&["sim", "main.hill", "--for", "1s", "--seed", seed]).succeeds().stdout;
+    let roll =
+        |seed| project.hill(&["sim", "main.hill", "--for", "1s", "--seed", seed]).succeeds().stdout;
     assert_eq!(roll("1"), roll("1"));
     assert_ne!(roll("1"), roll("2"));
 }

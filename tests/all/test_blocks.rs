@@ -42,7 +42,8 @@ fn a_test_that_waits_for_ever_fails() {
 
 #[test]
 fn a_broken_invariant_fails_a_test() {
-    test("sense x: int\ninvariant small = x < 3\ntest \"t\" { x = 3 }").fails(1, "`small` is broken");
+    test("sense x: int\ninvariant small = x < 3\ntest \"t\" { x = 3 }")
+        .fails(1, "`small` is broken");
 }
 
 #[test]
