@@ -10,6 +10,8 @@ pub mod payload;
 #[cfg(feature = "runtime")]
 pub mod plugins;
 pub mod program;
+#[cfg(feature = "runtime")]
+pub mod runtime;
 pub mod sim;
 pub mod source;
 pub mod syntax;

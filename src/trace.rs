@@ -75,7 +75,8 @@ impl Trace {
         format!("{:02}:{:02}:{:02}.{fraction:03}", seconds / 3600, seconds / 60 % 60, seconds % 60)
     }
 
-    fn hide_in(&self, value: &Value) -> Value {
+    /// The value with every secret blanked out.
+    pub fn hide_in(&self, value: &Value) -> Value {
         match value {
             Value::Text(text) => self.hide(text.as_str().into()).as_ref().into(),
             Value::List(items) => Value::list(items.iter().map(|item| self.hide_in(item))),

@@ -16,15 +16,29 @@ use crate::plugins::Registry;
 const MAX_SOURCE: u64 = 64 << 20;
 
 /// The files on disk, and the declarations of a host's own plugins.
-pub struct Disk<'a>(pub &'a Registry);
+pub struct Disk {
+    declarations: Vec<String>,
+}
 
-impl Files for Disk<'_> {
+impl Disk {
+    pub fn new(plugins: &Registry) -> Self {
+        Self { declarations: plugins.signatures().map(|(_, text)| text.to_owned()).collect() }
+    }
+
+    /// Checks a file, with a call from the command line if there is one. It prints nothing.
+    pub fn check(&self, path: &Path, call: Option<&str>) -> Result<Checked, Failure> {
+        let text = read_source(path).map_err(|error| cannot_read(path, &error))?;
+        Ok(check::check_with_call(&path.to_string_lossy(), &text, self, call))
+    }
+}
+
+impl Files for Disk {
     fn read(&self, path: &str) -> io::Result<String> {
         read_source(Path::new(path))
     }
 
     fn plugins(&self) -> Vec<String> {
-        self.0.signatures().map(|(_, declaration)| declaration.to_owned()).collect()
+        self.declarations.clone()
     }
 }
 
@@ -50,10 +64,9 @@ pub fn cannot_read(path: &Path, error: &io::Error) -> Failure {
     Failure::Error(format!("cannot read {}: {error}", path.display()))
 }
 
-/// Checks a file, with a call from the command line if there is one. It prints nothing.
+/// See [`Disk::check`].
 pub fn check(path: &Path, call: Option<&str>, plugins: &Registry) -> Result<Checked, Failure> {
-    let text = read_source(path).map_err(|error| cannot_read(path, &error))?;
-    Ok(check::check_with_call(&path.to_string_lossy(), &text, &Disk(plugins), call))
+    Disk::new(plugins).check(path, call)
 }
 
 /// Prints the findings on standard error, and fails if any is an error.

@@ -4,13 +4,24 @@
 
 mod check;
 mod completions;
+mod emit;
 mod failure;
+mod live;
 mod load;
+mod logs;
 mod man;
 mod new;
+mod pause;
+mod reload;
+mod resume;
+mod run;
 mod scenario;
+mod set;
 mod sim;
+mod status;
+mod stop;
 mod test;
+mod why;
 
 use std::process::ExitCode;
 
@@ -33,6 +44,16 @@ enum Command {
     Check(check::Args),
     Test(test::Args),
     Sim(sim::Args),
+    Run(run::Args),
+    Status(status::Args),
+    Why(why::Args),
+    Set(set::Args),
+    Emit(emit::Args),
+    Logs(logs::Args),
+    Reload(reload::Args),
+    Pause(pause::Args),
+    Resume(resume::Args),
+    Stop(stop::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -44,6 +65,16 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::Check(args) => args.run(&plugins),
         Command::Test(args) => args.run(&plugins),
         Command::Sim(args) => args.run(&plugins),
+        Command::Run(args) => args.run(plugins),
+        Command::Status(args) => args.run(),
+        Command::Why(args) => args.run(&plugins),
+        Command::Set(args) => args.run(),
+        Command::Emit(args) => args.run(),
+        Command::Logs(args) => args.run(),
+        Command::Reload(args) => args.run(),
+        Command::Pause(args) => args.run(),
+        Command::Resume(args) => args.run(),
+        Command::Stop(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     };

@@ -40,6 +40,9 @@ pub struct Scenario {
     /// How to read dates such as 01/02/2025
     #[arg(long, value_name = "ORDER")]
     pub dates: Option<DateOrder>,
+    /// A command's `--at`, which ends the simulation in place of `length`.
+    #[arg(skip)]
+    pub until: Option<String>,
 }
 
 impl Scenario {
@@ -51,7 +54,8 @@ impl Scenario {
         watcher: impl FnOnce(Trace, ProgressBar) -> W,
     ) -> Result<Simulator<W>, Failure> {
         let program = &compiled.program;
-        let from = self.from(program)?;
+        let from =
+            self.from.as_ref().map(|text| self.timestamp(program, "from", text)).transpose()?;
         let (mut inputs, progress) = self.open(program)?;
         progress.suspend(|| inputs.take_warnings().into_iter().for_each(warn));
 
@@ -63,9 +67,10 @@ impl Scenario {
             setup.variables.extend(value.map(|value| (variable.name.clone(), value.into())));
         }
 
+        let end = self.end(program, setup.wall)?;
         let watcher = watcher(trace.clone(), progress.clone());
         let mut simulator = Simulator::new(compiled.clone(), setup, watcher);
-        let result = simulator.play(&mut inputs, self.length);
+        let result = simulator.play(&mut inputs, end);
         progress.finish_and_clear();
         inputs.take_warnings().into_iter().for_each(warn);
         match result {
@@ -78,15 +83,22 @@ impl Scenario {
         }
     }
 
-    fn from(&self, program: &Program) -> Result<Option<i64>, Failure> {
-        let Some(text) = &self.from else { return Ok(None) };
+    /// How long after `start` the simulation ends.
+    fn end(&self, program: &Program, start: i64) -> Result<Option<Millis>, Failure> {
+        let Some(text) = &self.until else { return Ok(self.length) };
+        let seconds = text.parse::<f64>().ok().map(|seconds| (seconds * 1000.0).round() as Millis);
+        let end = match seconds.or(parse_duration(text).ok()) {
+            Some(length) => length,
+            None => self.timestamp(program, "at", text)? - start,
+        };
+        let too_early = || Failure::Usage(format!("`--at {text}` is before the simulation starts"));
+        if end < 0 { Err(too_early()) } else { Ok(Some(end)) }
+    }
+
+    fn timestamp(&self, program: &Program, option: &str, text: &str) -> Result<i64, Failure> {
         let moment = MomentReader::new(sim::zone(program), self.dates).read(text);
-        let usage = || format!("`--from {text}` is not a time such as 2025-03-08T12:00:00Z");
-        moment
-            .ok()
-            .and_then(|moment| moment.timestamp())
-            .map(Some)
-            .ok_or_else(|| Failure::Usage(usage()))
+        let usage = || format!("`--{option} {text}` is not a time such as 2025-03-08T12:00:00Z");
+        moment.ok().and_then(|moment| moment.timestamp()).ok_or_else(|| Failure::Usage(usage()))
     }
 
     fn open<'a>(&self, program: &'a Program) -> Result<(Inputs<'a>, ProgressBar), Failure> {

@@ -74,6 +74,11 @@ impl Settings {
         self.0.iter().find(|(key, _)| key == name).map_or(&Value::Unknown, |(_, value)| value)
     }
 
+    /// In a dry run, a link sends nothing of its own accord.
+    pub fn is_dry_run(&self) -> bool {
+        self.value("dry_run").as_bool() == Some(true)
+    }
+
     /// A string that may be left empty.
     pub fn optional(&self, name: &str) -> Option<&str> {
         self.value(name).as_text().filter(|text| !text.is_empty())

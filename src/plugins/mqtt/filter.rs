@@ -81,7 +81,8 @@ mod tests {
 
     #[test]
     fn wildcards_match_as_the_standard_says() {
-        for (topic, filter) in [("a", "a/#"), ("é/b", "+/b"), ("a/", "a/+"), ("$SYS/a", "$SYS/#")] {
+        for (topic, filter) in [("a", "a/#"), ("é/b", "+/b"), ("a/", "a/+"), ("$SYS/a", "$SYS/#")]
+        {
             assert!(overlap(topic, filter), "{topic} {filter}");
         }
         for (topic, filter) in [("a", "a/+"), ("a/b/c", "a/+"), ("$SYS/a", "#"), ("/a", "+")] {

@@ -22,14 +22,16 @@ pub fn open(settings: &Settings) -> Result<Broker, Error> {
     let server = Server::new(settings, &SCHEMES)?;
     // The id stays the same across reconnects, so the broker drops a connection that was lost.
     let unique = format!("hill{:016x}", fastrand::u64(..));
-    let mut hello = Connect::new(settings.optional("client_id").unwrap_or(&unique));
+    // A dry run must neither take the place of the real program, nor speak for it.
+    let identity = |name| settings.optional(name).filter(|_| !settings.is_dry_run());
+    let mut hello = Connect::new(identity("client_id").unwrap_or(&unique));
     hello.keep_alive = 2 * PING_EVERY.as_secs() as u16;
     match (&server.user, &server.password) {
         (Some(user), password) => drop(hello.set_login(user, password.as_deref().unwrap_or(""))),
         (None, Some(_)) => return Err(Error::new("a password needs a `user`")),
         (None, None) => {}
     }
-    if let Some(status) = settings.optional("status") {
+    if let Some(status) = identity("status") {
         filter::check_topic(status)?;
         hello.last_will = Some(LastWill::new(status, "offline", QoS::AtLeastOnce, true));
     }

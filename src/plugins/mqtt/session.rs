@@ -110,7 +110,10 @@ impl Session {
             match reader.next().await? {
                 Incoming::TooLarge { topic } => tell(&topic, News::TooLarge),
                 Incoming::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
-                    tell(&topic, News::Message { topic: &topic, payload: &payload, retained: retain });
+                    tell(
+                        &topic,
+                        News::Message { topic: &topic, payload: &payload, retained: retain },
+                    );
                 }
                 Incoming::Packet(answer) => {
                     self.take_answer(answer);
@@ -234,7 +237,9 @@ impl Reader {
             match Packet::read(&mut self.buffer, MAX_PACKET) {
                 Ok(packet) => return Ok(Incoming::Packet(packet)),
                 Err(rumqttc::Error::InsufficientBytes(count)) => self.fill(count).await?,
-                Err(rumqttc::Error::PayloadSizeLimitExceeded(size)) => return self.skip(size).await,
+                Err(rumqttc::Error::PayloadSizeLimitExceeded(size)) => {
+                    return self.skip(size).await;
+                }
                 Err(why) => return Err(Error::new(format!("it does not speak MQTT ({why})"))),
             }
         }

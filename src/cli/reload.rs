@@ -1,0 +1,16 @@
+use super::failure::Failure;
+use super::live::{self, Running};
+use crate::runtime::control::Command;
+
+/// Make a running program take up its edited files
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    running: Running,
+}
+
+impl Args {
+    pub fn run(self) -> Result<(), Failure> {
+        live::order(&self.running.find()?, &Command::Reload)
+    }
+}

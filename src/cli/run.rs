@@ -1,0 +1,132 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::failure::{Failure, say, unless_closed};
+use super::load::{self, Disk};
+use crate::payload::parse_duration;
+use crate::plugins::Registry;
+use crate::program::{Millis, Outcome};
+use crate::runtime::{Build, Ending, Listener, Loader, Rejected, Runtime};
+use crate::store;
+use crate::value::{Json, Value};
+
+/// Run a program live, until Ctrl-C
+#[derive(clap::Args)]
+pub struct Args {
+    /// The program
+    file: PathBuf,
+    /// Print the trace as JSON Lines
+    #[arg(long)]
+    json: bool,
+    /// Where to keep what survives a restart [default: this program's own folder under
+    /// ~/.local/state/hill]
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// Stop after this long, such as 30s or 2h
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+    length: Option<Millis>,
+    /// Read the real senses, but send nothing and leave the saved state alone
+    #[arg(long)]
+    dry_run: bool,
+    /// Reload whenever the program or one of its imports is saved
+    #[arg(long)]
+    watch: bool,
+    /// Run one action or plan, such as 'pick(2m)', or resume it; print its result, and stop
+    #[arg(long, value_name = "CALL")]
+    call: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, plugins: Registry) -> Result<(), Failure> {
+        let checked = load::check(&self.file, self.call.as_deref(), &plugins)?;
+        load::report(&checked)?;
+        let state = self.state.clone().or_else(|| store::default_folder(&self.file));
+        if state.is_none() && !self.dry_run {
+            let why = "there is no folder to keep the state in; give one with `--state DIR`";
+            return Err(Failure::error(why));
+        }
+        let loader = self.loader(Disk::new(&plugins));
+        let runtime = Runtime {
+            file: Some(self.file.clone()),
+            state,
+            duration: self.length.map(|length| Duration::from_millis(length.unsigned_abs())),
+            dry_run: self.dry_run,
+            loader: Some(loader),
+            watch: self.watch,
+            owns_process: true,
+            listener: Some(self.printer()),
+            show_readings: !self.json,
+            ..Runtime::new(plugins, Build::new(checked))
+        };
+        self.conclude(runtime.run().map_err(Failure::error)?)
+    }
+
+    fn loader(&self, disk: Disk) -> Loader {
+        let (file, call) = (self.file.clone(), self.call.clone());
+        Arc::new(move || {
+            let checked = disk.check(&file, call.as_deref()).map_err(|failure| Rejected {
+                why: if let Failure::Error(why) = failure { why } else { String::new() },
+                sources: Default::default(),
+            })?;
+            if !checked.has_errors() {
+                return Ok(Build::new(checked));
+            }
+            let sources = checked.program.sources;
+            let errors = checked.diagnostics.iter().filter(|finding| finding.is_error());
+            let why: String = errors.map(|error| error.render(&sources, false)).collect();
+            Err(Rejected { why: why.trim_end().into(), sources })
+        })
+    }
+
+    /// The program goes on if nobody reads its trace, so failures to print are ignored.
+    fn printer(&self) -> Listener {
+        let (json, is_call) = (self.json, self.call.is_some());
+        let mut line = Vec::new();
+        Box::new(move |entry| {
+            let mut print = |out: &mut dyn Write, json| {
+                line.clear();
+                let _ = entry.write(&mut line, json).and_then(|()| out.write_all(&line));
+            };
+            // With `--call`, the result is the data, unless the trace was asked for.
+            if entry.is_message() || (is_call && !json) {
+                print(&mut io::stderr(), false);
+            } else if !json {
+                print(&mut io::stdout(), false);
+            }
+            if json {
+                print(&mut io::stdout(), true);
+            }
+        })
+    }
+
+    fn conclude(&self, ending: Ending) -> Result<(), Failure> {
+        let mut problems = ending.problems;
+        match (&self.call, ending.call) {
+            (None, _) => {}
+            (Some(_), Some((Outcome::Done, result))) => unless_closed(self.print_result(&result))?,
+            (Some(call), Some((Outcome::Failed, why))) => {
+                problems.push(format!("`{call}` failed: {why}"));
+            }
+            (Some(call), Some((Outcome::Interrupted, _))) => {
+                problems.push(format!("`{call}` was interrupted"));
+            }
+            (Some(call), None) => problems.push(format!("hill stopped before `{call}` had ended")),
+        }
+        let last = problems.pop();
+        problems.into_iter().for_each(|problem| say(format_args!("error: {problem}")));
+        last.map_or(Ok(()), |problem| Err(Failure::Error(problem)))
+    }
+
+    fn print_result(&self, result: &Value) -> io::Result<()> {
+        match result {
+            _ if self.json => writeln!(io::stdout(), "{}", json!({ "result": Json(result) })),
+            Value::Unknown => Ok(()),
+            Value::List(_) | Value::Record(_) => writeln!(io::stdout(), "{}", result.to_json()),
+            _ => writeln!(io::stdout(), "{result}"),
+        }
+    }
+}

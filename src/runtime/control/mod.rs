@@ -1,0 +1,96 @@
+//! Talking to a running program, over a socket in its state folder that only its owner can open.
+//!
+//! A connection carries one request, as a line of JSON, and then the lines of its reply.
+
+mod client;
+mod commands;
+mod server;
+mod socket;
+mod status;
+
+use serde::{Deserialize, Serialize};
+
+pub use client::{Client, Error};
+pub(super) use server::Server;
+
+use crate::program::Millis;
+
+const VERSION: u32 = 1;
+/// The longest request, in bytes.
+const MAX_REQUEST: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Command {
+    /// Which program is this?
+    Hello,
+    Status,
+    Why {
+        name: String,
+    },
+    /// A value is text, as a person would type it. Without one, it clears.
+    Set {
+        name: String,
+        value: Option<String>,
+        /// Of an override, in milliseconds.
+        duration: Option<Millis>,
+    },
+    Emit {
+        name: String,
+        value: Option<String>,
+    },
+    /// The reply has one line for each line of the trace.
+    Logs {
+        #[serde(default)]
+        follow: bool,
+    },
+    Reload,
+    /// The reply comes when the program has stopped.
+    Stop {
+        #[serde(default)]
+        now: bool,
+    },
+    Pause,
+    Resume,
+}
+
+/// One line of a reply.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub ok: bool,
+    /// For people.
+    pub text: String,
+    /// For programs.
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub data: serde_json::Value,
+}
+
+impl Reply {
+    fn ok(text: impl Into<String>) -> Self {
+        Self { ok: true, text: text.into(), ..Self::default() }
+    }
+
+    fn error(text: impl Into<String>) -> Self {
+        Self { ok: false, ..Self::ok(text) }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    body: T,
+}
+
+fn encode(body: &impl Serialize) -> String {
+    serde_json::to_string(&Versioned { version: VERSION, body }).unwrap_or_default() + "\n"
+}
+
+fn decode<T: serde::de::DeserializeOwned>(line: &[u8]) -> Result<T, String> {
+    let malformed = |error| format!("the message is malformed: {error}");
+    let message: Versioned<serde_json::Value> = serde_json::from_slice(line).map_err(malformed)?;
+    match message.version {
+        VERSION => serde_json::from_value(message.body).map_err(malformed),
+        other => Err(format!("the message has version {other}, and this hill speaks {VERSION}")),
+    }
+}

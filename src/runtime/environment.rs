@@ -1,0 +1,44 @@
+//! What `env` and `secret` read.
+
+use std::collections::BTreeSet;
+
+use super::{Error, clock};
+use crate::engine::Setup;
+use crate::program::Program;
+use crate::value::Text;
+
+/// The world as it is now. It fails if variables are missing, and names them all.
+pub fn setup(program: &Program) -> Result<Setup, Error> {
+    let mut setup = Setup {
+        wall: clock::wall(),
+        zone: Some(jiff::tz::TimeZone::system()),
+        seed: fastrand::u64(..),
+        ..Setup::default()
+    };
+    let mut missing = BTreeSet::new();
+    for variable in &program.variables {
+        match std::env::var(variable.name.as_str()) {
+            Ok(text) => drop(setup.variables.insert(variable.name.clone(), text.into())),
+            Err(std::env::VarError::NotPresent) if variable.default.is_some() => {}
+            Err(_) => drop(missing.insert(variable.name.to_string())),
+        }
+    }
+    if missing.is_empty() {
+        Ok(setup)
+    } else {
+        Err(Error::MissingVariables(Vec::from_iter(missing)))
+    }
+}
+
+/// Each secret, also as messages and JSON quote it.
+pub fn secrets(program: &Program, setup: &Setup) -> Vec<Text> {
+    let names = program.variables.iter().filter(|variable| variable.is_secret);
+    let values = names.filter_map(|variable| setup.variables.get(&variable.name));
+    let spellings = values.flat_map(|secret| {
+        let json = serde_json::Value::from(secret.as_str()).to_string();
+        let debug = format!("{:?}", secret.as_str());
+        let unquoted = [json, debug].map(|quoted| Text::from(&quoted[1..quoted.len() - 1]));
+        [secret.clone(), secret.trim().into()].into_iter().chain(unquoted)
+    });
+    spellings.collect()
+}

@@ -1,0 +1,182 @@
+//! The open plugins: one for each link, and one for each plugin that takes no settings.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::{JoinSet, spawn_local};
+
+use super::Error;
+use super::job::{Invocation, contain};
+use super::trouble::Trouble;
+use super::turn::{Core, Handle};
+use crate::engine::{Engine, Input};
+use crate::plugins::{self, Health, Plugin, Registry, Settings};
+use crate::program::eval::eval;
+use crate::program::{ActionKind, Callee, ExprKind, LinkId, Origin, Part, Program, Table, Target};
+use crate::value::{Text, Value};
+
+/// How long plugins have to take their leave.
+const CLOSING: Duration = Duration::from_secs(2);
+
+pub struct Link {
+    kind: Text,
+    settings: Settings,
+    plugin: Rc<dyn Plugin>,
+    pub trouble: Trouble,
+}
+
+#[derive(Default)]
+pub struct Links {
+    pub links: Table<LinkId, Link>,
+    plain: BTreeMap<Text, Rc<dyn Plugin>>,
+    watchers: JoinSet<()>,
+}
+
+impl Links {
+    /// Opens what the engine's program needs, and shares with `old` whatever is unchanged.
+    /// In a dry run, links get the setting `dry_run`.
+    pub fn open(
+        engine: &Engine,
+        registry: &Registry,
+        old: &Self,
+        is_dry_run: bool,
+    ) -> Result<Self, Error> {
+        let program = engine.program();
+        let open = |name: &str, kind: &str, settings: &Settings| {
+            let failed =
+                |why: plugins::Error| Error::Plugin { name: name.into(), why: why.to_string() };
+            registry.open(kind, settings).map_err(failed)
+        };
+        let mut new = Self::default();
+        let mut spare: Vec<&Link> = old.links.iter().collect();
+        for link in program.links.iter() {
+            let args = link.args.iter();
+            let args = args.map(|(name, arg)| (name.clone(), eval(arg, &mut Vec::new(), engine)));
+            let dry_run = is_dry_run.then(|| ("dry_run".into(), Value::Bool(true)));
+            let settings = Settings::new(args.chain(dry_run));
+            let is_same = |old: &&Link| old.kind == link.plugin && old.settings == settings;
+            let plugin = match spare.iter().position(is_same) {
+                Some(index) => spare.remove(index).plugin.clone(),
+                None => open(&link.item.name, &link.plugin, &settings)?,
+            };
+            let (kind, trouble) = (link.plugin.clone(), Trouble::default());
+            new.links.push(Link { kind, settings, plugin, trouble });
+        }
+        for target in targets(program).into_iter().filter(|target| target.link.is_none()) {
+            let kind = &program.functions[target.function].plugin;
+            let plugin = match new.plain.get(kind).or(old.plain.get(kind)) {
+                Some(plugin) => plugin.clone(),
+                None => open(kind, kind, &Settings::default())?,
+            };
+            new.plain.insert(kind.clone(), plugin);
+        }
+        Ok(new)
+    }
+
+    pub fn invocation(
+        &self,
+        program: &Program,
+        target: Target,
+        args: Vec<Value>,
+    ) -> Result<Invocation, plugins::Error> {
+        let function = &program.functions[target.function];
+        let plugin = match target.link {
+            Some(link) => Some(&self.links[link].plugin),
+            None => self.plain.get(&function.plugin),
+        };
+        let plugin = plugin.ok_or_else(|| plugins::Error::no_function(&function.name))?.clone();
+        Ok(Invocation { plugin, function: function.name.clone(), args })
+    }
+
+    /// Follows the health of each connection, for as long as these links are in use.
+    pub fn watch(&mut self, handle: &Handle) {
+        for (id, link) in self.links.entries() {
+            if let Some(health) = link.plugin.health() {
+                self.watchers.spawn_local(follow(handle.clone(), id, health));
+            }
+        }
+    }
+
+    pub fn unwatch(&mut self) {
+        self.watchers.abort_all();
+    }
+
+    /// Closes the plugins that `kept` does not share.
+    pub fn close(self, kept: &Self) -> impl Future<Output = ()> + use<> {
+        let unused =
+            self.plugins().filter(|plugin| !kept.plugins().any(|kept| Rc::ptr_eq(kept, plugin)));
+        let closing = unused.cloned().map(|plugin| {
+            let close = contain(async move { plugin.close().await });
+            spawn_local(tokio::time::timeout(CLOSING, close))
+        });
+        let closing = futures_util::future::join_all(closing);
+        async { drop(closing.await) }
+    }
+
+    fn plugins(&self) -> impl Iterator<Item = &Rc<dyn Plugin>> {
+        self.links.iter().map(|link| &link.plugin).chain(self.plain.values())
+    }
+}
+
+async fn follow(handle: Handle, link: LinkId, mut health: watch::Receiver<Health>) {
+    let mut is_news = false;
+    loop {
+        let state = health.borrow_and_update().clone();
+        handle.turn(|core| core.link_is(link, state, is_news));
+        is_news = true;
+        if health.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+impl Core {
+    fn link_is(&mut self, link: LinkId, health: Health, is_news: bool) {
+        let (name, now) = (self.engine.program().links[link].item.name.clone(), self.now());
+        let trouble = &mut self.links.links[link].trouble;
+        match health {
+            Health::Connecting => {}
+            Health::Down(why) => {
+                if let Some(text) = trouble.report(now, why.to_string()) {
+                    self.fault(format!("the link `{name}` is down: {text}"));
+                }
+                self.engine.feed(Input::SetHealthy(Part::Link(link), false));
+            }
+            Health::Up(connection) => {
+                if trouble.mend() {
+                    self.remark(format!("the link `{name}` is up"));
+                }
+                self.engine.feed(Input::SetHealthy(Part::Link(link), true));
+                if is_news {
+                    self.link_came_up(link, connection > 1);
+                }
+            }
+        }
+    }
+}
+
+/// The plugin functions that the program can reach outside its tests.
+fn targets(program: &Program) -> Vec<Target> {
+    let senses = program.senses.iter().flat_map(|sense| &sense.source);
+    let events = program.events.iter().filter_map(|event| match &event.origin {
+        Origin::Declared { source, .. } => source.as_deref(),
+        _ => None,
+    });
+    let sources = senses.chain(events).map(|source| &source.endpoint);
+    let sinks = program.outputs.iter().flat_map(|output| &output.sink);
+    let mut targets: Vec<_> = sources.chain(sinks).map(|endpoint| endpoint.target).collect();
+    for action in program.actions.iter() {
+        if !matches!(action.kind, ActionKind::Test | ActionKind::Mock) {
+            action.walk_exprs(&mut |expr| {
+                if let ExprKind::Call(call) = &expr.kind
+                    && let Callee::Plugin(target, _) = call.callee
+                {
+                    targets.push(target);
+                }
+            });
+        }
+    }
+    targets
+}

@@ -1,0 +1,145 @@
+//! Drives an engine live: real time, plugins, durable state, signals and a control socket.
+//!
+//! Everything happens on one thread, in *turns* (see `turn.rs`). Each other file is one thing that
+//! takes turns, or that acts on what a turn produced. Only the disk and the trace have threads.
+//!
+//! ```no_run
+//! use hill::runtime::{Build, Runtime};
+//!
+//! let checked = hill::check::check("hello.hill", "", &hill::check::NoFiles);
+//! let mut runtime = Runtime::new(hill::plugins::Registry::standard(), Build::new(checked));
+//! runtime.state = Some("/var/lib/hello".into());
+//! runtime.run()?;
+//! # Ok::<(), hill::runtime::Error>(())
+//! ```
+
+mod calls;
+mod clock;
+pub mod control;
+mod driver;
+mod environment;
+mod job;
+mod journal;
+mod life;
+mod links;
+mod readers;
+mod readings;
+mod reload;
+mod saving;
+mod signals;
+mod sinks;
+mod sources;
+mod systemd;
+mod trouble;
+mod turn;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use journal::{Entry, Listener};
+
+use crate::check::Checked;
+use crate::compile::Compiled;
+use crate::plugins::Registry;
+use crate::program::{ActionId, Outcome};
+use crate::source::Sources;
+use crate::value::Value;
+
+/// A program that is ready to run.
+#[derive(Clone)]
+pub struct Build {
+    pub compiled: Arc<Compiled>,
+    /// An action without parameters. The runtime runs or resumes it, and stops when it ends.
+    pub call: Option<ActionId>,
+}
+
+impl Build {
+    /// The program must have been checked without errors.
+    pub fn new(checked: Checked) -> Self {
+        Self { compiled: Arc::new(Compiled::new(checked.program)), call: checked.call }
+    }
+}
+
+/// Why a program could not be built again, and the files that were read in the attempt.
+pub struct Rejected {
+    pub why: String,
+    pub sources: Sources,
+}
+
+/// Builds the program again for a reload. It runs on a thread of its own.
+pub type Loader = Arc<dyn Fn() -> Result<Build, Rejected> + Send + Sync>;
+
+/// A program and how to run it.
+pub struct Runtime {
+    pub plugins: Registry,
+    pub build: Build,
+    /// The program's main file, by which [`control::Client`] finds the process.
+    pub file: Option<PathBuf>,
+    /// The folder for state and the control socket. Without one, nothing outlasts the run.
+    pub state: Option<PathBuf>,
+    /// Stops in order after this long.
+    pub duration: Option<Duration>,
+    /// Reads real senses, but sends nothing and leaves `state` alone.
+    pub dry_run: bool,
+    /// Without one, the program cannot be reloaded.
+    pub loader: Option<Loader>,
+    /// Reloads when a file of the program changes.
+    pub watch: bool,
+    /// Takes over SIGINT, SIGTERM, SIGQUIT and SIGHUP, and reports to systemd.
+    pub owns_process: bool,
+    /// Is given the trace.
+    pub listener: Option<Listener>,
+    /// Adds a sample of the readings to what the listener is given.
+    pub show_readings: bool,
+}
+
+/// How a run ended.
+#[derive(Debug, Default)]
+pub struct Ending {
+    /// How [`Build::call`] ended, with its result or the reason, unless a stop came first.
+    pub call: Option<(Outcome, Value)>,
+    /// What went wrong in stopping, such as a safe value that was not confirmed.
+    pub problems: Vec<String>,
+}
+
+/// Why a program could not start. Nothing has been sent.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the environment does not have {}", .0.join(", "))]
+    MissingVariables(Vec<String>),
+    #[error("cannot open `{name}`: {why}")]
+    Plugin { name: String, why: String },
+    #[error(transparent)]
+    State(#[from] crate::store::Error),
+    #[error("cannot start: {0}")]
+    System(#[from] std::io::Error),
+}
+
+impl Runtime {
+    pub fn new(plugins: Registry, build: Build) -> Self {
+        Self {
+            plugins,
+            build,
+            file: None,
+            state: None,
+            duration: None,
+            dry_run: false,
+            loader: None,
+            watch: false,
+            owns_process: false,
+            listener: None,
+            show_readings: false,
+        }
+    }
+
+    /// Runs the program on this thread until it has stopped.
+    pub fn run(self) -> Result<Ending, Error> {
+        let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let ending = tokio::task::LocalSet::new().block_on(&tokio, life::live(self));
+        // A plugin may have left a thread waiting on a device that never answers.
+        tokio.shutdown_background();
+        ending
+    }
+}

@@ -1,0 +1,113 @@
+//! The readings in a trace for people: each that made something happen, and a sample of the rest.
+
+use std::collections::VecDeque;
+
+use super::turn::Core;
+use crate::program::{Millis, Part, Program, SenseId, Table};
+use crate::value::{Literal, Type, Value};
+
+/// Readings that made nothing happen are shown once in a period, and only so many.
+const PERIOD: Millis = 1000;
+const MOST: usize = 10;
+
+pub struct Readings {
+    senses: Table<SenseId, Seen>,
+    /// Senses whose latest reading may not have been shown, longest waiting first.
+    waiting: VecDeque<SenseId>,
+    next_sample: Millis,
+    /// What this turn was given.
+    causes: Vec<(Part, Value)>,
+}
+
+#[derive(Default)]
+struct Seen {
+    latest: Value,
+    shown: Value,
+    is_waiting: bool,
+}
+
+impl Readings {
+    pub fn new(program: &Program) -> Self {
+        let senses = program.senses.map(|_| Seen::default());
+        Self { senses, waiting: VecDeque::new(), next_sample: Millis::MIN, causes: Vec::new() }
+    }
+
+    pub fn due(&self) -> Option<Millis> {
+        (!self.waiting.is_empty()).then_some(self.next_sample)
+    }
+}
+
+impl Core {
+    #[inline]
+    pub fn note_reading(&mut self, part: Part, value: &Value) {
+        let Some(readings) = &mut self.readings else { return };
+        if let Part::Sense(id) = part {
+            let sense = &mut readings.senses[id];
+            sense.latest = value.clone();
+            if !sense.is_waiting && sense.shown != *value {
+                sense.is_waiting = true;
+                readings.waiting.push_back(id);
+            }
+        }
+        readings.causes.push((part, value.clone()));
+    }
+
+    #[inline]
+    pub fn show_causes(&mut self, had_effects: bool) {
+        let Some(readings) = &mut self.readings else { return };
+        if !had_effects {
+            return readings.causes.clear();
+        }
+        for (part, value) in std::mem::take(&mut readings.causes) {
+            self.show(part, value);
+        }
+    }
+
+    pub fn show_readings(&mut self) {
+        let now = self.now();
+        let is_due = |readings: &&mut Readings| readings.due().is_some_and(|due| due <= now);
+        let Some(readings) = self.readings.as_mut().filter(is_due) else { return };
+        readings.next_sample = now + PERIOD;
+        let mut sample = Vec::new();
+        while sample.len() < MOST
+            && let Some(id) = readings.waiting.pop_front()
+        {
+            let sense = &mut readings.senses[id];
+            sense.is_waiting = false;
+            sample.extend((sense.shown != sense.latest).then(|| (id, sense.latest.clone())));
+        }
+        sample.into_iter().for_each(|(id, value)| self.show(Part::Sense(id), value));
+    }
+
+    fn show(&mut self, part: Part, value: Value) {
+        if let (Part::Sense(id), Some(readings)) = (part, &mut self.readings) {
+            readings.senses[id].shown = value.clone();
+        }
+        self.journal.reading(self.clock.turn, part, value);
+    }
+}
+
+/// The kind and the text of a reading's line in the trace.
+pub fn describe(program: &Program, part: Part, value: &Value) -> Option<(&'static str, String)> {
+    Some(match part {
+        Part::Sense(id) => {
+            let sense = &program.senses[id];
+            ("read", format!("{} = {}", sense.item.name, with_unit(value, &sense.ty)))
+        }
+        Part::Event(id) => {
+            let event = &program.events[id];
+            let value = value.is_known().then(|| format!(": {}", with_unit(value, &event.ty)));
+            ("event", format!("{}{}", event.item.name, value.unwrap_or_default()))
+        }
+        Part::Output(_) | Part::Link(_) => return None,
+    })
+}
+
+pub fn with_unit(value: &Value, ty: &Type) -> String {
+    match (value, ty) {
+        (Value::Float(_), Type::Quantity(unit)) => format!("{value}{}", unit.0),
+        (Value::Float(_), Type::Duration) => format!("{value}s"),
+        (_, Type::Enum(_)) => value.to_string(),
+        _ => Literal(value).to_string(),
+    }
+}
