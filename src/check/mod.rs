@@ -1,13 +1,24 @@
 //! The checker: from text to a typed [`Program`], with every mistake found on the way.
+//!
+//! `load` parses the files, `names` expands agents and finds what each name means, `decl` and
+//! `expr` build the program with the help of `types`, and `analysis` looks at it as a whole.
 
+mod checker;
+mod decl;
+mod expr;
 mod files;
+mod frame;
 mod index;
+mod load;
+mod names;
+mod types;
 
 pub use files::{Files, NoFiles};
 pub use index::{Mention, SymbolKind};
 
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Program};
+use checker::Checker;
 
 /// What checking gives. The program is fit to run only if there are no errors.
 #[derive(Debug, Default)]
@@ -34,8 +45,19 @@ pub fn check(name: &str, text: &str, files: &dyn Files) -> Checked {
 }
 
 /// Checks a program together with a call from the command line, such as `book("ants")`.
-pub fn check_with_call(name: &str, text: &str, _files: &dyn Files, _call: Option<&str>) -> Checked {
-    let mut checked = Checked::default();
-    checked.program.sources.add(name, text);
-    checked
+pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&str>) -> Checked {
+    let (trees, sources, found) = load::load(name, text, files);
+    let mut checker = Checker::new(&trees, sources);
+    checker.report_all(found);
+    checker.declare_files();
+    checker.check_declared();
+    let call = call.map(|call| checker.command_line_call(call));
+    checker.rehearse_unused_agents();
+    checker.require_position();
+    checker.warn_of_unused();
+
+    let index = checker.index();
+    let mut diagnostics = checker.diagnostics;
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span);
+    Checked { program: checker.program, diagnostics, index, call }
 }

@@ -30,6 +30,16 @@ pub struct PluginFunction {
     pub needs: Option<Text>,
 }
 
+/// `plugin thermo { command "python3", "thermo.py" }`: a plugin that is a child process.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Command {
+    pub plugin: Text,
+    /// The program, then its arguments.
+    pub words: Vec<Text>,
+    /// In the file from whose folder it runs.
+    pub span: Span,
+}
+
 /// A plugin's function, and the link that it is called on if its plugin has links.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {

@@ -42,6 +42,7 @@ pub struct Program {
     pub links: Table<LinkId, Link>,
     /// The signatures that the program uses.
     pub functions: Table<FunctionId, PluginFunction>,
+    pub commands: Vec<Command>,
     pub senses: Table<SenseId, Sense>,
     pub events: Table<EventId, Event>,
     pub outputs: Table<OutputId, Output>,

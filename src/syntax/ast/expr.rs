@@ -129,6 +129,14 @@ impl BinaryOp {
 }
 
 impl Expr {
+    /// The callee and the arguments. Anything but a call counts as one without arguments.
+    pub fn as_call(&self) -> (&Expr, &[Arg]) {
+        match &self.kind {
+            ExprKind::Call(callee, args) => (callee, args),
+            _ => (self, &[]),
+        }
+    }
+
     /// What is inside any brackets around it.
     pub fn unbracketed(&self) -> &Expr {
         match &self.kind {

@@ -1,0 +1,87 @@
+//! What the checker knows while it works.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Mention;
+use super::frame::Frame;
+use super::load::Trees;
+use super::names::{EntityId, Names};
+use super::types::Typed;
+use crate::diagnostic::Diagnostic;
+use crate::program::{EventId, Program};
+use crate::source::{Sources, Span};
+use crate::value::Text;
+
+pub struct Checker<'a> {
+    pub trees: &'a Trees,
+    pub program: Program,
+    pub names: Names<'a>,
+    /// The declaration that is being checked.
+    pub frame: Frame,
+    pub diagnostics: Vec<Diagnostic>,
+    /// An agent's body is checked for each instance, but its mistakes are reported once.
+    reported: FxHashSet<(Span, &'static str)>,
+    pub has_errors: bool,
+    /// An agent without instances is being checked, with stand-ins for its arguments.
+    pub is_rehearsal: bool,
+    /// Events that no declaration names, such as `start` and `pump.limited`.
+    pub implied_events: FxHashMap<Text, EventId>,
+    /// Where each of `site`, `decide` and `store` stands.
+    pub settings: FxHashMap<&'static str, Span>,
+    /// The first thing that needs the site's position.
+    pub reads_the_sun: Option<Span>,
+    pub uses: Vec<(Span, EntityId)>,
+    /// Of names that are not entities: locals, tasks and the functions of plugins.
+    pub mentions: Vec<Mention>,
+    pub unused_locals: Vec<Span>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(trees: &'a Trees, sources: Sources) -> Self {
+        Self {
+            trees,
+            program: Program { sources, ..Program::default() },
+            names: Names::default(),
+            frame: Frame::default(),
+            diagnostics: Vec::new(),
+            reported: FxHashSet::default(),
+            has_errors: false,
+            is_rehearsal: false,
+            implied_events: FxHashMap::default(),
+            settings: FxHashMap::default(),
+            reads_the_sun: None,
+            uses: Vec::new(),
+            mentions: Vec::new(),
+            unused_locals: Vec::new(),
+        }
+    }
+
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.has_errors |= diagnostic.is_error();
+        if self.reported.insert((diagnostic.span, diagnostic.code)) {
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
+    pub fn report_all(&mut self, diagnostics: Vec<Diagnostic>) {
+        diagnostics.into_iter().for_each(|diagnostic| self.report(diagnostic));
+    }
+
+    pub fn error(&mut self, code: &'static str, span: Span, message: impl Into<String>) {
+        self.report(Diagnostic::error(code, span, message));
+    }
+
+    /// Reports a mistake, and gives the value that stands in for it.
+    pub fn fail(&mut self, diagnostic: Diagnostic) -> Typed {
+        let span = diagnostic.span;
+        self.report(diagnostic);
+        Typed::error(span)
+    }
+
+    /// The source at `span`, cut short to fit in a message.
+    pub fn quote(&self, span: Span) -> String {
+        let text = self.program.sources.text(span);
+        let shown: String = text.chars().take(40).take_while(|c| !"\r\n".contains(*c)).collect();
+        if shown.len() < text.len() { format!("`{shown}...`") } else { format!("`{shown}`") }
+    }
+}

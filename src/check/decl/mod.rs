@@ -1,0 +1,131 @@
+//! Declarations. Each is first defined, which gives what its users need to know, such as its
+//! type. Its body is checked once everything is defined.
+
+mod actions;
+mod devices;
+mod models;
+mod outputs;
+mod parameters;
+mod pheromones;
+mod plans;
+mod plugins;
+mod rules;
+mod senses;
+mod settings;
+mod statements;
+mod testing;
+mod values;
+
+pub use pheromones::trace_type;
+
+use super::checker::Checker;
+use super::frame::{Frame, Place};
+use super::names::{Def, EntityId, Origin, ScopeId};
+use super::types::{Ty, Typed};
+use crate::program::{Invariant, Item};
+use crate::syntax::ast::{Decl, DeclKind};
+
+impl Checker<'_> {
+    pub fn define(&mut self, id: EntityId) -> Def {
+        let entity = &self.names.entities[id];
+        let (item, origin) = (entity.item.clone(), entity.origin);
+        let frame = Frame::new(entity.scope, &item.name, Place::Rule);
+        self.in_frame(frame, |checker| match origin {
+            Origin::Decl(decl) => checker.define_decl(id, item, decl),
+            Origin::Parameter(param, argument) => {
+                checker.define_parameter(item, param, argument).unwrap_or(Def::Broken)
+            }
+            Origin::BuiltIn => Def::Broken,
+        })
+    }
+
+    fn define_decl(&mut self, id: EntityId, item: Item, decl: &Decl) -> Def {
+        match &decl.kind {
+            // What these seem to lack may be on the line that was lost.
+            DeclKind::Type { .. } | DeclKind::Enum { .. } | DeclKind::Plugin(_)
+                if decl.incomplete =>
+            {
+                Def::Broken
+            }
+            DeclKind::Let { ty, value, .. } => self.define_let(item, ty, value),
+            DeclKind::State { ty, value, .. } => self.define_state(item, ty, value),
+            DeclKind::Fn { params, returns, body, .. } => {
+                self.define_fn(item, params, returns, body)
+            }
+            DeclKind::Type { ty, .. } => Def::Type(self.ty(ty)),
+            DeclKind::Enum { variants, .. } => self.define_enum(item, variants),
+            DeclKind::Unit { name, value, .. } => self.define_unit(id, name, value.as_ref()),
+            DeclKind::Plugin(plugin) => self.define_plugin(item, plugin),
+            DeclKind::Link { value, .. } => self.define_link(item, value).unwrap_or(Def::Broken),
+            DeclKind::Model { value, clauses, .. } => {
+                self.define_model(item, value, clauses, decl.incomplete).unwrap_or(Def::Broken)
+            }
+            DeclKind::Sense { ty, .. } => {
+                let ty = self.ty(ty);
+                self.add_sense(item, ty)
+            }
+            DeclKind::Event { ty, .. } => {
+                let ty = self.optional_ty(ty);
+                self.add_event(item, ty)
+            }
+            DeclKind::Output { ty, .. } => {
+                let ty = self.ty(ty);
+                self.add_output(item, ty)
+            }
+            DeclKind::Rule(_) => self.add_rule(item),
+            DeclKind::Resource { .. } => Def::Resource(self.program.resources.push(item)),
+            DeclKind::Action(action) => self.define_action(item, action),
+            DeclKind::Pheromone { ty, clauses, .. } => {
+                self.define_pheromone(item, ty, clauses, decl.incomplete)
+            }
+            DeclKind::Worker { clauses, .. } => self.define_worker(item, clauses),
+            DeclKind::Plan { params, tasks, .. } => self.define_plan(item, params, tasks),
+            DeclKind::Device { .. } => self.add_device(item),
+            DeclKind::Invariant { .. } => {
+                let condition = Typed::error(item.span).expr;
+                Def::Invariant(self.program.invariants.push(Invariant { item, condition }))
+            }
+            _ => Def::Broken,
+        }
+    }
+
+    pub fn check_body(&mut self, scope: ScopeId, decl: &Decl, item: &Item, def: Def) {
+        let whole = !decl.incomplete;
+        self.in_frame(Frame::new(scope, &item.name, Place::Rule), |it| match (&decl.kind, def) {
+            (DeclKind::Sense { source, clauses, .. }, def) => {
+                if let Some((id, ty)) = def.as_sense() {
+                    it.check_sense(id, &ty, source, clauses, whole);
+                }
+            }
+            (DeclKind::Event { source, clauses, .. }, Def::Event(id, ty)) => {
+                it.check_event(id, &ty, source, clauses, whole);
+            }
+            (DeclKind::Output { sink, clauses, .. }, Def::Output(id, ty)) => {
+                it.check_output(id, &ty, sink, clauses, whole);
+            }
+            (DeclKind::Rule(rule), Def::Rule(id)) => it.check_rule(id, rule, whole),
+            (DeclKind::Action(action), Def::Action(id, signature)) => {
+                it.check_action(id, &signature, action, whole);
+            }
+            (DeclKind::Plan { params, tasks, .. }, Def::Plan(id, plan)) => {
+                it.check_plan(id, &plan, params, tasks, whole);
+            }
+            (DeclKind::Device { clauses, .. }, Def::Device(id)) => it.check_device(id, clauses),
+            (DeclKind::Invariant { condition, .. }, Def::Invariant(id)) => {
+                it.program.invariants[id].condition = it.expect(condition, &Ty::Bool);
+            }
+            _ => {}
+        });
+    }
+
+    pub fn check_unnamed(&mut self, scope: ScopeId, decl: &Decl) {
+        self.in_frame(Frame::new(scope, &"".into(), Place::Rule), |it| match &decl.kind {
+            DeclKind::Site { clauses } => it.check_site(decl, clauses),
+            DeclKind::Exclusive { outputs } => it.check_exclusive(outputs, decl.span),
+            DeclKind::Decide { .. } | DeclKind::DecideBy { .. } => it.check_decide(decl),
+            DeclKind::Store { link } => it.check_store(decl, link),
+            DeclKind::Test { name, from, body } => it.check_test(name, from, body),
+            _ => {}
+        });
+    }
+}

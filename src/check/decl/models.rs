@@ -1,0 +1,95 @@
+//! Models, their budgets, and `ask`.
+
+use crate::check::checker::Checker;
+use crate::check::expr::answer_type;
+use crate::check::names::Def;
+use crate::check::types::{Ty, Typed};
+use crate::diagnostic::Diagnostic;
+use crate::program::{ActionId, Ask, Budget, Callee, Expr, Item, Model, ModelId, Spending};
+use crate::source::Span;
+use crate::syntax::ast::{self, Arg, Clause, ClauseKind, ExprKind};
+
+impl Checker<'_> {
+    pub(super) fn define_model(
+        &mut self,
+        item: Item,
+        value: &ast::Expr,
+        clauses: &[Clause],
+        incomplete: bool,
+    ) -> Option<Def> {
+        let connection = self.connection(value, true);
+        let written: Vec<_> =
+            clauses
+                .iter()
+                .flat_map(|clause| {
+                    if let ClauseKind::Budget(limits) = &clause.kind { &limits[..] } else { &[] }
+                })
+                .collect();
+        if written.is_empty() && !incomplete {
+            let message = format!("the model {} has no budget", self.quote(item.span));
+            let advice = "add `{ budget calls(200, per: 1h) }`, so that a rule gone wild cannot run up a bill";
+            self.report(Diagnostic::error("missing-budget", item.span, message).help(advice));
+        }
+        let budgets = written.into_iter().filter_map(|limit| self.budget(limit)).collect();
+        let (plugin, args) = connection?;
+        Some(Def::Model(self.program.models.push(Model {
+            item,
+            plugin: plugin.name.clone(),
+            args,
+            budgets,
+        })))
+    }
+
+    fn budget(&mut self, written: &ast::Expr) -> Option<Budget> {
+        let (callee, args) = written.as_call();
+        let of = match self.word(callee, "`budget`", &["calls", "tokens"])? {
+            "calls" => Spending::Calls,
+            _ => Spending::Tokens,
+        };
+        let [amount, per] = self.arguments(callee.span, ["amount", "per"], args, written.span)?;
+        let (amount, per) =
+            (self.constant_count(amount?, 0, "a budget"), self.period(per?, "a budget's period"));
+        Some(Budget { of, amount: amount?.into(), per: per? })
+    }
+
+    /// `model.ask(prompt, system:, tools:)`.
+    pub fn ask(
+        &mut self,
+        model: ModelId,
+        callee: Span,
+        args: &[Arg],
+        hint: Option<&Ty>,
+        span: Span,
+    ) -> Option<Typed> {
+        let [prompt, system, tools] =
+            self.arguments(callee, ["prompt", "system?", "tools?"], args, span)?;
+        let mut text = |given: Option<&ast::Expr>| match given {
+            Some(text) => self.without_secrets(|it| it.expect(text, &Ty::Text)),
+            None => Expr::constant("", span),
+        };
+        let args = vec![text(prompt), text(system)];
+        let tools = tools.map_or(Some(Vec::new()), |tools| self.tools(tools))?;
+        let ty = answer_type(hint);
+        Some(self.effect(Callee::Ask(Ask { model, answer: ty.to_type(), tools }), args, ty, span))
+    }
+
+    fn tools(&mut self, list: &ast::Expr) -> Option<Vec<ActionId>> {
+        let ExprKind::List(names) = &list.kind else {
+            self.error(
+                "type-mismatch",
+                list.span,
+                "`tools` is a list of actions, such as `[water, vent]`",
+            );
+            return None;
+        };
+        let mut tools = Vec::new();
+        for name in names {
+            match self.resolve(name) {
+                Def::Action(id, _) if tools.contains(&id) => {}
+                Def::Action(id, _) => tools.push(id),
+                other => tools.extend(self.wrong_kind::<ActionId>(&other, name.span, "an action")),
+            }
+        }
+        Some(tools)
+    }
+}

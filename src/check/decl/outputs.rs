@@ -1,0 +1,147 @@
+//! Outputs, their limits, and holds on them.
+
+use rustc_hash::FxHashSet;
+
+use crate::check::SymbolKind;
+use crate::check::checker::Checker;
+use crate::check::expr::contains;
+use crate::check::frame::Place;
+use crate::check::names::Def;
+use crate::check::types::Ty;
+use crate::diagnostic::Diagnostic;
+use crate::program::{Endpoint, Exclusive, ExprKind, Hold, Item, Output, OutputId, Quota, Refresh};
+use crate::source::Span;
+use crate::syntax::ast::{self, Clause, ClauseKind, Name, Path};
+use crate::value::Value;
+
+impl Checker<'_> {
+    pub(super) fn add_output(&mut self, item: Item, ty: Ty) -> Def {
+        let output = Output {
+            item,
+            ty: ty.to_type(),
+            sink: None,
+            safe: Value::Unknown,
+            only_if: None,
+            max_on: None,
+            quota: None,
+            min_off: None,
+            min_on: None,
+            refresh: Refresh::default(),
+        };
+        Def::Output(self.program.outputs.push(output), ty)
+    }
+
+    pub(super) fn check_output(
+        &mut self,
+        id: OutputId,
+        ty: &Ty,
+        to: &Option<ast::Expr>,
+        clauses: &[Clause],
+        whole: bool,
+    ) {
+        let mut output = self.program.outputs[id].clone();
+        output.sink = to.as_ref().and_then(|call| self.sink(call, ty));
+        for clause in clauses {
+            match &clause.kind {
+                ClauseKind::Safe(value) => {
+                    output.safe = self.constant(value, ty, "a safe value").unwrap_or_default()
+                }
+                ClauseKind::OnlyIf(condition) => {
+                    output.only_if = Some(self.expect(condition, &Ty::Bool))
+                }
+                ClauseKind::MaxOn(limit) => output.max_on = self.period(limit, "`max_on`"),
+                ClauseKind::MinOff(limit) => output.min_off = self.pause(limit, "`min_off`"),
+                ClauseKind::MinOn(limit) => output.min_on = self.pause(limit, "`min_on`"),
+                ClauseKind::Quota { allowed, per } => {
+                    let lengths =
+                        self.period(allowed, "a quota").zip(self.period(per, "a quota's period"));
+                    output.quota = lengths.map(|(allowed, per)| Quota { allowed, per });
+                    if lengths.is_some_and(|(allowed, per)| allowed > per) {
+                        let message = "this quota is longer than its period, so it limits nothing";
+                        self.report(Diagnostic::warning("no-effect", clause.span, message));
+                    }
+                }
+                ClauseKind::Refresh(None) => output.refresh = Refresh::Never,
+                ClauseKind::Refresh(Some(period)) => {
+                    output.refresh =
+                        self.period(period, "`refresh`").map_or(Refresh::Never, Refresh::Every);
+                }
+                _ => {}
+            }
+        }
+        if whole && !clauses.iter().any(|clause| matches!(clause.kind, ClauseKind::Safe(_))) {
+            let example = match ty {
+                Ty::Bool => "false".into(),
+                Ty::Int | Ty::Float => "0".into(),
+                Ty::Quantity(unit) => format!("0{}", unit.name()),
+                _ => "VALUE".into(),
+            };
+            let message = format!("the output {} has no safe value", self.quote(output.item.span));
+            let advice = format!(
+                "add `{{ safe {example} }}`: it takes that value when no rule holds it, and at a stop"
+            );
+            self.report(Diagnostic::error("missing-safe", output.item.span, message).help(advice));
+        }
+        self.program.outputs[id] = output;
+    }
+
+    fn sink(&mut self, call: &ast::Expr, ty: &Ty) -> Option<Endpoint> {
+        let (endpoint, function) = self.in_block(|checker| {
+            let name = Name { text: "value".into(), span: Span::default() };
+            checker.bind(&name, ty.clone(), SymbolKind::Parameter);
+            checker.endpoint(call, Place::Reading("in the call after `to`"))
+        })?;
+        let sends_value =
+            |arg| contains(arg, &|kind| matches!(kind, ExprKind::Local(it) if it.0 == 0));
+        if function.declared.is_stream {
+            self.error(
+                "type-mismatch",
+                call.span,
+                "an output is sent with a call, and this is a stream",
+            );
+        } else if !self.has_errors && !self.is_rehearsal && !endpoint.args.iter().any(sends_value) {
+            let message = "this sends the same whether the output is on or safe";
+            self.report(
+                Diagnostic::warning("no-effect", call.span, message)
+                    .help("use `value` in its arguments"),
+            );
+        }
+        Some(endpoint)
+    }
+
+    pub(super) fn output(&mut self, path: &Path) -> Option<(OutputId, Ty)> {
+        match self.resolve_path(path) {
+            Def::Output(id, ty) => Some((id, ty)),
+            other => self.wrong_kind(&other, path.span, "an output"),
+        }
+    }
+
+    pub(super) fn hold(&mut self, output: &Path, value: &ast::Expr, span: Span) -> Option<Hold> {
+        let output = self.output(output);
+        let value = self.expect(value, output.as_ref().map_or(&Ty::Error, |(_, ty)| ty));
+        Some(Hold { output: output?.0, value, span })
+    }
+
+    pub(super) fn check_exclusive(&mut self, paths: &[Path], span: Span) {
+        let (mut outputs, mut seen) = (Vec::new(), FxHashSet::default());
+        for path in paths {
+            match self.output(path) {
+                Some((id, _)) if seen.insert(id) => outputs.push(id),
+                Some(_) => self.error(
+                    "duplicate-name",
+                    path.span,
+                    format!("{} is listed twice", self.quote(path.span)),
+                ),
+                None => {}
+            }
+        }
+        if paths.len() < 2 {
+            self.report(Diagnostic::warning(
+                "no-effect",
+                span,
+                "`exclusive` needs two outputs or more",
+            ));
+        }
+        self.program.exclusives.push(Exclusive { outputs, span });
+    }
+}

@@ -1,0 +1,251 @@
+//! Senses and events: their sources, and how payloads are read.
+
+use crate::check::SymbolKind;
+use crate::check::checker::Checker;
+use crate::check::frame::Place;
+use crate::check::names::Def;
+use crate::check::types::{Fit, Ty, Typed, fit};
+use crate::diagnostic::Diagnostic;
+use crate::program::{
+    Decoding, Event, EventId, ExprKind, Item, Lambda, Live, Local, Origin, PathStep, Sense,
+    SenseId, Source,
+};
+use crate::source::Span;
+use crate::syntax::ast::{self, BinaryOp, Clause, ClauseKind};
+
+/// How many polls may be missed before a reading is stale.
+const STALE_PERIODS: i64 = 3;
+
+impl Checker<'_> {
+    pub(super) fn add_sense(&mut self, item: Item, ty: Ty) -> Def {
+        let (span, decoding) = (item.span, Decoding::default());
+        let sense =
+            Sense { item, ty: ty.to_type(), source: None, decoding, stale: None, confidence: 1.0 };
+        Def::Value(Typed::live(Live::Sense(self.program.senses.push(sense)), ty, span))
+    }
+
+    pub(super) fn add_event(&mut self, item: Item, ty: Ty) -> Def {
+        let origin = Origin::Declared { source: None, decoding: Box::default() };
+        Def::Event(self.program.events.push(Event { item, ty: ty.to_type(), origin }), ty)
+    }
+
+    pub(super) fn check_sense(
+        &mut self,
+        id: SenseId,
+        ty: &Ty,
+        from: &Option<ast::Expr>,
+        clauses: &[Clause],
+        whole: bool,
+    ) {
+        let (source, decoding) = self.intake(ty, from, clauses, whole);
+        let mut stale = None;
+        for clause in clauses {
+            match &clause.kind {
+                ClauseKind::Stale(after) => {
+                    stale = Some(after.as_ref().and_then(|it| self.period(it, "`stale`")))
+                }
+                ClauseKind::Confidence(value) => {
+                    let confidence = self.constant_float(value, 0.0..=1.0, "a confidence");
+                    self.program.senses[id].confidence = confidence.unwrap_or(1.0);
+                }
+                _ => {}
+            }
+        }
+        let is_stream =
+            |source: &Source| self.program.functions[source.endpoint.target.function].is_stream;
+        if stale.is_none() && whole && source.as_ref().is_some_and(is_stream) {
+            let Item { name, span, .. } = &self.program.senses[id].item;
+            let error = Diagnostic::error("missing-stale", *span, format!("`{name}` must say when its readings go stale"))
+                .help("a sensor that dies just falls silent: add `{ stale 30min }`, with a time longer than its pauses")
+                .help("for one that speaks only when something changes, write `stale never`");
+            self.report(error);
+        }
+        let sense = &mut self.program.senses[id];
+        sense.stale = stale.unwrap_or_else(|| Some(source.as_ref()?.every? * STALE_PERIODS));
+        (sense.source, sense.decoding) = (source, decoding);
+    }
+
+    pub(super) fn check_event(
+        &mut self,
+        id: EventId,
+        ty: &Ty,
+        from: &Option<ast::Expr>,
+        clauses: &[Clause],
+        whole: bool,
+    ) {
+        let (source, decoding) = self.intake(ty, from, clauses, whole);
+        self.program.events[id].origin =
+            Origin::Declared { source: source.map(Box::new), decoding: decoding.into() };
+    }
+
+    fn intake(
+        &mut self,
+        ty: &Ty,
+        from: &Option<ast::Expr>,
+        clauses: &[Clause],
+        whole: bool,
+    ) -> (Option<Source>, Decoding) {
+        let mut decoding = Decoding::default();
+        let (mut every, mut retry) = (None, None);
+        for clause in clauses {
+            match &clause.kind {
+                ClauseKind::Every(period) => {
+                    every = Some((self.period(period, "`every`"), clause.span))
+                }
+                ClauseKind::Retry(count) => retry = self.constant_count(count, 0, "`retry`"),
+                _ => self.decoding_clause(&mut decoding, ty, clause),
+            }
+        }
+        let place = Place::Fixed("a source");
+        let Some((endpoint, function)) = from.as_ref().and_then(|call| self.endpoint(call, place))
+        else {
+            if let (None, Some((_, span))) = (from, every) {
+                let error = Diagnostic::error("misplaced", span, "`every` has nothing to poll");
+                self.report(error.help("name a plugin's call after `from`"));
+            }
+            return (None, decoding);
+        };
+        let (returns, span) = (&function.signature.returns, endpoint.span);
+        match (function.declared.is_stream, every) {
+            (true, Some((_, span))) => {
+                let error = Diagnostic::error("misplaced", span, "a stream is not polled");
+                self.report(error.help("it sends readings by itself: remove `every`"));
+            }
+            (false, _) if *returns == Ty::Nothing => {
+                self.error(
+                    "type-mismatch",
+                    span,
+                    format!("{} gives no value to read", self.quote(span)),
+                );
+            }
+            (false, None) if whole => {
+                let error = Diagnostic::error(
+                    "missing-every",
+                    span,
+                    "this call must say how often it is polled",
+                );
+                self.report(error.help("add `{ every 10s }`"));
+            }
+            _ => {}
+        }
+        // A plugin that knows its unit is converted, not reread in another.
+        let is_as_given = decoding.decode.is_none() && decoding.scale.is_none();
+        if is_as_given
+            && returns.unit().is_some()
+            && ty.unit().is_some()
+            && fit(returns, ty) != Fit::Same
+        {
+            let raw = Typed::new(ExprKind::Local(Local(0)), returns.clone(), span);
+            decoding.decode = Some(Lambda { param: returns.to_type(), body: self.coerce(raw, ty) });
+        }
+        (Some(Source { endpoint, every: every.and_then(|(period, _)| period), retry }), decoding)
+    }
+
+    fn decoding_clause(&mut self, decoding: &mut Decoding, ty: &Ty, clause: &Clause) {
+        match &clause.kind {
+            ClauseKind::Where(test) => decoding.filter = self.payload_function(test, &Ty::Bool),
+            ClauseKind::Decode(function) => decoding.decode = self.payload_function(function, ty),
+            ClauseKind::Path(path) => decoding.path = self.json_path(path),
+            ClauseKind::Pattern(pattern) => {
+                decoding.pattern = self.constant_text(pattern, "a pattern");
+                decoding.pattern.iter().for_each(|text| self.require_pattern(text, pattern.span));
+            }
+            ClauseKind::Scale(factor) if self.is_about_numbers(ty, clause.keyword) => {
+                decoding.scale = self.constant_float(factor, f64::MIN..=f64::MAX, "`scale`");
+            }
+            ClauseKind::Valid(range) if self.is_about_numbers(ty, clause.keyword) => {
+                decoding.valid = self.valid_range(range, ty);
+            }
+            _ => {}
+        }
+    }
+
+    fn is_about_numbers(&mut self, ty: &Ty, keyword: Span) -> bool {
+        if !ty.is_number() && !ty.is_error() {
+            let message = format!(
+                "{} is for numbers, and this gives {}",
+                self.quote(keyword),
+                ty.described()
+            );
+            self.error("type-mismatch", keyword, message);
+        }
+        ty.is_number()
+    }
+
+    /// `(raw: T) => body`.
+    fn payload_function(&mut self, expr: &ast::Expr, gives: &Ty) -> Option<Lambda> {
+        let (param, body) = self.lambda(expr, "(raw: string) => ...")?;
+        let raw = param.ty.as_ref().map_or(Ty::Unknown, |ty| self.ty(ty));
+        let raw = self.settled(raw, param.name.span);
+        self.frame.next_local = 0;
+        let body = self.in_block(|checker| {
+            checker.bind(&param.name, raw.clone(), SymbolKind::Parameter);
+            checker.in_place(Place::Fixed("the reading of a payload"), |it| {
+                it.infer(body, Some(gives))
+            })
+        });
+        // As in a payload, a bare number is in the declared unit.
+        let wanted = match gives {
+            Ty::Quantity(_) if body.ty.is_bare_number() => &Ty::Float,
+            Ty::Nothing => &Ty::Any,
+            _ => gives,
+        };
+        Some(Lambda { param: raw.to_type(), body: self.coerce(body, wanted) })
+    }
+
+    fn valid_range(&mut self, range: &ast::Expr, ty: &Ty) -> Option<(f64, f64)> {
+        let (low, high) = match &range.unbracketed().kind {
+            ast::ExprKind::Binary { op: BinaryOp::Range, left, right, .. } => (left, right),
+            ast::ExprKind::Error => return None,
+            _ => {
+                self.error(
+                    "type-mismatch",
+                    range.span,
+                    "`valid` needs a range, such as `0%..100%`",
+                );
+                return None;
+            }
+        };
+        let low = self.constant(low, &ty.widened(), "a valid range")?.as_float()?;
+        let high = self.constant(high, &ty.widened(), "a valid range")?.as_float()?;
+        if low > high {
+            let error = Diagnostic::error("invalid-value", range.span, "no reading could be valid");
+            self.report(error.help("the lower end comes first"));
+        }
+        Some((low, high))
+    }
+
+    fn json_path(&mut self, expr: &ast::Expr) -> Option<Vec<PathStep>> {
+        let steps = parse_path(&self.constant_text(expr, "a path")?);
+        if steps.is_none() {
+            let error = Diagnostic::error("invalid-value", expr.span, "this is not a path");
+            self.report(error.help(r#"write keys and indexes, as in "a.b[0]"; a key with a dot goes in quotes, as in "a['b.c']""#));
+        }
+        steps
+    }
+}
+
+/// `a.b[0]['c.d']`, with or without a leading `$.`.
+fn parse_path(path: &str) -> Option<Vec<PathStep>> {
+    let mut rest = path.strip_prefix("$.").unwrap_or(path);
+    let mut steps = Vec::new();
+    loop {
+        let (step, after) = if let Some(quote @ ("['" | "[\"")) = rest.get(..2) {
+            let (key, after) = rest[2..].split_once(&format!("{}]", &quote[1..]))?;
+            (PathStep::Key(key.into()), after)
+        } else if let Some(inside) = rest.strip_prefix('[') {
+            let (index, after) = inside.split_once(']')?;
+            (PathStep::Index(index.trim().parse().ok()?), after)
+        } else {
+            let (key, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+            (PathStep::Key((!key.is_empty()).then_some(key)?.into()), after)
+        };
+        steps.push(step);
+        rest = match after.chars().next() {
+            None => return Some(steps),
+            Some('.') => &after[1..],
+            Some('[') => after,
+            Some(_) => return None,
+        };
+    }
+}

@@ -1,0 +1,168 @@
+//! What a program says once: `site`, `decide` and `store`.
+
+use crate::check::checker::Checker;
+use crate::check::names::{Def, with_nearest};
+use crate::check::types::{Fit, Ty, Typed, fit};
+use crate::diagnostic::Diagnostic;
+use crate::program::{Builtin, Expr, ExprKind, Item, Local, PureFn, Strategy};
+use crate::syntax::ast::{self, Clause, ClauseKind, Decl, DeclKind, Name, Path};
+
+impl Checker<'_> {
+    fn is_first(&mut self, word: &'static str, decl: &Decl) -> bool {
+        let first = *self.settings.entry(word).or_insert(decl.span);
+        if first != decl.span {
+            let error = Diagnostic::error(
+                "duplicate-name",
+                decl.span,
+                format!("a program has only one `{word}`"),
+            );
+            self.report(error.label(first, "the first is here"));
+        }
+        first == decl.span
+    }
+
+    pub(super) fn check_site(&mut self, decl: &Decl, clauses: &[Clause]) {
+        let (mut latitude, mut longitude) = (None, None);
+        if !self.is_first("site", decl) {
+            return;
+        }
+        for clause in clauses {
+            match &clause.kind {
+                ClauseKind::Zone(zone) => self.check_zone(zone),
+                ClauseKind::Latitude(it) => {
+                    latitude = Some(self.constant_float(it, -90.0..=90.0, "a latitude"))
+                }
+                ClauseKind::Longitude(it) => {
+                    longitude = Some(self.constant_float(it, -180.0..=180.0, "a longitude"))
+                }
+                _ => {}
+            }
+        }
+        if latitude.is_some() != longitude.is_some() && !decl.incomplete {
+            self.error(
+                "missing-position",
+                decl.span,
+                "a site needs both its `latitude` and its `longitude`",
+            );
+        }
+        // A broken position is still one, so that nothing else complains of it.
+        if latitude.is_some() || longitude.is_some() || decl.incomplete {
+            let degrees = |given: Option<Option<f64>>| given.flatten().unwrap_or(0.0);
+            self.program.site.position = Some((degrees(latitude), degrees(longitude)));
+        }
+    }
+
+    fn check_zone(&mut self, written: &ast::Expr) {
+        let Some(zone) = self.constant_text(written, "a time zone") else { return };
+        if jiff::tz::TimeZone::get(&zone).is_ok() {
+            self.program.site.zone = Some(zone);
+            return;
+        }
+        let known: Vec<_> = jiff::tz::db().available().map(|name| format!("\"{name}\"")).collect();
+        let error = Diagnostic::error(
+            "invalid-value",
+            written.span,
+            format!("there is no time zone called `{zone}`"),
+        )
+        .help("zones have names such as \"Europe/Berlin\" and \"America/New_York\"");
+        self.report(with_nearest(error, &format!("\"{zone}\""), known.iter().map(String::as_str)));
+    }
+
+    pub fn require_position(&mut self) {
+        if let (Some(span), None) = (self.reads_the_sun, self.program.site.position) {
+            let message = format!("{} needs to know where this program runs", self.quote(span));
+            let error = Diagnostic::error("missing-position", span, message);
+            self.report(
+                error.help("add `site { latitude 52.5; longitude 13.4 }`, with your own position"),
+            );
+        }
+    }
+
+    pub(super) fn check_store(&mut self, decl: &Decl, path: &Path) {
+        if self.is_first("store", decl) {
+            self.program.store = self.link(path).map(|link| (link, decl.span));
+        }
+    }
+
+    pub(super) fn check_decide(&mut self, decl: &Decl) {
+        let strategy = match &decl.kind {
+            _ if !self.is_first("decide", decl) => return,
+            DeclKind::Decide { strategy } => self.strategy(strategy),
+            DeclKind::DecideBy { function } => self.strategy_by(function),
+            _ => None,
+        };
+        self.program.strategy = strategy.unwrap_or_default();
+    }
+
+    fn strategy(&mut self, written: &ast::Expr) -> Option<Strategy> {
+        let (callee, args) = written.as_call();
+        let name = self.word(callee, "`decide`", &["greedy", "weighted", "random", "inference"])?;
+        if name == "inference" {
+            let [beta, temperature] =
+                self.arguments(callee.span, ["beta?", "temperature?"], args, written.span)?;
+            let mut number = |given: Option<&ast::Expr>, default, what| {
+                given.map_or(Some(default), |it| self.constant_float(it, 0.0..=f64::MAX, what))
+            };
+            let (beta, temperature) =
+                (number(beta, 1.0, "`beta`"), number(temperature, 0.0, "`temperature`"));
+            return Some(Strategy::Inference { beta: beta?, temperature: temperature? });
+        }
+        self.arguments(callee.span, [], args, written.span)?;
+        Some(match name {
+            "weighted" => Strategy::Weighted,
+            "random" => Strategy::Random,
+            _ => Strategy::Greedy,
+        })
+    }
+
+    /// One of the `words` that `owner` takes.
+    pub(super) fn word(
+        &mut self,
+        written: &ast::Expr,
+        owner: &str,
+        words: &[&'static str],
+    ) -> Option<&'static str> {
+        let text = self.program.sources.text(written.span);
+        let found = words.iter().find(|word| **word == text).copied();
+        if found.is_none() && written.kind != ast::ExprKind::Error {
+            self.unknown_member(owner, &Name { text: text.into(), span: written.span }, words);
+        }
+        found
+    }
+
+    /// The engine gives three floats and takes one, so a `fn` with ints in it gets an adapter.
+    fn strategy_by(&mut self, path: &Path) -> Option<Strategy> {
+        let (id, signature) = match self.resolve_path(path) {
+            Def::Fn(id, signature, _) => (id, signature),
+            other => return self.wrong_kind(&other, path.span, "a `fn`"),
+        };
+        let takes =
+            |at: usize, ty: &Ty| fit(&Ty::Float, ty) == Fit::Same || at == 0 && *ty == Ty::Int;
+        let suits = signature.params.len() == 3
+            && signature.params.iter().enumerate().all(|(at, param)| takes(at, &param.ty))
+            && fit(&signature.returns, &Ty::Float).is_ok();
+        if !suits {
+            let error = Diagnostic::error(
+                "type-mismatch",
+                path.span,
+                format!("{} cannot rank rules", self.quote(path.span)),
+            );
+            self.report(error.help(
+                "it must be `fn (priority: float, urgency: float, confidence: float): float`",
+            ));
+            return None;
+        }
+        let span = path.span;
+        let mut args: Vec<_> =
+            (0..3).map(|at| Expr::new(ExprKind::Local(Local(at)), span)).collect();
+        if signature.params[0].ty == Ty::Int {
+            args[0].kind = ExprKind::Builtin(Builtin::Int, vec![args[0].clone()]);
+        }
+        let body = self.coerce(
+            Typed::new(ExprKind::Fn(id, args), signature.returns.clone(), span),
+            &Ty::Float,
+        );
+        let item = Item { name: "decide#by".into(), span, ..Item::default() };
+        Some(Strategy::By(self.program.fns.push(PureFn { item, body })))
+    }
+}

@@ -1,0 +1,290 @@
+//! The statements of actions.
+
+use crate::check::SymbolKind;
+use crate::check::checker::Checker;
+use crate::check::expr::has_call;
+use crate::check::frame::{Context, Place, Role};
+use crate::check::names::Def;
+use crate::check::types::{Ty, Typed};
+use crate::diagnostic::Diagnostic;
+use crate::program::{ExprKind, Millis, Origin, Stmt, StmtKind};
+use crate::source::Span;
+use crate::syntax::ast::{self, Block, Name, Path, StmtKind as Written};
+
+const DEFAULT_UNDO_LIMIT: Millis = 5000;
+/// Each `else if` nests one deeper.
+const MAX_BRANCHES: usize = 200;
+
+impl Checker<'_> {
+    pub(super) fn block(&mut self, block: &Block) -> Vec<Stmt> {
+        self.in_block(|checker| {
+            let check = |written: &ast::Stmt| {
+                Some(Stmt { kind: checker.statement(written)?, span: written.span })
+            };
+            block.stmts.iter().filter_map(check).collect()
+        })
+    }
+
+    fn block_with(&mut self, block: &Block, change: impl FnOnce(&mut Context)) -> Vec<Stmt> {
+        self.with(change, |checker| checker.block(block))
+    }
+
+    fn loop_body(&mut self, block: &Block) -> Vec<Stmt> {
+        self.block_with(block, |context| context.in_loop = true)
+    }
+
+    /// `None` if it is broken.
+    fn statement(&mut self, statement: &ast::Stmt) -> Option<StmtKind> {
+        let (span, context) = (statement.span, self.frame.context);
+        Some(match &statement.kind {
+            Written::Let { name, ty, value } => {
+                let ty = ty.as_ref().map(|ty| self.ty(ty));
+                let value = self.annotated(value, ty);
+                let ty = self.settled(value.ty, name.span);
+                StmtKind::Set(self.bind(name, ty, SymbolKind::Local), value.expr)
+            }
+            Written::Assign { target, value } => self.assignment(target, value, span)?,
+            Written::If { branches, otherwise } => self.branches(branches, otherwise, span)?,
+            Written::For { name, items, body } => self.in_block(|checker| {
+                let list = checker.infer(items, None);
+                let ty = checker.item_of(&list);
+                let item = checker.bind(name, ty, SymbolKind::Parameter);
+                StmtKind::For { item, list: list.expr, body: checker.loop_body(body) }
+            }),
+            Written::Repeat { count, body } => {
+                StmtKind::Repeat { times: self.expect(count, &Ty::Int), body: self.loop_body(body) }
+            }
+            Written::While { condition, body } => StmtKind::While {
+                condition: self.expect(condition, &Ty::Bool),
+                body: self.loop_body(body),
+            },
+            Written::Break if context.in_loop => StmtKind::Break,
+            Written::Break => return self.misplaced(span, "`break` stands only inside a loop"),
+            Written::Return(value) => self.return_statement(value, span),
+            Written::Expr(call) => self.call_statement(call)?.kind,
+            Written::Emit { event, value } => self.emit(event, value, span)?,
+            Written::Wait(length) => StmtKind::Wait(self.length(length, 0, "a wait")),
+            Written::WaitUntil(condition) => self.wait_until(condition),
+            Written::Hold { output, value } => StmtKind::Hold(self.hold(output, value, span)?),
+            Written::Release(output) => StmtKind::Release(self.output(output)?.0),
+            Written::Step { name, modifiers, body } => StmtKind::Step {
+                name: name.text.clone(),
+                tries: self.tries(modifiers),
+                body: self.block(body),
+            },
+            Written::Atomic { limit, body } => StmtKind::Atomic {
+                limit: self.period(limit, "the limit of `atomic`").unwrap_or(0),
+                body: self.block_with(body, |it| it.bars_checkpoint = Some("atomic")),
+            },
+            Written::Undo { limit, body } => StmtKind::Undo {
+                limit: limit.as_ref().map_or(DEFAULT_UNDO_LIMIT, |it| {
+                    self.period(it, "the limit of `undo`").unwrap_or(0)
+                }),
+                body: self.block_with(body, |it| {
+                    (it.bars_checkpoint, it.in_undo, it.in_loop) = (Some("undo"), true, false)
+                }),
+            },
+            Written::Checkpoint => match context.bars_checkpoint {
+                Some(word) => {
+                    return self
+                        .misplaced(span, &format!("`checkpoint` cannot stand inside `{word}`"));
+                }
+                None => StmtKind::Checkpoint,
+            },
+            Written::Try { body, binding, handler } => self.attempt(body, binding, handler),
+            Written::Fail(why) => StmtKind::Fail(self.expect(why, &Ty::Text)),
+            Written::Error => return None,
+            _ => self.test_statement(statement)?,
+        })
+    }
+
+    pub(super) fn misplaced<T>(&mut self, span: Span, message: &str) -> Option<T> {
+        self.error("misplaced", span, message);
+        None
+    }
+
+    /// A call whose result is not used.
+    pub(super) fn call_statement(&mut self, expr: &ast::Expr) -> Option<Stmt> {
+        let span = expr.span;
+        let result = match &expr.kind {
+            ast::ExprKind::Call(callee, args) => {
+                if let ast::ExprKind::Name(text) = &callee.kind
+                    && text == "log"
+                    && self
+                        .declared_callee(&Name { text: text.clone(), span: callee.span })
+                        .is_none()
+                {
+                    let [text] = self.arguments(callee.span, ["text"], args, span)?;
+                    return Some(Stmt { kind: StmtKind::Log(self.infer(text?, None).expr), span });
+                }
+                self.call(callee, args, None, span)
+            }
+            _ => self.resolve(expr),
+        };
+        let text = self.program.sources.text(span);
+        let error = Diagnostic::error(
+            "misplaced",
+            span,
+            format!("{} does nothing on its own", self.quote(span)),
+        );
+        self.report(match result {
+            Def::Value(Typed { expr, .. }) if has_call(&expr) => {
+                return Some(Stmt { kind: StmtKind::Do(expr), span });
+            }
+            _ if result.is_broken() => return None,
+            Def::Action(..) | Def::Plan(..) | Def::Function(..) => {
+                error.suggest(span, format!("{text}()"))
+            }
+            Def::Event(..) => error.help(format!("to raise it, write `emit {text}`")),
+            _ => error.help("a statement calls an action or a plugin, assigns, holds or waits"),
+        });
+        None
+    }
+
+    pub(super) fn assignment(
+        &mut self,
+        target: &Path,
+        value: &ast::Expr,
+        span: Span,
+    ) -> Option<StmtKind> {
+        let def = self.resolve_path(target);
+        let name = self.program.sources.text(target.span);
+        let advice = match (&def, def.as_sense()) {
+            (_, Some((sense, ty))) if self.frame.role == Role::Test => {
+                let reading = self.expect(value, &ty);
+                return Some(self.give(vec![sense], vec![reading], span));
+            }
+            (Def::State(state, ty), _) => {
+                let allow_unknown = value.unbracketed().kind == ast::ExprKind::Unknown;
+                return Some(StmtKind::Assign {
+                    state: *state,
+                    value: self.expect(value, ty),
+                    allow_unknown,
+                });
+            }
+            (Def::Value(Typed { expr, ty }), None) => match expr.kind {
+                ExprKind::Local(local) => {
+                    return Some(StmtKind::Set(local, self.expect(value, ty)));
+                }
+                ExprKind::Field(..) => "assign the whole record".into(),
+                _ => "to keep a value that changes, declare a `state`".into(),
+            },
+            (Def::Output(..), _) => {
+                format!("outputs are held, not switched: write `hold {name} = ...`")
+            }
+            (Def::Event(..), _) => format!("to raise it, write `emit {name}`"),
+            (_, Some(_)) => {
+                "only a test can give a sense a reading; to keep a value, declare a `state`".into()
+            }
+            _ => "only a `state` or a local can".into(),
+        };
+        if !def.is_broken() {
+            let message = format!("`{name}` cannot be assigned to");
+            self.report(Diagnostic::error("type-mismatch", target.span, message).help(advice));
+        }
+        self.expect(value, &Ty::Error);
+        None
+    }
+
+    fn branches(
+        &mut self,
+        branches: &[(ast::Expr, Block)],
+        otherwise: &Option<Block>,
+        span: Span,
+    ) -> Option<StmtKind> {
+        if branches.len() > MAX_BRANCHES {
+            self.error(
+                "too-large",
+                span,
+                format!("an `if` may have at most {MAX_BRANCHES} branches"),
+            );
+            return None;
+        }
+        let check = |(condition, block): &(ast::Expr, Block)| {
+            (self.expect(condition, &Ty::Bool), self.block(block))
+        };
+        let branches: Vec<_> = branches.iter().map(check).collect();
+        let last = otherwise.as_ref().map_or(Vec::new(), |block| self.block(block));
+        let mut nested = branches.into_iter().rfold(last, |otherwise, (condition, then)| {
+            vec![Stmt {
+                span: condition.span.to(span),
+                kind: StmtKind::If { condition, then, otherwise },
+            }]
+        });
+        Some(nested.pop()?.kind)
+    }
+
+    fn return_statement(&mut self, value: &Option<ast::Expr>, span: Span) -> StmtKind {
+        let returns = self.frame.returns.clone();
+        if self.frame.context.in_undo {
+            self.error("misplaced", span, "`return` cannot stand inside `undo`");
+        }
+        match (value, &returns) {
+            (None, Ty::Nothing | Ty::Error | Ty::Any) => {}
+            (None, _) => self.error(
+                "type-mismatch",
+                span,
+                format!("this must return {}", returns.described()),
+            ),
+            (Some(value), Ty::Nothing) => {
+                let ty = self.infer(value, None).ty;
+                if !ty.is_error() {
+                    let error = Diagnostic::error(
+                        "type-mismatch",
+                        value.span,
+                        "no value is returned from here",
+                    );
+                    self.report(error.help(format!(
+                        "an action or a task that gives one says so, with `: {ty}`"
+                    )));
+                }
+            }
+            (Some(value), _) => return StmtKind::Return(Some(self.expect(value, &returns))),
+        }
+        StmtKind::Return(None)
+    }
+
+    fn emit(&mut self, path: &Path, value: &Option<ast::Expr>, span: Span) -> Option<StmtKind> {
+        let (event, ty) = match self.resolve_path(path) {
+            Def::Event(event, ty) => (event, ty),
+            other => return self.wrong_kind(&other, path.span, "an event"),
+        };
+        let name = self.quote(path.span);
+        if !matches!(self.program.events[event].origin, Origin::Declared { .. })
+            && self.frame.role != Role::Test
+        {
+            return self
+                .misplaced(path.span, &format!("{name} is built in, and cannot be emitted"));
+        }
+        let message = match (value, &ty) {
+            (None, Ty::Nothing | Ty::Error) => return Some(StmtKind::Emit(event, None)),
+            (None, _) => format!("{name} needs a value: {}", ty.described()),
+            (Some(_), Ty::Nothing) => format!("{name} takes no value"),
+            (Some(value), _) => return Some(StmtKind::Emit(event, Some(self.expect(value, &ty)))),
+        };
+        self.error("type-mismatch", span, message);
+        None
+    }
+
+    fn wait_until(&mut self, expr: &ast::Expr) -> StmtKind {
+        self.in_place(Place::Reading("in `wait until`"), |checker| {
+            let def = checker.resolve(expr);
+            if let Some((event, _)) = checker.as_event(&def, expr.span) {
+                return StmtKind::WaitFor(event);
+            }
+            let condition = checker.value_of(def, expr.span);
+            StmtKind::WaitUntil(checker.coerce(condition, &Ty::Bool))
+        })
+    }
+
+    fn attempt(&mut self, body: &Block, binding: &Option<Name>, handler: &Block) -> StmtKind {
+        let body = self.block_with(body, |context| context.bars_checkpoint = Some("try"));
+        self.in_block(|checker| {
+            let why = checker.frame.fresh_local();
+            if let Some(name) = binding {
+                checker.bind_as(why, name, Ty::Text, SymbolKind::Parameter);
+            }
+            StmtKind::Try { body, why, catch: checker.block(handler) }
+        })
+    }
+}

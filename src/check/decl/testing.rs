@@ -1,0 +1,203 @@
+//! Tests, and the statements that only they have.
+
+use crate::check::SymbolKind;
+use crate::check::checker::Checker;
+use crate::check::frame::{Frame, Place, Role};
+use crate::check::names::Def;
+use crate::check::types::Ty;
+use crate::diagnostic::Diagnostic;
+use crate::program::{ActionKind, Callee, Expr, Item, Mocked, SenseId, StmtKind, Test, TestCall};
+use crate::source::Span;
+use crate::stdlib;
+use crate::syntax::ast::{self, Arg, Block, Name, Param, Path, StmtKind as Written};
+use crate::value::Value;
+
+impl Checker<'_> {
+    pub(super) fn check_test(&mut self, title: &Name, from: &Option<ast::Expr>, body: &Block) {
+        // A built-in module's tests are its own business.
+        if self.program.sources.file(title.span.file).name.starts_with(stdlib::PREFIX) {
+            return;
+        }
+        let from = from.as_ref().and_then(|from| self.start_time(from));
+        self.frame.owner = format!("test#{}", self.program.tests.len()).into();
+        (self.frame.role, self.frame.returns) = (Role::Test, Ty::Nothing);
+        let body = self.in_place(Place::Body, |checker| checker.block(body));
+        let item = Item { name: self.frame.owner.clone(), span: title.span, ..Item::default() };
+        let action = self.add_action(item, ActionKind::Test, Vec::new(), body);
+        let shown = match self.names.scopes[self.frame.scope].prefix.strip_suffix('.') {
+            Some(owner) => format!("{owner}: {}", title.text).into(),
+            None => title.text.clone(),
+        };
+        self.program.tests.push(Test { title: shown, span: title.span, from, action });
+    }
+
+    fn start_time(&mut self, from: &ast::Expr) -> Option<i64> {
+        let moment = self.constant_text(from, "a test's start")?.parse::<jiff::Timestamp>();
+        if moment.is_err() {
+            let error =
+                Diagnostic::error("invalid-value", from.span, "this is not a moment in time");
+            self.report(
+                error.help("write a date, a time and an offset, as in \"2025-06-01T06:00:00Z\""),
+            );
+        }
+        Some(moment.ok()?.as_millisecond())
+    }
+
+    pub(super) fn test_statement(&mut self, statement: &ast::Stmt) -> Option<StmtKind> {
+        let span = statement.span;
+        match (&statement.kind, self.frame.role) {
+            (Written::Expect(condition), Role::Test | Role::Mock) => {
+                Some(StmtKind::Expect(self.expect(condition, &Ty::Bool)))
+            }
+            (_, Role::Program | Role::Mock) => {
+                self.misplaced(span, &format!("{} stands only in a test", self.quote(span)))
+            }
+            (Written::AssignTogether(pairs), _) => self.give_together(pairs, span),
+            (Written::Feed { target, payload }, _) => self.feed(target, payload, span),
+            (Written::Restart(args), _) => {
+                let [down] = self.arguments(
+                    Span { end: span.start + "restart".len() as u32, ..span },
+                    ["down?"],
+                    args,
+                    span,
+                )?;
+                let down = down.map_or(Expr::constant(0.0, span), |it| {
+                    self.length(it, 0, "the time spent down")
+                });
+                Some(self.ask_simulator(TestCall::Restart, vec![down], span))
+            }
+            (Written::Finish { task, args }, _) => self.finish_task(task, args, span),
+            (Written::Mock { target, params, body }, _) => self.mock(target, params, body, span),
+            _ => None,
+        }
+    }
+
+    fn ask_simulator(&mut self, call: TestCall, args: Vec<Expr>, span: Span) -> StmtKind {
+        StmtKind::Do(self.effect(Callee::Test(call), args, Ty::Nothing, span).expr)
+    }
+
+    pub(super) fn give(
+        &mut self,
+        senses: Vec<SenseId>,
+        readings: Vec<Expr>,
+        span: Span,
+    ) -> StmtKind {
+        self.ask_simulator(TestCall::Give(senses), readings, span)
+    }
+
+    fn give_together(&mut self, pairs: &[(Path, ast::Expr)], span: Span) -> Option<StmtKind> {
+        let check = |(path, value): &(Path, ast::Expr)| {
+            let def = self.resolve_path(path);
+            let (sense, ty) =
+                def.as_sense().or_else(|| self.wrong_kind(&def, path.span, "a sense"))?;
+            Some((sense, self.expect(value, &ty)))
+        };
+        let (senses, readings) = pairs.iter().filter_map(check).unzip();
+        Some(self.give(senses, readings, span))
+    }
+
+    fn feed(&mut self, target: &Path, payload: &ast::Expr, span: Span) -> Option<StmtKind> {
+        let def = self.resolve_path(target);
+        let payload = self.expect(payload, &Ty::Any);
+        let call = match (&def, def.as_sense()) {
+            (_, Some((sense, _))) => TestCall::FeedSense(sense),
+            (Def::Event(event, _), _) => TestCall::FeedEvent(*event),
+            _ => return self.wrong_kind(&def, target.span, "a sense or an event"),
+        };
+        Some(self.ask_simulator(call, vec![payload], span))
+    }
+
+    fn finish_task(&mut self, path: &Path, args: &[Arg], span: Span) -> Option<StmtKind> {
+        let Some((name, owner @ [_, ..])) = path.names.split_last() else {
+            return self
+                .misplaced(path.span, "name the plan too, as in `finish book.approve(true)`");
+        };
+        let at = path.span.to(owner[owner.len() - 1].span);
+        let (id, plan) = match self.resolve_names(owner) {
+            Def::Plan(id, plan) => (id, plan),
+            other => return self.wrong_kind(&other, at, "a plan"),
+        };
+        let names: Vec<_> =
+            plan.signature.returns.fields().iter().map(|(name, _)| &**name).collect();
+        let Some(index) = names.iter().position(|task| name.text == *task) else {
+            self.unknown_member(&format!("the plan {}", self.quote(at)), name, &names);
+            return None;
+        };
+        let result = match &plan.tasks[index] {
+            (_, true) => {
+                return self
+                    .misplaced(path.span, "only a task with no body is finished from outside");
+            }
+            (Ty::Nothing, _) => self
+                .arguments(path.span, [], args, span)
+                .map(|[]| Expr::constant(Value::Unknown, span))?,
+            (ty, _) => {
+                let [result] = self.arguments(path.span, ["result"], args, span)?;
+                self.expect(result?, ty)
+            }
+        };
+        Some(self.ask_simulator(TestCall::Finish(id, index), vec![result], span))
+    }
+
+    fn mock(
+        &mut self,
+        target: &Path,
+        params: &[Param],
+        body: &Block,
+        span: Span,
+    ) -> Option<StmtKind> {
+        let names = match &target.names[..] {
+            [model @ .., last] if last.text == "ask" && !model.is_empty() => model,
+            all => all,
+        };
+        let def = match self.resolve_names(names) {
+            model @ Def::Model(_) => model,
+            _ => self.resolve_path(target),
+        };
+        let (mocked, types, returns) = match def {
+            Def::Model(model) => (Mocked::Model(model), vec![Ty::Text, Ty::Text], Ty::Any),
+            Def::Function(link, function) if !function.declared.is_stream => {
+                let types =
+                    function.signature.params.iter().map(|param| param.ty.clone()).collect();
+                (
+                    Mocked::Plugin(self.target(link, &function)),
+                    types,
+                    function.signature.returns.clone(),
+                )
+            }
+            other => return self.wrong_kind(&other, target.span, "a plugin's call or a model"),
+        };
+        if let Some(extra) = params.get(types.len()) {
+            let message =
+                format!("{} has only {} parameters", self.quote(target.span), types.len());
+            self.error("wrong-arguments", extra.name.span, message);
+            return None;
+        }
+        let item =
+            Item { name: self.frame.part_name("mock"), span: target.span, ..Item::default() };
+        let mut frame = Frame::new(self.frame.scope, &item.name, Place::Body);
+        (frame.role, frame.returns) = (Role::Mock, returns);
+        let action = self.in_frame(frame, |checker| {
+            let params = params.iter().zip(types).map(|(param, ty)| {
+                let ty = checker.mock_param(param, ty);
+                checker.bind(&param.name, ty.clone(), SymbolKind::Parameter);
+                (param.name.text.clone(), ty.to_type())
+            });
+            let params = params.collect();
+            let body = checker.block(body);
+            checker.add_action(item, ActionKind::Mock, params, body)
+        });
+        Some(self.ask_simulator(TestCall::Mock(mocked, action), Vec::new(), span))
+    }
+
+    /// A mock may say what it expects for a parameter that takes anything.
+    fn mock_param(&mut self, param: &Param, declared: Ty) -> Ty {
+        let Some(written) = &param.ty else { return declared };
+        let ty = self.plugin_ty(written);
+        if declared != Ty::Any && ty != declared && !ty.is_error() {
+            let message = format!("this parameter is {}", declared.described());
+            return self.fail(Diagnostic::error("type-mismatch", written.span, message)).ty;
+        }
+        ty
+    }
+}

@@ -1,0 +1,109 @@
+//! Matches a call's arguments to its parameters.
+
+use crate::check::checker::Checker;
+use crate::check::names::{Parameter, Signature, listed, with_nearest};
+use crate::diagnostic::Diagnostic;
+use crate::program::Expr;
+use crate::source::Span;
+use crate::syntax::ast::{self, Arg, ExprKind};
+
+/// A parameter's name, and whether it may be left out.
+pub type Wanted<'n> = (&'n str, bool);
+
+/// Reads `"name"` or, for one that may be left out, `"name?"`.
+pub fn wanted(param: &str) -> Wanted<'_> {
+    (param.trim_end_matches('?'), param.ends_with('?'))
+}
+
+impl Checker<'_> {
+    /// The argument for each parameter, or `None` if the call is wrong.
+    pub fn match_arguments<'e>(
+        &mut self,
+        callee: Span,
+        params: &[Wanted],
+        args: &'e [Arg],
+        span: Span,
+    ) -> Option<Vec<Option<&'e ast::Expr>>> {
+        let (span, problem, written) = match assign(params, args, span) {
+            Ok(given) => return Some(given),
+            Err(mistake) => mistake,
+        };
+        let names = || params.iter().map(|(name, _)| *name);
+        let message = format!("{} {problem}", self.quote(callee));
+        let mut error = Diagnostic::error("wrong-arguments", span, message);
+        if let Some(written) = written {
+            error = with_nearest(error, written, names());
+        }
+        self.report(match params {
+            [] => error.help("it takes no arguments"),
+            _ => error.help(format!("it takes {}", listed(names(), "and"))),
+        });
+        None
+    }
+
+    /// The same, for the parameters of something built in: see [`wanted`].
+    pub fn arguments<'e, const N: usize>(
+        &mut self,
+        callee: Span,
+        params: [&str; N],
+        args: &'e [Arg],
+        span: Span,
+    ) -> Option<[Option<&'e ast::Expr>; N]> {
+        self.match_arguments(callee, &params.map(wanted), args, span)?.try_into().ok()
+    }
+
+    /// Checks the arguments, and fills in the defaults.
+    pub fn apply(
+        &mut self,
+        callee: Span,
+        signature: &Signature,
+        args: &[Arg],
+        span: Span,
+    ) -> Option<Vec<Expr>> {
+        let params = &signature.params;
+        let wanted: Vec<_> = params.iter().map(|it| (&*it.name, it.default.is_some())).collect();
+        let given = self.match_arguments(callee, &wanted, args, span)?;
+        let check = |(param, given): (&Parameter, Option<&ast::Expr>)| match given {
+            Some(value) => Some(self.expect(value, &param.ty)),
+            None => param.default.clone(),
+        };
+        params.iter().zip(given).map(check).collect()
+    }
+
+    /// Finds the mistakes in the arguments of a call that is itself broken.
+    pub fn skim(&mut self, args: &[Arg]) {
+        for arg in args {
+            if !matches!(arg.value.kind, ExprKind::Lambda(..) | ExprKind::List(_)) {
+                self.with(|context| context.takes_secrets = true, |it| it.resolve(&arg.value));
+            }
+        }
+    }
+}
+
+/// Where it is, what is wrong, and the name that no parameter has.
+type Mistake<'e> = (Span, String, Option<&'e str>);
+
+fn assign<'e>(
+    params: &[Wanted],
+    args: &'e [Arg],
+    span: Span,
+) -> Result<Vec<Option<&'e ast::Expr>>, Mistake<'e>> {
+    let mut given = vec![None; params.len()];
+    for (position, arg) in args.iter().enumerate() {
+        let at = match &arg.name {
+            Some(name) => params.iter().position(|(it, _)| name.text == *it).ok_or_else(|| {
+                (name.span, format!("has no parameter called `{}`", name.text), Some(&*name.text))
+            })?,
+            None if position < params.len() => position,
+            None => return Err((arg.value.span, "is given too many arguments".into(), None)),
+        };
+        if given[at].replace(&arg.value).is_some() {
+            return Err((arg.value.span, format!("is given `{}` twice", params[at].0), None));
+        }
+    }
+    let missing = params.iter().zip(&given).filter(|((_, optional), it)| !optional && it.is_none());
+    match listed(missing.map(|((name, _), _)| *name), "and") {
+        missing if missing.is_empty() => Ok(given),
+        missing => Err((span, format!("is not given {missing}"), None)),
+    }
+}

@@ -1,0 +1,221 @@
+//! Calls of every kind.
+
+use super::constant::contains;
+use super::functions;
+use crate::check::SymbolKind;
+use crate::check::checker::Checker;
+use crate::check::frame::Place;
+use crate::check::names::{Def, Function, Signature};
+use crate::check::types::{Ty, Typed};
+use crate::diagnostic::Diagnostic;
+use crate::program::{Call, Callee, Expr, ExprKind, LinkId, Target};
+use crate::source::Span;
+use crate::syntax::ast::{self, Arg, Name};
+
+const SPECIAL: [&str; 9] =
+    ["env", "secret", "age", "confidence", "healthy", "daily", "cron", "random", "log"];
+
+pub fn has_call(expr: &Expr) -> bool {
+    contains(expr, &|kind| matches!(kind, ExprKind::Call(_)))
+}
+
+impl Checker<'_> {
+    /// The result may be no value, or an event such as `daily(06:30)`.
+    pub fn call(&mut self, callee: &ast::Expr, args: &[Arg], hint: Option<&Ty>, span: Span) -> Def {
+        let def = match &callee.kind {
+            ast::ExprKind::Name(text) => {
+                let name = Name { text: text.clone(), span: callee.span };
+                match self.declared_callee(&name) {
+                    Some(def) => def,
+                    None => {
+                        return self.call_built_in(&name, args, hint, span).unwrap_or(Def::Broken);
+                    }
+                }
+            }
+            ast::ExprKind::Field(outer, name) => match self.resolve(outer) {
+                Def::Fuse => return Def::Value(self.fuse(name, args, span)),
+                Def::Model(id) if name.text == "ask" => {
+                    return self
+                        .ask(id, callee.span, args, hint, span)
+                        .map_or(Def::Broken, Def::Value);
+                }
+                owner @ (Def::Event(..) | Def::Pheromone(..)) if name.text == "count" => {
+                    let count = self.count(&owner, outer.span, name, args, span);
+                    return count.map_or(Def::Broken, Def::Value);
+                }
+                Def::Pheromone(id, ty) => {
+                    return Def::Value(self.pheromone_call(id, &ty, outer.span, name, args, span));
+                }
+                owner @ (Def::Value(_) | Def::State(..) | Def::Output(..))
+                    if !owner.is_broken() =>
+                {
+                    let value = self.value_of(owner, outer.span);
+                    return Def::Value(self.method(value, name, args, hint, span));
+                }
+                owner => self.member(owner, outer.span, name),
+            },
+            _ => self.resolve(callee),
+        };
+        self.call_def(def, callee.span, args, hint, span).map_or(Def::Broken, Def::Value)
+    }
+
+    /// What a name means before `(`. A value does not hide the built-in function of its name.
+    pub fn declared_callee(&mut self, name: &Name) -> Option<Def> {
+        let is_built_in = SPECIAL.contains(&&*name.text) || functions::exists(&name.text);
+        let id = self.names.lookup(self.frame.scope, &name.text);
+        match id.map(|id| (id, self.names.entities[id].kind)) {
+            Some((id, SymbolKind::Fn | SymbolKind::Action | SymbolKind::Plan)) => {
+                Some(self.use_entity(id, name.span))
+            }
+            Some((id, SymbolKind::Parameter)) => Some(self.use_entity(id, name.span))
+                .filter(|def| !is_built_in || matches!(def, Def::Action(..) | Def::Broken)),
+            _ if is_built_in => None,
+            Some((id, _)) => Some(self.use_entity(id, name.span)),
+            None => Some(self.local(&name.text, name.span).map_or_else(
+                || {
+                    let declared = self.names.visible(self.frame.scope).map(|(name, _)| name);
+                    let candidates = declared.chain(SPECIAL).chain(functions::names());
+                    let message = format!("there is no function or action called `{}`", name.text);
+                    let error = self.unknown_name(name, message, candidates);
+                    self.report(if name.text == "print" {
+                        error.suggest(name.span, "log")
+                    } else {
+                        error
+                    });
+                    Def::Broken
+                },
+                Def::Value,
+            )),
+        }
+    }
+
+    fn call_built_in(
+        &mut self,
+        name: &Name,
+        args: &[Arg],
+        hint: Option<&Ty>,
+        span: Span,
+    ) -> Option<Def> {
+        let value = match &*name.text {
+            "daily" | "cron" => return self.schedule(name, args, span),
+            "env" | "secret" => self.variable(name, args, span)?,
+            "age" | "confidence" | "healthy" => self.about_source(name, args, span)?,
+            "random" => {
+                self.arguments(name.span, [], args, span)?;
+                self.effect(Callee::Random, Vec::new(), Ty::Float, span)
+            }
+            "log" => {
+                let error = Diagnostic::error("misplaced", span, "`log` gives no value");
+                self.fail(
+                    error
+                        .help("it stands alone in an action; for logarithms, see `ln` and `log10`"),
+                )
+            }
+            _ => self.built_in_function(None, name, args, hint, span)?,
+        };
+        Some(Def::Value(value))
+    }
+
+    fn call_def(
+        &mut self,
+        def: Def,
+        at: Span,
+        args: &[Arg],
+        hint: Option<&Ty>,
+        span: Span,
+    ) -> Option<Typed> {
+        match def {
+            Def::Fn(id, signature, depth) => {
+                self.frame.fn_depth = self.frame.fn_depth.max(depth);
+                let args = self.apply(at, &signature, args, span)?;
+                Some(self.node(ExprKind::Fn(id, args), signature.returns.clone(), span))
+            }
+            Def::Action(id, signature) => {
+                self.start(Callee::Action(id), &signature, at, args, span)
+            }
+            Def::Plan(id, plan) => self.start(Callee::Plan(id), &plan.signature, at, args, span),
+            Def::Function(_, function) if function.declared.is_stream => {
+                let message = format!("{} is a stream, which cannot be called", self.quote(at));
+                let error = Diagnostic::error("misplaced", at, message);
+                Some(
+                    self.fail(
+                        error.help("a stream stands after the `from` of a sense or an event"),
+                    ),
+                )
+            }
+            Def::Function(link, function) => {
+                let args = self.plugin_arguments(at, &function.signature, args, span)?;
+                let ty = match &function.signature.returns {
+                    Ty::Any => answer_type(hint),
+                    Ty::List(item) if **item == Ty::Any => {
+                        Ty::list(answer_type(hint.and_then(Ty::item)))
+                    }
+                    ty => ty.clone(),
+                };
+                let callee = Callee::Plugin(self.target(link, &function), ty.to_type());
+                Some(self.effect(callee, args, ty, span))
+            }
+            other => {
+                self.skim(args);
+                self.wrong_kind(&other, at, "something to call")
+            }
+        }
+    }
+
+    fn start(
+        &mut self,
+        callee: Callee,
+        signature: &Signature,
+        at: Span,
+        args: &[Arg],
+        span: Span,
+    ) -> Option<Typed> {
+        let args = self.without_secrets(|it| it.apply(at, signature, args, span))?;
+        Some(self.effect(callee, args, signature.returns.clone(), span))
+    }
+
+    pub fn without_secrets<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.with(|context| context.takes_secrets = false, work)
+    }
+
+    pub fn plugin_arguments(
+        &mut self,
+        at: Span,
+        signature: &Signature,
+        args: &[Arg],
+        span: Span,
+    ) -> Option<Vec<Expr>> {
+        self.with(|context| context.takes_secrets = true, |it| it.apply(at, signature, args, span))
+    }
+
+    pub fn target(&mut self, link: Option<LinkId>, function: &Function) -> Target {
+        let id = function.id.get();
+        let id = id.unwrap_or_else(|| self.program.functions.push(function.declared.clone()));
+        function.id.set(Some(id));
+        Target { link, function: id }
+    }
+
+    /// A call that only a run can make.
+    pub fn effect(&mut self, callee: Callee, args: Vec<Expr>, ty: Ty, span: Span) -> Typed {
+        let context = self.frame.context;
+        let (place, advice) = match context.place {
+            Place::Body | Place::RuleCall if !context.in_lambda => {
+                return Typed::new(ExprKind::Call(Call { callee, args }.into()), ty, span);
+            }
+            Place::Body | Place::RuleCall => ("after `=>`", "use a `for` loop"),
+            Place::Reading(place) => (place, "work it out before, or poll it with a sense"),
+            Place::Fn => ("in a `fn`", "make it an `action`"),
+            Place::Rule | Place::Fixed(_) => (
+                "outside an action",
+                "call it after a rule's `do`, or poll it: `sense x: T from CALL { every 10s }`",
+            ),
+        };
+        let message = format!("{} cannot stand {place}", self.quote(span));
+        self.fail(Diagnostic::error("misplaced", span, message).help(advice))
+    }
+}
+
+/// The type that a place asks of a plugin or a model: text, unless it calls for another.
+pub fn answer_type(hint: Option<&Ty>) -> Ty {
+    hint.filter(|ty| !ty.is_open() && **ty != Ty::Any).cloned().unwrap_or(Ty::Text)
+}

@@ -1,0 +1,182 @@
+//! Folds constants, and reads the ones that clauses need.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use crate::check::checker::Checker;
+use crate::check::types::{Ty, Typed};
+use crate::diagnostic::Diagnostic;
+use crate::program::eval::{World, eval};
+use crate::program::{Expr, ExprKind, FnId, Live, Local, Millis, Program, Variable};
+use crate::source::Span;
+use crate::syntax::ast;
+use crate::value::{Text, Value};
+
+/// A hundred years.
+const MAX_MILLIS: Millis = 36_525 * 86_400_000;
+
+struct BeforeRunning<'p>(&'p Program);
+
+impl World for BeforeRunning<'_> {
+    fn live(&self, _: Live) -> Value {
+        Value::Unknown
+    }
+
+    fn fn_body(&self, id: FnId) -> &Expr {
+        &self.0.fns[id].body
+    }
+
+    fn variable(&self, _: &Variable) -> Value {
+        Value::Unknown
+    }
+}
+
+/// Whether any part of `expr` passes the `test`.
+pub fn contains(expr: &Expr, test: &impl Fn(&ExprKind) -> bool) -> bool {
+    test(&expr.kind) || expr.children().into_iter().any(|child| contains(child, test))
+}
+
+/// Whether it reads nothing but `item` and the locals that it binds itself.
+fn is_closed(body: &Expr, item: Local) -> bool {
+    !contains(body, &|kind| match kind {
+        ExprKind::Local(local) => *local < item,
+        _ => matches!(kind, ExprKind::Live(_) | ExprKind::Env(_) | ExprKind::Call(_)),
+    })
+}
+
+impl Checker<'_> {
+    /// Makes an expression, or its value if its operands are constants.
+    pub fn node(&self, kind: ExprKind, ty: Ty, span: Span) -> Typed {
+        if ty.is_error() {
+            return Typed::error(span);
+        }
+        let expr = Expr::new(kind, span);
+        let is_constant = |operand: &Expr| operand.as_constant().is_some();
+        let folds = match &expr.kind {
+            ExprKind::Binary(_, operands) => operands.iter().all(is_constant),
+            ExprKind::Each(_, item, parts) => is_constant(&parts[0]) && is_closed(&parts[1], *item),
+            _ => expr.children().into_iter().all(is_constant),
+        };
+        if folds {
+            let value = eval(&expr, &mut Vec::new(), &BeforeRunning(&self.program));
+            return Typed::constant(value, ty, span);
+        }
+        Typed { expr, ty }
+    }
+
+    /// Whether it may be the unknown that stands for a mistake, or for an argument of an agent
+    /// that has no instance.
+    pub fn is_stand_in(&self, expr: &Expr) -> bool {
+        (self.has_errors || self.is_rehearsal) && expr.as_constant() == Some(&Value::Unknown)
+    }
+
+    /// The value, which may be unknown, of what must be a constant. `what` names it in messages.
+    pub fn folded(&mut self, expr: &Expr, what: &str) -> Option<Value> {
+        if expr.as_constant().is_none() {
+            let message = format!("{what} must be a constant");
+            let error = Diagnostic::error("not-constant", expr.span, message);
+            self.report(error.label(expr.span, "this is not known until the program runs"));
+        }
+        expr.as_constant().cloned()
+    }
+
+    /// A constant that is known.
+    pub fn constant(&mut self, expr: &ast::Expr, ty: &Ty, what: &str) -> Option<Value> {
+        let checked = self.expect(expr, ty);
+        let value = self.folded(&checked, what)?;
+        if !value.is_known() && !self.is_stand_in(&checked) {
+            self.error("invalid-value", expr.span, format!("{what} cannot be unknown"));
+        }
+        value.is_known().then_some(value)
+    }
+
+    pub fn constant_text(&mut self, expr: &ast::Expr, what: &str) -> Option<Text> {
+        let Value::Text(text) = self.constant(expr, &Ty::Text, what)? else { return None };
+        Some(text)
+    }
+
+    pub fn constant_float(
+        &mut self,
+        expr: &ast::Expr,
+        range: RangeInclusive<f64>,
+        what: &str,
+    ) -> Option<f64> {
+        let number = self.constant(expr, &Ty::Float, what)?.as_float()?;
+        self.in_range(number, range, f64::MAX, expr.span, what)
+    }
+
+    /// A whole number from `least` up.
+    pub fn constant_count(&mut self, expr: &ast::Expr, least: u32, what: &str) -> Option<u32> {
+        let count = self.constant(expr, &Ty::Int, what)?.as_int()?;
+        let most = i64::from(u32::MAX);
+        let open_end = if count > most { 0 } else { most };
+        self.in_range(count, least.into()..=most, open_end, expr.span, what)?.try_into().ok()
+    }
+
+    /// An upper end that equals `open_end` is not worth mentioning.
+    pub fn in_range<N: PartialOrd + Display>(
+        &mut self,
+        number: N,
+        range: RangeInclusive<N>,
+        open_end: N,
+        span: Span,
+        what: &str,
+    ) -> Option<N> {
+        if range.contains(&number) {
+            return Some(number);
+        }
+        let message = match range.into_inner() {
+            (least, most) if most == open_end => format!("{what} must be at least {least}"),
+            (least, most) => format!("{what} must be from {least} to {most}"),
+        };
+        self.error("invalid-value", span, message);
+        None
+    }
+
+    /// A duration, which may be zero.
+    pub fn pause(&mut self, expr: &ast::Expr, what: &str) -> Option<Millis> {
+        let length = self.constant(expr, &Ty::duration(), what)?;
+        self.checked_length(&length, 0, expr.span, what)
+    }
+
+    /// A duration above zero.
+    pub fn period(&mut self, expr: &ast::Expr, what: &str) -> Option<Millis> {
+        let length = self.constant(expr, &Ty::duration(), what)?;
+        self.checked_length(&length, 1, expr.span, what)
+    }
+
+    /// A duration that may be live. If it is a constant, it must be at least `least`.
+    pub fn length(&mut self, expr: &ast::Expr, least: Millis, what: &str) -> Expr {
+        let length = self.expect(expr, &Ty::duration());
+        if let Some(value) = length.as_constant() {
+            self.checked_length(value, least, expr.span, what);
+        }
+        length
+    }
+
+    fn checked_length(
+        &mut self,
+        value: &Value,
+        least: Millis,
+        span: Span,
+        what: &str,
+    ) -> Option<Millis> {
+        let problem = match value.as_millis()? {
+            millis if millis > MAX_MILLIS => "must be at most 100 years",
+            millis if millis >= least => return Some(millis),
+            _ if least == 0 => "cannot be negative",
+            _ => "must be at least 1ms",
+        };
+        self.error("invalid-value", span, format!("{what} {problem}"));
+        None
+    }
+
+    /// Reports a regular expression that does not compile.
+    pub fn require_pattern(&mut self, pattern: &str, span: Span) {
+        if let Err(why) = regex::Regex::new(pattern) {
+            let why = why.to_string();
+            let reason = why.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            self.error("invalid-value", span, format!("this pattern is not valid: {reason}"));
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The built-in functions. `f(x, y)` and `x.f(y)` are the same call, as are `f(x)` and `x.f`.
+
+use super::arguments::wanted;
+use super::lists::LIST_OPS;
+use super::time::WINDOWS;
+use crate::check::checker::Checker;
+use crate::check::types::{Ty, Typed, fit};
+use crate::program::{Builtin, Expr, ExprKind};
+use crate::source::Span;
+use crate::syntax::ast::{Arg, Name};
+
+/// Each function's name and parameters, and what it compiles to. `min` and `max` take any number.
+const FUNCTIONS: &[(&str, &[&str], Builtin)] = &[
+    ("known", &["x"], Builtin::Known),
+    ("min", &["x"], Builtin::Min),
+    ("max", &["x"], Builtin::Max),
+    ("clamp", &["x", "low", "high"], Builtin::Clamp),
+    ("abs", &["x"], Builtin::Abs),
+    ("round", &["x", "decimals?"], Builtin::Round),
+    ("floor", &["x"], Builtin::Floor),
+    ("ceil", &["x"], Builtin::Ceil),
+    ("int", &["x"], Builtin::Int),
+    ("mod", &["x", "divisor"], Builtin::Mod),
+    ("sqrt", &["x"], Builtin::Sqrt),
+    ("exp", &["x"], Builtin::Exp),
+    ("ln", &["x"], Builtin::Ln),
+    ("log10", &["x"], Builtin::Log10),
+    ("pow", &["x", "exponent"], Builtin::Pow),
+    ("sin", &["angle"], Builtin::Sin),
+    ("cos", &["angle"], Builtin::Cos),
+    ("tan", &["angle"], Builtin::Tan),
+    ("atan2", &["y", "x"], Builtin::Atan2),
+    ("bit_and", &["a", "b"], Builtin::BitAnd),
+    ("bit_or", &["a", "b"], Builtin::BitOr),
+    ("bit_xor", &["a", "b"], Builtin::BitXor),
+    ("bit_not", &["a"], Builtin::BitNot),
+    ("shift_left", &["a", "by"], Builtin::ShiftLeft),
+    ("shift_right", &["a", "by"], Builtin::ShiftRight),
+    ("len", &["of"], Builtin::Len),
+    ("contains", &["of", "part"], Builtin::Contains),
+    ("starts_with", &["text", "prefix"], Builtin::StartsWith),
+    ("ends_with", &["text", "suffix"], Builtin::EndsWith),
+    ("split", &["text", "separator"], Builtin::Split),
+    ("lines", &["text"], Builtin::Lines),
+    ("trim", &["text"], Builtin::Trim),
+    ("upper", &["text"], Builtin::Upper),
+    ("lower", &["text"], Builtin::Lower),
+    ("replace", &["text", "old", "new"], Builtin::Replace),
+    ("slice", &["of", "from", "to?"], Builtin::Slice),
+    ("matches", &["text", "pattern"], Builtin::Matches),
+    ("capture", &["text", "pattern"], Builtin::Capture),
+    ("parse", &["text"], Builtin::ParseFloat),
+    ("parse_int", &["text", "radix?"], Builtin::ParseInt),
+    ("to_json", &["x"], Builtin::ToJson),
+    ("join", &["list", "separator?"], Builtin::Join),
+    ("concat", &["a", "b"], Builtin::Concat),
+    ("take", &["of", "count"], Builtin::Take),
+    ("skip", &["of", "count"], Builtin::Skip),
+    ("reverse", &["list"], Builtin::Reverse),
+    ("sort", &["list"], Builtin::Sort),
+    ("first", &["list"], Builtin::First),
+    ("last", &["list"], Builtin::Last),
+    ("sum", &["list"], Builtin::Sum),
+    ("mean", &["list"], Builtin::Mean),
+    ("median", &["list"], Builtin::Median),
+    ("range", &["from", "to"], Builtin::Range),
+];
+
+pub fn names<'n>() -> impl Iterator<Item = &'n str> {
+    FUNCTIONS.iter().map(|function| function.0).chain(LIST_OPS.map(|(name, _)| name))
+}
+
+pub fn exists(name: &str) -> bool {
+    names().any(|known| known == name)
+}
+
+impl Checker<'_> {
+    /// `value.name(args)`.
+    pub fn method(
+        &mut self,
+        value: Typed,
+        name: &Name,
+        args: &[Arg],
+        hint: Option<&Ty>,
+        span: Span,
+    ) -> Typed {
+        let is_window = WINDOWS.contains(&&*name.text)
+            && (!args.is_empty() || value.ty.item().is_none() && value.ty != Ty::Text);
+        let result = if value.ty.is_error() {
+            None
+        } else if is_window {
+            self.window(value, name, args, span)
+        } else if exists(&name.text) {
+            self.built_in_function(Some(value), name, args, hint, span)
+        } else {
+            let subject = self.program.sources.text(value.span());
+            let message = format!("{} has no `{}`", value.ty.described(), name.text);
+            let error = self.unknown_name(name, message, names().chain(WINDOWS));
+            self.report(match &*name.text {
+                "age" | "confidence" | "healthy" => {
+                    error.suggest(span, format!("{}({subject})", name.text))
+                }
+                "length" | "size" => error.suggest(name.span, "len"),
+                "avg" | "average" => error.suggest(name.span, "mean"),
+                _ => error,
+            });
+            None
+        };
+        result.unwrap_or_else(|| Typed::error(span))
+    }
+
+    pub(super) fn built_in_function(
+        &mut self,
+        receiver: Option<Typed>,
+        name: &Name,
+        args: &[Arg],
+        hint: Option<&Ty>,
+        span: Span,
+    ) -> Option<Typed> {
+        let Some(&(_, params, builtin)) = FUNCTIONS.iter().find(|it| name.text == it.0) else {
+            return self.list_op(receiver, name, args, hint, span);
+        };
+        let params: Vec<_> = match builtin {
+            Builtin::Min | Builtin::Max if !args.is_empty() => vec![("x", false); args.len()],
+            _ => params[receiver.is_some().into()..].iter().map(|param| wanted(param)).collect(),
+        };
+        let given = self.match_arguments(name.span, &params, args, span)?;
+        let given = given.into_iter().flatten().map(|arg| self.infer(arg, None));
+        let mut values: Vec<_> = receiver.into_iter().chain(given).collect();
+        if values.iter().any(|value| value.ty.is_error()) {
+            return None;
+        }
+        let (builtin, args, ty) = match builtin {
+            Builtin::Contains => {
+                let part = values.pop()?;
+                return Some(self.contains(values.pop()?, part, span));
+            }
+            Builtin::Round | Builtin::Floor | Builtin::Ceil => {
+                return self.rounding(builtin, values, span);
+            }
+            Builtin::Min | Builtin::Max if values.len() == 1 => self.on_list(builtin, values)?,
+            _ => self.typed_call(builtin, values, hint)?,
+        };
+        Some(self.node(ExprKind::Builtin(builtin, args), ty, span))
+    }
+
+    fn typed_call(
+        &mut self,
+        builtin: Builtin,
+        values: Vec<Typed>,
+        hint: Option<&Ty>,
+    ) -> Option<(Builtin, Vec<Expr>, Ty)> {
+        use Builtin::*;
+        let first = values[0].ty.clone();
+        let is_sequence = |ty: &Ty| matches!(ty, Ty::Text | Ty::Bytes | Ty::List(_));
+        if let (Matches | Capture, Some(pattern)) = (builtin, values.get(1))
+            && let Some(text) = pattern.expr.as_constant().and_then(|it| it.as_text())
+        {
+            self.require_pattern(text, pattern.span());
+        }
+        // The type of the first parameter, of the others, and of the result.
+        let (head, rest, ty) = match builtin {
+            Known => (Ty::Any, Ty::Any, Ty::Bool),
+            ToJson => (Ty::Any, Ty::Any, Ty::Text),
+            Min | Max | Clamp | Abs | Mod | Atan2 | Concat => {
+                let (test, words): (fn(&Ty) -> bool, _) = match builtin {
+                    Min | Max | Clamp => (Ty::is_ordered, "something with an order"),
+                    Concat => (|ty| matches!(ty, Ty::Text | Ty::List(_)), "a list or text"),
+                    _ => (Ty::is_number, "a number"),
+                };
+                self.require(&values[0], test, words).then_some(())?;
+                let (args, ty) = self.unify(values, None);
+                let ty = if builtin == Atan2 && !ty.is_error() { Ty::Float } else { ty };
+                return Some((builtin, args, ty));
+            }
+            Sqrt => match first.unit().and_then(|unit| unit.root()) {
+                Some(root) => (first, Ty::Any, Ty::Quantity(root)),
+                None => (Ty::Float, Ty::Any, Ty::Float),
+            },
+            Sin | Cos | Tan => {
+                let radians = Ty::Quantity(self.standard_unit("rad")?);
+                (
+                    if fit(&first, &radians).is_ok() { radians } else { Ty::Float },
+                    Ty::Any,
+                    Ty::Float,
+                )
+            }
+            Int if first == Ty::Int => (Ty::Int, Ty::Any, Ty::Int),
+            Int => (Ty::Float, Ty::Any, Ty::Int),
+            Exp | Ln | Log10 | Pow => (Ty::Float, Ty::Float, Ty::Float),
+            BitAnd | BitOr | BitXor | BitNot | ShiftLeft | ShiftRight => {
+                (Ty::Int, Ty::Int, Ty::Int)
+            }
+            Range => (Ty::Int, Ty::Int, Ty::list(Ty::Int)),
+            StartsWith | EndsWith | Matches => (Ty::Text, Ty::Text, Ty::Bool),
+            Split | Lines => (Ty::Text, Ty::Text, Ty::list(Ty::Text)),
+            Trim | Upper | Lower | Replace | Capture => (Ty::Text, Ty::Text, Ty::Text),
+            ParseFloat if hint == Some(&Ty::Int) => return self.typed_call(ParseInt, values, None),
+            ParseFloat => {
+                (Ty::Text, Ty::Any, hint.filter(|it| it.is_number()).cloned().unwrap_or(Ty::Float))
+            }
+            ParseInt => (Ty::Text, Ty::Int, Ty::Int),
+            Len | Slice | Take | Skip => {
+                self.require(&values[0], is_sequence, "a list, text or bytes").then_some(())?;
+                (Ty::Any, Ty::Int, if builtin == Len { Ty::Int } else { first })
+            }
+            _ => return self.on_list(builtin, values),
+        };
+        let types = [&head].into_iter().chain(std::iter::repeat(&rest));
+        let args = values.into_iter().zip(types).map(|(value, ty)| self.coerce(value, ty));
+        Some((builtin, args.collect(), ty))
+    }
+
+    /// A float rounds to an int, unless decimals are asked for. A quantity keeps its unit.
+    fn rounding(&mut self, builtin: Builtin, values: Vec<Typed>, span: Span) -> Option<Typed> {
+        let mut values = values.into_iter();
+        let (number, decimals) = (values.next()?, values.next());
+        self.require(&number, Ty::is_number, "a number").then_some(())?;
+        if number.ty == Ty::Int && decimals.is_none() {
+            return Some(number);
+        }
+        let (ty, is_whole) = (number.ty.widened(), number.ty == Ty::Float && decimals.is_none());
+        let mut args = vec![self.as_float(number)];
+        args.extend(decimals.map(|decimals| self.coerce(decimals, &Ty::Int)));
+        let rounded = self.node(ExprKind::Builtin(builtin, args), ty, span);
+        Some(match is_whole {
+            true => self.node(ExprKind::Builtin(Builtin::Int, vec![rounded.expr]), Ty::Int, span),
+            false => rounded,
+        })
+    }
+}

@@ -1,0 +1,252 @@
+//! Time operators and fusion, which become signals, and questions about senses.
+
+use super::arithmetic::{product_type, rescaled};
+use super::secrets::{has_secret, leak};
+use crate::check::checker::Checker;
+use crate::check::frame::Place;
+use crate::check::names::Def;
+use crate::check::types::{Ty, Typed};
+use crate::diagnostic::Diagnostic;
+use crate::program::{
+    Builtin, Expr, ExprKind, Fusion, Item, Live, Local, Part, Period, SenseId, Signal, SignalKind,
+    Statistic,
+};
+use crate::source::Span;
+use crate::syntax::ast::{self, Arg, BinaryOp, Name};
+
+pub const FUSIONS: [(&str, Fusion); 6] = [
+    ("mean", Fusion::Mean),
+    ("median", Fusion::Median),
+    ("latest", Fusion::Latest),
+    ("best", Fusion::Best),
+    ("bayes", Fusion::Bayes),
+    ("ensemble", Fusion::Ensemble),
+];
+
+pub(super) const WINDOWS: [&str; 6] = ["mean", "min", "max", "rate", "last", "total"];
+
+impl Checker<'_> {
+    /// `for`, `within` and `until`.
+    pub(super) fn time_operator(
+        &mut self,
+        op: BinaryOp,
+        left: &ast::Expr,
+        right: &ast::Expr,
+        span: Span,
+    ) -> Typed {
+        let word = op.symbol();
+        if !self.may_watch(word, span) {
+            return Typed::error(span);
+        }
+        let mut condition = |expr| {
+            self.with(|it| it.takes_events = op != BinaryOp::For, |it| it.expect(expr, &Ty::Bool))
+        };
+        let kind = match (op, condition(left)) {
+            (BinaryOp::Until, set) => SignalKind::Until { set, clear: condition(right) },
+            (BinaryOp::For, condition) => {
+                SignalKind::For { condition, length: self.length(right, 0, "the time of `for`") }
+            }
+            (_, condition) => SignalKind::Within {
+                condition,
+                length: self.length(right, 0, "the time of `within`"),
+            },
+        };
+        self.signal(word, kind, Ty::Bool, span)
+    }
+
+    /// Whether a time operator may stand here.
+    fn may_watch(&mut self, word: &str, span: Span) -> bool {
+        let (place, advice) = match self.frame.context.place {
+            Place::Rule | Place::RuleCall => return true,
+            Place::Fn => ("in a `fn`".into(), "pass its value as an argument"),
+            Place::Fixed(what) => (format!("in {what}"), "only constants can"),
+            Place::Body | Place::Reading(_) => {
+                ("here".into(), "give it a name with a `let` at the top of the file, and read that")
+            }
+        };
+        let message = format!("`{word}` watches values all the time, so it cannot stand {place}");
+        self.report(Diagnostic::error("misplaced", span, message).help(advice));
+        false
+    }
+
+    /// Adds a signal, named after its owner and its position among those of its `word`.
+    pub fn signal(&mut self, word: &'static str, kind: SignalKind, ty: Ty, span: Span) -> Typed {
+        let name = self.frame.part_name(word);
+        for operand in kind.operands() {
+            if let Some(local) = free_local(operand, &mut Vec::new()) {
+                let message = format!("`{word}` cannot read {}", self.quote(local));
+                let error = Diagnostic::error("misplaced", local, message)
+                    .label(local, "this is local, and exists only for a moment")
+                    .help("what is watched over time can read senses, states, outputs and `let`s");
+                return self.fail(error);
+            }
+            if has_secret(operand) {
+                return self.fail(leak(operand.span));
+            }
+        }
+        if ty.is_error() || self.frame.draft.is_some() {
+            return Typed { ty, ..Typed::error(span) };
+        }
+        let item = Item { name, span, ..Item::default() };
+        let id = self.program.signals.push(Signal { item, ty: ty.to_type(), kind });
+        Typed::live(Live::Signal(id), ty, span)
+    }
+
+    /// `x.mean(D)` and the others of [`WINDOWS`].
+    pub(super) fn window(
+        &mut self,
+        of: Typed,
+        name: &Name,
+        args: &[Arg],
+        span: Span,
+    ) -> Option<Typed> {
+        let word = WINDOWS.into_iter().find(|word| name.text == *word)?;
+        self.may_watch(word, span).then_some(())?;
+        if word == "total" {
+            let condition = self.coerce(of, &Ty::Bool);
+            let period = self.period_of(name, args, span)?;
+            return Some(self.signal(
+                word,
+                SignalKind::Total { condition, period },
+                Ty::duration(),
+                span,
+            ));
+        }
+        let [length] = self.arguments(name.span, ["period"], args, span)?;
+        let length = self.length(length?, 1, "a window");
+        let statistic = match word {
+            "last" => {
+                return Some(self.signal(
+                    word,
+                    SignalKind::Last { of: of.expr, length },
+                    of.ty,
+                    span,
+                ));
+            }
+            "mean" => Statistic::Mean,
+            "min" => Statistic::Min,
+            "max" => Statistic::Max,
+            _ => Statistic::Rate,
+        };
+        self.require(&of, Ty::is_number, "a number").then_some(())?;
+        let ty = of.ty.clone();
+        let kind = SignalKind::Window { statistic, of: self.as_float(of), length };
+        Some(match (statistic, &ty) {
+            (Statistic::Rate, _) => {
+                let (ty, factor) =
+                    product_type(&ty, &Ty::duration(), -1).or_else(|| self.odd_unit(span))?;
+                rescaled(self.signal(word, kind, ty, span), factor)
+            }
+            (Statistic::Min | Statistic::Max, Ty::Int) => {
+                let extreme = self.signal(word, kind, Ty::Float, span).expr;
+                self.node(ExprKind::Builtin(Builtin::Int, vec![extreme]), ty, span)
+            }
+            _ => self.signal(word, kind, ty.widened(), span),
+        })
+    }
+
+    /// `e.count(D)` or `e.count(since: e2)`.
+    pub(super) fn count(
+        &mut self,
+        event: &Def,
+        at: Span,
+        name: &Name,
+        args: &[Arg],
+        span: Span,
+    ) -> Option<Typed> {
+        self.may_watch("count", span).then_some(())?;
+        let (event, _) = self.as_event(event, at)?;
+        let period = self.period_of(name, args, span)?;
+        Some(self.signal("count", SignalKind::Count { event, period }, Ty::Int, span))
+    }
+
+    fn period_of(&mut self, name: &Name, args: &[Arg], span: Span) -> Option<Period> {
+        match self.arguments(name.span, ["period?", "since?"], args, span)? {
+            [Some(length), None] => Some(Period::Last(self.length(length, 1, "a window"))),
+            [None, Some(since)] => Some(Period::Since(self.event(since)?.0)),
+            _ => {
+                let message = format!("`{}` takes either a period or `since:` an event", name.text);
+                let advice = format!("write `{0}(1h)` or `{0}(since: daily(00:00))`", name.text);
+                self.report(Diagnostic::error("wrong-arguments", span, message).help(advice));
+                None
+            }
+        }
+    }
+
+    pub(super) fn fuse(&mut self, name: &Name, args: &[Arg], span: Span) -> Typed {
+        let Some(&(_, method)) = FUSIONS.iter().find(|(word, _)| name.text == *word) else {
+            self.unknown_member("`fuse`", name, &FUSIONS.map(|(word, _)| word));
+            return Typed::error(span);
+        };
+        if args.is_empty() || args.iter().any(|arg| arg.name.is_some()) {
+            let message = format!("`fuse.{0}` takes senses, as in `fuse.{0}(a, b)`", name.text);
+            return self.fail(Diagnostic::error("wrong-arguments", span, message));
+        }
+        let inputs: Vec<_> = args.iter().map(|arg| self.infer(&arg.value, None)).collect();
+        let picks_one = matches!(method, Fusion::Latest | Fusion::Best);
+        if !picks_one && !inputs.iter().all(|input| self.require(input, Ty::is_number, "a number"))
+        {
+            return Typed::error(span);
+        }
+        let (inputs, ty) = self.unify(inputs, Some(&Ty::Float).filter(|_| !picks_one));
+        self.signal("fuse", SignalKind::Fuse { method, inputs }, ty, span)
+    }
+
+    /// `age(x)`, `confidence(x)` and `healthy(x)`.
+    pub(super) fn about_source(&mut self, name: &Name, args: &[Arg], span: Span) -> Option<Typed> {
+        let [subject] = self.arguments(name.span, ["of"], args, span)?;
+        let (def, at) = (self.resolve(subject?), subject?.span);
+        let sense =
+            if let Def::Value(value) = &def { self.sense_behind(&value.expr) } else { None };
+        let ty = match &*name.text {
+            "age" => Ty::duration(),
+            "confidence" => Ty::Float,
+            _ => Ty::Bool,
+        };
+        let live = match (&*name.text, sense, &def) {
+            (_, _, Def::Value(value)) if self.is_stand_in(&value.expr) => {
+                return Some(Typed { ty, ..Typed::error(span) });
+            }
+            ("age", Some(sense), _) => Live::Age(sense),
+            ("age", None, _) => return self.wrong_kind(&def, at, "a sense"),
+            ("confidence", Some(sense), _) => Live::Confidence(sense),
+            ("confidence", None, _) => {
+                let of = self.value_of(def, at);
+                let ty = if of.ty.is_error() { Ty::Error } else { ty };
+                return Some(self.signal("confidence", SignalKind::Confidence(of.expr), ty, span));
+            }
+            (_, Some(sense), _) => Live::Healthy(Part::Sense(sense)),
+            (_, _, Def::Event(id, _)) => Live::Healthy(Part::Event(*id)),
+            (_, _, Def::Output(id, _)) => Live::Healthy(Part::Output(*id)),
+            (_, _, Def::Link(id, _)) => Live::Healthy(Part::Link(*id)),
+            _ => return self.wrong_kind(&def, at, "a sense, an event, an output or a link"),
+        };
+        Some(Typed::live(live, ty, span))
+    }
+
+    /// Sees through a `let` or an agent's parameter that only renames or converts a sense.
+    fn sense_behind<'e>(&'e self, mut expr: &'e Expr) -> Option<SenseId> {
+        loop {
+            expr = match &expr.kind {
+                ExprKind::Live(Live::Sense(sense)) => return Some(*sense),
+                ExprKind::Convert(inner, _) => inner,
+                ExprKind::Live(Live::Signal(id)) => match &self.program.signals[*id].kind {
+                    SignalKind::Let(inner) => inner,
+                    _ => return None,
+                },
+                _ => return None,
+            };
+        }
+    }
+}
+
+/// Where it reads a local that it does not bind itself.
+fn free_local(expr: &Expr, bound: &mut Vec<Local>) -> Option<Span> {
+    match &expr.kind {
+        ExprKind::Local(local) if !bound.contains(local) => return Some(expr.span),
+        ExprKind::Call(_) => return Some(expr.span),
+        ExprKind::Each(_, item, _) => bound.push(*item),
+        _ => {}
+    }
+    expr.children().into_iter().find_map(|child| free_local(child, bound))
+}

@@ -1,0 +1,180 @@
+//! The surroundings of an expression: its locals, and what it may do.
+
+use std::mem;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::checker::Checker;
+use super::names::ScopeId;
+use super::types::{Ty, Typed};
+use super::{Mention, SymbolKind};
+use crate::program::{ExprKind, Local};
+use crate::source::Span;
+use crate::syntax::ast::Name;
+use crate::value::Text;
+
+/// What an expression may read and do.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Place {
+    /// A `let`, a rule's clause or a limit: live values and time operators, but no calls.
+    #[default]
+    Rule,
+    /// Nothing live. The words name the place.
+    Fixed(&'static str),
+    Fn,
+    /// An action's body: live values and calls, but no time operators.
+    Body,
+    /// The call after a rule's `do` or `keep`, where both calls and time operators may stand.
+    RuleCall,
+    /// Live values only. The words name the place.
+    Reading(&'static str),
+}
+
+/// Whose body it is.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Role {
+    #[default]
+    Program,
+    Test,
+    Mock,
+}
+
+/// What changes from one part of a declaration to another.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Context {
+    pub place: Place,
+    pub takes_secrets: bool,
+    /// An event may stand for a condition.
+    pub takes_events: bool,
+    pub in_lambda: bool,
+    pub in_loop: bool,
+    pub in_undo: bool,
+    /// The enclosing statement that rules out a `checkpoint`.
+    pub bars_checkpoint: Option<&'static str>,
+}
+
+/// A plan's tasks by name: the index, the type of the result and where it is declared.
+pub type Tasks = FxHashMap<Text, (usize, Ty, Span)>;
+
+#[derive(Default)]
+pub struct Frame {
+    pub scope: ScopeId,
+    /// The full name of the declaration, after which its signals are named.
+    pub owner: Text,
+    pub context: Context,
+    pub role: Role,
+    pub returns: Ty,
+    /// A line that may have declared a name was lost to a syntax error.
+    pub lost_a_name: bool,
+    /// The longest chain of `fn` calls so far.
+    pub fn_depth: u32,
+    /// Set for a first pass over a task, which only finds the results that it reads.
+    pub draft: Option<(Rc<Tasks>, Vec<usize>)>,
+    pub next_local: u32,
+    counts: Vec<(&'static str, u32)>,
+    locals: Vec<Binding>,
+    by_name: FxHashMap<Text, usize>,
+}
+
+struct Binding {
+    name: Name,
+    id: Local,
+    ty: Ty,
+    kind: SymbolKind,
+    is_used: bool,
+    hides: Option<usize>,
+}
+
+impl Frame {
+    pub fn new(scope: ScopeId, owner: &Text, place: Place) -> Self {
+        let context = Context { place, ..Context::default() };
+        Self { scope, owner: owner.clone(), context, ..Self::default() }
+    }
+
+    pub fn fresh_local(&mut self) -> Local {
+        self.next_local += 1;
+        Local(self.next_local - 1)
+    }
+
+    /// Names the next part of its kind, as in `drain#until0`.
+    pub fn part_name(&mut self, kind: &'static str) -> Text {
+        let at = self.counts.iter().position(|(known, _)| *known == kind).unwrap_or_else(|| {
+            self.counts.push((kind, 0));
+            self.counts.len() - 1
+        });
+        self.counts[at].1 += 1;
+        format!("{}#{kind}{}", self.owner, self.counts[at].1 - 1).into()
+    }
+
+    pub fn local_names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(Text::as_str)
+    }
+}
+
+impl Checker<'_> {
+    pub fn in_frame<T>(&mut self, frame: Frame, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = mem::replace(&mut self.frame, frame);
+        let result = self.in_block(work);
+        self.frame = outer;
+        result
+    }
+
+    /// Works in a changed context.
+    pub fn with<T>(
+        &mut self,
+        change: impl FnOnce(&mut Context),
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = self.frame.context;
+        change(&mut self.frame.context);
+        let result = work(self);
+        self.frame.context = outer;
+        result
+    }
+
+    pub fn in_place<T>(&mut self, place: Place, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.with(|context| context.place = place, work)
+    }
+
+    /// The locals that `work` binds end with it.
+    pub fn in_block<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.frame.locals.len();
+        let result = work(self);
+        for local in self.frame.locals.drain(outer..).rev() {
+            if !local.is_used && local.kind == SymbolKind::Local {
+                self.unused_locals.push(local.name.span);
+            }
+            match local.hides {
+                Some(hidden) => self.frame.by_name.insert(local.name.text, hidden),
+                None => self.frame.by_name.remove(&local.name.text),
+            };
+        }
+        result
+    }
+
+    pub fn bind(&mut self, name: &Name, ty: Ty, kind: SymbolKind) -> Local {
+        let id = self.frame.fresh_local();
+        self.bind_as(id, name, ty, kind);
+        id
+    }
+
+    pub fn bind_as(&mut self, id: Local, name: &Name, ty: Ty, kind: SymbolKind) {
+        self.mentions.push(Mention::new(name.span, name.span, kind, &ty));
+        let hides = self.frame.by_name.insert(name.text.clone(), self.frame.locals.len());
+        self.frame.locals.push(Binding { name: name.clone(), id, ty, kind, is_used: false, hides });
+    }
+
+    pub fn local(&mut self, name: &str, span: Span) -> Option<Typed> {
+        let Some(&at) = self.frame.by_name.get(name) else {
+            let (tasks, read) = self.frame.draft.as_mut()?;
+            let (index, ty, _) = tasks.get(name)?;
+            read.push(*index);
+            return Some(Typed::new(ExprKind::Local(Local(0)), ty.clone(), span));
+        };
+        let local = &mut self.frame.locals[at];
+        local.is_used = true;
+        self.mentions.push(Mention::new(span, local.name.span, local.kind, &local.ty));
+        Some(Typed::new(ExprKind::Local(local.id), local.ty.clone(), span))
+    }
+}

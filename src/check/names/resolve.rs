@@ -1,0 +1,251 @@
+//! From a name or a path to its meaning, and from that to a value.
+
+use super::Def;
+use crate::check::checker::Checker;
+use crate::check::expr::FUSIONS;
+use crate::check::frame::Role;
+use crate::check::types::{Ty, Typed};
+use crate::check::{Mention, SymbolKind};
+use crate::diagnostic::Diagnostic;
+use crate::program::{Callee, LinkId, Live, Origin, Outcome, Schedule, TestCall};
+use crate::source::Span;
+use crate::syntax::ast::{self, ExprKind, Name, Path};
+
+const BUILT_IN: [&str; 11] =
+    ["clock", "now", "today", "sun", "fuse", "start", "stop", "sunrise", "sunset", "Weekday", "pi"];
+
+impl Checker<'_> {
+    /// The meaning of an expression that need not be a value.
+    pub fn resolve(&mut self, expr: &ast::Expr) -> Def {
+        match &expr.kind {
+            ExprKind::Name(text) => self.named(&Name { text: text.clone(), span: expr.span }),
+            ExprKind::Field(outer, name) => {
+                let owner = self.resolve(outer);
+                self.member(owner, outer.span, name)
+            }
+            ExprKind::Paren(inner) => self.resolve(inner),
+            ExprKind::Call(callee, args) => self.call(callee, args, None, expr.span),
+            _ => Def::Value(self.infer(expr, None)),
+        }
+    }
+
+    pub fn resolve_path(&mut self, path: &Path) -> Def {
+        self.resolve_names(&path.names)
+    }
+
+    pub fn resolve_names(&mut self, names: &[Name]) -> Def {
+        let (mut def, mut span) = (self.named(&names[0]), names[0].span);
+        for name in &names[1..] {
+            def = self.member(def, span, name);
+            span = span.to(name.span);
+        }
+        def
+    }
+
+    pub fn named(&mut self, name: &Name) -> Def {
+        if let Some(local) = self.local(&name.text, name.span) {
+            return Def::Value(local);
+        }
+        if let Some(id) = self.names.lookup(self.frame.scope, &name.text) {
+            return self.use_entity(id, name.span);
+        }
+        self.built_in(name).unwrap_or_else(|| {
+            if !self.frame.lost_a_name {
+                self.report(self.nothing_called(name));
+            }
+            Def::Broken
+        })
+    }
+
+    fn built_in(&mut self, name: &Name) -> Option<Def> {
+        let span = name.span;
+        let live = |live, ty| Def::Value(Typed::live(live, ty, span));
+        let origin = match &*name.text {
+            "clock" => return Some(live(Live::Clock, Ty::Time)),
+            "now" => return Some(live(Live::Now, Ty::Timestamp)),
+            "today" => {
+                let numbers = ["day", "month", "year"].map(|field| (field, Ty::Int));
+                let fields = [("weekday", Ty::weekday())].into_iter().chain(numbers);
+                return Some(live(Live::Today, Ty::record(fields)));
+            }
+            "sun" => return Some(Def::Sun),
+            "fuse" => return Some(Def::Fuse),
+            "Weekday" => return Some(Def::Type(Ty::weekday())),
+            "pi" => {
+                return Some(Def::Value(Typed::constant(std::f64::consts::PI, Ty::Float, span)));
+            }
+            "logs" if self.frame.role == Role::Test => {
+                let logs = Callee::Test(TestCall::Logs);
+                return Some(Def::Value(self.effect(logs, Vec::new(), Ty::list(Ty::Text), span)));
+            }
+            "start" => Origin::Start,
+            "stop" => Origin::Stop,
+            "sunrise" => Origin::Schedule(Schedule::Sunrise),
+            "sunset" => Origin::Schedule(Schedule::Sunset),
+            _ => return None,
+        };
+        if matches!(origin, Origin::Schedule(_)) {
+            self.reads_the_sun.get_or_insert(span);
+        }
+        Some(self.implied_event(name.text.clone(), origin, Ty::Nothing, span))
+    }
+
+    fn nothing_called(&self, name: &Name) -> Diagnostic {
+        let declared = self.names.visible(self.frame.scope).map(|(name, _)| name);
+        let candidates = self.frame.local_names().chain(declared).chain(BUILT_IN);
+        let error =
+            self.unknown_name(name, format!("nothing is called `{}`", name.text), candidates);
+        match &*name.text {
+            "value" => error.help("`value` exists only in the call after an output's `to`"),
+            "logs" => error.help("`logs` exists only in tests"),
+            "null" | "nil" | "None" => error.suggest(name.span, "unknown"),
+            "True" | "on" | "ON" | "yes" => error.suggest(name.span, "true"),
+            "False" | "off" | "OFF" | "no" => error.suggest(name.span, "false"),
+            _ => error,
+        }
+    }
+
+    /// `owner.name`, where the owner is written at `at`.
+    pub fn member(&mut self, owner: Def, at: Span, name: &Name) -> Def {
+        let span = at.to(name.span);
+        let live = |live, ty| Def::Value(Typed::live(live, ty, span));
+        let members: Vec<&str> = match (&owner, &*name.text) {
+            (Def::Broken, _) => return Def::Broken,
+            (Def::Scope(scope), text) => {
+                let names = &self.names.scopes[*scope].names;
+                if let Some(&id) = names.get(text) {
+                    return self.use_entity(id, name.span);
+                }
+                let message = format!("{} has no `{text}`", self.quote(at));
+                self.report(self.unknown_name(name, message, names.keys().map(|name| &**name)));
+                return Def::Broken;
+            }
+            (Def::Output(id, ty), "limited") if ty.field("limited").is_none() => {
+                let name = format!("{}.limited", self.program.outputs[*id].item.name);
+                return self.implied_event(name.into(), Origin::Limited(*id), Ty::Nothing, span);
+            }
+            (Def::Value(_) | Def::State(..) | Def::Output(..), _) => {
+                let value = self.value_of(owner, at);
+                return Def::Value(self.field(value, name));
+            }
+            (Def::Rule(id), "active") => return live(Live::Active(*id), Ty::Bool),
+            (Def::Rule(_), _) => vec!["active"],
+            (Def::Action(id, _), "running") => return live(Live::Running(*id), Ty::Bool),
+            (Def::Action(id, _), "runs") => return live(Live::Runs(*id), Ty::Int),
+            (Def::Action(id, _), word @ ("done" | "failed" | "interrupted")) => {
+                let (outcome, ty) = match word {
+                    "done" => (Outcome::Done, Ty::Nothing),
+                    "failed" => (Outcome::Failed, Ty::Text),
+                    _ => (Outcome::Interrupted, Ty::Nothing),
+                };
+                let name = format!("{}.{word}", self.program.actions[*id].item.name);
+                return self.implied_event(name.into(), Origin::Ended(*id, outcome), ty, span);
+            }
+            (Def::Action(..), _) => vec!["running", "runs", "done", "failed", "interrupted"],
+            (Def::Invariant(id), "broken") => {
+                let name = format!("{}.broken", self.program.invariants[*id].item.name);
+                return self.implied_event(name.into(), Origin::Broken(*id), Ty::Nothing, span);
+            }
+            (Def::Invariant(_), _) => vec!["broken"],
+            (Def::Device(id), "online") => return live(Live::Online(*id), Ty::Bool),
+            (Def::Device(_), _) => vec!["online"],
+            (Def::Sun, "up") => {
+                self.reads_the_sun.get_or_insert(span);
+                return live(Live::SunUp, Ty::Bool);
+            }
+            (Def::Sun, _) => vec!["up"],
+            (Def::Type(ty @ Ty::Enum(members)), text) => {
+                if members.members.contains(&name.text) {
+                    return Def::Value(Typed::constant(text, ty.clone(), span));
+                }
+                members.members.iter().map(|member| &**member).collect()
+            }
+            (Def::Link(link, plugin), _) => return self.function(Some(*link), plugin, at, name),
+            (Def::Plugin(plugin), _) => return self.function(None, plugin, at, name),
+            (Def::Pheromone(id, ty), _) => {
+                return Def::Value(self.pheromone_call(*id, ty, at, name, &[], span));
+            }
+            (Def::Model(_), _) => vec!["ask(prompt)"],
+            (Def::Event(..), _) => vec!["count(period)"],
+            (Def::Fuse, _) => FUSIONS.iter().map(|(name, _)| *name).collect(),
+            _ => Vec::new(),
+        };
+        self.unknown_member(&format!("{}, {},", self.quote(at), owner.described()), name, &members);
+        Def::Broken
+    }
+
+    fn function(
+        &mut self,
+        link: Option<LinkId>,
+        plugin: &super::Plugin,
+        at: Span,
+        name: &Name,
+    ) -> Def {
+        if link.is_none() && plugin.settings.is_some() {
+            let word = if plugin.is_model { "model" } else { "link" };
+            let message = format!("`{}` is used through a {word}", plugin.name);
+            let advice =
+                format!("declare `{word} x = {}(...)`, and write `x.{}`", plugin.name, name.text);
+            self.report(Diagnostic::error("type-mismatch", at, message).help(advice));
+            return Def::Broken;
+        }
+        let Some(function) = plugin.functions.iter().find(|it| it.declared.name == name.text)
+        else {
+            let names: Vec<_> = plugin.functions.iter().map(|it| &*it.declared.name).collect();
+            self.unknown_member(&format!("the plugin `{}`", plugin.name), name, &names);
+            return Def::Broken;
+        };
+        let (kind, returns) = (SymbolKind::PluginFunction, &function.signature.returns);
+        let mention = Mention::new(name.span, function.span, kind, returns);
+        self.mentions.push(Mention { doc: function.doc.clone(), ..mention });
+        Def::Function(link, function.clone())
+    }
+
+    /// Reads what is written at `span` as a value.
+    pub fn value_of(&mut self, def: Def, span: Span) -> Typed {
+        let value = match def {
+            Def::Broken => return Typed::error(span),
+            Def::Value(value) if value.ty != Ty::Nothing => value,
+            Def::State(id, ty) => Typed::live(Live::State(id), ty, span),
+            Def::Output(id, ty) => Typed::live(Live::Output(id), ty, span),
+            Def::Event(..) | Def::Pheromone(..) if self.frame.context.takes_events => {
+                let Some((event, _)) = self.as_event(&def, span) else { return Typed::error(span) };
+                Typed::live(Live::Occurring(event), Ty::Bool, span)
+            }
+            _ => return self.fail(self.not_a_value(&def, span)),
+        };
+        self.admit(value, span)
+    }
+
+    fn not_a_value(&self, def: &Def, span: Span) -> Diagnostic {
+        let (quoted, text) = (self.quote(span), self.program.sources.text(span));
+        let message = match def {
+            Def::Value(_) => format!("{quoted} gives no value"),
+            _ => format!("{quoted} is {}, not a value", def.described()),
+        };
+        let error = Diagnostic::error("type-mismatch", span, message);
+        match def {
+            Def::Event(..) => error.help(format!(
+                "an event is a moment: react to it with `on {text}`, or make it last with \
+                 `{text} within 5s`"
+            )),
+            Def::Rule(_) => error.suggest(span, format!("{text}.active")),
+            Def::Pheromone(..) => error.suggest(span, format!("{text}.strength")),
+            Def::Device(_) => error.suggest(span, format!("{text}.online")),
+            Def::Sun => error.suggest(span, "sun.up"),
+            Def::Action(..) | Def::Fn(..) | Def::Plan(..) | Def::Function(..) => {
+                error.help(format!("to call it, write `{text}(...)`"))
+            }
+            _ => error,
+        }
+    }
+
+    /// Reports that something is not what its place needs.
+    pub fn wrong_kind<T>(&mut self, def: &Def, span: Span, wanted: &str) -> Option<T> {
+        if !def.is_broken() {
+            let message = format!("{} is {}, not {wanted}", self.quote(span), def.described());
+            self.error("type-mismatch", span, message);
+        }
+        None
+    }
+}

@@ -1,0 +1,85 @@
+//! Finds the name that was probably meant.
+
+use crate::check::checker::Checker;
+use crate::diagnostic::Diagnostic;
+use crate::syntax::ast::Name;
+
+/// Each search reads every name, so only the first errors get one.
+const MAX_SEARCHES: usize = 100;
+
+/// Offers the candidate nearest to what was `written` at the error, if one is near enough.
+pub fn with_nearest<'n>(
+    error: Diagnostic,
+    written: &str,
+    candidates: impl IntoIterator<Item = &'n str>,
+) -> Diagnostic {
+    let (written, length) = (written.to_lowercase(), written.chars().count());
+    let reach = if length < 3 { 0 } else { (length / 3).min(4) };
+    let nearest = candidates
+        .into_iter()
+        .filter(|name| name.chars().count().abs_diff(length) <= reach && length <= 100)
+        .map(|name| (strsim::osa_distance(&written, &name.to_lowercase()), name))
+        .filter(|(distance, _)| *distance <= reach)
+        .min();
+    let span = error.span;
+    match nearest {
+        Some((_, name)) => error.suggest(span, name),
+        None => error,
+    }
+}
+
+/// "`a`, `b` or `c`", with the given last `word`.
+pub fn listed<'n>(names: impl IntoIterator<Item = &'n str>, word: &str) -> String {
+    let mut names: Vec<_> = names.into_iter().take(21).map(|name| format!("`{name}`")).collect();
+    if let Some(rest) = names.get_mut(20) {
+        *rest = "more".into();
+    }
+    let last = names.pop().unwrap_or_default();
+    if names.is_empty() { last } else { format!("{} {word} {last}", names.join(", ")) }
+}
+
+impl Checker<'_> {
+    pub fn unknown_name<'n>(
+        &self,
+        name: &Name,
+        message: String,
+        candidates: impl IntoIterator<Item = &'n str>,
+    ) -> Diagnostic {
+        let error = Diagnostic::error("unknown-name", name.span, message);
+        if self.diagnostics.len() > MAX_SEARCHES {
+            return error;
+        }
+        with_nearest(error, &name.text, candidates)
+    }
+
+    /// Reports that `owner` has nothing called `name`, and says what it has.
+    pub fn unknown_member(&mut self, owner: &str, name: &Name, members: &[&str]) {
+        let message = format!("{owner} has no `{}`", name.text);
+        let mut error = self.unknown_name(name, message, members.iter().copied());
+        if error.fixes.is_empty() && !members.is_empty() {
+            error = error.help(format!("it has {}", listed(members.iter().copied(), "and")));
+        }
+        self.report(error);
+    }
+
+    /// Reports each name that is the same as one before it.
+    pub fn require_distinct<'n>(&mut self, names: impl IntoIterator<Item = &'n Name>) -> bool {
+        let mut seen = rustc_hash::FxHashMap::default();
+        let mut are_distinct = true;
+        for name in names {
+            if let Some(first) = seen.insert(&name.text, name.span) {
+                self.duplicate(name, first);
+                are_distinct = false;
+            }
+        }
+        are_distinct
+    }
+
+    pub fn duplicate(&mut self, name: &Name, first: crate::source::Span) {
+        let message = format!("the name `{}` is given twice", name.text);
+        let error = Diagnostic::error("duplicate-name", name.span, message)
+            .label(name.span, "again here")
+            .label(first, "first here");
+        self.report(error);
+    }
+}

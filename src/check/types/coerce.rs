@@ -1,0 +1,234 @@
+//! Which types fit which, and the conversions that make them.
+
+use super::{Change, Ty, Typed};
+use crate::check::checker::Checker;
+use crate::check::names::listed;
+use crate::diagnostic::Diagnostic;
+use crate::program::{Builtin, Conversion, Expr, ExprKind, ListOp};
+use crate::value::Value;
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Same,
+    Converts,
+    WrongUnit,
+    WrongType,
+}
+
+impl Fit {
+    pub fn is_ok(self) -> bool {
+        self <= Self::Converts
+    }
+}
+
+pub fn fit(from: &Ty, to: &Ty) -> Fit {
+    match (from, to) {
+        (Ty::Error | Ty::Unknown, _) | (_, Ty::Error | Ty::Any) => Fit::Same,
+        (Ty::Int, Ty::Float) => Fit::Converts,
+        (Ty::Quantity(from), Ty::Quantity(to)) => match from.change_to(to) {
+            Some(Change::NONE) => Fit::Same,
+            Some(_) => Fit::Converts,
+            None => Fit::WrongUnit,
+        },
+        (Ty::Quantity(_), Ty::Int | Ty::Float) | (Ty::Int | Ty::Float, Ty::Quantity(_)) => {
+            Fit::WrongUnit
+        }
+        (Ty::List(from), Ty::List(to)) => fit(from, to),
+        (Ty::Record(fields), Ty::Record(wanted)) if fields.len() == wanted.len() => {
+            let fits =
+                fields.iter().zip(wanted.iter()).map(|((name, ty), (wanted_name, wanted))| {
+                    if name == wanted_name {
+                        return fit(ty, wanted);
+                    }
+                    from.field(wanted_name)
+                        .map_or(Fit::WrongType, |ty| fit(ty, wanted).max(Fit::Converts))
+                });
+            fits.max().unwrap_or(Fit::Same)
+        }
+        _ if from == to => Fit::Same,
+        _ => Fit::WrongType,
+    }
+}
+
+/// The type to which both should convert, in the units of the first.
+fn common(a: &Ty, b: &Ty) -> Ty {
+    match (a, b) {
+        (Ty::Unknown, _) | (Ty::Int, Ty::Float) | (_, Ty::Any) => b.clone(),
+        (Ty::List(a), Ty::List(b)) => Ty::list(common(a, b)),
+        (Ty::Record(fields), Ty::Record(_)) => Ty::record(fields.iter().map(|(name, ty)| {
+            (&**name, b.field(name).map_or_else(|| ty.clone(), |other| common(ty, other)))
+        })),
+        _ => a.clone(),
+    }
+}
+
+/// Converts a constant in exact decimal.
+fn convert_constant(value: &Value, from: &Ty, to: &Ty) -> Value {
+    match (value, from, to) {
+        (Value::Int(number), _, Ty::Float) => (*number as f64).into(),
+        (Value::Float(number), Ty::Quantity(from), Ty::Quantity(to)) => {
+            from.change_to(to).map(|change| change.apply_exactly(*number)).into()
+        }
+        (Value::List(items), Ty::List(from), Ty::List(to)) => {
+            Value::list(items.iter().map(|item| convert_constant(item, from, to)))
+        }
+        (Value::Record(_), _, Ty::Record(fields)) => {
+            Value::record(fields.iter().map(|(name, to)| {
+                (
+                    name.clone(),
+                    convert_constant(value.field(name), from.field(name).unwrap_or(to), to),
+                )
+            }))
+        }
+        _ => value.clone(),
+    }
+}
+
+impl Checker<'_> {
+    /// Makes `value` a `to`, or reports why it is not one.
+    pub fn coerce(&mut self, value: Typed, to: &Ty) -> Expr {
+        match fit(&value.ty, to) {
+            Fit::Same => value.expr,
+            Fit::Converts => self.convert(value, to),
+            _ => self.fail(self.mismatch(&value, to)).expr,
+        }
+    }
+
+    fn convert(&mut self, Typed { expr, ty }: Typed, to: &Ty) -> Expr {
+        let span = expr.span;
+        let node = |kind| Expr::new(kind, span);
+        if let Some(value) = expr.as_constant() {
+            return Expr::constant(convert_constant(value, &ty, to), span);
+        }
+        let kind = match (&ty, to) {
+            (Ty::Quantity(from), Ty::Quantity(to)) => ExprKind::Convert(
+                expr.into(),
+                from.change_to(to).unwrap_or(Change::NONE).conversion(),
+            ),
+            (Ty::List(from), Ty::List(to)) => {
+                let item = self.frame.fresh_local();
+                let body =
+                    self.coerce(Typed::new(ExprKind::Local(item), (**from).clone(), span), to);
+                ExprKind::Each(ListOp::Map, item, [expr, body].into())
+            }
+            (Ty::Record(_), Ty::Record(fields)) => {
+                // A list of one binds the record to a local, so that it is worked out once.
+                let record = self.frame.fresh_local();
+                let read = || node(ExprKind::Local(record));
+                let fields = fields.iter().map(|(name, to)| {
+                    let from = ty.field(name).unwrap_or(to).clone();
+                    let field =
+                        Typed::new(ExprKind::Field(read().into(), name.clone()), from, span);
+                    (name.clone(), self.coerce(field, to))
+                });
+                let rebuilt = node(ExprKind::Record(fields.collect()));
+                let is_known = node(ExprKind::Builtin(Builtin::Known, vec![read()]));
+                let unknown = Expr::constant(Value::Unknown, span);
+                let body = node(ExprKind::If([is_known, rebuilt, unknown].into()));
+                let one = node(ExprKind::List(vec![expr]));
+                let mapped = node(ExprKind::Each(ListOp::Map, record, [one, body].into()));
+                ExprKind::Builtin(Builtin::First, vec![mapped])
+            }
+            _ => ExprKind::Convert(expr.into(), Conversion::WIDEN),
+        };
+        node(kind)
+    }
+
+    /// Brings values to their [shared type](Self::shared_type).
+    pub fn unify(&mut self, values: Vec<Typed>, hint: Option<&Ty>) -> (Vec<Expr>, Ty) {
+        let ty = self.shared_type(&values, hint);
+        let result = values.iter().fold(ty.clone(), |result, value| result.holding(&value.ty));
+        (values.into_iter().map(|value| self.coerce(value, &ty)).collect(), result)
+    }
+
+    /// The `hint` if the values all fit it, or else the type of the first live one, so that it is
+    /// constants that convert. It is an error if they share none.
+    pub fn shared_type(&mut self, values: &[Typed], hint: Option<&Ty>) -> Ty {
+        let suits = |ty: &Ty| values.iter().all(|value| fit(&value.ty, ty).is_ok());
+        let is_broken = values.iter().any(|value| value.ty.is_error());
+        let typed = || values.iter().filter(|value| !value.ty.fits_anywhere());
+        let lead = typed()
+            .find(|value| !value.is_constant())
+            .or_else(|| typed().find(|value| value.ty.unit().is_some()))
+            .or_else(|| typed().next());
+        let mut ty = match (hint, lead) {
+            _ if is_broken => Ty::Error,
+            (Some(hint), _) if *hint != Ty::Any && !hint.is_open() && suits(hint) => hint.clone(),
+            (_, Some(lead)) => typed().fold(lead.ty.clone(), |ty, value| common(&ty, &value.ty)),
+            (_, None) => Ty::Unknown,
+        };
+        if let (Some(odd), Some(lead)) = (typed().find(|it| !fit(&it.ty, &ty).is_ok()), lead) {
+            let label = format!("this is {}", lead.ty.described());
+            ty = self.fail(self.mismatch(odd, &ty).label(lead.span(), label)).ty;
+        }
+        ty
+    }
+
+    pub fn mismatch(&self, value: &Typed, to: &Ty) -> Diagnostic {
+        let (span, from) = (value.span(), &value.ty);
+        let text = self.program.sources.text(span);
+        let code = if fit(from, to) == Fit::WrongUnit { "unit-mismatch" } else { "type-mismatch" };
+        let found = if from.is_bare_number() && to.unit().is_some() {
+            "a number with no unit".into()
+        } else {
+            from.described()
+        };
+        let message =
+            format!("{} is {found}, but {} is needed here", self.quote(span), to.described());
+        let error = Diagnostic::error(code, span, message).label(span, format!("this is {found}"));
+        let is_number = |text: &str| text.replace('_', "").parse::<f64>().is_ok();
+        let one = to.unit().map_or("", |unit| unit.name());
+        match (from, to) {
+            (Ty::Int | Ty::Float, Ty::Quantity(_)) => match value.expr.as_constant() {
+                Some(&Value::Float(share @ 0.0..1.0)) if one == "%" && is_number(text) => {
+                    let percent = Change::by(super::Ratio::whole(100)).apply_exactly(share);
+                    error.suggest(span, format!("{percent}%"))
+                }
+                _ if one.contains(['*', '^']) || one.starts_with('1') => {
+                    error.help("give it a unit, as in `2 / 1min` or `3m * 1m`")
+                }
+                _ if is_number(text) => error.suggest(span, format!("{text}{one}")),
+                _ => error.help(format!("to give it a unit, multiply it by `1{one}`")),
+            },
+            (Ty::Quantity(unit), Ty::Int | Ty::Float) => match text.strip_suffix(&**unit.name()) {
+                Some(number) if is_number(number) => error.suggest(span, number),
+                _ => error.help(format!("for the bare number, divide it by `1{}`", unit.name())),
+            },
+            (Ty::Quantity(a), Ty::Quantity(b)) => match text.strip_suffix('m') {
+                Some(number) if is_number(number) && to.is_duration() => {
+                    error.help("`m` is metres").suggest(span, format!("{number}min"))
+                }
+                _ if a.involves_temperature() && b.involves_temperature() => error.help(
+                    "a difference or a rate of temperatures never converts: use one scale for both",
+                ),
+                _ => error,
+            },
+            (Ty::Float, Ty::Int) => error.help("`round`, `floor` and `ceil` give an `int`"),
+            (Ty::Text, Ty::Enum(members)) => {
+                let member = text.trim_matches('"');
+                match members.members.iter().any(|known| known == member) {
+                    true => error.suggest(span, format!("{}.{member}", members.name)),
+                    false => error,
+                }
+            }
+            (Ty::Text, _) if to.is_number() => error.help("`parse(text)` reads a number from text"),
+            (Ty::Record(_), Ty::Record(_)) => compare_fields(error, from, to),
+            (_, Ty::Text) => error.help("to make text of a value, write `\"{value}\"`"),
+            (_, Ty::Bool) if from.is_number() => error.help("compare it with something"),
+            (Ty::Any, _) => error.help("give the parameter a type, as in `payload: string`"),
+            _ => error,
+        }
+    }
+}
+
+fn compare_fields(mut error: Diagnostic, from: &Ty, to: &Ty) -> Diagnostic {
+    for (a, b, words) in [(to, from, "it lacks"), (from, to, "it should not have")] {
+        let odd = a.fields().iter().map(|(name, _)| &**name).filter(|name| b.field(name).is_none());
+        let names = listed(odd, "and");
+        if !names.is_empty() {
+            error = error.help(format!("{words} {names}"));
+        }
+    }
+    error
+}

@@ -1,0 +1,12 @@
+//! Types and units.
+
+mod annotation;
+mod coerce;
+mod ratio;
+mod ty;
+mod unit;
+
+pub use coerce::{Fit, fit};
+pub use ratio::Ratio;
+pub use ty::{Ty, Typed};
+pub use unit::{Base, Change, Unit};

@@ -1,0 +1,217 @@
+//! Types as the checker sees them: with whole units, and with room for what it could not tell.
+
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::unit::Unit;
+use crate::program::{Expr, ExprKind, Live};
+use crate::source::Span;
+use crate::value::{self, Enum, Text, Type, Value};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Ty {
+    /// Of something whose mistake has been reported. It fits everywhere, and spreads.
+    #[default]
+    Error,
+    /// Of the literal `unknown`, and of the items of `[]`. It fits everywhere.
+    Unknown,
+    Nothing,
+    Any,
+    Bool,
+    Int,
+    Float,
+    Text,
+    Bytes,
+    Time,
+    Timestamp,
+    /// A duration is a quantity in seconds.
+    Quantity(Unit),
+    List(Rc<Ty>),
+    Record(Rc<[(Text, Ty)]>),
+    Enum(Arc<Enum>),
+}
+
+/// A checked expression.
+#[derive(Debug, Clone)]
+pub struct Typed {
+    pub expr: Expr,
+    pub ty: Ty,
+}
+
+impl Typed {
+    pub fn new(kind: ExprKind, ty: Ty, span: Span) -> Self {
+        Self { expr: Expr::new(kind, span), ty }
+    }
+
+    pub fn constant(value: impl Into<Value>, ty: Ty, span: Span) -> Self {
+        Self { expr: Expr::constant(value, span), ty }
+    }
+
+    pub fn live(live: Live, ty: Ty, span: Span) -> Self {
+        Self::new(ExprKind::Live(live), ty, span)
+    }
+
+    pub fn error(span: Span) -> Self {
+        Self::constant(Value::Unknown, Ty::Error, span)
+    }
+
+    pub fn span(&self) -> Span {
+        self.expr.span
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.expr.as_constant().is_some()
+    }
+}
+
+pub const BUILT_IN_TYPES: [&str; 9] =
+    ["bool", "int", "float", "string", "bytes", "duration", "time", "timestamp", "Weekday"];
+
+impl Ty {
+    pub fn built_in(name: &str) -> Option<Self> {
+        Some(match name {
+            "bool" => Self::Bool,
+            "int" => Self::Int,
+            "float" => Self::Float,
+            "string" => Self::Text,
+            "bytes" => Self::Bytes,
+            "duration" => Self::duration(),
+            "time" => Self::Time,
+            "timestamp" => Self::Timestamp,
+            "Weekday" => Self::weekday(),
+            _ => return None,
+        })
+    }
+
+    pub fn duration() -> Self {
+        Self::Quantity(Unit::seconds())
+    }
+
+    pub fn weekday() -> Self {
+        let members = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].map(Text::from).into();
+        Self::Enum(Arc::new(Enum { name: "Weekday".into(), members }))
+    }
+
+    pub fn list(item: Ty) -> Self {
+        Self::List(Rc::new(item))
+    }
+
+    pub fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Ty)>) -> Self {
+        Self::Record(fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect())
+    }
+
+    pub fn is_error(&self) -> bool {
+        matches!(self, Self::Error)
+    }
+
+    /// Whether nothing can be said against it.
+    pub fn fits_anywhere(&self) -> bool {
+        matches!(self, Self::Error | Self::Unknown)
+    }
+
+    pub fn is_bare_number(&self) -> bool {
+        matches!(self, Self::Int | Self::Float)
+    }
+
+    pub fn is_number(&self) -> bool {
+        matches!(self, Self::Int | Self::Float | Self::Quantity(_))
+    }
+
+    pub fn is_duration(&self) -> bool {
+        self.unit() == Some(&Unit::seconds())
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.is_number()
+            || self.fits_anywhere()
+            || matches!(self, Self::Text | Self::Time | Self::Timestamp)
+    }
+
+    pub fn unit(&self) -> Option<&Unit> {
+        if let Self::Quantity(unit) = self { Some(unit) } else { None }
+    }
+
+    pub fn item(&self) -> Option<&Ty> {
+        if let Self::List(item) = self { Some(item) } else { None }
+    }
+
+    pub fn fields(&self) -> &[(Text, Ty)] {
+        if let Self::Record(fields) = self { fields } else { &[] }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Ty> {
+        self.fields().iter().find(|(field, _)| field == name).map(|(_, ty)| ty)
+    }
+
+    /// An int as a float; anything else as it is.
+    pub fn widened(&self) -> Ty {
+        if *self == Self::Int { Self::Float } else { self.clone() }
+    }
+
+    /// The same, except that a difference of temperatures stays one.
+    pub fn holding(&self, value: &Ty) -> Ty {
+        match (self, value) {
+            (Self::Quantity(unit), Self::Quantity(from)) if from.is_difference => {
+                Self::Quantity(unit.as_difference(true))
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// Whether it, or something in it, is the type of `unknown`.
+    pub fn is_open(&self) -> bool {
+        *self == Self::Unknown
+            || self.item().is_some_and(Ty::is_open)
+            || self.fields().iter().any(|(_, ty)| ty.is_open())
+    }
+
+    /// Whether it nests at most `depth` deep. Each part uses up one of `budget`.
+    pub fn is_within(&self, depth: usize, budget: &mut usize) -> bool {
+        let mut inner = self.item().into_iter().chain(self.fields().iter().map(|(_, ty)| ty));
+        *budget = budget.saturating_sub(1);
+        depth > 0 && *budget > 0 && inner.all(|ty| ty.is_within(depth - 1, budget))
+    }
+
+    pub fn to_type(&self) -> Type {
+        match self {
+            Self::Error | Self::Unknown | Self::Any => Type::Any,
+            Self::Nothing => Type::Nothing,
+            Self::Bool => Type::Bool,
+            Self::Int => Type::Int,
+            Self::Float => Type::Float,
+            Self::Text => Type::Text,
+            Self::Bytes => Type::Bytes,
+            Self::Time => Type::Time,
+            Self::Timestamp => Type::Timestamp,
+            Self::Quantity(_) if self.is_duration() => Type::Duration,
+            Self::Quantity(unit) => Type::Quantity(value::Unit(unit.name().clone())),
+            Self::List(item) => Type::List(Arc::new(item.to_type())),
+            Self::Record(fields) => Type::Record(Arc::new(
+                fields.iter().map(|(name, ty)| (name.clone(), ty.to_type())).collect(),
+            )),
+            Self::Enum(members) => Type::Enum(members.clone()),
+        }
+    }
+
+    /// As a phrase in a sentence: "a bare number", "a quantity in `degC`".
+    pub fn described(&self) -> String {
+        match self {
+            Self::Nothing => "no value".into(),
+            Self::Int => "an `int`".into(),
+            Self::Time => "a time of day".into(),
+            Self::Bytes => "`bytes`".into(),
+            Self::Quantity(_) if self.is_duration() => "a duration".into(),
+            Self::Quantity(unit) if unit.is_difference => format!("a difference in `{self}`"),
+            Self::Quantity(_) => format!("a quantity in `{self}`"),
+            Self::Record(_) => format!("a record `{self}`"),
+            _ => format!("a `{self}`"),
+        }
+    }
+}
+
+impl fmt::Display for Ty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_type().fmt(f)
+    }
+}
