@@ -98,7 +98,11 @@ impl<'a> Matcher<'a> {
         }
         let Some(&open) = self.open.last() else { return false };
         let item = self.items[at];
-        if self.surplus > 0 && item.starts_line && item.indent > self.items[open].indent {
+        let is_out_of_line = match item.starts_line {
+            true => item.indent > self.items[open].indent,
+            false => self.is_block(open) && self.items[open + 1].starts_line,
+        };
+        if self.surplus > 0 && is_out_of_line {
             self.surplus -= 1;
             return false;
         }

@@ -8,3 +8,4 @@ mod servers;
 mod sim;
 mod support;
 mod test_blocks;
+mod syntax;
