@@ -3,6 +3,7 @@
 //! `load` parses the files, `names` expands agents and finds what each name means, `decl` and
 //! `expr` build the program with the help of `types`, and `analysis` looks at it as a whole.
 
+pub mod analysis;
 mod checker;
 mod decl;
 mod expr;

@@ -1,0 +1,179 @@
+//! How long an interrupted action can take to let go: its longest `atomic`, and its undos.
+
+use super::calls::{Calls, actions_of};
+use crate::program::{ActionId, Callee, Expr, ExprKind, Millis, Program, Stmt, StmtKind, Table};
+use crate::source::Span;
+
+pub const UNBOUNDED: Millis = Millis::MAX;
+
+/// A sum of undo limits, or `None` where no path through the code gives one.
+type Pending = Option<Millis>;
+
+fn plus(a: Pending, b: Pending) -> Pending {
+    Some(a?.saturating_add(b?))
+}
+
+/// What a piece of code adds to the wait. A checkpoint forgets the undos before it, so paths
+/// that pass one are counted apart from those that do not.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub atomic: Option<(Millis, Span)>,
+    /// Added to what was pending before it: by its end, and at the most.
+    added: Pending,
+    most_added: Pending,
+    /// Pending since a checkpoint in it: at its end, and at the most.
+    since: Pending,
+    most_since: Pending,
+    /// A loop in which undos pile up.
+    pub endless: Option<Span>,
+}
+
+impl Cost {
+    const NOTHING: Self = Self::undo(0);
+    const CHECKPOINT: Self =
+        Self { added: None, since: Some(0), most_since: Some(0), ..Self::NOTHING };
+
+    const fn undo(limit: Millis) -> Self {
+        let added = Some(limit);
+        Self {
+            atomic: None,
+            added,
+            most_added: added,
+            since: None,
+            most_since: None,
+            endless: None,
+        }
+    }
+
+    /// The most that its undos can take.
+    pub fn undos(self) -> Millis {
+        self.most_added.max(self.most_since).unwrap_or(0)
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self {
+            atomic: self.atomic.max(other.atomic),
+            added: self.added.max(other.added),
+            most_added: self.most_added.max(other.most_added),
+            since: self.since.max(other.since),
+            most_since: self.most_since.max(other.most_since),
+            endless: self.endless.or(other.endless),
+        }
+    }
+
+    fn then(self, next: Self) -> Self {
+        Self {
+            added: plus(self.added, next.added),
+            most_added: self.most_added.max(plus(self.added, next.most_added)),
+            since: plus(self.since, next.added).max(next.since),
+            most_since: self.most_since.max(plus(self.since, next.most_added)).max(next.most_since),
+            ..self.or(next)
+        }
+    }
+
+    fn times(self, count: u64) -> Self {
+        if count == 0 {
+            return Self::NOTHING;
+        }
+        let half = self.times(count / 2);
+        half.then(half).then(if count % 2 == 1 { self } else { Self::NOTHING })
+    }
+
+    /// Any number of times, in the loop at `span`.
+    fn looped(self, span: Span) -> Self {
+        let pile = match self.added {
+            Some(1..) => Self { endless: Some(span), ..Self::undo(UNBOUNDED) },
+            _ => Self::NOTHING,
+        };
+        Self::NOTHING.or(self.then(pile).then(self))
+    }
+
+    /// If it may be left at any point, with whatever is pending there.
+    fn left_early(self) -> Self {
+        Self { added: self.most_added, since: self.most_since, ..self }
+    }
+}
+
+pub fn costs(program: &Program, calls: &Calls) -> Table<ActionId, Cost> {
+    let mut costs = Costs(program.actions.map(|_| Cost::NOTHING));
+    for &id in &calls.order {
+        let body = &program.actions[id].body;
+        let returns = has(body, |kind| matches!(kind, StmtKind::Return(_)));
+        let cost = costs.block(body);
+        costs.0[id] = if returns { cost.left_early() } else { cost };
+    }
+    costs.0
+}
+
+fn has(block: &[Stmt], wanted: impl Fn(&StmtKind) -> bool) -> bool {
+    let mut found = false;
+    Stmt::walk(block, &mut |statement| found |= wanted(&statement.kind));
+    found
+}
+
+struct Costs(Table<ActionId, Cost>);
+
+impl Costs {
+    fn block(&self, block: &[Stmt]) -> Cost {
+        block.iter().map(|statement| self.statement(statement)).fold(Cost::NOTHING, Cost::then)
+    }
+
+    fn statement(&self, statement: &Stmt) -> Cost {
+        let operands = self.exprs(statement.operands());
+        let repeated = |body: &[Stmt], round: Cost, count: Option<usize>| {
+            let all = count.map_or(round.looped(statement.span), |count| round.times(count as u64));
+            if has(body, |kind| matches!(kind, StmtKind::Break)) { all.left_early() } else { all }
+        };
+        operands.then(match &statement.kind {
+            StmtKind::Checkpoint => Cost::CHECKPOINT,
+            StmtKind::Undo { limit, body } => {
+                let inner = self.block(body);
+                Cost { endless: inner.endless, ..Cost::undo(limit.saturating_add(inner.undos())) }
+            }
+            StmtKind::Atomic { limit, body } => {
+                Cost { atomic: Some((*limit, statement.span)), ..self.block(body) }
+            }
+            StmtKind::If { then, otherwise, .. } => self.block(then).or(self.block(otherwise)),
+            StmtKind::While { body, .. } => repeated(body, self.block(body).then(operands), None),
+            StmtKind::Repeat { times, body } => {
+                let count = times.as_constant().map(|count| count.as_int().unwrap_or(0).max(0));
+                repeated(body, self.block(body), count.map(|count| count as usize))
+            }
+            StmtKind::For { list, body, .. } => repeated(body, self.block(body), length(list)),
+            _ => {
+                let blocks = statement.blocks().into_iter();
+                blocks.map(|block| self.block(block)).fold(Cost::NOTHING, Cost::then)
+            }
+        })
+    }
+
+    fn exprs(&self, exprs: Vec<&Expr>) -> Cost {
+        exprs.into_iter().map(|expr| self.expr(expr)).fold(Cost::NOTHING, Cost::then)
+    }
+
+    fn expr(&self, expr: &Expr) -> Cost {
+        // An operand may be skipped, as after `false and`, and any checkpoint in it too.
+        let operands =
+            expr.children().into_iter().map(|operand| self.expr(operand).or(Cost::NOTHING));
+        let operands = operands.fold(Cost::NOTHING, Cost::then);
+        match &expr.kind {
+            ExprKind::Call(call) => operands.then(match &call.callee {
+                Callee::Action(id) => self.0[*id],
+                callee => {
+                    let tools = actions_of(callee).iter().map(|&id| self.0[id]);
+                    tools.fold(Cost::NOTHING, Cost::or).looped(expr.span)
+                }
+            }),
+            ExprKind::Each(..) => operands.looped(expr.span),
+            _ => operands,
+        }
+    }
+}
+
+fn length(list: &Expr) -> Option<usize> {
+    match &list.kind {
+        ExprKind::List(items) => Some(items.len()),
+        ExprKind::Const(value) => Some(value.as_list().map_or(0, <[_]>::len)),
+        _ => None,
+    }
+}
