@@ -19,10 +19,16 @@ pub const PRELUDE: &[File] = files![
     "plugins/exec.hill",
     "plugins/file.hill",
     "plugins/folder.hill",
+    "plugins/gpio.hill",
+    "plugins/http.hill",
+    "plugins/i2c.hill",
+    "plugins/modbus_rtu.hill",
+    "plugins/modbus_tcp.hill",
     "plugins/mqtt.hill",
     "plugins/nats.hill",
     "plugins/openai.hill",
     "plugins/redis.hill",
+    "plugins/serial.hill",
     "plugins/system.hill",
 ];
 

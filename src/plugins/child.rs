@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::Error;
 use super::task::Lanes;
@@ -40,12 +41,9 @@ impl Child {
             command.current_dir(folder);
             place = format!(" in {}", folder.display());
         }
-        let (runtime, name) = (tokio::runtime::Handle::current(), program.to_owned());
+        let name = program.to_owned();
         // Starting waits for the disk.
-        let start = move || {
-            let _inside = runtime.enter();
-            Ok(Self { program: name, process: command.spawn()? })
-        };
+        let start = move || Ok(Self { program: name, process: command.spawn()? });
         let started = lanes.run(program, start).await;
         let mut child =
             started.map_err(|why| Error::new(format!("cannot run `{program}`{place}: {why}")))?;
@@ -65,14 +63,32 @@ impl Child {
         let colon = if last_words.is_empty() { "" } else { ": " };
         Err(Error::new(format!("`{}` failed ({status}){colon}{last_words}", self.program)))
     }
+
+    /// Waits for the end without reaping the child, so that its group can still be killed.
+    pub async fn ended(&self) -> Result<(), Error> {
+        let mut any_ended = signal(SignalKind::child())?;
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        while self.id().is_some_and(|id| matches!(waitid(WaitId::Pid(id), options), Ok(None))) {
+            any_ended.recv().await;
+        }
+        Ok(())
+    }
+
+    pub fn kill_group(&self) {
+        if let Some(group) = self.id() {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+
+    /// There is an id only until the child is reaped, so it is never another process's.
+    fn id(&self) -> Option<Pid> {
+        Pid::from_raw(self.process.id()? as i32)
+    }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // There is an id only until the child is reaped, so it cannot be another process's by now.
-        if let Some(group) = self.process.id().and_then(|id| Pid::from_raw(id as i32)) {
-            let _ = kill_process_group(group, Signal::KILL);
-        }
+        self.kill_group();
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::child::{Child, Pipes, last_words};
-use super::payload::{self, Lines, MAX_BYTES, MAX_LINE, lines_to};
+use super::data::{self, Lines, MAX_BYTES, MAX_LINE, lines_to};
 use super::task::Lanes;
 use super::{Args, Error, Feed, Pending, Plugin};
 use crate::value::Value;
@@ -34,7 +34,7 @@ impl Exec {
         let mut printed = Vec::new();
         let read = async {
             output.take(MAX_BYTES as u64 + 1).read_to_end(&mut printed).await?;
-            payload::check_size(printed.len())
+            data::check_size(printed.len())
         };
         let ((), (), last_words) = tokio::try_join!(write, read, last_words(errors))?;
         child.finish(&last_words).await?;

@@ -5,19 +5,35 @@
 //! and restarts streams that end.
 
 mod args;
+#[cfg(any(feature = "gpio", feature = "http", feature = "serial"))]
+mod audience;
 #[cfg(feature = "broker")]
 mod broker;
 mod child;
+mod data;
 mod exec;
 mod file;
+#[cfg(all(feature = "gpio", target_os = "linux"))]
+mod gpio;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(all(feature = "i2c", target_os = "linux"))]
+mod i2c;
+mod kept;
+#[cfg(feature = "modbus")]
+mod modbus;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 #[cfg(feature = "nats")]
 mod nats;
-mod payload;
+#[cfg(any(feature = "i2c", feature = "modbus"))]
+mod number;
+mod process;
 #[cfg(feature = "redis")]
 mod redis;
 mod registry;
+#[cfg(feature = "serial")]
+mod serial;
 #[cfg(feature = "system")]
 mod system;
 mod task;
@@ -35,6 +51,7 @@ use crate::value::Value;
 pub use args::{Args, Settings};
 #[cfg(feature = "broker")]
 pub use broker::{Broker, News};
+pub use process::Process;
 pub use registry::Registry;
 
 /// Work that a plugin has in hand.

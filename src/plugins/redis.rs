@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use super::broker::dial::dial;
 use super::broker::server::{Schemes, Server};
 use super::broker::{Broker, Connected, Connection, News, PING_EVERY, Protocol, Subscribers};
-use super::payload::check_size;
+use super::data::check_size;
 use super::{Error, Pending, Settings};
 
 const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };

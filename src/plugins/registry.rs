@@ -27,6 +27,18 @@ impl Registry {
             .implementing("exec", |_| Ok(super::exec::Exec::default()))
             .implementing("file", |_| Ok(super::file::Files::default()))
             .implementing("folder", super::file::Files::confined);
+        #[cfg(all(feature = "gpio", target_os = "linux"))]
+        let registry = registry.implementing("gpio", |_| Ok(super::gpio::Gpio::default()));
+        #[cfg(feature = "http")]
+        let registry = registry.implementing("http", |_| Ok(super::http::Http::default()));
+        #[cfg(all(feature = "i2c", target_os = "linux"))]
+        let registry = registry.implementing("i2c", super::i2c::open);
+        #[cfg(feature = "modbus")]
+        let registry = registry
+            .implementing("modbus_rtu", super::modbus::opener(super::modbus::Wire::rtu))
+            .implementing("modbus_tcp", super::modbus::opener(super::modbus::Wire::tcp));
+        #[cfg(feature = "serial")]
+        let registry = registry.implementing("serial", super::serial::open);
         #[cfg(feature = "mqtt")]
         let registry = registry.implementing("mqtt", super::mqtt::open);
         #[cfg(feature = "nats")]

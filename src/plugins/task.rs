@@ -46,8 +46,9 @@ impl Lanes {
         let turn = self.lane(lane).lock_owned().await;
         let thread = THREADS.acquire().await.map_err(Error::new)?;
         let (answer, answered) = oneshot::channel();
+        let runtime = tokio::runtime::Handle::current();
         std::thread::Builder::new().name("hill-blocking".into()).spawn(move || {
-            let _held = (turn, thread);
+            let _held = (turn, thread, runtime.enter());
             let _ = answer.send(job());
         })?;
         answered.await.unwrap_or_else(|_| Err(Error::new("the plugin's thread crashed")))

@@ -5,25 +5,19 @@ pub(super) mod dial;
 pub(super) mod server;
 mod subscribers;
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::sync::{Mutex, watch};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::watch;
 
-use super::task::Task;
-use super::{Args, Error, Feed, Health, Payload, Pending, Plugin, Update, payload};
+use super::kept::{Kept, Opened, Opener};
+use super::{Args, Error, Feed, Health, Payload, Pending, Plugin, Update, data};
 use crate::value::Value;
 
 pub(super) use subscribers::Subscribers;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// How often an idle connection is asked whether it is still there.
 pub(super) const PING_EVERY: Duration = Duration::from_secs(10);
@@ -44,8 +38,7 @@ pub(super) trait Protocol {
     /// The server's host and port, for messages.
     fn address(&self) -> &str;
 
-    /// Connects and logs in. The future that comes with the connection does its reading and
-    /// writing, and ends when it is lost.
+    /// Connects and logs in.
     fn connect(&self, subscribers: Rc<Subscribers>) -> Pending<'_, Connected>;
 
     fn check_topic(&self, topic: &str) -> Result<(), Error>;
@@ -58,10 +51,9 @@ pub(super) trait Protocol {
     }
 }
 
-pub(super) type Connected = (Rc<dyn Connection>, Pending<'static, ()>);
+pub(super) type Connected = Opened<dyn Connection>;
 
-/// One connection. Each request ends when the server has confirmed it, and none outlives the
-/// connection, so an old write cannot be sent after a newer one.
+/// One connection. Each request ends when the server has confirmed it.
 pub(super) trait Connection {
     fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], retain: bool) -> Pending<'a, ()>;
 
@@ -76,50 +68,28 @@ pub(super) trait Connection {
 
 /// A link to a broker. It connects in the background, and again whenever it has to.
 pub struct Broker {
-    link: Rc<Link>,
-    /// Keeps the publishes that wait for the first connection in order.
-    turn: Mutex<()>,
-    keeper: Task,
+    link: Link,
+    connection: Kept<dyn Connection>,
 }
 
+#[derive(Clone)]
 struct Link {
-    protocol: Box<dyn Protocol>,
+    protocol: Rc<dyn Protocol>,
     subscribers: Rc<Subscribers>,
-    connection: RefCell<Option<Rc<dyn Connection>>>,
-    health: watch::Sender<Health>,
 }
 
 impl Broker {
     pub(super) fn new(protocol: impl Protocol + 'static) -> Self {
-        let link = Rc::new(Link {
-            protocol: Box::new(protocol),
-            subscribers: Rc::default(),
-            connection: RefCell::default(),
-            health: watch::Sender::new(Health::Connecting),
-        });
-        let keeper = Task::spawn(link.clone().stay_connected());
-        Self { link, turn: Mutex::new(()), keeper }
+        let link = Link { protocol: Rc::new(protocol), subscribers: Rc::default() };
+        Self { connection: Kept::new(link.clone()), link }
     }
 
     /// Sends a message, and waits until the server has it. It fails at once while the link is
     /// down. Only MQTT retains.
     pub async fn publish(&self, topic: &str, payload: &[u8], retain: bool) -> Result<(), Error> {
         self.link.protocol.check_topic(topic)?;
-        payload::check_size(payload.len())?;
-        let mut health = self.link.health.subscribe();
-        let turn = self.turn.lock().await;
-        let state = health.wait_for(|health| *health != Health::Connecting).await;
-        if let Health::Down(why) = &*state.map_err(Error::new)? {
-            return Err(why.clone());
-        }
-        drop(turn);
-        let lost = || Error::new(format!("lost {} before it answered", self.link.address()));
-        let connection = self.link.connection.borrow().clone().ok_or_else(lost)?;
-        tokio::select! {
-            biased;
-            sent = connection.publish(topic, payload, retain) => sent,
-            _ = health.changed() => Err(lost()),
-        }
+        data::check_size(payload.len())?;
+        self.connection.request(async |server| server.publish(topic, payload, retain).await).await
     }
 
     /// Tells `listener` what arrives for `filter`, across reconnects, until it is dropped. It
@@ -131,7 +101,7 @@ impl Broker {
     ) -> Result<(), Error> {
         self.link.protocol.check_filter(filter)?;
         let subscription = self.link.subscribers.add(filter, Box::new(listener));
-        let health = self.link.health.borrow().clone();
+        let health = self.connection.health().borrow().clone();
         if let Health::Down(why) = health {
             subscription.subscriber.down(&why);
         }
@@ -146,7 +116,7 @@ impl Plugin for Broker {
                 return Err(Error::no_function(function));
             }
             let retain = args.value(2).as_bool().unwrap_or(false);
-            self.publish(args.text(0)?, &payload::encode(args.value(1))?, retain).await?;
+            self.publish(args.text(0)?, &data::encode(args.value(1))?, retain).await?;
             Ok(Value::Unknown)
         })
     }
@@ -169,20 +139,11 @@ impl Plugin for Broker {
     }
 
     fn health(&self) -> Option<watch::Receiver<Health>> {
-        Some(self.link.health.subscribe())
+        Some(self.connection.health())
     }
 
     fn close(&self) -> Pending<'_, ()> {
-        Box::pin(async {
-            let connection = self.link.connection.take();
-            let closed = match connection {
-                Some(connection) => connection.close().await,
-                None => Ok(()),
-            };
-            self.keeper.stop();
-            self.link.health.send_replace(Health::Down(Error::new("the link is closed")));
-            closed
-        })
+        Box::pin(self.connection.close(async |server| server.close().await))
     }
 
     fn broker(&self) -> Option<&Broker> {
@@ -190,49 +151,30 @@ impl Plugin for Broker {
     }
 }
 
-impl Link {
-    fn address(&self) -> &str {
+impl Opener<dyn Connection> for Link {
+    fn name(&self) -> &str {
         self.protocol.address()
     }
 
-    async fn stay_connected(self: Rc<Self>) {
-        let mut connections = 0;
-        let mut pause = FIRST_PAUSE;
-        loop {
-            let attempt = timeout(CONNECT_TIMEOUT, self.protocol.connect(self.subscribers.clone()));
-            let why = match attempt.await.unwrap_or_else(|_| Err(Error::new("no answer"))) {
-                Ok((connection, traffic)) => {
-                    let since = Instant::now();
-                    connections += 1;
-                    self.connection.replace(Some(connection.clone()));
-                    self.health.send_replace(Health::Up(connections));
-                    let ended = tokio::select! {
-                        biased;
-                        ended = self.stay_subscribed(&*connection) => ended,
-                        ended = traffic => ended,
-                    };
-                    if self.connection.take().is_none() {
-                        return; // Closed on purpose.
-                    }
-                    // A server that accepts and then hangs up is not hammered.
-                    if since.elapsed() > LONGEST_PAUSE {
-                        pause = FIRST_PAUSE;
-                    }
-                    let why = ended.err().unwrap_or_else(|| Error::new("the server hung up"));
-                    Error::new(format!("lost {}: {why}", self.address()))
-                }
-                Err(why) => Error::new(format!("cannot connect to {}: {why}", self.address())),
-            };
-            let down = Health::Down(why.clone());
-            if *self.health.borrow() != down {
-                self.health.send_replace(down);
+    async fn open(&self) -> Result<Connected, Error> {
+        let (connection, traffic) = self.protocol.connect(self.subscribers.clone()).await?;
+        let (link, server) = (self.clone(), connection.clone());
+        let traffic = async move {
+            tokio::select! {
+                biased;
+                ended = link.stay_subscribed(&*server) => ended,
+                ended = traffic => ended,
             }
-            self.subscribers.lost(&why);
-            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
-        }
+        };
+        Ok((connection, Box::pin(traffic)))
     }
 
+    fn down(&self, why: &Error) {
+        self.subscribers.lost(why);
+    }
+}
+
+impl Link {
     /// Keeps the server's subscriptions in step with ours.
     async fn stay_subscribed(&self, connection: &dyn Connection) -> Result<(), Error> {
         let mut held = BTreeSet::<String>::new();

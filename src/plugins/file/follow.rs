@@ -10,7 +10,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
 use super::{Files, folder_of, is_special};
-use crate::plugins::payload::{Lines, MAX_LINE, lines_to};
+use crate::plugins::data::{Lines, MAX_LINE, lines_to};
 use crate::plugins::{Error, Feed};
 
 const CHUNK: u64 = 16 << 10;
@@ -36,24 +36,20 @@ enum Progress {
 pub async fn follow(files: &Files, path: &str, feed: &Feed) -> Result<(), Error> {
     let changed = Arc::new(Notify::new());
     let wake = changed.clone();
-    let (mut followed, mut is_mid_line) =
+    let (mut followed, is_mid_line) =
         files.with("follow", path, |at| Followed::open(at, wake)).await?;
     feed.up();
     let mut lines = Lines::new(MAX_LINE);
+    if is_mid_line {
+        lines.skip_line();
+    }
     loop {
         let advance = move |_: &Path| Ok((followed.advance()?, followed));
         let progress;
         (progress, followed) = files.with("follow", path, advance).await?;
         match progress {
-            Progress::Read(mut bytes) => {
-                if is_mid_line {
-                    let end = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
-                    bytes.drain(..end.unwrap_or(bytes.len()));
-                    is_mid_line = end.is_none();
-                }
-                lines.push(&bytes, lines_to(feed));
-            }
-            Progress::Restarted => (lines, is_mid_line) = (Lines::new(MAX_LINE), false),
+            Progress::Read(bytes) => lines.push(&bytes, lines_to(feed)),
+            Progress::Restarted => lines = Lines::new(MAX_LINE),
             Progress::Idle => changed.notified().await,
         }
     }

@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::payload::{self, MAX_BYTES};
+use super::data::{self, MAX_BYTES};
 use super::task::Lanes;
 use super::{Args, Error, Feed, Pending, Plugin, Settings};
 use crate::value::Value;
@@ -42,13 +42,13 @@ impl Plugin for Files {
         Box::pin(async move {
             let (path, content) = (args.text(0)?, args.value(1).clone());
             match function {
-                "read" => self.with("read", path, |at| Ok(payload::text(&read(at)?)?.into())).await,
+                "read" => self.with("read", path, |at| Ok(data::text(&read(at)?)?.into())).await,
                 "read_bytes" => {
                     self.with("read", path, |at| Ok(Value::Bytes(read(at)?.into()))).await
                 }
                 "write" | "append" => {
                     let save = if function == "write" { replace } else { append };
-                    let job = move |at: &Path| Ok(save(at, &payload::encode(&content)?)?);
+                    let job = move |at: &Path| Ok(save(at, &data::encode(&content)?)?);
                     self.with("write", path, job).await.map(|()| Value::Unknown)
                 }
                 _ => Err(Error::no_function(function)),
@@ -97,7 +97,7 @@ fn folder_of(path: &Path) -> &Path {
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    payload::check_size(bytes.len())?;
+    data::check_size(bytes.len())?;
     Ok(bytes)
 }
 

@@ -20,7 +20,7 @@ use super::filter;
 use crate::plugins::broker::dial::{Wire, dial};
 use crate::plugins::broker::server::Server;
 use crate::plugins::broker::{Connected, Connection, News, PING_EVERY, Subscribers};
-use crate::plugins::payload::MAX_BYTES;
+use crate::plugins::data::MAX_BYTES;
 use crate::plugins::{Error, Pending};
 
 const MAX_TOPIC: usize = u16::MAX as usize;
@@ -36,7 +36,6 @@ struct Session {
     room: std::sync::Arc<Semaphore>,
     last_id: Cell<u16>,
     status: Option<String>,
-    ended: Notify,
 }
 
 struct Reader {
@@ -67,7 +66,6 @@ pub async fn connect(
         room: Semaphore::new(MAX_UNANSWERED).into(),
         last_id: Cell::new(0),
         status: hello.last_will.as_ref().map(|will| will.topic.clone()),
-        ended: Notify::new(),
     });
     session.send(&Packet::Connect(hello.clone()))?;
     session.flush(&mut writer).await?;
@@ -89,7 +87,6 @@ pub async fn connect(
             session.ping(&alive),
             session.announce("online"),
         );
-        session.ended.notify_one();
         ended.map(drop)
     };
     Ok((connection, Box::pin(traffic)))
@@ -216,17 +213,11 @@ impl Connection for Session {
 
     fn close(&self) -> Pending<'_, ()> {
         Box::pin(async {
-            let leave = async {
-                self.announce("offline").await?;
-                self.send(&Packet::Disconnect)?;
-                // The broker should hang up now, but need not.
-                tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-                Ok(())
-            };
-            tokio::select! {
-                left = leave => left,
-                () = self.ended.notified() => Ok(()),
-            }
+            self.announce("offline").await?;
+            self.send(&Packet::Disconnect)?;
+            // The broker should hang up now, but need not.
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            Ok(())
         })
     }
 }

@@ -3,11 +3,7 @@ use std::fs;
 use hill::value::Value;
 use tempfile::TempDir;
 
-use super::{args, eventually, live, open};
-
-fn words<const N: usize>(words: [&str; N]) -> Value {
-    Value::list(words.map(Value::from))
-}
+use super::{args, eventually, live, open, words};
 
 #[test]
 fn a_program_gets_its_arguments_input_and_folder_as_they_are() {

@@ -3,9 +3,16 @@
 mod brokers;
 mod exec;
 mod file;
+mod http;
+mod modbus;
 mod mqtt;
+mod pins;
+mod process;
+mod serial;
 mod system;
 
+use std::path::Path;
+use std::process::{Child, Command};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -14,7 +21,7 @@ use hill::value::Value;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, LocalSet};
 
-use crate::servers::PATIENCE;
+use crate::servers::{PATIENCE, wait_until};
 
 /// Runs a test as the runtime runs plugins.
 fn live(test: impl Future<Output = ()>) {
@@ -29,12 +36,40 @@ async fn eventually(mut is_done: impl FnMut() -> bool) {
     }
 }
 
+/// A helper program, which is killed when it is dropped.
+struct Helper(Child);
+
+impl Helper {
+    fn start(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap_or_else(|why| panic!("{command:?} (see scripts/test): {why}")))
+    }
+
+    /// Two pseudo-terminals, joined as by a cable.
+    fn cable(ends: [&Path; 2]) -> Self {
+        let pty = |end: &Path| format!("pty,raw,echo=0,link={}", end.display());
+        let helper = Self::start(Command::new("socat").args(ends.map(pty)));
+        wait_until("socat", || ends.iter().all(|end| end.exists()));
+        helper
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
 fn try_open(name: &str, settings: &[(&str, Value)]) -> Result<Link, Error> {
     Registry::standard().open(name, &Settings::new(settings.iter().cloned())).map(Link)
 }
 
 fn open(name: &str, settings: &[(&str, Value)]) -> Link {
     try_open(name, settings).unwrap()
+}
+
+fn words<const N: usize>(words: [&str; N]) -> Value {
+    Value::list(words.map(Value::from))
 }
 
 /// Arguments, from anything that makes a value.

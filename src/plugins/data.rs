@@ -8,7 +8,7 @@ use super::{Error, Feed};
 use crate::value::Value;
 
 /// The most that a message, a file, a body or a program's output may hold.
-pub const MAX_BYTES: usize = 16 << 20;
+pub const MAX_BYTES: usize = crate::payload::MAX_PAYLOAD;
 
 /// The longest line of a stream.
 pub const MAX_LINE: usize = 1 << 20;
@@ -41,11 +41,17 @@ pub struct Lines {
     limit: usize,
     /// The start of a line. Past the limit, it stops growing.
     partial: Vec<u8>,
+    is_skipping: bool,
 }
 
 impl Lines {
     pub fn new(limit: usize) -> Self {
-        Self { limit, partial: Vec::new() }
+        Self { limit, partial: Vec::new(), is_skipping: false }
+    }
+
+    /// Drops all up to the next line end, because the line's start was missed.
+    pub fn skip_line(&mut self) {
+        self.is_skipping = true;
     }
 
     /// Gives each line that `bytes` ends to `take`; `None` stands for one past the limit.
@@ -55,7 +61,9 @@ impl Lines {
                 [text @ .., b'\n' | b'\r'] => (text, true),
                 text => (text, false),
             };
-            if self.partial.len() <= self.limit {
+            if self.is_skipping {
+                self.is_skipping = !ended;
+            } else if self.partial.len() <= self.limit {
                 self.partial.extend_from_slice(text);
             }
             if ended && !self.partial.is_empty() {

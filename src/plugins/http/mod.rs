@@ -1,0 +1,153 @@
+//! HTTP: requests out, and webhooks in.
+
+mod webhook;
+
+use std::error::Error as _;
+
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Client, Method, Response, redirect};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::task::Lanes;
+use super::{Args, Error, Feed, Pending, Plugin, Settings, data, tls};
+use crate::value::Value;
+
+const MAX_REDIRECTS: usize = 5;
+
+#[derive(Default)]
+pub struct Http {
+    client: OnceCell<Client>,
+    ports: webhook::Ports,
+    lanes: Lanes,
+}
+
+impl Http {
+    async fn client(&self) -> Result<&Client, Error> {
+        // Loading the system's certificates reads the disk.
+        let build = || {
+            let client = Client::builder()
+                .tls_backend_preconfigured(tls::client(&Settings::default())?)
+                .user_agent(concat!("hill/", env!("CARGO_PKG_VERSION")))
+                .redirect(redirect::Policy::none())
+                .no_proxy();
+            client.build().map_err(cause)
+        };
+        self.client.get_or_try_init(|| self.lanes.run("client", build)).await
+    }
+
+    /// Errors name only the server, because the rest of a URL often holds a token.
+    async fn request(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&Value>,
+        headers: &[Value],
+    ) -> Result<Vec<u8>, Error> {
+        let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| Error::new("the URL must be a whole http:// or https:// one"))?;
+        let request = format!("{method} {}", url.origin().ascii_serialization());
+        let answer = async { read(self.send(method, url, body, headers).await?).await };
+        answer.await.map_err(|why| Error::new(format!("{request}: {why}")))
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        mut url: Url,
+        body: Option<&Value>,
+        headers: &[Value],
+    ) -> Result<Response, Error> {
+        let mut headers: HeaderMap = headers.iter().map(header).collect::<Result<_, _>>()?;
+        if let Some(body) = body {
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(match body {
+                Value::Record(_) | Value::List(_) => "application/json",
+                Value::Bytes(_) => "application/octet-stream",
+                _ => "text/plain; charset=utf-8",
+            }));
+        }
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request =
+                self.client().await?.request(method.clone(), url.clone()).headers(headers.clone());
+            if let Some(body) = body {
+                let bytes = data::encode(body)?;
+                data::check_size(bytes.len())?;
+                request = request.body(bytes.into_owned());
+            }
+            let response = request.send().await.map_err(cause)?;
+            let status = response.status();
+            let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
+            match location.and_then(|to| url.join(to).ok()) {
+                _ if status.is_success() => return Ok(response),
+                Some(to) if status.is_redirection() && body.is_none() && is_same_site(&url, &to) => {
+                    url = to;
+                }
+                Some(to) if status.is_redirection() => {
+                    let to = to.origin().ascii_serialization();
+                    return Err(Error::new(format!("{status}, to {to}, which is not followed")));
+                }
+                _ => return Err(Error::new(status)),
+            }
+        }
+        Err(Error::new("too many redirects"))
+    }
+}
+
+impl Plugin for Http {
+    fn call<'a>(&'a self, function: &'a str, args: Args) -> Pending<'a, Value> {
+        Box::pin(async move {
+            let (method, body, headers) = match function {
+                "get" | "get_bytes" => (Method::GET, None, args.list(1)?),
+                "post" => (Method::POST, Some(args.value(1)), args.list(2)?),
+                "put" => (Method::PUT, Some(args.value(1)), args.list(2)?),
+                _ => return Err(Error::no_function(function)),
+            };
+            let answer = self.request(method, args.text(0)?, body, headers).await?;
+            Ok(match function {
+                "get_bytes" => Value::Bytes(answer.into()),
+                _ => String::from_utf8_lossy(&answer).trim_start_matches('\u{feff}').into(),
+            })
+        })
+    }
+
+    fn stream<'a>(&'a self, function: &'a str, args: Args, feed: Feed) -> Pending<'a, ()> {
+        Box::pin(async move {
+            match function {
+                "webhook" => self.ports.listen(&args, feed).await,
+                _ => Err(Error::no_function(function)),
+            }
+        })
+    }
+}
+
+/// Whether headers meant for `from` may go to `to`: the same server, or its step up to TLS.
+fn is_same_site(from: &Url, to: &Url) -> bool {
+    let is_upgrade = to.scheme() == "https" && to.port().is_none() && to.host() == from.host();
+    from.origin() == to.origin() || is_upgrade
+}
+
+fn header(line: &Value) -> Result<(HeaderName, HeaderValue), Error> {
+    let parts = line.as_text().and_then(|line| line.split_once(':'));
+    let parts = parts.and_then(|(name, value)| Some((HeaderName::try_from(name).ok()?, value)));
+    let (name, value) = parts.ok_or_else(|| Error::new("a header must look like `Name: value`"))?;
+    match HeaderValue::from_bytes(value.trim().as_bytes()) {
+        Ok(value) => Ok((name, value)),
+        Err(_) => Err(Error::new(format!("the header `{name}` holds a line break"))),
+    }
+}
+
+async fn read(mut response: Response) -> Result<Vec<u8>, Error> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(cause)? {
+        data::check_size(body.len() + chunk.len())?;
+        body.extend(chunk);
+    }
+    Ok(body)
+}
+
+/// The innermost error, which says what happened and does not hold the URL.
+fn cause(error: reqwest::Error) -> Error {
+    let error = error.without_url();
+    let innermost = std::iter::successors(error.source(), |why| (*why).source()).last();
+    innermost.map_or_else(|| Error::new(&error), Error::new)
+}

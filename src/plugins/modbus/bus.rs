@@ -1,0 +1,134 @@
+//! The one connection that all units at an address share, one request at a time.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+use std::time::Duration;
+
+use tokio::net::TcpStream;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_modbus::client::{Client, Context, rtu, tcp};
+use tokio_modbus::slave::SlaveContext;
+use tokio_modbus::{ExceptionCode, Request, Response, Slave};
+
+use crate::plugins::serial::Device;
+use crate::plugins::{Error, Settings};
+
+pub enum Wire {
+    Tcp(String, u16),
+    Rtu(Device),
+}
+
+#[derive(Default)]
+pub struct Buses(RefCell<Vec<Weak<Bus>>>);
+
+pub struct Bus {
+    pub name: String,
+    wire: Wire,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Taken out during a request, so that one that fails or is cancelled leaves none behind.
+    context: Option<Context>,
+    /// How many TCP connections there have been.
+    connections: u64,
+    /// Until then, the serial line belongs to the last request.
+    busy_until: Instant,
+}
+
+type Answer = Result<Response, ExceptionCode>;
+
+impl Wire {
+    pub fn tcp(settings: &Settings) -> Result<Self, Error> {
+        Ok(Self::Tcp(settings.text("host")?.to_owned(), settings.int("port")?))
+    }
+
+    pub fn rtu(settings: &Settings) -> Result<Self, Error> {
+        Device::new(settings).map(Self::Rtu)
+    }
+}
+
+impl Buses {
+    pub fn get(&self, wire: Wire) -> Result<Rc<Bus>, Error> {
+        let name = match &wire {
+            Wire::Tcp(host, port) => format!("{host}:{port}"),
+            Wire::Rtu(device) => device.path.clone(),
+        };
+        let mut buses = self.0.borrow_mut();
+        buses.retain(|bus| bus.strong_count() > 0);
+        if let Some(bus) = buses.iter().filter_map(Weak::upgrade).find(|bus| bus.name == name) {
+            return match (&bus.wire, &wire) {
+                (Wire::Rtu(old), Wire::Rtu(new)) if old.options != new.options => {
+                    Err(Error::new(format!("{name} is open with another `baud` or `format`")))
+                }
+                _ => Ok(bus),
+            };
+        }
+        let state = Mutex::new(State { context: None, connections: 0, busy_until: Instant::now() });
+        let bus = Rc::new(Bus { name, wire, state });
+        buses.push(Rc::downgrade(&bus));
+        Ok(bus)
+    }
+}
+
+impl Bus {
+    /// Gives the answer, and the number of the connection that it came on.
+    pub async fn ask(
+        &self,
+        unit: u8,
+        request: Request<'_>,
+        patience: Duration,
+    ) -> Result<(Answer, u64), Error> {
+        let mut state = self.state.lock().await;
+        loop {
+            if state.busy_until > Instant::now() {
+                sleep_until(state.busy_until).await;
+            }
+            let is_fresh = state.context.is_none();
+            let mut context = match state.context.take() {
+                Some(context) => context,
+                None => {
+                    let connecting = timeout(3 * patience, self.connect(&mut state));
+                    connecting.await.map_err(|_| Error::new("cannot connect: no answer"))??
+                }
+            };
+            context.set_slave(Slave(unit));
+            // An RTU answer does not say what it answers, so a late one must have time to pass.
+            self.reserve(&mut state, |_| 2 * patience);
+            match timeout(patience, context.call(request.clone())).await {
+                Ok(Ok(answer)) => {
+                    self.reserve(&mut state, |gap| gap);
+                    state.context = Some(context);
+                    return Ok((answer, state.connections));
+                }
+                // Servers close idle connections, and every request here can be sent twice.
+                Ok(Err(tokio_modbus::Error::Transport(_))) if !is_fresh => {}
+                Ok(Err(why)) => return Err(Error::new(why)),
+                Err(_) => return Err(Error::new("no answer")),
+            }
+        }
+    }
+
+    /// Keeps a serial line free for a time, which may depend on the gap between its frames.
+    fn reserve(&self, state: &mut State, time: impl Fn(Duration) -> Duration) {
+        if let Wire::Rtu(device) = &self.wire {
+            let gap = (4 * device.character).max(Duration::from_millis(2));
+            state.busy_until = Instant::now() + time(gap);
+        }
+    }
+
+    async fn connect(&self, state: &mut State) -> Result<Context, Error> {
+        match &self.wire {
+            Wire::Rtu(device) => Ok(rtu::attach(device.port().await?)),
+            Wire::Tcp(host, port) => {
+                let socket = TcpStream::connect((host.as_str(), *port)).await?;
+                socket.set_nodelay(true)?;
+                // Or the kernel would go on sending a write that was given up on.
+                socket.set_zero_linger()?;
+                state.connections += 1;
+                Ok(tcp::attach(socket))
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Modbus against pymodbus.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use hill::plugins::{Health, Registry, Settings};
+use hill::value::Value;
+use tempfile::TempDir;
+
+use super::{Helper, Link, args, live};
+use crate::servers::{free_port, wait_until};
+
+fn server(wire: &str, place: &str) -> Helper {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/all/plugins/modbus_server.py");
+    // Debian's own Python is the one that sees its packages.
+    Helper::start(Command::new("/usr/bin/python3").args([script, wire, place]).stderr(Stdio::null()))
+}
+
+/// Links to units 1 and 2, and to 9, which is not there.
+fn units(plugin: &str, settings: &[(&str, Value)]) -> [Link; 3] {
+    let registry = Registry::standard();
+    [(1, 10.0), (2, 10.0), (9, 0.2)].map(|(unit, patience)| {
+        let own = [("unit", unit.into()), ("answer_within", patience.into())];
+        Link(registry.open(plugin, &Settings::new(settings.iter().cloned().chain(own))).unwrap())
+    })
+}
+
+async fn exercise([one, two, absent]: &[Link; 3]) {
+    let first = || args![0, "u16", "big"];
+    while one.0.call("holding", first()).await.is_err() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    assert_eq!(one.call("input", args![0, "i16", "big"]).await, (-35.0).into());
+    assert_eq!(one.call("input", args![2, "f32", "swap_words"]).await, 21.3.into());
+    assert_eq!(one.call("inputs", args![0, 2]).await, Value::list([0xffdd.into(), 612.into()]));
+    assert_eq!(one.call("discrete", args![1]).await, true.into());
+
+    one.call("write", args![1, 7, "u16", "big"]).await;
+    one.call("write", args![2, -2, "i32", "big"]).await;
+    let written = Value::list([7.into(), 0xffff.into(), 0xfffe.into()]);
+    assert_eq!(one.call("holdings", args![1, 3]).await, written);
+    one.call("write_coil", args![1, true]).await;
+    assert_eq!(one.call("coil", args![1]).await, true.into());
+    assert_eq!(two.call("coil", args![1]).await, false.into());
+
+    one.fails("write", args![1, 70_000, "u16", "big"], "does not fit").await;
+    one.fails("holding", args![500, "u16", "big"], "Illegal data address").await;
+    absent.fails("holding", first(), "no answer").await;
+    let both = tokio::join!(one.call("holding", first()), two.call("holding", first()));
+    assert_eq!(both, (1.0.into(), 2.0.into()));
+}
+
+#[test]
+fn tcp_reads_and_writes_and_tells_of_a_restart() {
+    let port = free_port();
+    let start = || {
+        let server = server("tcp", &port.to_string());
+        wait_until("pymodbus", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+        server
+    };
+    live(async {
+        let server = start();
+        let units =
+            units("modbus_tcp", &[("host", "127.0.0.1".into()), ("port", i64::from(port).into())]);
+        exercise(&units).await;
+        let health = units[0].0.health().unwrap();
+        let Health::Up(before) = *health.borrow() else { panic!("it is down") };
+        drop(server);
+        let _server = start();
+        assert_eq!(units[0].call("coil", args![1]).await, false.into());
+        assert_eq!(*health.borrow(), Health::Up(before + 1));
+    });
+}
+
+#[test]
+fn rtu_reads_and_writes_with_several_units_on_one_line() {
+    let folder = TempDir::new().unwrap();
+    let [ours, theirs] = ["ours", "theirs"].map(|name| folder.path().join(name));
+    let _cable = Helper::cable([&ours, &theirs]);
+    let server = server("rtu", theirs.to_str().unwrap());
+    let (files, pty) = (format!("/proc/{}/fd", server.0.id()), theirs.canonicalize().unwrap());
+    wait_until("pymodbus", || {
+        let mut files = std::fs::read_dir(&files).unwrap().flatten();
+        files.any(|file| file.path().read_link().is_ok_and(|target| target == pty))
+    });
+    live(async {
+        let line = [("port", ours.to_str().into()), ("baud", 9600.into()), ("format", "8N1".into())];
+        exercise(&units("modbus_rtu", &line)).await;
+    });
+}
