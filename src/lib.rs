@@ -14,9 +14,9 @@ pub mod program;
 pub mod runtime;
 pub mod sim;
 pub mod source;
-pub mod syntax;
 pub mod stdlib;
 #[cfg(feature = "runtime")]
 pub mod store;
+pub mod syntax;
 pub mod trace;
 pub mod value;

@@ -49,7 +49,9 @@ impl Child {
             started.map_err(|why| Error::new(format!("cannot run `{program}`{place}: {why}")))?;
         let process = &mut child.process;
         match (process.stdin.take(), process.stdout.take(), process.stderr.take()) {
-            (Some(input), Some(output), Some(errors)) => Ok((child, Pipes { input, output, errors })),
+            (Some(input), Some(output), Some(errors)) => {
+                Ok((child, Pipes { input, output, errors }))
+            }
             _ => Err(Error::new(format!("`{program}` has no pipes"))),
         }
     }

@@ -7,12 +7,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_nats::{Auth, AuthError, Client, ConnectOptions, Event, RequestErrorKind};
-use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{broadcast, mpsc};
 use tokio::task::coop::unconstrained;
 
 use super::broker::server::{Schemes, Server};
-use super::broker::{Broker, Connected, Connection, News, PING_EVERY, Protocol, Subscribers};
+use super::broker::{
+    Broker, Connected, Connection, MAX_WAITING, News, PING_EVERY, Protocol, Subscribers,
+};
 use super::task::Task;
 use super::{Error, Pending, Settings};
 
@@ -54,13 +57,18 @@ impl Nats {
         login.token = self.token.clone();
         let options = ConnectOptions::with_auth_callback(move |_| {
             let is_spent = spent.load(Ordering::Relaxed);
-            std::future::ready(if is_spent { Err(AuthError::new("lost")) } else { Ok(login.clone()) })
+            std::future::ready(if is_spent {
+                Err(AuthError::new("lost"))
+            } else {
+                Ok(login.clone())
+            })
         })
         .name("hill")
         .max_reconnects(1)
         .ignore_discovered_servers()
         .ping_interval(PING_EVERY)
         .request_timeout(None)
+        .client_capacity(2 * MAX_WAITING)
         .read_buffer_capacity(4096)
         .subscription_capacity(1 << 20);
         match &self.server.tls {
@@ -85,7 +93,9 @@ impl Protocol for Nats {
                 match event {
                     Event::ServerError(why) => drop(refuse.send(why.to_string())),
                     Event::SlowConsumer(_) => drop(lose.try_send("messages came too fast to keep")),
-                    Event::Disconnected | Event::Closed => drop(lose.try_send("the server is gone")),
+                    Event::Disconnected | Event::Closed => {
+                        drop(lose.try_send("the server is gone"))
+                    }
                     _ => {}
                 }
                 async {}
@@ -129,6 +139,23 @@ impl Protocol for Nats {
 }
 
 impl Session {
+    async fn listen(&self, filter: &str) -> Result<(), Error> {
+        if self.subscriptions.borrow().contains_key(filter) {
+            return Ok(());
+        }
+        let mut messages = self.confirmed(filter, self.client.subscribe(filter.to_owned())).await?;
+        let (subscribers, key) = (self.subscribers.clone(), filter.to_owned());
+        // The client reads ahead without limit, so each turn takes all that it has read.
+        let task = Task::spawn(unconstrained(async move {
+            while let Some(message) = messages.next().await {
+                let (topic, payload) = (message.subject.as_str(), &*message.payload);
+                subscribers.tell(&key, News::Message { topic, payload, retained: false });
+            }
+        }));
+        self.subscriptions.borrow_mut().insert(filter.to_owned(), task);
+        Ok(())
+    }
+
     /// Does `request`, and waits until the server has dealt with it. NATS acknowledges nothing and
     /// `flush` makes no round trip, but the server answers, in order, a request that nobody hears.
     async fn confirmed<T, E: ToString>(
@@ -172,24 +199,8 @@ impl Connection for Session {
         Box::pin(self.confirmed(topic, publish))
     }
 
-    fn subscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
-        Box::pin(async move {
-            if self.subscriptions.borrow().contains_key(filter) {
-                return Ok(());
-            }
-            let mut messages =
-                self.confirmed(filter, self.client.subscribe(filter.to_owned())).await?;
-            let (subscribers, key) = (self.subscribers.clone(), filter.to_owned());
-            // The client reads ahead without limit, so each turn takes all that it has read.
-            let task = Task::spawn(unconstrained(async move {
-                while let Some(message) = messages.next().await {
-                    let (topic, payload) = (message.subject.as_str(), &*message.payload);
-                    subscribers.tell(&key, News::Message { topic, payload, retained: false });
-                }
-            }));
-            self.subscriptions.borrow_mut().insert(filter.to_owned(), task);
-            Ok(())
-        })
+    fn subscribe<'a>(&'a self, filters: &'a [&str]) -> Pending<'a, Vec<Result<(), Error>>> {
+        Box::pin(join_all(filters.iter().map(|filter| self.listen(filter))).map(Ok))
     }
 
     fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {

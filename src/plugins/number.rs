@@ -54,7 +54,9 @@ impl Layout {
             (Kind::Unsigned, _) => bits as f64,
             (Kind::Signed, _) => ((bits << unused) as i64 >> unused) as f64,
             // By way of its digits, so that 21.3 does not become 21.299999237060547.
-            (Kind::Float, 4) => f32::from_bits(bits as u32).to_string().parse().map_err(Error::new)?,
+            (Kind::Float, 4) => {
+                f32::from_bits(bits as u32).to_string().parse().map_err(Error::new)?
+            }
             (Kind::Float, _) => f64::from_bits(bits),
         })
     }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Cmd, ProtocolVersion, PushInfo, PushKind, RedisConnectionInfo};
 use tokio::sync::mpsc;
@@ -10,7 +12,9 @@ use tokio::time::{sleep, timeout};
 
 use super::broker::dial::dial;
 use super::broker::server::{Schemes, Server};
-use super::broker::{Broker, Connected, Connection, News, PING_EVERY, Protocol, Subscribers};
+use super::broker::{
+    Broker, Connected, Connection, MAX_WAITING, News, PING_EVERY, Protocol, Subscribers,
+};
 use super::data::check_size;
 use super::{Error, Pending, Settings};
 
@@ -49,8 +53,10 @@ impl Protocol for Redis {
             let (wire, _) = dial(&self.server).await?;
             // It stays short: after each turn of the driver, all that it has read is handed on.
             let (push, mut pushed) = mpsc::unbounded_channel();
-            let config =
-                AsyncConnectionConfig::new().set_response_timeout(None).set_push_sender(push);
+            let config = AsyncConnectionConfig::new()
+                .set_response_timeout(None)
+                .set_pipeline_buffer_size(MAX_WAITING)
+                .set_push_sender(push);
             let (connection, driver) =
                 MultiplexedConnection::new_with_config(&self.login, wire, config)
                     .await
@@ -118,7 +124,8 @@ impl Session {
 
     /// Runs `SUBSCRIBE` or `UNSUBSCRIBE`, in its pattern form if the filter holds a `*`.
     fn run_for(&self, verb: &str, filter: &str) -> Pending<'_, ()> {
-        let mut command = redis::cmd(&format!("{}{verb}", if filter.contains('*') { "P" } else { "" }));
+        let mut command =
+            redis::cmd(&format!("{}{verb}", if filter.contains('*') { "P" } else { "" }));
         command.arg(filter);
         Box::pin(self.run(command))
     }
@@ -129,8 +136,8 @@ impl Connection for Session {
         Box::pin(self.run(Cmd::publish(topic, payload)))
     }
 
-    fn subscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
-        self.run_for("SUBSCRIBE", filter)
+    fn subscribe<'a>(&'a self, filters: &'a [&str]) -> Pending<'a, Vec<Result<(), Error>>> {
+        Box::pin(join_all(filters.iter().map(|filter| self.run_for("SUBSCRIBE", filter))).map(Ok))
     }
 
     fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {

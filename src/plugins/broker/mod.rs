@@ -10,7 +10,6 @@ use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use tokio::sync::watch;
 
 use super::kept::{Kept, Opened, Opener};
@@ -22,13 +21,20 @@ pub(super) use subscribers::Subscribers;
 /// How often an idle connection is asked whether it is still there.
 pub(super) const PING_EVERY: Duration = Duration::from_secs(10);
 
+/// How many requests may wait for the server. Up to here, they keep their order.
+pub(super) const MAX_WAITING: usize = 50_000;
+
 /// What a subscriber hears.
 #[derive(Debug, Clone, Copy)]
 pub enum News<'a> {
     /// The server has confirmed the subscription.
     Up,
     Down(&'a Error),
-    Message { topic: &'a str, payload: &'a [u8], retained: bool },
+    Message {
+        topic: &'a str,
+        payload: &'a [u8],
+        retained: bool,
+    },
     /// A message past the size limit was skipped.
     TooLarge,
 }
@@ -57,7 +63,8 @@ pub(super) type Connected = Opened<dyn Connection>;
 pub(super) trait Connection {
     fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], retain: bool) -> Pending<'a, ()>;
 
-    fn subscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()>;
+    /// Gives the server's answer for each filter.
+    fn subscribe<'a>(&'a self, filters: &'a [&str]) -> Pending<'a, Vec<Result<(), Error>>>;
 
     fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()>;
 
@@ -182,20 +189,24 @@ impl Link {
             let subscribers = self.subscribers.all();
             let filters: Vec<_> = subscribers.iter().map(|each| each.filter.as_str()).collect();
             let mut wanted = BTreeMap::<_, Vec<_>>::new();
-            for (filter, subscriber) in self.protocol.cover(&filters).into_iter().zip(&subscribers) {
+            for (filter, subscriber) in self.protocol.cover(&filters).into_iter().zip(&subscribers)
+            {
                 wanted.entry(filter).or_default().push(subscriber);
             }
             // A newcomer asks again for a filter that is held, to get its retained messages.
             let asking = wanted.iter().filter(|(filter, served)| {
                 !held.contains(*filter) || served.iter().any(|each| !each.is_up())
             });
-            join_all(asking.map(|(filter, served)| async move {
-                match connection.subscribe(filter).await {
-                    Ok(()) => served.iter().for_each(|each| each.up()),
-                    Err(why) => served.iter().for_each(|each| each.down(&why)),
+            let (filters, served): (Vec<_>, Vec<_>) =
+                asking.map(|(filter, served)| (filter.as_str(), served)).unzip();
+            if !filters.is_empty() {
+                for (answer, served) in connection.subscribe(&filters).await?.iter().zip(served) {
+                    match answer {
+                        Ok(()) => served.iter().for_each(|each| each.up()),
+                        Err(why) => served.iter().for_each(|each| each.down(why)),
+                    }
                 }
-            }))
-            .await;
+            }
             for filter in held.iter().filter(|filter| !wanted.contains_key(*filter)) {
                 connection.unsubscribe(filter).await?;
             }

@@ -62,16 +62,17 @@ impl Followed {
             return Err(Error::new("it is not an ordinary file; poll it with `read`"));
         }
         let name = path.file_name().map(ToOwned::to_owned);
-        let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            let is_ours = |event: notify::Event| {
-                let named = event.paths.iter().any(|path| path.file_name() == name.as_deref());
-                event.need_rescan() || named && !event.kind.is_access()
-            };
-            if event.map_or(true, is_ours) {
-                wake.notify_one();
-            }
-        })
-        .map_err(Error::new)?;
+        let mut watcher =
+            notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+                let is_ours = |event: notify::Event| {
+                    let named = event.paths.iter().any(|path| path.file_name() == name.as_deref());
+                    event.need_rescan() || named && !event.kind.is_access()
+                };
+                if event.map_or(true, is_ours) {
+                    wake.notify_one();
+                }
+            })
+            .map_err(Error::new)?;
         watcher.watch(folder_of(path), RecursiveMode::NonRecursive).map_err(Error::new)?;
         let (mut file, mut tail) = (open_if_there(path)?, Vec::new());
         if let Some(file) = &mut file {

@@ -66,7 +66,9 @@ impl Gpio {
                 (old, new) if old == new => return Ok(pin.clone()),
                 (Mode::Output | Mode::Watched(..), Mode::Input(_)) => return Ok(pin.clone()),
                 (Mode::Output, _) => return Err(Error::new("it is in use as an output")),
-                (_, Mode::Output) if is_watched => return Err(Error::new("it is in use as an input")),
+                (_, Mode::Output) if is_watched => {
+                    return Err(Error::new("it is in use as an input"));
+                }
                 _ if is_watched => return Err(Error::new("it has another `pull` or `debounce`")),
                 _ => pins.remove(&key),
             };

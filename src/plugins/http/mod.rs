@@ -44,8 +44,10 @@ impl Http {
         body: Option<&Value>,
         headers: &[Value],
     ) -> Result<Vec<u8>, Error> {
-        let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Error::new("the URL must be a whole http:// or https:// one"))?;
+        let url =
+            Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.ok_or_else(|| Error::new("the URL must be a whole http:// or https:// one"))?;
         let request = format!("{method} {}", url.origin().ascii_serialization());
         let answer = async { read(self.send(method, url, body, headers).await?).await };
         answer.await.map_err(|why| Error::new(format!("{request}: {why}")))
@@ -79,7 +81,9 @@ impl Http {
             let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
             match location.and_then(|to| url.join(to).ok()) {
                 _ if status.is_success() => return Ok(response),
-                Some(to) if status.is_redirection() && body.is_none() && is_same_site(&url, &to) => {
+                Some(to)
+                    if status.is_redirection() && body.is_none() && is_same_site(&url, &to) =>
+                {
                     url = to;
                 }
                 Some(to) if status.is_redirection() => {

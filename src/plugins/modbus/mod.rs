@@ -30,7 +30,9 @@ pub struct Modbus {
 }
 
 /// Opens links, of which those to one address share a bus.
-pub fn opener(wire: fn(&Settings) -> Result<Wire, Error>) -> impl Fn(&Settings) -> Result<Modbus, Error> {
+pub fn opener(
+    wire: fn(&Settings) -> Result<Wire, Error>,
+) -> impl Fn(&Settings) -> Result<Modbus, Error> {
     let buses = Buses::default();
     move |settings| Modbus::new(&buses, wire(settings)?, settings)
 }
@@ -97,7 +99,11 @@ impl Modbus {
     }
 
     async fn write(&self, request: Request<'_>, confirmation: Response) -> Result<Value, Error> {
-        if self.ask(request).await? == confirmation { Ok(Value::Unknown) } else { Err(wrong_answer()) }
+        if self.ask(request).await? == confirmation {
+            Ok(Value::Unknown)
+        } else {
+            Err(wrong_answer())
+        }
     }
 }
 

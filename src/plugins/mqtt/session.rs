@@ -8,32 +8,35 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use bytes::{Buf, BytesMut};
+use futures_util::TryFutureExt;
 use rumqttc::{
-    Connect, ConnectReturnCode, Packet, Publish, QoS, Subscribe, SubscribeReasonCode, Unsubscribe,
+    Connect, ConnectReturnCode, Packet, Publish, QoS, Subscribe, SubscribeFilter,
+    SubscribeReasonCode, Unsubscribe,
 };
 use rustc_hash::FxHashMap;
 use socket2::Socket;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::{Notify, oneshot};
 
 use super::filter;
 use crate::plugins::broker::dial::{Wire, dial};
 use crate::plugins::broker::server::Server;
-use crate::plugins::broker::{Connected, Connection, News, PING_EVERY, Subscribers};
+use crate::plugins::broker::{Connected, Connection, MAX_WAITING, News, PING_EVERY, Subscribers};
 use crate::plugins::data::MAX_BYTES;
 use crate::plugins::{Error, Pending};
 
 const MAX_TOPIC: usize = u16::MAX as usize;
 const MAX_PACKET: usize = MAX_BYTES + MAX_TOPIC + 16;
-const MAX_UNANSWERED: usize = 256;
+const MAX_UNSENT: usize = 4 * MAX_BYTES;
 const BUFFER: usize = 16 << 10;
+
+type Codes = Vec<SubscribeReasonCode>;
 
 struct Session {
     outgoing: RefCell<BytesMut>,
     has_outgoing: Notify,
-    /// By packet id. The answer is whether the broker agreed.
-    unanswered: RefCell<FxHashMap<u16, (oneshot::Sender<bool>, OwnedSemaphorePermit)>>,
-    room: std::sync::Arc<Semaphore>,
+    /// By packet id. The answer has a code for each filter that was asked for.
+    unanswered: RefCell<FxHashMap<u16, oneshot::Sender<Codes>>>,
     last_id: Cell<u16>,
     status: Option<String>,
 }
@@ -63,7 +66,6 @@ pub async fn connect(
         outgoing: RefCell::default(),
         has_outgoing: Notify::new(),
         unanswered: RefCell::default(),
-        room: Semaphore::new(MAX_UNANSWERED).into(),
         last_id: Cell::new(0),
         status: hello.last_will.as_ref().map(|will| will.topic.clone()),
     });
@@ -125,16 +127,14 @@ impl Session {
     }
 
     fn take_answer(&self, answer: Packet) {
-        let (id, agreed) = match answer {
-            Packet::PubAck(ack) => (ack.pkid, true),
-            Packet::UnsubAck(ack) => (ack.pkid, true),
-            Packet::SubAck(ack) => {
-                (ack.pkid, !ack.return_codes.contains(&SubscribeReasonCode::Failure))
-            }
+        let (id, codes) = match answer {
+            Packet::PubAck(ack) => (ack.pkid, Vec::new()),
+            Packet::UnsubAck(ack) => (ack.pkid, Vec::new()),
+            Packet::SubAck(ack) => (ack.pkid, ack.return_codes),
             _ => return,
         };
-        if let Some((caller, _room)) = self.unanswered.borrow_mut().remove(&id) {
-            let _ = caller.send(agreed);
+        if let Some(caller) = self.unanswered.borrow_mut().remove(&id) {
+            let _ = caller.send(codes);
         }
     }
 
@@ -173,8 +173,13 @@ impl Session {
     }
 
     /// Sends the packet that `build` makes from a free id, and waits for the broker's answer.
-    async fn ask(&self, topic: &str, build: impl FnOnce(u16) -> Packet) -> Result<(), Error> {
-        let room = self.room.clone().acquire_owned().await.map_err(Error::new)?;
+    async fn ask(&self, build: impl FnOnce(u16) -> Packet) -> Result<Codes, Error> {
+        // Waiting for room would let a later request overtake this one.
+        if self.unanswered.borrow().len() >= MAX_WAITING
+            || self.outgoing.borrow().len() > MAX_UNSENT
+        {
+            return Err(Error::new("too many messages are waiting for the broker"));
+        }
         let mut id = self.last_id.get().wrapping_add(1);
         while id == 0 || self.unanswered.borrow().contains_key(&id) {
             id = id.wrapping_add(1);
@@ -182,33 +187,40 @@ impl Session {
         self.last_id.set(id);
         self.send(&build(id))?;
         let (caller, answer) = oneshot::channel();
-        self.unanswered.borrow_mut().insert(id, (caller, room));
-        match answer.await {
-            Ok(true) => Ok(()),
-            _ => Err(Error::new(format!("the broker refused `{topic}`"))),
-        }
+        self.unanswered.borrow_mut().insert(id, caller);
+        answer.await.map_err(Error::new)
     }
 }
 
 impl Connection for Session {
     fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], retain: bool) -> Pending<'a, ()> {
-        Box::pin(self.ask(topic, move |pkid| {
-            let message = Publish::new(topic, QoS::AtLeastOnce, payload);
-            Packet::Publish(Publish { pkid, retain, ..message })
-        }))
+        let message = Publish::new(topic, QoS::AtLeastOnce, payload);
+        let packet = move |pkid| Packet::Publish(Publish { pkid, retain, ..message });
+        Box::pin(self.ask(packet).map_ok(drop))
     }
 
-    /// In a clean session, a higher quality of service would add traffic and save no message.
-    fn subscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
-        Box::pin(self.ask(filter, move |pkid| {
-            Packet::Subscribe(Subscribe { pkid, ..Subscribe::new(filter, QoS::AtMostOnce) })
-        }))
+    /// All in one packet: Mosquitto 2.0.11 withholds the retained messages of a subscription that
+    /// comes while it is still sending those of the last.
+    fn subscribe<'a>(&'a self, filters: &'a [&str]) -> Pending<'a, Vec<Result<(), Error>>> {
+        // In a clean session, a higher quality of service would add traffic and save no message.
+        let asked = filters.iter().map(|&path| SubscribeFilter::new(path.into(), QoS::AtMostOnce));
+        let packet = |pkid| Packet::Subscribe(Subscribe { pkid, filters: asked.collect() });
+        let answer = |(code, filter)| match code {
+            SubscribeReasonCode::Success(_) => Ok(()),
+            SubscribeReasonCode::Failure => {
+                Err(Error::new(format!("the broker refused `{filter}`")))
+            }
+        };
+        Box::pin(
+            self.ask(packet)
+                .map_ok(move |codes| codes.into_iter().zip(filters).map(answer).collect()),
+        )
     }
 
     fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
-        Box::pin(self.ask(filter, move |pkid| {
-            Packet::Unsubscribe(Unsubscribe { pkid, ..Unsubscribe::new(filter) })
-        }))
+        let packet =
+            move |pkid| Packet::Unsubscribe(Unsubscribe { pkid, ..Unsubscribe::new(filter) });
+        Box::pin(self.ask(packet).map_ok(drop))
     }
 
     fn close(&self) -> Pending<'_, ()> {

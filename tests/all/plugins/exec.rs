@@ -14,7 +14,8 @@ fn a_program_gets_its_arguments_input_and_folder_as_they_are() {
         let large = "x".repeat(1 << 20);
         assert!(exec.call("run", args!["cat", words([]), &*large, ""]).await == large.into());
         fs::write(folder.path().join("here"), [0xff]).unwrap();
-        let bytes = exec.call("run_bytes", args!["cat", words(["here"]), "", folder.path().to_str()]);
+        let bytes =
+            exec.call("run_bytes", args!["cat", words(["here"]), "", folder.path().to_str()]);
         assert_eq!(bytes.await, Value::Bytes(vec![0xff].into()));
     });
 }

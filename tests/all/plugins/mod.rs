@@ -111,7 +111,8 @@ impl Link {
         });
         let task = tokio::task::spawn_local(async move {
             let ended = plugin.stream(function, args, feed).await;
-            let _ = tell_end.send(ended.map_or_else(|why| format!("<failed> {why}"), |()| "<end>".into()));
+            let _ = tell_end
+                .send(ended.map_or_else(|why| format!("<failed> {why}"), |()| "<end>".into()));
         });
         Stream { heard, task }
     }
@@ -125,7 +126,9 @@ struct Stream {
 
 impl Stream {
     async fn next(&mut self) -> String {
-        self.heard.recv().await.unwrap()
+        let update = self.heard.recv().await.unwrap();
+        println!("{update:.100}");
+        update
     }
 
     async fn expect(&mut self, updates: &[&str]) {

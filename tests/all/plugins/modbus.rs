@@ -13,7 +13,9 @@ use crate::servers::{free_port, wait_until};
 fn server(wire: &str, place: &str) -> Helper {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/all/plugins/modbus_server.py");
     // Debian's own Python is the one that sees its packages.
-    Helper::start(Command::new("/usr/bin/python3").args([script, wire, place]).stderr(Stdio::null()))
+    Helper::start(
+        Command::new("/usr/bin/python3").args([script, wire, place]).stderr(Stdio::null()),
+    )
 }
 
 /// Links to units 1 and 2, and to 9, which is not there.
@@ -84,7 +86,8 @@ fn rtu_reads_and_writes_with_several_units_on_one_line() {
         files.any(|file| file.path().read_link().is_ok_and(|target| target == pty))
     });
     live(async {
-        let line = [("port", ours.to_str().into()), ("baud", 9600.into()), ("format", "8N1".into())];
+        let line =
+            [("port", ours.to_str().into()), ("baud", 9600.into()), ("format", "8N1".into())];
         exercise(&units("modbus_rtu", &line)).await;
     });
 }

@@ -85,7 +85,8 @@ fn the_status_topic_goes_offline_on_a_crash_and_on_a_stop() {
         let mut status = link(&server).stream("topic", args!["shed/status"]);
         status.expect(&["<up>"]).await;
         for is_orderly in [false, true] {
-            let hub = open("mqtt", &[("url", server.url().into()), ("status", "shed/status".into())]);
+            let hub =
+                open("mqtt", &[("url", server.url().into()), ("status", "shed/status".into())]);
             status.expect(&["online"]).await;
             if is_orderly {
                 hub.0.close().await.unwrap();
@@ -94,7 +95,8 @@ fn the_status_topic_goes_offline_on_a_crash_and_on_a_stop() {
             status.expect(&["offline"]).await;
         }
     });
-    let kept = run(server.client("mosquitto_sub").args(["-t", "shed/status", "-C", "1", "-W", "60"]));
+    let kept =
+        run(server.client("mosquitto_sub").args(["-t", "shed/status", "-C", "1", "-W", "60"]));
     assert_eq!(kept, "offline\n");
 }
 
