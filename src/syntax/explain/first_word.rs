@@ -39,10 +39,7 @@ impl Mistake<'_> {
             return None;
         }
         if let Some(meant) = translate(place, word) {
-            return Some(replace(
-                format!("here, hill says `{meant}` for `{word}`"),
-                meant.to_owned(),
-            ));
+            return Some(replace(format!("hill writes `{meant}`, not `{word}`"), meant.to_owned()));
         }
         if !homes.is_empty() {
             let error = self.error(start, format!("`{word}` belongs in {}", list(&homes)));

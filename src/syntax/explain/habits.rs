@@ -64,7 +64,7 @@ impl Mistake<'_> {
         };
         let left = gap(meant != "not" && !text[..span.start as usize].ends_with(' '));
         let right = gap(!text[span.end as usize..].starts_with(char::is_whitespace));
-        let error = self.error(self.at, format!("here, hill says `{meant}` for `{found}`"));
+        let error = self.error(self.at, format!("hill writes `{meant}`, not `{found}`"));
         error.fix(format!("write `{meant}`"), span, format!("{left}{meant}{right}"))
     }
 
@@ -108,26 +108,28 @@ impl Mistake<'_> {
                 Some(self.error(at, "the `=` comes second").suggest(both, format!("{next}=")))
             }
             (_, "=>") if after_value => Some(self.instead("`=>` is not a comparison", ">=")),
+            (_, "=") if self.names_argument() => {
+                Some(self.instead("an argument is named with `:`, as in `retain: true`", ":"))
+            }
             (_, "=") if after_value => {
-                let error = self.instead("`=` gives a value, and `==` compares two", "==");
-                Some(match self.expects(Rule::close_paren) {
-                    true => error.help("an argument is named with a colon, as in `retain: true`"),
-                    false => error,
-                })
+                Some(self.instead("`=` gives a value, and `==` compares two", "=="))
+            }
+            (_, "") if self.expects(Rule::colon) && matches!(keyword, "sense" | "output") => {
+                help(&format!("`{before}` needs a type"), &format!("as in `{before}: bool`"))
             }
             (_, "is") if after_value && next == "not" => {
                 let both = self.span(at).to(self.span(at + 1));
-                Some(self.error(at, "here, hill says `!=` for `is not`").suggest(both, "!="))
+                Some(self.error(at, "hill writes `!=`, not `is not`").suggest(both, "!="))
             }
-            (_, "is") if after_value => Some(self.instead("here, hill says `==` for `is`", "==")),
+            (_, "is") if after_value => Some(self.instead("hill writes `==`, not `is`", "==")),
             (_, "not") if next == "in" => help("hill has no `not in`", "write `not x in xs`"),
             (_, "if") if after_value => {
                 help("a choice starts with its condition", "write `if c then a else b`")
             }
             ("}", "elif" | "elsif" | "elseif") => {
-                Some(self.instead(format!("here, hill says `else if` for `{found}`"), "else if"))
+                Some(self.instead(format!("hill writes `else if`, not `{found}`"), "else if"))
             }
-            ("}", "except") => Some(self.instead("here, hill says `catch` for `except`", "catch")),
+            ("}", "except") => Some(self.instead("hill writes `catch`, not `except`", "catch")),
             (_, "then") if keyword == "if" && self.expects(Rule::block) => {
                 help("the statement `if` takes a block", "write `if c { ... } else { ... }`")
             }
@@ -171,6 +173,17 @@ impl Mistake<'_> {
             }
             _ => self.spaced_unit(),
         }
+    }
+
+    /// Whether the item before is a name at the start of an argument.
+    fn names_argument(&self) -> bool {
+        let kind = |back| self.kind(self.at.wrapping_sub(back));
+        self.expects(Rule::close_paren)
+            && kind(1) == Some(Kind::Name)
+            && matches!(
+                (kind(3), kind(2)),
+                (_, Some(Kind::Comma)) | (Some(Kind::Name), Some(Kind::OpenParen))
+            )
     }
 
     fn touches_both_sides(&self, at: usize) -> bool {

@@ -20,7 +20,7 @@ fn messages(mistakes: &[&str]) -> String {
 
 #[test]
 fn from_c() {
-    insta::assert_snapshot!(messages(&[
+    let messages = messages(&[
         "let x = a && b",
         "let x = a||b",
         "let x = !a",
@@ -37,12 +37,13 @@ fn from_c() {
         "action a() { n++ }",
         "action a() { int n = 1 }",
         "action a() { for (i = 0; i < 3; i++) { } }",
-    ]));
+    ]);
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
 fn from_python() {
-    insta::assert_snapshot!(messages(&[
+    let messages = messages(&[
         "# a note\n# and more\nlet x = 1",
         "let x = 'text'",
         "let x = f\"{a}\"",
@@ -58,12 +59,13 @@ fn from_python() {
         "action a() {\n  if x:\n    log(1)\n    log(2)\n}",
         "action a() { sleep 5s }",
         "action a() { hub.publish(\"t\", 1, retain = true) }",
-    ]));
+    ]);
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
 fn from_yaml_and_prose() {
-    insta::assert_snapshot!(messages(&[
+    let messages = messages(&[
         "instinct a { when: hot }",
         "sense t: degC {\n  stale: 5min\n}",
         "output o: bool { safe = false }",
@@ -82,12 +84,13 @@ fn from_yaml_and_prose() {
         "let x = “text”",
         "let x = \"{\\\"state\\\": 1}\"",
         "let x = \"C:\\data\"",
-    ]));
+    ]);
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
 fn slips() {
-    insta::assert_snapshot!(messages(&[
+    let messages = messages(&[
         "instinct a {\n  when hot\n\ninstinct b {\n  when cold\n}",
         "instinct a\n  when hot\n}",
         "sense t: degC\n  stale 5min\n  confidence 1\n}",
@@ -109,27 +112,30 @@ fn slips() {
         "sense for: int",
         "plan p() { task t { } }",
         "test \"t\" { (a, b) = (1, 2, 3) }",
-    ]));
+    ]);
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
 fn needs_brackets() {
-    insta::assert_snapshot!(messages(&[
+    let messages = messages(&[
         "let x = a and b for 5s",
         "let x = a or t > 3 within 5s",
         "let x = not a within 5s",
         "let x = not a ?? false",
-    ]));
+    ]);
+    insta::assert_snapshot!(messages);
     assert_eq!(only_error("let x = a or b and not c within 5s").code, "needs-brackets");
 }
 
 #[test]
 fn duplicate_clause() {
-    insta::assert_snapshot!(messages(&[
+    let messages = messages(&[
         "instinct a { when hot; when dry }",
         "instinct a { do f(); keep g() }",
         "action a() timeout 1s timeout 2s { }",
-    ]));
+    ]);
+    insta::assert_snapshot!(messages);
 }
 
 #[test]
