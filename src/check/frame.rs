@@ -50,8 +50,6 @@ pub struct Context {
     pub in_lambda: bool,
     pub in_loop: bool,
     pub in_undo: bool,
-    /// The enclosing statement that rules out a `checkpoint`.
-    pub bars_checkpoint: Option<&'static str>,
 }
 
 /// A plan's tasks by name: the index, the type of the result and where it is declared.

@@ -8,6 +8,7 @@ mod checker;
 mod decl;
 mod expr;
 mod files;
+mod follow_ons;
 mod frame;
 mod index;
 mod load;
@@ -52,6 +53,8 @@ pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&
     checker.report_all(found);
     checker.declare_files();
     checker.check_declared();
+    let found = analysis::analyse(&checker.program);
+    checker.report_all(follow_ons::remove(found, &checker.diagnostics, &trees.modules));
     let call = call.map(|call| checker.command_line_call(call));
     checker.rehearse_unused_agents();
     checker.require_position();

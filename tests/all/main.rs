@@ -1,5 +1,6 @@
 //! Every integration test, in one binary so that it is linked once.
 
+mod analysis;
 mod cases;
 mod cli;
 mod examples;
@@ -7,5 +8,5 @@ mod plugins;
 mod servers;
 mod sim;
 mod support;
-mod test_blocks;
 mod syntax;
+mod test_blocks;

@@ -19,9 +19,11 @@ impl Checker<'_> {
     pub(super) fn block(&mut self, block: &Block) -> Vec<Stmt> {
         self.in_block(|checker| {
             let check = |written: &ast::Stmt| {
-                Some(Stmt { kind: checker.statement(written)?, span: written.span })
+                // The analyses must see that something stood here, for it may have been a wait.
+                let broken = || StmtKind::Do(Typed::error(written.span).expr);
+                Stmt { kind: checker.statement(written).unwrap_or_else(broken), span: written.span }
             };
-            block.stmts.iter().filter_map(check).collect()
+            block.stmts.iter().map(check).collect()
         })
     }
 
@@ -74,23 +76,15 @@ impl Checker<'_> {
             },
             Written::Atomic { limit, body } => StmtKind::Atomic {
                 limit: self.period(limit, "the limit of `atomic`").unwrap_or(0),
-                body: self.block_with(body, |it| it.bars_checkpoint = Some("atomic")),
+                body: self.block(body),
             },
             Written::Undo { limit, body } => StmtKind::Undo {
                 limit: limit.as_ref().map_or(DEFAULT_UNDO_LIMIT, |it| {
                     self.period(it, "the limit of `undo`").unwrap_or(0)
                 }),
-                body: self.block_with(body, |it| {
-                    (it.bars_checkpoint, it.in_undo, it.in_loop) = (Some("undo"), true, false)
-                }),
+                body: self.block_with(body, |it| (it.in_undo, it.in_loop) = (true, false)),
             },
-            Written::Checkpoint => match context.bars_checkpoint {
-                Some(word) => {
-                    return self
-                        .misplaced(span, &format!("`checkpoint` cannot stand inside `{word}`"));
-                }
-                None => StmtKind::Checkpoint,
-            },
+            Written::Checkpoint => StmtKind::Checkpoint,
             Written::Try { body, binding, handler } => self.attempt(body, binding, handler),
             Written::Fail(why) => StmtKind::Fail(self.expect(why, &Ty::Text)),
             Written::Error => return None,
@@ -278,7 +272,7 @@ impl Checker<'_> {
     }
 
     fn attempt(&mut self, body: &Block, binding: &Option<Name>, handler: &Block) -> StmtKind {
-        let body = self.block_with(body, |context| context.bars_checkpoint = Some("try"));
+        let body = self.block(body);
         self.in_block(|checker| {
             let why = checker.frame.fresh_local();
             if let Some(name) = binding {
