@@ -1,21 +1,72 @@
-//! Turns a checked program into the form that the engine runs.
+//! Turns a checked program into the form that the engine runs: a dependency graph over typed
+//! slots for its values, and flat code for its actions.
 
-use crate::program::{OutputId, Program};
+pub(crate) mod code;
+mod flatten;
+pub(crate) mod formula;
+pub(crate) mod graph;
+mod graph_builder;
+pub(crate) mod lists;
+pub(crate) mod motion;
+pub(crate) mod names;
+pub(crate) mod outputs;
+pub(crate) mod slots;
+pub(crate) mod starters;
+
+pub use names::Named;
+
+use crate::program::{ActionId, EventId, OutputId, Program, RuleId, Table};
+use code::Code;
+use graph::Graph;
+use lists::Lists;
+use names::Names;
+use outputs::Outputs;
+use starters::{Starter, StarterId};
 
 /// A program that is ready to run. Any number of engines can share one.
 #[derive(Debug)]
 pub struct Compiled {
     pub program: Program,
+    pub(crate) names: Names,
+    pub(crate) graph: Graph,
+    pub(crate) code: Table<ActionId, Code>,
+    pub(crate) outputs: Outputs,
+    pub(crate) starters: Table<StarterId, Starter>,
+    /// The rules that are `on` each event.
+    pub(crate) listeners: Lists<EventId, RuleId>,
 }
 
 impl Compiled {
     /// The program must have been checked without errors.
     pub fn new(program: Program) -> Self {
-        Self { program }
+        let resources = starters::resources(&program);
+        let mut waits = Table::default();
+        let code = (program.actions.ids())
+            .map(|action| flatten::flatten(&program, action, &resources[action], &mut waits))
+            .collect();
+        let graph = graph_builder::build(&program, &waits);
+        let listening = (program.rules.entries())
+            .filter(|(_, rule)| rule.priority > 0)
+            .flat_map(|(id, rule)| rule.on.iter().map(move |&event| (event, id)));
+        Self {
+            names: Names::new(&program),
+            outputs: Outputs::new(&program, &graph),
+            starters: starters::starters(&program, &resources),
+            listeners: Lists::new(program.events.len(), listening),
+            graph,
+            code,
+            program,
+        }
+    }
+
+    /// What a name such as `bed.thirsty` stands for.
+    pub fn lookup(&self, name: &str) -> Option<Named> {
+        self.names.get(name)
     }
 
     /// Outputs that `only_if` or `exclusive` tie together, however loosely, share a number.
-    pub fn tie_group(&self, _output: OutputId) -> Option<usize> {
-        todo!()
+    pub fn tie_group(&self, output: OutputId) -> Option<usize> {
+        let group = self.outputs.plans[output].group?;
+        (self.outputs.groups[group].len() > 1).then_some(group.0 as usize)
     }
 }

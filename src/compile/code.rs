@@ -1,0 +1,54 @@
+//! An action as a flat list of operations, so that a run is only a position and some locals.
+
+use crate::program::{Callee, EventId, Expr, Local, Millis, OutputId, StateId, ids};
+use crate::source::Span;
+use crate::value::Text;
+
+ids!(WaitId);
+
+/// A position in [`Code::ops`]. Saved runs hold these, with the code's fingerprint.
+pub type Pc = u32;
+
+#[derive(Debug)]
+pub struct Code {
+    pub ops: Vec<Op>,
+    /// What each operation came from.
+    pub spans: Vec<Span>,
+    pub locals: usize,
+    /// The same for code that a saved run can carry on in.
+    pub fingerprint: String,
+}
+
+/// No expression here holds a call.
+#[derive(Debug)]
+pub enum Op {
+    Set(Local, Expr),
+    /// Adds to the list in a local.
+    Append(Local, Expr),
+    Assign { state: StateId, value: Expr, allow_unknown: bool },
+    Jump(Pc),
+    /// Goes on if the condition is true, and fails if it is unknown.
+    Branch { condition: Expr, otherwise: Pc },
+    /// Takes the next item of a list, or with no `item` counts up to a number.
+    Next { over: Local, index: Local, item: Option<Local>, done: Pc },
+    Call { callee: Callee, args: Vec<Expr>, into: Local },
+    /// Ends the action, or the `undo` block.
+    Return(Option<Expr>),
+    Log(Expr),
+    Emit(EventId, Option<Expr>),
+    Wait(Expr),
+    WaitUntil(Expr, WaitId),
+    WaitFor(EventId),
+    Hold(OutputId, Expr),
+    Release(OutputId),
+    Step { name: Text, timeout: Option<Expr>, retry: u32 },
+    Atomic(Millis),
+    Try { why: Local, catch: Pc },
+    /// Ends the innermost `Step`, `Atomic` or `Try`.
+    Leave,
+    /// Registers the block that follows, and goes on `after` it.
+    Undo { limit: Millis, after: Pc },
+    Checkpoint,
+    Fail(Expr),
+    Expect(Expr),
+}

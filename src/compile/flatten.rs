@@ -1,0 +1,346 @@
+//! Turns an action's statements into flat code.
+
+use std::fmt::Write;
+
+use super::code::{Code, Op, Pc, WaitId};
+use crate::program::{
+    Action, ActionId, ActionKind, BinaryOp, Builtin, Callee, Expr, ExprKind, Id, ListOp, Local, Program,
+    ResourceId, Stmt, StmtKind, Table, TestCall, Tries,
+};
+use crate::source::Span;
+use crate::value::Text;
+
+struct Flattener<'a> {
+    program: &'a Program,
+    waits: &'a mut Table<WaitId, Expr>,
+    is_test: bool,
+    ops: Vec<Op>,
+    spans: Vec<Span>,
+    locals: usize,
+    /// How many scopes are open.
+    depth: usize,
+    /// For each open loop, the depth at its start and its `break`s.
+    loops: Vec<(usize, Vec<Pc>)>,
+    /// What the fingerprint is made from.
+    outline: String,
+}
+
+pub fn flatten(
+    program: &Program,
+    id: ActionId,
+    resources: &[ResourceId],
+    waits: &mut Table<WaitId, Expr>,
+) -> Code {
+    let action = &program.actions[id];
+    let mut resources: Vec<_> = resources.iter().map(|&id| &program.resources[id].name).collect();
+    resources.sort();
+    let params: Vec<_> = action.params.iter().map(|(_, ty)| ty.to_string()).collect();
+    let mut flattener = Flattener {
+        program,
+        waits,
+        is_test: action.kind == ActionKind::Test,
+        ops: Vec::new(),
+        spans: Vec::new(),
+        locals: count_locals(action),
+        depth: 0,
+        loops: Vec::new(),
+        outline: format!("{params:?}{resources:?}"),
+    };
+    let span = action.item.span;
+    if action.tries.timeout.is_some() || action.tries.retry > 0 {
+        flattener.step(&action.item.name, &action.tries, &action.body, span);
+    } else {
+        flattener.block(&action.body);
+    }
+    flattener.push(Op::Return(None), Span { end: span.start, ..span });
+
+    let Flattener { ops, spans, locals, outline, .. } = flattener;
+    let digest = ring::digest::digest(&ring::digest::SHA256, outline.as_bytes());
+    let fingerprint = digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    Code { ops, spans, locals, fingerprint }
+}
+
+fn count_locals(action: &Action) -> usize {
+    let mut count = action.params.len();
+    let mut see = |local: Local| count = count.max(local.index() + 1);
+    Stmt::walk(&action.body, &mut |statement| match statement.kind {
+        StmtKind::Set(local, _) | StmtKind::For { item: local, .. } => see(local),
+        StmtKind::Try { why, .. } => see(why),
+        _ => {}
+    });
+    action.walk_exprs(&mut |expr| match expr.kind {
+        ExprKind::Local(local) | ExprKind::Each(_, local, _) => see(local),
+        _ => {}
+    });
+    count
+}
+
+fn contains(expr: &Expr, test: fn(&ExprKind) -> bool) -> bool {
+    let mut found = false;
+    expr.walk(&mut |part| found |= test(&part.kind));
+    found
+}
+
+fn has_call(expr: &Expr) -> bool {
+    contains(expr, |kind| matches!(kind, ExprKind::Call(_)))
+}
+
+impl Flattener<'_> {
+    /// The fingerprint covers the text of `span` without its spacing, so give the least that
+    /// tells one such operation from another.
+    fn push(&mut self, op: Op, span: Span) -> Pc {
+        let _ = match &op {
+            Op::Step { name, retry, .. } => write!(self.outline, "step {name} {retry}"),
+            Op::Atomic(limit) => write!(self.outline, "atomic {limit}"),
+            Op::Undo { limit, .. } => write!(self.outline, "undo {limit}"),
+            Op::Set(local, _) | Op::Call { into: local, .. } => write!(self.outline, "{}", local.0),
+            _ => Ok(()),
+        };
+        self.outline.extend(self.program.sources.text(span).split_whitespace());
+        self.outline.push(';');
+        self.ops.push(op);
+        self.spans.push(span);
+        self.here() - 1
+    }
+
+    fn here(&self) -> Pc {
+        self.ops.len() as Pc
+    }
+
+    /// Makes the operation at `from` lead here.
+    fn land(&mut self, from: Pc) {
+        let here = self.here();
+        if let Op::Jump(to)
+        | Op::Branch { otherwise: to, .. }
+        | Op::Next { done: to, .. }
+        | Op::Try { catch: to, .. }
+        | Op::Undo { after: to, .. } = &mut self.ops[from as usize]
+        {
+            *to = here;
+        }
+    }
+
+    fn temporary(&mut self) -> Local {
+        self.locals += 1;
+        Local::new(self.locals - 1)
+    }
+
+    fn keep(&mut self, value: Expr) -> Local {
+        let (local, span) = (self.temporary(), value.span);
+        self.push(Op::Set(local, value), span);
+        local
+    }
+
+    fn block(&mut self, block: &[Stmt]) {
+        for statement in block {
+            self.statement(statement);
+            if self.is_test {
+                let (callee, into) = (Callee::Test(TestCall::Settle), self.temporary());
+                self.push(Op::Call { callee, args: Vec::new(), into }, start_of(statement.span));
+            }
+        }
+    }
+
+    fn statement(&mut self, statement: &Stmt) {
+        let (span, start) = (statement.span, start_of(statement.span));
+        let op = match &statement.kind {
+            StmtKind::Set(local, value) => Op::Set(*local, self.value(value)),
+            StmtKind::Assign { state, value, allow_unknown } => {
+                Op::Assign { state: *state, value: self.value(value), allow_unknown: *allow_unknown }
+            }
+            StmtKind::Do(call) => return drop(self.value(call)),
+            StmtKind::If { condition, then, otherwise } => {
+                let condition = self.value(condition);
+                return self.choose(condition, |this| this.block(then), |this| this.block(otherwise));
+            }
+            StmtKind::For { item, list, body } => return self.count(list, Some(*item), body),
+            StmtKind::Repeat { times, body } => return self.count(times, None, body),
+            StmtKind::While { condition, body } => {
+                let (top, span) = (self.here(), condition.span);
+                let condition = self.value(condition);
+                let exit = self.push(Op::Branch { condition, otherwise: 0 }, span);
+                return self.repeat(top, exit, body, start);
+            }
+            StmtKind::Break => return self.leave_loop(span),
+            StmtKind::Return(value) => Op::Return(value.as_ref().map(|value| self.value(value))),
+            StmtKind::Log(text) => Op::Log(self.value(text)),
+            StmtKind::Emit(event, value) => Op::Emit(*event, value.as_ref().map(|v| self.value(v))),
+            StmtKind::Wait(length) => Op::Wait(self.value(length)),
+            StmtKind::WaitUntil(condition) => {
+                let condition = self.value(condition);
+                Op::WaitUntil(condition.clone(), self.waits.push(condition))
+            }
+            StmtKind::WaitFor(event) => Op::WaitFor(*event),
+            StmtKind::Hold(hold) => Op::Hold(hold.output, self.value(&hold.value)),
+            StmtKind::Release(output) => Op::Release(*output),
+            StmtKind::Step { name, tries, body } => return self.step(name, tries, body, span),
+            StmtKind::Atomic { limit, body } => return drop(self.scope(Op::Atomic(*limit), body, start)),
+            StmtKind::Undo { limit, body } => {
+                let undo = self.push(Op::Undo { limit: *limit, after: 0 }, start);
+                let loops = std::mem::take(&mut self.loops);
+                self.block(body);
+                self.loops = loops;
+                self.push(Op::Return(None), start);
+                return self.land(undo);
+            }
+            StmtKind::Checkpoint => Op::Checkpoint,
+            StmtKind::Try { body, why, catch } => {
+                let enter = self.scope(Op::Try { why: *why, catch: 0 }, body, start);
+                let skip = self.push(Op::Jump(0), start);
+                self.land(enter);
+                self.block(catch);
+                return self.land(skip);
+            }
+            StmtKind::Fail(reason) => Op::Fail(self.value(reason)),
+            StmtKind::Expect(condition) => Op::Expect(self.value(condition)),
+        };
+        self.push(op, span);
+    }
+
+    fn step(&mut self, name: &Text, tries: &Tries, body: &[Stmt], span: Span) {
+        let timeout = tries.timeout.as_ref().map(|timeout| self.value(timeout));
+        let span = timeout.as_ref().map_or(start_of(span), |timeout| timeout.span);
+        self.scope(Op::Step { name: name.clone(), timeout, retry: tries.retry }, body, span);
+    }
+
+    fn scope(&mut self, enter: Op, body: &[Stmt], span: Span) -> Pc {
+        let enter = self.push(enter, span);
+        self.depth += 1;
+        self.block(body);
+        self.depth -= 1;
+        self.push(Op::Leave, start_of(span));
+        enter
+    }
+
+    fn choose(&mut self, condition: Expr, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        let span = condition.span;
+        let branch = self.push(Op::Branch { condition, otherwise: 0 }, span);
+        then(self);
+        let skip = self.push(Op::Jump(0), start_of(span));
+        self.land(branch);
+        otherwise(self);
+        self.land(skip);
+    }
+
+    fn count(&mut self, over: &Expr, item: Option<Local>, body: &[Stmt]) {
+        let (span, over) = (over.span, self.value(over));
+        let (over, index) = (self.keep(over), self.keep(Expr::constant(0, start_of(span))));
+        let next = self.push(Op::Next { over, index, item, done: 0 }, span);
+        self.repeat(next, next, body, start_of(span));
+    }
+
+    fn repeat(&mut self, top: Pc, exit: Pc, body: &[Stmt], span: Span) {
+        self.loops.push((self.depth, vec![exit]));
+        self.block(body);
+        self.push(Op::Jump(top), span);
+        self.loops.pop().into_iter().flat_map(|(_, exits)| exits).for_each(|exit| self.land(exit));
+    }
+
+    fn leave_loop(&mut self, span: Span) {
+        let Some((depth, mut exits)) = self.loops.pop() else { return };
+        (depth..self.depth).for_each(|_| _ = self.push(Op::Leave, span));
+        exits.push(self.push(Op::Jump(0), span));
+        self.loops.push((depth, exits));
+    }
+
+    /// Emits an expression's calls, left to right, and gives what is left of it.
+    fn value(&mut self, expr: &Expr) -> Expr {
+        if !has_call(expr) {
+            return expr.clone();
+        }
+        let span = expr.span;
+        let local = |local| Expr::new(ExprKind::Local(local), span);
+        match &expr.kind {
+            ExprKind::If(parts) if parts[1..].iter().any(has_call) => {
+                let (condition, result) = (self.value(&parts[0]), self.temporary());
+                let set = |answer| move |this: &mut Self| this.set(result, answer);
+                self.choose(condition, set(&parts[1]), set(&parts[2]));
+                local(result)
+            }
+            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Otherwise), sides)
+                if has_call(&sides[1]) =>
+            {
+                let left = self.value(&sides[0]);
+                let (left, right) = (self.keep(left), self.temporary());
+                self.choose(needs_right(*op, local(left)), |this| this.set(right, &sides[1]), |_| ());
+                Expr::new(ExprKind::Binary(*op, Box::new([local(left), local(right)])), span)
+            }
+            ExprKind::Each(op, item, parts) if has_call(&parts[1]) => self.each(*op, *item, parts, span),
+            _ => {
+                let mut rest = expr.clone();
+                let mut operands = rest.children_mut();
+                let last_call = operands.iter().rposition(|operand| has_call(operand));
+                for (index, operand) in operands.iter_mut().enumerate() {
+                    **operand = self.value(operand);
+                    if last_call.is_some_and(|last| index < last) {
+                        self.freeze(operand);
+                    }
+                }
+                let ExprKind::Call(mut call) = rest.kind else { return rest };
+                if matches!(call.callee, Callee::Plugin(..) | Callee::Ask(_)) {
+                    // A restart may send it again, when the senses are unknown.
+                    call.args.iter_mut().for_each(|arg| self.freeze(arg));
+                }
+                let into = self.temporary();
+                self.push(Op::Call { callee: call.callee, args: call.args, into }, span);
+                local(into)
+            }
+        }
+    }
+
+    fn set(&mut self, local: Local, value: &Expr) {
+        let (span, value) = (value.span, self.value(value));
+        self.push(Op::Set(local, value), span);
+    }
+
+    /// Reads an expression's live values now. The rest, which may be secret, stays out of the locals.
+    fn freeze(&mut self, expr: &mut Expr) {
+        if let ExprKind::Live(_) = expr.kind {
+            expr.kind = ExprKind::Local(self.keep(expr.clone()));
+        } else {
+            expr.children_mut().into_iter().for_each(|child| self.freeze(child));
+        }
+    }
+
+    /// `list.op(item => call(item))`: makes all the calls, then applies `op` to their answers.
+    fn each(&mut self, op: ListOp, item: Local, parts: &[Expr; 2], span: Span) -> Expr {
+        let expr = |kind| Expr::new(kind, span);
+        let local = |local| expr(ExprKind::Local(local));
+        let list = self.value(&parts[0]);
+        let (over, index) = (self.keep(list), self.keep(Expr::constant(0, span)));
+        let pairs = self.keep(expr(ExprKind::List(Vec::new())));
+        let next = self.push(Op::Next { over, index, item: Some(item), done: 0 }, span);
+        let pair = vec![("item".into(), local(item)), ("answer".into(), self.value(&parts[1]))];
+        self.push(Op::Append(pairs, expr(ExprKind::Record(pair))), span);
+        self.push(Op::Jump(next), span);
+        self.land(next);
+
+        let field = |of, name: &str| expr(ExprKind::Field(Box::new(of), name.into()));
+        let each = |op, list, name| expr(ExprKind::Each(op, item, Box::new([list, field(local(item), name)])));
+        let result = each(op, local(pairs), "answer");
+        match op {
+            ListOp::Filter | ListOp::SortBy => each(ListOp::Map, result, "item"),
+            ListOp::Find => field(result, "item"),
+            ListOp::Map | ListOp::Any | ListOp::All | ListOp::Count => result,
+        }
+    }
+}
+
+/// Whether the right side of `and`, `or` or `??` matters, given the left.
+fn needs_right(op: BinaryOp, left: Expr) -> Expr {
+    let span = left.span;
+    let expr = |kind| Expr::new(kind, span);
+    let not = |inner| expr(ExprKind::Not(Box::new(inner)));
+    let or = |value: bool, left| {
+        expr(ExprKind::Binary(BinaryOp::Otherwise, Box::new([left, Expr::constant(value, span)])))
+    };
+    match op {
+        BinaryOp::And => or(true, left),
+        BinaryOp::Or => not(or(false, left)),
+        _ => not(expr(ExprKind::Builtin(Builtin::Known, vec![left]))),
+    }
+}
+
+fn start_of(span: Span) -> Span {
+    Span { end: span.start, ..span }
+}

@@ -1,0 +1,102 @@
+//! The dependency graph: what to work out again when a value changes, and in which order.
+
+use super::code::WaitId;
+use super::formula::Formulas;
+use super::lists::Lists;
+use super::motion::Wakes;
+use super::slots::{Kind, Layout, Slot};
+use crate::program::{
+    EventId, Expr, InvariantId, OutputId, RuleId, SenseId, SignalId, Table, ids,
+};
+
+ids!(NodeId, TreeId, OperatorId);
+
+#[derive(Debug)]
+pub struct Graph {
+    pub layout: Layout,
+    pub formulas: Formulas,
+    /// Each comes after all that it reads.
+    pub nodes: Table<NodeId, Node>,
+    pub trees: Table<TreeId, Tree>,
+    pub operators: Table<OperatorId, Operator>,
+    /// The nodes that any change of a slot concerns.
+    pub readers: Lists<Slot, NodeId>,
+    /// The nodes that only compare a sense with a constant, in the order of those constants.
+    pub thresholds: Lists<SenseId, (f64, NodeId)>,
+    /// The nodes that care about every reading, even one that changes nothing.
+    pub listeners: Lists<SenseId, NodeId>,
+    pub rules: Table<RuleId, RuleSlots>,
+    /// The slot of each `only_if`.
+    pub gates: Table<OutputId, Option<Slot>>,
+    pub invariants: Table<InvariantId, Slot>,
+    pub waits: Table<WaitId, Wakes>,
+    pub calendar: Option<NodeId>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Node {
+    pub work: Work,
+    pub role: Role,
+    pub slot: Slot,
+}
+
+/// How a node finds its value.
+#[derive(Debug, Clone, Copy)]
+pub enum Work {
+    /// A range of [`Formulas::code`].
+    Formula(u32, u32),
+    Tree(TreeId),
+    Operator(OperatorId),
+    Calendar,
+    /// It has none, and only wakes the runs that are in this `wait until`.
+    Wake(WaitId),
+}
+
+/// What follows when a node's value changes, besides its readers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Role {
+    /// A `let`, or an operand. It has no memory, so it may be worked out at any time.
+    Value,
+    /// Nothing.
+    Memory,
+    When(RuleId),
+    /// A held value, or an `only_if`.
+    Output(OutputId),
+    Edge(EventId),
+    Invariant(InvariantId),
+}
+
+#[derive(Debug)]
+pub struct Tree {
+    pub expr: Expr,
+    pub wakes: Wakes,
+}
+
+/// A time operator, a fusion or another signal that is not a `let`.
+#[derive(Debug)]
+pub struct Operator {
+    pub signal: SignalId,
+    pub node: NodeId,
+    /// In the order of [`SignalKind::operands`](crate::program::SignalKind::operands).
+    pub operands: Vec<Operand>,
+    /// Where a fusion leaves its confidence.
+    pub confidence: Option<Slot>,
+}
+
+#[derive(Debug)]
+pub struct Operand {
+    pub slot: Slot,
+    pub kind: Kind,
+    /// The senses whose readings are its readings, if the operator cares.
+    pub senses: Vec<SenseId>,
+    /// The confidences that it rests on, if the operator cares.
+    pub confidences: Vec<Slot>,
+}
+
+#[derive(Debug, Default)]
+pub struct RuleSlots {
+    /// There is none for a rule that is switched off or `on` an event.
+    pub when: Option<Slot>,
+    /// For each hold, where its value is unless it is constant.
+    pub holds: Vec<Option<Slot>>,
+}

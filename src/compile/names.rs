@@ -1,0 +1,81 @@
+//! Finds things by name, and the events that the engine raises itself.
+
+use rustc_hash::FxHashMap;
+
+use crate::program::{
+    ActionId, EventId, InvariantId, Origin, Outcome, OutputId, Program, RuleId, SenseId, SignalId,
+    StateId,
+};
+use crate::value::Text;
+
+/// What a name stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Named {
+    Sense(SenseId),
+    Event(EventId),
+    Output(OutputId),
+    State(StateId),
+    Signal(SignalId),
+    Rule(RuleId),
+    Action(ActionId),
+    Invariant(InvariantId),
+}
+
+/// Something that happens in the engine, and that a program may have an event for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Happening {
+    Start,
+    Stop,
+    Limited(OutputId),
+    Ended(ActionId, Outcome),
+    Broken(InvariantId),
+}
+
+#[derive(Debug)]
+pub struct Names {
+    named: FxHashMap<Text, Named>,
+    events: FxHashMap<Happening, EventId>,
+}
+
+impl Names {
+    pub fn new(program: &Program) -> Self {
+        let mut named = FxHashMap::default();
+        macro_rules! add {
+            ($($table:ident: $kind:ident),*) => {$(
+                let rows = program.$table.entries();
+                named.extend(rows.map(|(id, row)| (row.item.name.clone(), Named::$kind(id))));
+            )*};
+        }
+        // Built-in events go first, so that a declaration of the same name hides them.
+        add!(events: Event, signals: Signal, senses: Sense, outputs: Output, states: State);
+        add!(rules: Rule, actions: Action, invariants: Invariant);
+
+        let events = program.events.entries().filter_map(|(id, event)| {
+            let happening = match event.origin {
+                Origin::Start => Happening::Start,
+                Origin::Stop => Happening::Stop,
+                Origin::Limited(output) => Happening::Limited(output),
+                Origin::Ended(action, outcome) => Happening::Ended(action, outcome),
+                Origin::Broken(invariant) => Happening::Broken(invariant),
+                _ => return None,
+            };
+            Some((happening, id))
+        });
+        Self { named, events: events.collect() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<Named> {
+        self.named.get(name).copied()
+    }
+
+    /// The declared name that is nearest to a misspelt one.
+    pub fn nearest(&self, name: &str) -> Option<&Text> {
+        let scored = self.named.keys().map(|known| (strsim::damerau_levenshtein(known, name), known));
+        let (distance, nearest) = scored.min()?;
+        (distance <= name.chars().count().div_ceil(3)).then_some(nearest)
+    }
+
+    pub fn event(&self, happening: Happening) -> Option<EventId> {
+        self.events.get(&happening).copied()
+    }
+}

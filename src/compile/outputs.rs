@@ -1,0 +1,157 @@
+//! Who can hold each output, and which outputs must be decided together.
+
+use petgraph::unionfind::UnionFind;
+
+use super::graph::Graph;
+use super::graph_builder::{leaves, sorted};
+use super::lists::Lists;
+use super::slots::Slot;
+use crate::program::{
+    Id, Live, Output, OutputId, Program, REFLEX_PRIORITY, Refresh, RuleId, SAFETY_PRIORITY, Table,
+    ids,
+};
+use crate::value::Value;
+
+ids!(GroupId, Place);
+
+/// Twice a priority, which leaves room in between.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank(u32);
+
+impl Rank {
+    /// A person's override: above every goal, and below every safety instinct.
+    pub const OVERRIDE: Self = Self(SAFETY_PRIORITY * 2 - 1);
+    /// An output in its `min_on`: above every instinct, and below every reflex.
+    pub const MIN_ON: Self = Self(REFLEX_PRIORITY * 2 - 1);
+
+    pub fn of(priority: u32) -> Self {
+        Self(priority.saturating_mul(2))
+    }
+}
+
+/// A `hold` clause of a rule.
+#[derive(Debug, PartialEq)]
+pub struct RuleHold {
+    pub rule: RuleId,
+    pub rank: Rank,
+    pub when: Slot,
+    pub active: Slot,
+    pub is_guard: bool,
+    pub value: Held,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Held {
+    Constant(Value),
+    Slot(Slot),
+}
+
+#[derive(Debug)]
+pub struct OutputPlan {
+    /// Its place among all outputs by name.
+    pub place: Place,
+    pub slot: Slot,
+    pub safe: Value,
+    /// An output with no limit, tie or `refresh` clause has no group, and simply follows its holder.
+    pub group: Option<GroupId>,
+    /// Whether a restart needs its last value.
+    pub is_saved: bool,
+}
+
+#[derive(Debug)]
+pub struct Outputs {
+    pub plans: Table<OutputId, OutputPlan>,
+    pub by_name: Table<Place, OutputId>,
+    /// Highest first, then by name.
+    pub holds: Lists<OutputId, RuleHold>,
+    /// The outputs that each rule has a `hold` clause for.
+    pub held_by: Lists<RuleId, Place>,
+    /// The outputs that each one's `only_if` reads.
+    pub needs: Lists<OutputId, OutputId>,
+    /// The `exclusive` declarations that each is in.
+    pub exclusives: Lists<OutputId, usize>,
+    /// Each group's outputs, those that an `only_if` reads first.
+    pub groups: Lists<GroupId, OutputId>,
+}
+
+impl Outputs {
+    pub fn new(program: &Program, graph: &Graph) -> Self {
+        let (outputs, count) = (&program.outputs, program.outputs.len());
+        let mut by_name: Table<Place, OutputId> = outputs.ids().collect();
+        by_name.sort_by_key(|&id| &outputs[id].item.name);
+        let mut places = outputs.map(|_| Place::default());
+        by_name.entries().for_each(|(place, &id)| places[id] = place);
+
+        let needs = needs(program);
+        let exclusives: Vec<_> = (program.exclusives.iter().enumerate())
+            .flat_map(|(index, exclusive)| exclusive.outputs.iter().map(move |&id| (id, index)))
+            .collect();
+        let mut ties = UnionFind::new(count);
+        let mut grouped = outputs.map(has_clauses);
+        let rivals = exclusives.iter().map(|&(id, index)| (id, program.exclusives[index].outputs[0]));
+        for (a, b) in needs.iter().copied().chain(rivals) {
+            ties.union(a.index(), b.index());
+            (grouped[a], grouped[b]) = (true, true);
+        }
+        let group = |id: OutputId| grouped[id].then(|| GroupId::new(ties.find(id.index())));
+        let pairs = needs.iter().map(|&(id, needed)| (places[needed].index(), places[id].index()));
+        let members = sorted(count, pairs).into_iter().map(|place| by_name[Place::new(place)]);
+
+        let holds = holds(program, graph);
+        let plans = outputs.entries().map(|(id, output)| {
+            let slot = graph.layout.slot(Live::Output(id));
+            let is_saved = grouped[id] || !graph.readers[slot].is_empty();
+            OutputPlan { place: places[id], slot, safe: output.safe.clone(), group: group(id), is_saved }
+        });
+        Self {
+            plans: plans.collect(),
+            groups: Lists::new(count, members.filter_map(|id| Some((group(id)?, id)))),
+            held_by: Lists::new(program.rules.len(), holds.iter().map(|(id, hold)| (hold.rule, places[*id]))),
+            holds: Lists::new(count, holds),
+            needs: Lists::new(count, needs),
+            exclusives: Lists::new(count, exclusives),
+            by_name,
+        }
+    }
+}
+
+fn has_clauses(output: &Output) -> bool {
+    output.only_if.is_some()
+        || output.quota.is_some()
+        || output.max_on.or(output.min_off).or(output.min_on).is_some()
+        || output.refresh != Refresh::WhenInDoubt
+}
+
+fn needs(program: &Program) -> Vec<(OutputId, OutputId)> {
+    let gates = program.outputs.entries().filter_map(|(id, output)| Some((id, output.only_if.as_ref()?)));
+    let needs = gates.flat_map(|(id, gate)| {
+        leaves(program, gate, |_| true).into_iter().filter_map(move |live| match live {
+            Live::Output(needed) => Some((id, needed)),
+            _ => None,
+        })
+    });
+    needs.collect()
+}
+
+fn holds(program: &Program, graph: &Graph) -> Vec<(OutputId, RuleHold)> {
+    let mut holds = Vec::new();
+    for (id, rule) in program.rules.entries() {
+        let slots = &graph.rules[id];
+        let Some(when) = slots.when else { continue };
+        for (hold, slot) in rule.holds.iter().zip(&slots.holds).rev() {
+            let constant = hold.value.as_constant();
+            let holds_safe = constant == Some(&program.outputs[hold.output].safe);
+            let rule_hold = RuleHold {
+                rule: id,
+                rank: Rank::of(rule.priority),
+                when,
+                active: graph.layout.slot(Live::Active(id)),
+                is_guard: holds_safe && rule.priority >= SAFETY_PRIORITY,
+                value: slot.map_or(Held::Constant(constant.cloned().into()), Held::Slot),
+            };
+            holds.push((hold.output, rule_hold));
+        }
+    }
+    holds.sort_by_key(|(_, hold)| (std::cmp::Reverse(hold.rank), &program.rules[hold.rule].item.name));
+    holds
+}

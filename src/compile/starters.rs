@@ -1,0 +1,110 @@
+//! Whatever can start a run: each rule, and the host for each action.
+
+use super::graph_builder::{senses, sorted};
+use crate::program::{
+    ActionId, ActionKind, GOAL_PRIORITY, Id, Millis, Program, REFLEX_PRIORITY, ResourceId, Rule,
+    RuleId, SenseId, Strategy, Table, ids,
+};
+use crate::value::Text;
+
+ids!(StarterId);
+
+impl StarterId {
+    pub fn of_rule(rule: RuleId) -> Self {
+        Self(rule.0)
+    }
+
+    pub fn of_host(program: &Program, action: ActionId) -> Self {
+        Self::new(program.rules.len() + action.index())
+    }
+}
+
+#[derive(Debug)]
+pub struct Starter {
+    pub name: Text,
+    /// Its place among all starters by name.
+    pub name_order: u32,
+    pub rule: Option<RuleId>,
+    pub action: Option<ActionId>,
+    pub priority: u32,
+    /// Those of its action, and of all that it calls.
+    pub resources: Vec<ResourceId>,
+    pub slots: usize,
+    /// The least time between two starts.
+    pub spacing: Millis,
+    /// The senses that its rule reads, if the strategy cares.
+    pub senses: Vec<SenseId>,
+    /// A test or a mock. It stands outside the program, so nothing pauses or stops it.
+    pub is_harness: bool,
+}
+
+impl Starter {
+    pub fn is_reflex(&self) -> bool {
+        self.priority >= REFLEX_PRIORITY
+    }
+}
+
+/// The resources that a run of each action needs.
+pub fn resources(program: &Program) -> Table<ActionId, Vec<ResourceId>> {
+    let callees = program.actions.map(|action| action.callees());
+    let pairs = (callees.entries())
+        .flat_map(|(caller, callees)| callees.iter().map(move |id| (id.index(), caller.index())));
+    let mut resources = program.actions.map(|action| action.uses.clone());
+    for action in sorted(callees.len(), pairs).into_iter().map(ActionId::new) {
+        let mut all = std::mem::take(&mut resources[action]);
+        callees[action].iter().for_each(|&callee| all.extend(&resources[callee]));
+        all.sort();
+        all.dedup();
+        resources[action] = all;
+    }
+    resources
+}
+
+pub fn starters(
+    program: &Program,
+    resources: &Table<ActionId, Vec<ResourceId>>,
+) -> Table<StarterId, Starter> {
+    let rules = program.rules.entries().map(|(id, rule)| Starter {
+        name: rule.item.name.clone(),
+        name_order: 0,
+        rule: Some(id),
+        action: rule.action,
+        priority: rule.priority,
+        resources: rule.action.map(|action| resources[action].clone()).unwrap_or_default(),
+        slots: if rule.on.is_empty() { 1 } else { rule.slots.max(1) as usize },
+        spacing: rule.every.max(rule.cooldown).unwrap_or(0),
+        senses: senses_weighed(program, rule),
+        is_harness: false,
+    });
+    let hosts = program.actions.entries().map(|(id, action)| {
+        let is_harness = matches!(action.kind, ActionKind::Test | ActionKind::Mock);
+        Starter {
+            name: action.item.name.clone(),
+            name_order: 0,
+            rule: None,
+            action: Some(id),
+            priority: GOAL_PRIORITY,
+            resources: if is_harness { Vec::new() } else { resources[id].clone() },
+            slots: usize::MAX,
+            spacing: 0,
+            senses: Vec::new(),
+            is_harness,
+        }
+    });
+    let mut starters: Table<StarterId, Starter> = rules.chain(hosts).collect();
+    let mut by_name: Vec<_> = starters.ids().collect();
+    by_name.sort_by(|&a, &b| starters[a].name.cmp(&starters[b].name));
+    (0..).zip(by_name).for_each(|(order, id)| starters[id].name_order = order);
+    starters
+}
+
+fn senses_weighed(program: &Program, rule: &Rule) -> Vec<SenseId> {
+    if !matches!(program.strategy, Strategy::Inference { .. } | Strategy::By(_)) {
+        return Vec::new();
+    }
+    let read = rule.when.iter().chain(&rule.urgency);
+    let mut all: Vec<_> = read.flat_map(|expr| senses(program, expr)).collect();
+    all.sort();
+    all.dedup();
+    all
+}
