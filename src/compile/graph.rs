@@ -1,5 +1,7 @@
 //! The dependency graph: what to work out again when a value changes, and in which order.
 
+use rustc_hash::FxHashMap;
+
 use super::code::WaitId;
 use super::formula::Formulas;
 use super::lists::Lists;
@@ -19,6 +21,7 @@ pub struct Graph {
     pub nodes: Table<NodeId, Node>,
     pub trees: Table<TreeId, Tree>,
     pub operators: Table<OperatorId, Operator>,
+    pub operator_of: FxHashMap<SignalId, OperatorId>,
     /// The nodes that any change of a slot concerns.
     pub readers: Lists<Slot, NodeId>,
     /// The nodes that only compare a sense with a constant, in the order of those constants.

@@ -97,6 +97,7 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>) -> Graph {
         readers: Lists::new(layout.kinds.len(), readers),
         listeners: Lists::new(program.senses.len(), listeners),
         thresholds: Lists::new(program.senses.len(), thresholds),
+        operator_of: operators.entries().map(|(id, operator)| (operator.signal, id)).collect(),
         nodes: drafts.map(|draft| draft.node),
         layout,
         formulas,

@@ -72,6 +72,7 @@ pub struct Outputs {
     pub exclusives: Lists<OutputId, usize>,
     /// Each group's outputs, those that an `only_if` reads first.
     pub groups: Lists<GroupId, OutputId>,
+    pub are_all_plain: bool,
 }
 
 impl Outputs {
@@ -105,6 +106,7 @@ impl Outputs {
         });
         Self {
             plans: plans.collect(),
+            are_all_plain: !grouped.contains(&true),
             groups: Lists::new(count, members.filter_map(|id| Some((group(id)?, id)))),
             held_by: Lists::new(program.rules.len(), holds.iter().map(|(id, hold)| (hold.rule, places[*id]))),
             holds: Lists::new(count, holds),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::program::{
-    ActionId, EventId, InvariantId, Millis, Outcome, OutputId, RuleId, SenseId, Target, TestCall,
+    ActionId, EventId, InvariantId, Millis, Outcome, OutputId, Program, RuleId, SenseId, Target, TestCall,
 };
 use crate::value::{Text, Value};
 
@@ -79,6 +79,17 @@ pub enum Holder {
     Override,
 }
 
+impl Holder {
+    pub fn name(self, program: &Program) -> Option<Text> {
+        match self {
+            Self::Nobody => None,
+            Self::Rule(rule) => Some(program.rules[rule].item.name.clone()),
+            Self::Action(action) => Some(program.actions[action].item.name.clone()),
+            Self::Override => Some("override".into()),
+        }
+    }
+}
+
 /// A clause that can refuse a hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Limit {
@@ -104,6 +115,8 @@ impl Limit {
 pub struct Request {
     pub target: Target,
     pub args: Vec<Value>,
+    /// A reflex makes it, or it writes an output, so it must not wait for the disk.
+    pub urgent: bool,
 }
 
 /// Never used twice, across restarts too.

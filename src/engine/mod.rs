@@ -1,21 +1,45 @@
 //! The engine: inputs and the time go in, effects and the next deadline come out.
-#![allow(unused)]
+//!
+//! It does no I/O and reads no clock, so the same inputs always give the same effects.
 
+mod almanac;
+mod calendar;
+mod deciding;
 mod effect;
+mod events;
+mod explain;
 mod input;
+mod machine;
+mod marks;
+mod outputs;
+mod propagate;
+mod rules;
+mod runs;
+mod saved;
+mod senses;
+mod signals;
+mod step;
+mod stop;
+mod timers;
+mod values;
+mod wakes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub use effect::{CallId, Effect, EffectKind, Holder, Limit, Request, RunId};
+pub use explain::status::{self, Status};
 pub use input::Input;
+pub use saved::{Change, RestoreError, Saved};
 
-use crate::compile::Compiled;
-use crate::program::eval::World;
-use crate::program::*;
+use crate::compile::{Compiled, Named};
+use crate::program::eval::{World, eval};
+use crate::program::{
+    ActionId, EventId, Expr, FnId, Live, Millis, OutputId, Part, Program, SenseId, StateId, Variable,
+};
 use crate::value::{Text, Value};
+use machine::Machine;
+use stop::Phase;
 
 /// What an engine needs to know of the world it starts in.
 #[derive(Debug, Clone, Default)]
@@ -29,214 +53,249 @@ pub struct Setup {
     pub variables: BTreeMap<Text, Text>,
 }
 
-/// What survives a restart: small JSON parts, each under a name of its own, and versioned.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Saved {
-    pub parts: BTreeMap<String, String>,
-}
-
-impl Saved {
-    /// The wall clock when it was last saved.
-    pub fn wall(&self) -> Option<i64> {
-        todo!()
-    }
-}
-
-/// A part to write, or with `None` to delete.
-pub type Change = (String, Option<String>);
-
-/// Damaged, or written by a later release.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct RestoreError(String);
-
+/// A running program.
+///
+/// For each input: [`advance`](Self::advance) the clock, [`give`](Self::give) the readings,
+/// [`step`](Self::step), and take the [`effects`](Self::effects). With no input, do the same at the
+/// [`next_deadline`](Self::next_deadline). Ids are good only for the program that they came from.
 pub struct Engine {
-    effects: Vec<Effect>,
+    compiled: Arc<Compiled>,
+    machine: Machine,
 }
 
+macro_rules! lookups {
+    ($($method:ident: $kind:ident($id:ty)),*) => {$(
+        #[doc = concat!("The handle of the ", stringify!($method), " of this name.")]
+        pub fn $method(&self, name: &str) -> Option<$id> {
+            if let Named::$kind(id) = self.compiled.lookup(name)? { Some(id) } else { None }
+        }
+    )*};
+}
+
+/// Driving it.
 impl Engine {
-    /// At time 0. Call `step` for the starting step before giving any input.
+    /// At time 0. Its first [`step`](Self::step) is the program's start.
     pub fn new(compiled: Arc<Compiled>, setup: Setup) -> Self {
-        todo!()
-    }
-    /// After a crash or a stop, `down` later on the engine's clock; call `step` to start. The program may
-    /// have been edited: what no longer fits is reported in `Fault` effects.
-    pub fn restore(
-        compiled: Arc<Compiled>,
-        setup: Setup,
-        saved: &Saved,
-        down: Millis,
-    ) -> Result<Self, RestoreError> {
-        todo!()
-    }
-    /// Carries on from a `snapshot` with no start and no gap: exactly, under the same program (for
-    /// replay), or by name under an edited one (a reload). `setup.wall` and `seed` are ignored. Call `step` next.
-    pub fn resume(
-        compiled: Arc<Compiled>,
-        setup: Setup,
-        snapshot: &Saved,
-    ) -> Result<Self, RestoreError> {
-        todo!()
-    }
-    /// All that survives a restart.
-    pub fn save(&self) -> Saved {
-        todo!()
-    }
-    /// `save`, and the readings and health too.
-    pub fn snapshot(&self) -> Saved {
-        todo!()
-    }
-    /// Whether anything but windows has changed since `take_changes`.
-    pub fn has_changes(&self) -> bool {
-        todo!()
-    }
-    /// Whether a window has.
-    pub fn has_window_changes(&self) -> bool {
-        todo!()
-    }
-    /// What has changed in `save()` since last time; windows only if asked. The first time after `new`,
-    /// `restore` or `resume` it is everything, with deletions of the parts that have no owner any more.
-    pub fn take_changes(&mut self, windows: bool) -> Vec<Change> {
-        todo!()
-    }
-    /// Interrupts the runs whose code differs in `next`. True once none is left, so that a snapshot can be
-    /// resumed under `next`; `step` and ask again until then.
-    pub fn prepare_reload(&mut self, next: &Compiled) -> bool {
-        todo!()
+        Self { machine: Machine::start(&compiled, setup), compiled }
     }
 
     pub fn compiled(&self) -> &Arc<Compiled> {
-        todo!()
-    }
-    pub fn program(&self) -> &Program {
-        todo!()
-    }
-    pub fn sense(&self, name: &str) -> Option<SenseId> {
-        todo!()
-    }
-    pub fn event(&self, name: &str) -> Option<EventId> {
-        todo!()
-    }
-    pub fn output(&self, name: &str) -> Option<OutputId> {
-        todo!()
-    }
-    pub fn state(&self, name: &str) -> Option<StateId> {
-        todo!()
-    }
-    pub fn action(&self, name: &str) -> Option<ActionId> {
-        todo!()
+        &self.compiled
     }
 
+    pub fn program(&self) -> &Program {
+        &self.compiled.program
+    }
+
+    lookups! {
+        sense: Sense(SenseId),
+        event: Event(EventId),
+        output: Output(OutputId),
+        state: State(StateId),
+        action: Action(ActionId)
+    }
+
+    #[inline]
     pub fn now(&self) -> Millis {
-        todo!()
+        self.machine.now
     }
-    /// Takes a step for each deadline before `time`, and sets the clock. Deadlines at `time` wait for `step`.
+
+    /// Takes a step for each deadline before `time`, and sets the clock, which never goes back.
+    /// Deadlines at `time` wait for [`step`](Self::step), so that readings come first.
+    #[inline]
     pub fn advance(&mut self, time: Millis) {
-        todo!()
+        self.machine.advance(&self.compiled, time);
     }
+
+    /// A decoded reading, in the sense's own unit. Unknown, or outside `valid`, is a bad one.
+    #[inline]
+    pub fn give(&mut self, sense: SenseId, value: impl Into<Value>) {
+        match value.into() {
+            Value::Float(number) => self.give_number(sense, number),
+            value => self.machine.give(&self.compiled, sense, value),
+        }
+    }
+
+    /// The quickest way to [`give`](Self::give) a float, a quantity or a duration.
+    #[inline]
+    pub fn give_number(&mut self, sense: SenseId, number: f64) {
+        self.machine.give_number(&self.compiled, sense, number);
+    }
+
+    /// An occurrence from outside. One without a value takes [`Value::Unknown`].
+    pub fn emit(&mut self, event: EventId, value: Value) {
+        self.machine.events.raise(event, value, true);
+    }
+
     /// Takes what was given since the last step, with the timers that are due, as one step.
+    #[inline]
     pub fn step(&mut self) {
-        todo!()
+        self.machine.step(&self.compiled);
     }
-    /// When to `advance` and `step` if no input comes first.
+
+    #[inline]
+    pub fn effects(&mut self) -> std::vec::Drain<'_, Effect> {
+        self.machine.effects.drain(..)
+    }
+
+    /// When to advance and step if no input comes first.
     pub fn next_deadline(&mut self) -> Option<Millis> {
-        todo!()
+        self.machine.timers.next(Millis::MAX)
     }
-    /// Whether a run is in the middle of a long computation. Call `work` until it is not: at once in a
-    /// simulation, and between looks at the inputs when live.
+
+    /// Whether a run is in the middle of a long computation. Call [`work`](Self::work) until it is
+    /// not: at once in a simulation, and between looks at the inputs when live.
     pub fn is_busy(&self) -> bool {
-        todo!()
+        self.machine.runs.is_computing()
     }
+
     /// Goes on with that computation for about a microsecond.
     pub fn work(&mut self) {
-        todo!()
+        self.machine.work(&self.compiled);
     }
-    pub fn effects(&mut self) -> std::vec::Drain<'_, Effect> {
-        self.effects.drain(..)
+}
+
+/// Standing in for plugins.
+impl Engine {
+    /// The call that sends this value of an output, if it has a `to`.
+    pub fn sink_request(&self, output: OutputId, value: &Value) -> Option<Result<Request, Text>> {
+        let sink = self.program().outputs[output].sink.as_ref()?;
+        let mut locals = vec![value.clone()];
+        let args = sink.args.iter().map(|arg| match eval(arg, &mut locals, self) {
+            Value::Unknown => Err(format!("`{}` is unknown", self.program().sources.text(arg.span)).into()),
+            value => Ok(value),
+        });
+        Some(args.collect::<Result<_, _>>().map(|args| Request { target: sink.target, args, urgent: true }))
     }
 
-    /// A decoded reading; unknown, or outside `valid`, is a bad one.
-    pub fn give(&mut self, sense: SenseId, value: impl Into<Value>) {
-        todo!()
-    }
-    /// An occurrence from outside. One without a value takes `Value::Unknown`.
-    pub fn emit(&mut self, event: EventId, value: Value) {
-        todo!()
-    }
-    /// The answer is fitted to the call's type by the engine. A late one is ignored.
+    /// The engine fits the answer to the call's type. A late one is ignored.
     pub fn answer(&mut self, call: CallId, answer: Result<Value, Text>) {
-        todo!()
+        self.machine.answer(call, answer);
     }
-    /// Everything is healthy until the host says otherwise. A `stale never` sense turns unknown when its source fails.
+
+    /// Everything is healthy until the host says otherwise. A `stale never` sense turns unknown
+    /// when its source fails.
     pub fn set_healthy(&mut self, part: Part, healthy: bool) {
-        todo!()
+        self.machine.set_healthy(&self.compiled, part, healthy);
     }
-    pub fn set_state(&mut self, state: StateId, value: Value) {
-        todo!()
-    }
-    /// A person holds the output at a value for so long, or with `None` lets go.
-    pub fn set_override(&mut self, output: OutputId, hold: Option<(Value, Millis)>) {
-        todo!()
-    }
-    /// While paused, rules below priority 100 hold nothing and start nothing, and their runs are interrupted.
-    pub fn set_paused(&mut self, paused: bool) {
-        todo!()
-    }
+
     /// Says what the wall clock reads now, after it has been stepped.
     pub fn set_wall_clock(&mut self, wall: i64) {
-        todo!()
+        self.machine.set_wall_clock(&self.compiled, wall);
     }
-    /// Starts a run at priority 50, or finds the one of this action that a restart cut off (declared actions only).
+}
+
+/// Standing in for a person.
+impl Engine {
+    pub fn set_state(&mut self, state: StateId, value: Value) {
+        self.machine.set_state(&self.compiled, state, value);
+    }
+
+    /// Holds the output at a value for so long, or with `None` lets go.
+    pub fn set_override(&mut self, output: OutputId, hold: Option<(Value, Millis)>) {
+        self.machine.set_override(&self.compiled, output, hold);
+    }
+
+    /// While paused, rules below priority 100 hold nothing and start nothing, and their runs are
+    /// interrupted.
+    pub fn set_paused(&mut self, paused: bool) {
+        self.machine.set_paused(&self.compiled, paused);
+    }
+
+    /// Starts a run at priority 50, or finds the same one if a restart cut it off.
     pub fn call(&mut self, action: ActionId, args: Vec<Value>) -> RunId {
-        todo!()
+        self.machine.call(&self.compiled, action, args)
     }
+
     pub fn interrupt(&mut self, run: RunId) {
-        todo!()
+        self.machine.cancel(&self.compiled, run);
     }
-    /// Begins an orderly stop, which is bounded. Keep stepping and answering until `is_stopped`; the safe writes come last.
+
+    /// Begins an orderly stop, which takes a bounded time. Keep stepping and answering until
+    /// [`is_stopped`](Self::is_stopped); the safe writes come last.
     pub fn stop(&mut self) {
-        todo!()
+        self.machine.stop(&self.compiled);
     }
-    /// An emergency stop: the next step writes the safe values, and then it goes on as `stop`.
+
+    /// An emergency stop: the next step writes the safe values, and every run is interrupted.
     pub fn halt(&mut self) {
-        todo!()
+        self.machine.halt(&self.compiled);
     }
+
     pub fn is_stopped(&self) -> bool {
-        todo!()
+        self.machine.phase == Phase::Stopped
     }
 
-    /// The call that sends this value of an output, if it has a `to`. An error if an argument is unknown.
-    pub fn sink_request(&self, output: OutputId, value: &Value) -> Option<Result<Request, Text>> {
-        todo!()
-    }
-    /// Senses, outputs, states, runs and timers, for `hill status`; `Display` is for people.
     pub fn status(&self) -> Status {
-        todo!()
+        self.machine.status(&self.compiled)
     }
-    /// Explains a rule, output, sense or `let` in plain sentences. The error offers near names.
+
+    /// Explains a rule, an output or a value in plain sentences. The error offers a near name.
     pub fn why(&self, name: &str) -> Result<String, String> {
-        todo!()
+        self.machine.why(&self.compiled, name)
     }
 }
 
-#[derive(Debug, Serialize)]
-pub struct Status {}
+/// Outliving the process.
+impl Engine {
+    /// After a crash or a stop, `down` later. The program may have been edited: what no longer
+    /// fits is told in [`EffectKind::Fault`]s. Its first step is a start.
+    pub fn restore(compiled: Arc<Compiled>, setup: Setup, saved: &Saved, down: Millis) -> Result<Self, RestoreError> {
+        Ok(Self { machine: Machine::restore(&compiled, setup, saved, down)?, compiled })
+    }
 
-impl std::fmt::Display for Status {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        todo!()
+    /// Carries on from a [`snapshot`](Self::snapshot) with no start and no gap: exactly, under the
+    /// same program, or by name under an edited one. The wall clock and the seed are the
+    /// snapshot's. Call [`step`](Self::step) next.
+    pub fn resume(compiled: Arc<Compiled>, setup: Setup, snapshot: &Saved) -> Result<Self, RestoreError> {
+        Ok(Self { machine: Machine::resume(&compiled, setup, snapshot)?, compiled })
+    }
+
+    /// All that survives a restart.
+    pub fn save(&self) -> Saved {
+        self.machine.save(&self.compiled)
+    }
+
+    /// [`save`](Self::save), and the readings and health too. Take it after a step.
+    pub fn snapshot(&self) -> Saved {
+        self.machine.snapshot(&self.compiled)
+    }
+
+    /// Whether anything but windows has changed since [`take_changes`](Self::take_changes).
+    #[inline]
+    pub fn has_changes(&self) -> bool {
+        self.machine.unsaved.any()
+    }
+
+    #[inline]
+    pub fn has_window_changes(&self) -> bool {
+        self.machine.unsaved.windows
+    }
+
+    /// What has changed in [`save`](Self::save) since last time, to apply in order; windows only
+    /// if asked. The first time it is everything, and deletes what has no owner any more.
+    pub fn take_changes(&mut self, windows: bool) -> Vec<Change> {
+        self.machine.take_changes(&self.compiled, windows)
+    }
+
+    /// Interrupts the runs whose code differs in `next`. True once none is left, so that a
+    /// snapshot can be resumed under `next`; step and ask again until then.
+    pub fn prepare_reload(&mut self, next: &Compiled) -> bool {
+        self.machine.prepare_reload(&self.compiled, next)
     }
 }
 
-/// `engine.live(Live::Output(id))` reads a value, and `eval(expr, &mut locals, &engine)` any expression.
+/// `engine.live(Live::Output(id))` reads a value, and [`eval`] any expression.
 impl World for Engine {
     fn live(&self, live: Live) -> Value {
-        todo!()
+        self.machine.view(&self.compiled).live(live)
     }
+
     fn fn_body(&self, id: FnId) -> &Expr {
-        todo!()
+        &self.program().fns[id].body
     }
+
     fn variable(&self, variable: &Variable) -> Value {
-        todo!()
+        self.machine.view(&self.compiled).variable(variable)
     }
 }

@@ -13,6 +13,7 @@ mod id;
 mod io;
 mod rule;
 mod signal;
+mod walk;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,0 +1,252 @@
+//! Which waiting starts go ahead, and whom they interrupt.
+
+use std::cmp::Reverse;
+
+use super::machine::Machine;
+use super::marks::Marks;
+use super::rules::Start;
+use super::runs::{Interruption, RunKey};
+use super::saved::Key;
+use super::RunId;
+use crate::compile::Compiled;
+use crate::compile::starters::{Starter, StarterId};
+use crate::program::eval::{World, eval};
+use crate::program::{
+    ActionId, GOAL_PRIORITY, Live, Millis, REFLEX_PRIORITY, ResourceId, SAFETY_PRIORITY, Strategy,
+    Table,
+};
+use crate::value::Value;
+
+pub struct Contest {
+    is_open: bool,
+    to_review: Marks<StarterId>,
+    /// Starters that want resources which they cannot have yet.
+    blocked: Marks<StarterId>,
+    pub users: Table<ResourceId, Option<RunKey>>,
+    /// How many reflexes keep instincts off each resource.
+    pub wards: Table<ResourceId, u32>,
+    /// Room that is used again.
+    entrants: Vec<Entrant>,
+    claimed: Vec<ResourceId>,
+}
+
+struct Entrant {
+    starter: StarterId,
+    band: u32,
+    score: (f64, f64),
+    since: Millis,
+}
+
+impl Contest {
+    pub fn new(compiled: &Compiled) -> Self {
+        let (starters, resources) = (compiled.starters.len(), &compiled.program.resources);
+        Self {
+            is_open: false,
+            to_review: Marks::new(starters),
+            blocked: Marks::new(starters),
+            users: resources.map(|_| None),
+            wards: resources.map(|_| 0),
+            entrants: Vec::new(),
+            claimed: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.is_open
+    }
+
+    pub fn review(&mut self, starter: StarterId) {
+        self.is_open = true;
+        self.to_review.insert(starter);
+    }
+}
+
+/// Each priority of a reflex is a band of its own.
+fn band(priority: u32) -> u32 {
+    [SAFETY_PRIORITY, GOAL_PRIORITY, 0].into_iter().find(|&floor| priority >= floor && priority < REFLEX_PRIORITY).unwrap_or(priority)
+}
+
+pub(super) fn outranks(strategy: Strategy, a: &Starter, b: &Starter) -> bool {
+    match strategy {
+        Strategy::Greedy => a.priority > b.priority,
+        _ => band(a.priority) > band(b.priority),
+    }
+}
+
+impl Machine {
+    pub(super) fn decide(&mut self, compiled: &Compiled) {
+        while self.contest.is_open {
+            let mut entrants = std::mem::take(&mut self.contest.entrants);
+            self.gather(compiled, &mut entrants);
+            if entrants.len() > 1 {
+                entrants.iter_mut().for_each(|entrant| entrant.score = self.score(compiled, entrant.starter));
+                entrants.sort_by(|a, b| {
+                    let rest = |of: &Entrant| (of.since, compiled.starters[of.starter].name_order);
+                    let by_score = b.score.0.total_cmp(&a.score.0).then(b.score.1.total_cmp(&a.score.1));
+                    Reverse(a.band).cmp(&Reverse(b.band)).then(by_score).then(rest(a).cmp(&rest(b)))
+                });
+            }
+            self.contest.claimed.clear();
+            entrants.drain(..).for_each(|entrant| self.try_to_start(compiled, entrant.starter));
+            self.contest.entrants = entrants;
+        }
+    }
+
+    fn gather(&mut self, compiled: &Compiled, entrants: &mut Vec<Entrant>) {
+        let mut contested = false;
+        while std::mem::take(&mut self.contest.is_open) {
+            let mut cursor = Default::default();
+            while let Some(id) = self.contest.to_review.pop(&mut cursor) {
+                let starter = &compiled.starters[id];
+                starter.rule.into_iter().for_each(|rule| self.review_rule(compiled, rule));
+                contested |= !starter.resources.is_empty();
+                match starter.resources.is_empty() {
+                    true => entrants.extend(self.entrant(compiled, id)),
+                    false => self.contest.blocked.insert(id),
+                }
+            }
+        }
+        let mut cursor = Default::default();
+        while contested && let Some(id) = self.contest.blocked.pop(&mut cursor) {
+            entrants.extend(self.entrant(compiled, id));
+        }
+    }
+
+    fn entrant(&self, compiled: &Compiled, starter: StarterId) -> Option<Entrant> {
+        let since = self.next_start(compiled, starter)?.since;
+        Some(Entrant { starter, band: band(compiled.starters[starter].priority), score: (0.0, 0.0), since })
+    }
+
+    /// A starter's first start, if nothing but resources could keep it waiting.
+    pub(super) fn next_start(&self, compiled: &Compiled, id: StarterId) -> Option<&Start> {
+        let (starter, state) = (&compiled.starters[id], &self.starters[id]);
+        let start = state.queue.front()?;
+        let is_suspended = starter.rule.is_some_and(|rule| {
+            let is_exempt = start.is_committed || start.resume.is_some() && !compiled.program.rules[rule].keep;
+            self.when(compiled, rule).is_none() && !starter.is_reflex() && !is_exempt
+        });
+        let is_allowed = starter.is_harness
+            || (self.phase.is_running() || start.is_for_stop) && !self.is_paused(starter.priority) && !self.runs.reloading.contains(&id);
+        let has_slot = start.is_for_stop || state.runs.len() < starter.slots;
+        let is_due = self.earliest_start(compiled, id)? <= self.now;
+        (is_allowed && has_slot && is_due && !is_suspended).then_some(start)
+    }
+
+    fn try_to_start(&mut self, compiled: &Compiled, id: StarterId) {
+        let starter = &compiled.starters[id];
+        while self.next_start(compiled, id).is_some() {
+            if !self.clear_the_way(compiled, id) {
+                self.contest.claimed.extend(&starter.resources);
+                return self.contest.blocked.insert(id);
+            }
+            let Some(start) = self.starters[id].queue.pop_front() else { return };
+            self.begin(compiled, id, start);
+        }
+    }
+
+    /// Interrupts the runs in a starter's way if it outranks them all. True if the way is clear.
+    fn clear_the_way(&mut self, compiled: &Compiled, id: StarterId) -> bool {
+        let starter = &compiled.starters[id];
+        let is_barred = |resource: &ResourceId| {
+            self.contest.claimed.contains(resource) || !starter.is_reflex() && self.contest.wards[*resource] > 0
+        };
+        let outranked = |run: RunKey| {
+            outranks(compiled.program.strategy, starter, &compiled.starters[self.runs[run].starter])
+        };
+        if starter.resources.iter().any(is_barred) || !self.runs_in_the_way(starter).all(outranked) {
+            return false;
+        }
+        for &resource in &starter.resources {
+            let Some(run) = self.contest.users[resource] else { continue };
+            if !self.runs[run].is_leaving() {
+                self.starters[id].queue[0].is_committed = true;
+                self.unsaved.insert(Key::Starter(id));
+                self.interrupt(compiled, run, Interruption::Outranked);
+            }
+        }
+        self.runs_in_the_way(starter).next().is_none()
+    }
+
+    pub(super) fn runs_in_the_way(&self, starter: &Starter) -> impl Iterator<Item = RunKey> {
+        starter.resources.iter().filter_map(|&resource| self.contest.users[resource])
+    }
+
+    /// The order within a band: higher goes first.
+    fn score(&self, compiled: &Compiled, id: StarterId) -> (f64, f64) {
+        let (starter, view) = (&compiled.starters[id], self.view(compiled));
+        let priority = f64::from(starter.priority);
+        let urgency = starter.rule.and_then(|rule| compiled.program.rules[rule].urgency.as_ref());
+        let urgency = urgency.map_or(1.0, |urgency| {
+            let mut args = self.starters[id].queue[0].args.clone();
+            eval(urgency, &mut args, &view).as_float().unwrap_or(0.0).clamp(0.0, 1.0)
+        });
+        let confidence = || {
+            let each = starter.senses.iter().map(|&sense| view.live(Live::Confidence(sense)).as_float());
+            let doubt: f64 = each.map(|confidence| 1.0 - confidence.unwrap_or(0.0)).sum();
+            1.0 - doubt / starter.senses.len().max(1) as f64
+        };
+        // Adding this to the logarithms of weights, and taking the highest, draws by weight.
+        let gumbel = || -(-self.draw(starter.name_order).max(f64::MIN_POSITIVE).ln()).ln();
+        let score = match compiled.program.strategy {
+            _ if starter.is_reflex() => 0.0,
+            Strategy::Greedy => return (priority, urgency),
+            Strategy::Weighted => priority * urgency,
+            Strategy::Random => urgency.ln() + gumbel(),
+            Strategy::Inference { beta, temperature } => {
+                priority * urgency + beta * (1.0 - confidence()) + temperature * gumbel()
+            }
+            Strategy::By(function) => {
+                let mut args = [priority, urgency, confidence()].map(Value::from).to_vec();
+                eval(view.fn_body(function), &mut args, &view).as_float().unwrap_or(f64::NEG_INFINITY)
+            }
+        };
+        (score, 0.0)
+    }
+
+    /// A reflex begins or ceases to keep instincts off the resources of its action.
+    pub(super) fn set_warding(&mut self, compiled: &Compiled, id: StarterId, warding: bool) {
+        if std::mem::replace(&mut self.starters[id].is_warding, warding) == warding {
+            return;
+        }
+        for &resource in &compiled.starters[id].resources {
+            let wards = &mut self.contest.wards[resource];
+            *wards = if warding { *wards + 1 } else { *wards - 1 };
+            if let Some(run) = self.contest.users[resource].filter(|_| warding)
+                && !compiled.starters[self.runs[run].starter].is_reflex()
+            {
+                self.interrupt(compiled, run, Interruption::Outranked);
+            }
+        }
+    }
+
+    /// Starts a run for the host, unless a restart left one that is doing the same.
+    pub(super) fn call(&mut self, compiled: &Compiled, action: ActionId, args: Vec<Value>) -> RunId {
+        let starter = StarterId::of_host(&compiled.program, action);
+        let same = |(of, given, _): &(StarterId, Vec<Value>, RunId)| (*of, given) == (starter, &args);
+        if let Some(index) = self.runs.unclaimed.iter().position(same) {
+            return self.runs.unclaimed.swap_remove(index).2;
+        }
+        let id = RunId(self.next_id());
+        let start = Start { id: Some(id), since: self.now, args, ..Start::default() };
+        self.starters[starter].queue.push_back(start);
+        self.unsaved.insert(Key::Starter(starter));
+        self.contest.review(starter);
+        id
+    }
+
+    /// Interrupts a run for the host, or drops it if it has not begun.
+    pub(super) fn cancel(&mut self, compiled: &Compiled, id: RunId) {
+        if let Some(run) = self.runs.find(id) {
+            return self.interrupt(compiled, run, Interruption::Final);
+        }
+        for starter in compiled.starters.ids().skip(compiled.program.rules.len()) {
+            let queue = &mut self.starters[starter].queue;
+            if let Some(index) = queue.iter().position(|start| start.id == Some(id)) {
+                queue.remove(index);
+                self.unsaved.insert(Key::Starter(starter));
+                self.contest.review(starter);
+            }
+        }
+    }
+}

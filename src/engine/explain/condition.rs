@@ -1,0 +1,140 @@
+//! Takes a condition apart, and gives each part with its value.
+
+use rustc_hash::FxHashSet;
+
+use super::{Report, shown, span};
+use crate::engine::signals::{Condition, Memory};
+use crate::engine::timers::Owner;
+use crate::engine::values::View;
+use crate::program::eval::{World, eval};
+use crate::program::{BinaryOp, Expr, ExprKind, Id, Live, Part, Program, SenseId, SignalId, SignalKind};
+use crate::value::{Type, Value};
+
+/// Deeper than this, nobody follows.
+const DEEPEST: usize = 12;
+
+/// The text of an expression, on one line.
+pub(super) fn source(program: &Program, expr: &Expr) -> String {
+    program.sources.text(expr.span).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn type_of(program: &Program, live: Live) -> Option<&Type> {
+    Some(match live {
+        Live::Sense(id) => &program.senses[id].ty,
+        Live::State(id) => &program.states[id].ty,
+        Live::Output(id) => &program.outputs[id].ty,
+        Live::Signal(id) => &program.signals[id].ty,
+        Live::Age(_) => &Type::Duration,
+        _ => return None,
+    })
+}
+
+/// For a failed `expect`: each thing that it reads or compares, with its value.
+pub fn values_in(condition: &Expr, locals: &mut Vec<Value>, view: View) -> Vec<String> {
+    let (program, mut lines) = (&view.compiled.program, Vec::new());
+    let mut pending = condition.children();
+    pending.reverse();
+    while let Some(expr) = pending.pop() {
+        let ty = if let ExprKind::Live(live) = expr.kind { type_of(program, live) } else { None };
+        let line = format!("`{}` is {}", source(program, expr), shown(&eval(expr, locals, &view), ty));
+        let is_telling = !matches!(expr.kind, ExprKind::Const(_) | ExprKind::Convert(..) | ExprKind::Env(_));
+        if is_telling && !lines.contains(&line) {
+            lines.push(line);
+        }
+        let operands = expr.children().into_iter();
+        // The body of `item => ...` has no one value.
+        let operands = operands.take(if let ExprKind::Each(..) = expr.kind { 1 } else { usize::MAX });
+        pending.extend(operands.rev());
+    }
+    lines
+}
+
+impl Report<'_> {
+    pub(super) fn condition(&mut self, depth: usize, expr: &Expr) {
+        self.part(depth, expr, &mut FxHashSet::default());
+    }
+
+    pub(super) fn value(&mut self, name: &str, live: Live) {
+        self.live(0, name, live, &mut FxHashSet::default());
+    }
+
+    fn part(&mut self, depth: usize, expr: &Expr, told: &mut FxHashSet<Live>) {
+        let text = source(&self.compiled.program, expr);
+        if let ExprKind::Live(live) = expr.kind {
+            return self.live(depth, &text, live, told);
+        }
+        let value = eval(expr, &mut Vec::new(), &self.machine.view(self.compiled));
+        self.line(depth, format!("`{text}` is {}", shown(&value, None)));
+        self.operands(depth + 1, expr, told);
+    }
+
+    /// The sides of `and` and `or` each get a line; of anything else, only what it reads does.
+    fn operands(&mut self, depth: usize, expr: &Expr, told: &mut FxHashSet<Live>) {
+        for operand in expr.children().into_iter().filter(|_| depth < DEEPEST) {
+            match (&expr.kind, &operand.kind) {
+                (_, ExprKind::Const(_)) => {}
+                (ExprKind::Binary(outer, _), ExprKind::Binary(inner, _)) if outer == inner => self.operands(depth, operand, told),
+                (_, ExprKind::Live(_)) => self.part(depth, operand, told),
+                (ExprKind::Binary(BinaryOp::And | BinaryOp::Or, _) | ExprKind::Not(_), _) => self.part(depth, operand, told),
+                _ => self.operands(depth, operand, told),
+            }
+        }
+    }
+
+    fn live(&mut self, depth: usize, text: &str, live: Live, told: &mut FxHashSet<Live>) {
+        let program = &self.compiled.program;
+        let value = self.machine.view(self.compiled).live(live);
+        let is_new = told.insert(live);
+        let note = match live {
+            Live::Sense(sense) if is_new => self.sense_note(sense, &value),
+            Live::Signal(signal) => self.operator_note(signal),
+            _ => None,
+        };
+        let note = note.map(|note| format!(": {note}")).unwrap_or_default();
+        self.line(depth, format!("`{text}` is {}{note}", shown(&value, type_of(program, live))));
+        if let Live::Signal(signal) = live && is_new && depth < DEEPEST {
+            let operands = program.signals[signal].kind.operands().into_iter();
+            operands.filter(|operand| operand.as_constant().is_none()).for_each(|operand| self.part(depth + 1, operand, told));
+        }
+    }
+
+    fn sense_note(&self, sense: SenseId, value: &Value) -> Option<String> {
+        let is_down = self.machine.view(self.compiled).live(Live::Healthy(Part::Sense(sense))) == Value::Bool(false);
+        let stale = self.compiled.program.senses[sense].stale;
+        let note = match (self.machine.values.bands[sense].seen(), stale) {
+            (None, _) => "it has had no reading yet".into(),
+            (Some(seen), _) if value.is_known() => format!("read {}", self.ago(seen)),
+            (Some(seen), Some(stale)) if self.machine.now - seen >= stale => {
+                format!("its last reading was {}, and it goes stale after {}", self.ago(seen), span(stale))
+            }
+            (Some(seen), None) if is_down => format!("its last reading was {}", self.ago(seen)),
+            (Some(seen), _) => format!("its last reading, {}, was bad", self.ago(seen)),
+        };
+        Some(if is_down { format!("{note}, and its source is down") } else { note })
+    }
+
+    fn operator_note(&self, signal: SignalId) -> Option<String> {
+        let operator = *self.compiled.graph.operator_of.get(&signal)?;
+        let due = self.machine.timers.due(Owner::Node, self.compiled.graph.operators[operator].node.index());
+        let kind = &self.compiled.program.signals[signal].kind;
+        Some(match (&self.machine.memories[operator], due) {
+            (&Memory::Condition(Condition::For { before, since: Some(since) }), due) => {
+                let rest = due.map(|due| format!(", and needs another {}", self.left(due)));
+                format!("it has counted {}{}", span(before + self.machine.now - since), rest.unwrap_or_default())
+            }
+            (&Memory::Condition(Condition::For { before: before @ 1.., .. }), _) => format!("its count is paused at {}", span(before)),
+            (&Memory::Condition(Condition::Within { holds: false, ended: Some(ended) }), due) => {
+                let rest = due.map(|due| format!(", which counts {}", self.until(due)));
+                format!("it was last true {}{}", self.ago(ended), rest.unwrap_or_default())
+            }
+            (&Memory::Condition(Condition::Until { is_set }), _) => {
+                let SignalKind::Until { set, clear } = kind else { return None };
+                let (state, next) = if is_set { ("set", clear) } else { ("clear", set) };
+                format!("the latch is {state}, until `{}`", source(&self.compiled.program, next))
+            }
+            (Memory::Window(window), _) => format!("readings in the window: {}", window.count()),
+            (Memory::Last(_), Some(due)) => format!("the last known value, {}", self.until(due)),
+            _ => return None,
+        })
+    }
+}

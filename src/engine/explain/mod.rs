@@ -1,0 +1,101 @@
+//! Tells people what the engine is doing, and why.
+
+mod condition;
+mod output;
+mod rule;
+pub mod status;
+
+pub use condition::values_in;
+
+use super::machine::Machine;
+use crate::compile::{Compiled, Named};
+use crate::program::eval::World;
+use crate::program::{Live, Millis};
+use crate::value::{Literal, Type, Value};
+
+/// A length of time in its two largest units, such as `2min 30s`.
+pub fn span(length: Millis) -> String {
+    const UNITS: [(Millis, &str); 4] = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")];
+    let Some(index) = UNITS[..3].iter().position(|(size, _)| length >= *size) else {
+        return if (1..1000).contains(&length) { format!("{length}ms") } else { format!("{}s", (length / 100) as f64 / 10.0) };
+    };
+    let ((large, name), (small, next)) = (UNITS[index], UNITS[index + 1]);
+    match length % large / small {
+        0 => format!("{}{name}", length / large),
+        rest => format!("{}{name} {rest}{next}", length / large),
+    }
+}
+
+/// A value as a program would write it, with its unit.
+fn shown(value: &Value, ty: Option<&Type>) -> String {
+    // Six significant digits hide the noise of binary fractions.
+    let tidy = |number: f64| Value::from(format!("{number:.5e}").parse().unwrap_or(number));
+    match (value, ty) {
+        (Value::Float(_), Some(Type::Duration)) if value.as_millis() >= Some(0) => span(value.as_millis().unwrap_or(0)),
+        (Value::Float(number), Some(Type::Quantity(unit))) => format!("{}{}", tidy(*number), unit.0),
+        (Value::Text(member), Some(Type::Enum(_))) => member.to_string(),
+        _ => Literal(value).to_string(),
+    }
+}
+
+/// An explanation being written.
+struct Report<'a> {
+    machine: &'a Machine,
+    compiled: &'a Compiled,
+    lines: Vec<String>,
+}
+
+impl Report<'_> {
+    fn line(&mut self, depth: usize, text: impl AsRef<str>) {
+        self.lines.push(format!("{}{}", "  ".repeat(depth), text.as_ref()));
+    }
+
+    fn ago(&self, time: Millis) -> String {
+        match self.machine.now - time {
+            0 => "just now".into(),
+            past => format!("{} ago", span(past)),
+        }
+    }
+
+    fn left(&self, time: Millis) -> String {
+        span((time - self.machine.now).max(0))
+    }
+
+    /// A time to come, as a wait and on the local clock.
+    fn until(&self, time: Millis) -> String {
+        let clock = self.machine.calendar.time_of_day(time).map(|clock| format!(" (until {})", Value::Time(clock / 1000 * 1000)));
+        format!("for another {}{}", self.left(time), clock.unwrap_or_default())
+    }
+}
+
+impl Machine {
+    pub(super) fn why(&self, compiled: &Compiled, name: &str) -> Result<String, String> {
+        let mut report = Report { machine: self, compiled, lines: Vec::new() };
+        match compiled.lookup(name) {
+            Some(Named::Rule(rule)) => report.rule(rule),
+            Some(Named::Output(output)) => report.output(output),
+            Some(Named::Sense(sense)) => report.value(name, Live::Sense(sense)),
+            Some(Named::State(state)) => report.value(name, Live::State(state)),
+            Some(Named::Signal(signal)) => report.value(name, Live::Signal(signal)),
+            Some(Named::Invariant(id)) => report.condition(0, &compiled.program.invariants[id].condition),
+            Some(Named::Action(action)) => {
+                let starts = self.view(compiled).live(Live::Runs(action));
+                report.line(0, format!("`{name}` is an action. Its starts so far: {starts}."));
+                let mut runs = self.runs.oldest_first();
+                runs.retain(|&key| self.runs[key].progress.running().any(|running| running == action));
+                runs.into_iter().for_each(|key| report.run(0, key));
+            }
+            Some(Named::Event(event)) => {
+                report.line(0, format!("`{name}` is an event, so it has no value between occurrences."));
+                for &rule in &compiled.listeners[event] {
+                    report.line(1, format!("`{}` is `on` it.", compiled.program.rules[rule].item.name));
+                }
+            }
+            None => {
+                let nearest = compiled.names.nearest(name).map(|near| format!("; did you mean `{near}`?"));
+                return Err(format!("nothing in the program is called `{name}`{}", nearest.unwrap_or_default()));
+            }
+        }
+        Ok(report.lines.join("\n"))
+    }
+}

@@ -1,0 +1,151 @@
+//! Why an output has its value.
+
+use super::condition::source;
+use super::{Report, shown, span};
+use crate::compile::outputs::Rank;
+use crate::engine::outputs::{Claim, Usage, Verdict};
+use crate::engine::{Holder, Limit};
+use crate::program::eval::World;
+use crate::program::{Live, OutputId, Part, RuleId};
+use crate::value::Value;
+
+impl Report<'_> {
+    pub(super) fn output(&mut self, id: OutputId) {
+        let (machine, output) = (self.machine, &self.compiled.program.outputs[id]);
+        let (name, value) = (&output.item.name, &machine.outputs.states[id].value);
+        let safe = if *value == output.safe { ", its safe value" } else { "" };
+        self.line(0, format!("`{name}` is {}{safe}.", shown(value, Some(&output.ty))));
+        if machine.view(self.compiled).live(Live::Healthy(Part::Output(id))) == Value::Bool(false) {
+            self.line(0, "Sending it is failing, so the device may not agree.");
+        }
+        let (claims, winner) = (machine.claims(self.compiled, id), machine.winner(self.compiled, id));
+        let is_winner = |claim: &Claim| winner.as_ref().is_some_and(|won| (won.by, won.run) == (claim.by, claim.run));
+        match &winner {
+            Some(claim) => self.claim(id, claim, ""),
+            None if machine.outputs.states[id].is_shut => self.line(0, "The program is stopping."),
+            None if claims.is_empty() => self.line(0, "Nobody holds it."),
+            None => self.line(0, "The program is paused."),
+        }
+        self.limits(0, id);
+        for claim in claims.iter().filter(|claim| !is_winner(claim)) {
+            let fate = match &winner {
+                Some(won) if won.rank > claim.rank => ", but is outranked",
+                Some(_) => " too",
+                None => ", but has no say",
+            };
+            self.claim(id, claim, fate);
+        }
+        for hold in &self.compiled.outputs.holds[id] {
+            if !claims.iter().any(|claim| claim.by == Holder::Rule(hold.rule) && claim.run.is_none()) {
+                self.idle_holder(id, hold.rule);
+            }
+        }
+    }
+
+    pub(super) fn holder(&self, holder: Holder) -> String {
+        let program = &self.compiled.program;
+        match holder {
+            Holder::Rule(id) => {
+                let rule = &program.rules[id];
+                let sort = if rule.is_reflex() { "reflex, " } else { "" };
+                format!("`{}` ({sort}priority {})", rule.item.name, rule.priority)
+            }
+            Holder::Action(id) => format!("`{}`", program.actions[id].item.name),
+            Holder::Override => "a person's override".into(),
+            Holder::Nobody => "nobody".into(),
+        }
+    }
+
+    fn claim(&mut self, id: OutputId, claim: &Claim, fate: &str) {
+        let (machine, output) = (self.machine, &self.compiled.program.outputs[id]);
+        let value = match &claim.value {
+            Value::Unknown => "its safe value, because something is unknown".into(),
+            value => shown(value, Some(&output.ty)),
+        };
+        let who = self.holder(claim.by);
+        match (claim.by, claim.run) {
+            (_, Some(run)) => {
+                self.line(0, format!("A run of {who} holds it at {value}{fate}."));
+                self.run(1, run);
+            }
+            (Holder::Rule(rule_id), _) => {
+                let rule = &self.compiled.program.rules[rule_id];
+                let blind = match machine.when(self.compiled, rule_id) {
+                    None if machine.is_active(self.compiled, rule_id) => ": a reflex stays active while its `when` is unknown",
+                    None => ": a guard stays in force while its `when` is unknown",
+                    _ => "",
+                };
+                self.line(0, format!("{who} holds it at {value}{fate}{blind}."));
+                let held = rule.holds.iter().filter(|hold| hold.output == id).map(|hold| &hold.value);
+                let parts = rule.when.iter().chain(held).filter(|expr| expr.as_constant().is_none());
+                parts.for_each(|expr| self.condition(1, expr));
+            }
+            _ => {
+                let end = machine.outputs.states[id].by_hand.as_ref().map(|(_, end)| self.until(*end));
+                self.line(0, format!("A person's override holds it at {value} {}{fate}.", end.unwrap_or_default()));
+            }
+        }
+    }
+
+    fn idle_holder(&mut self, id: OutputId, rule_id: RuleId) {
+        let program = &self.compiled.program;
+        let rule = &program.rules[rule_id];
+        let Some(hold) = rule.holds.iter().rfind(|hold| hold.output == id) else { return };
+        let (who, value) = (self.holder(Holder::Rule(rule_id)), source(program, &hold.value));
+        self.line(0, format!("{who} would hold it at `{value}`, but is not active."));
+        rule.when.iter().for_each(|when| self.condition(1, when));
+    }
+
+    /// The output's usage up to this moment.
+    pub(super) fn usage(&self, id: OutputId) -> Usage {
+        let mut usage = self.machine.outputs.limited[id].usage.clone();
+        usage.count(&self.compiled.program.outputs[id], self.machine.now);
+        usage
+    }
+
+    /// What a limit or a rival is doing to the winning hold.
+    pub(super) fn verdict(&self, id: OutputId) -> Option<String> {
+        let (program, now, usage) = (&self.compiled.program, self.machine.now, self.usage(id));
+        let output = &program.outputs[id];
+        let until = usage.refusal(output, now).and_then(|(_, end)| end).map(|end| self.until(end)).unwrap_or_default();
+        Some(match self.machine.outputs.limited[id].proposal.verdict {
+            Verdict::Follows => return None,
+            Verdict::Refused(Limit::OnlyIf) => format!("`only_if {}` refuses that until it is true", source(program, output.only_if.as_ref()?)),
+            Verdict::Refused(Limit::MaxOn) => format!("`max_on {}` refuses that until every holder lets go", span(output.max_on?)),
+            Verdict::Refused(Limit::Quota) => {
+                format!("`quota {} per {}` is used up, and refuses that {until}", span(output.quota?.allowed), span(output.quota?.per))
+            }
+            Verdict::Refused(Limit::MinOff) => format!("`min_off {}` refuses that {until}", span(output.min_off?)),
+            Verdict::KeptOn => format!("`min_on {}` keeps it on {}", span(output.min_on?), self.until(usage.kept_on_until(output, now)?)),
+            Verdict::Excluded(rival) => {
+                let (name, limited) = (&program.outputs[rival].item.name, &self.machine.outputs.limited[rival]);
+                let own = self.machine.outputs.limited[id].proposal.claim.as_ref().map_or(Rank::default(), |claim| claim.rank);
+                let kept = limited.usage.kept_on_until(&program.outputs[rival], now);
+                match (&limited.proposal.claim, kept) {
+                    (Some(claim), _) if claim.rank > own && limited.proposal.verdict == Verdict::Follows => {
+                        format!("it is `exclusive` with `{name}`, which is on for {}", self.holder(claim.by))
+                    }
+                    (_, Some(end)) => format!("it is `exclusive` with `{name}`, whose `min_on` keeps it on {}", self.until(end)),
+                    _ => format!("it is `exclusive` with `{name}`, which won the tie"),
+                }
+            }
+        })
+    }
+
+    pub(super) fn limits(&mut self, depth: usize, id: OutputId) {
+        let (output, usage) = (&self.compiled.program.outputs[id], self.usage(id));
+        if let Some(verdict) = self.verdict(id) {
+            self.line(depth, format!("But {verdict}."));
+        }
+        if self.machine.outputs.limited[id].proposal.verdict == Verdict::Refused(Limit::OnlyIf) {
+            output.only_if.iter().for_each(|gate| self.condition(depth + 1, gate));
+        }
+        if let Some(most) = output.max_on.filter(|&most| (1..most).contains(&usage.in_all)) {
+            self.line(depth, format!("It has used {} of its `max_on {}`.", span(usage.in_all), span(most)));
+        }
+        if let Some(quota) = output.quota.filter(|quota| (1..quota.allowed).contains(&usage.quota_used())) {
+            let (used, allowed, per) = (span(usage.quota_used()), span(quota.allowed), span(quota.per));
+            self.line(depth, format!("It has used {used} of its `quota {allowed} per {per}`."));
+        }
+    }
+}

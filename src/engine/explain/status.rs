@@ -1,0 +1,192 @@
+//! Everything about a running program at a glance. Times are in seconds.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::condition::type_of;
+use super::{Report, shown, span};
+use crate::compile::Compiled;
+use crate::engine::machine::Machine;
+use crate::engine::signals::Memory;
+use crate::engine::timers::Owner;
+use crate::program::eval::World;
+use crate::program::{Id, Live, Millis, Origin, Part};
+use crate::value::{Text, Value};
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub paused: bool,
+    pub senses: Vec<Sense>,
+    pub states: Vec<Reading>,
+    pub outputs: Vec<Output>,
+    pub runs: Vec<Run>,
+    pub waiting: Vec<Waiting>,
+    pub timers: Vec<Timer>,
+}
+
+/// A named value.
+#[derive(Debug, Serialize)]
+pub struct Reading {
+    pub name: Text,
+    pub value: serde_json::Value,
+    /// With its unit.
+    pub shown: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Sense {
+    #[serde(flatten)]
+    pub reading: Reading,
+    pub age: Option<f64>,
+    pub healthy: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Output {
+    #[serde(flatten)]
+    pub reading: Reading,
+    pub healthy: bool,
+    /// The holds in force, with the strongest first.
+    pub holders: Vec<Reading>,
+    /// What a limit or a rival is doing to the first of them.
+    pub limit: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Run {
+    pub by: Text,
+    pub age: f64,
+    /// Actions and steps, outermost first.
+    pub inside: Vec<String>,
+    pub doing: String,
+}
+
+/// Starts that have not begun.
+#[derive(Debug, Serialize)]
+pub struct Waiting {
+    pub by: Text,
+    pub count: usize,
+    pub because: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Timer {
+    pub what: String,
+    pub left: f64,
+}
+
+fn seconds(length: Millis) -> f64 {
+    length as f64 / 1000.0
+}
+
+impl Machine {
+    pub(in crate::engine) fn status(&self, compiled: &Compiled) -> Status {
+        let (program, view) = (&compiled.program, self.view(compiled));
+        let report = Report { machine: self, compiled, lines: Vec::new() };
+        let reading = |name: &Text, value: &Value, live| Reading {
+            name: name.clone(),
+            value: value.to_json(),
+            shown: shown(value, type_of(program, live)),
+        };
+        let current = |name, live| reading(name, &view.live(live), live);
+        let healthy = |part| view.live(Live::Healthy(part)) == Value::Bool(true);
+        let senses = program.senses.entries().map(|(id, sense)| Sense {
+            reading: current(&sense.item.name, Live::Sense(id)),
+            age: self.values.bands[id].seen().map(|seen| seconds(self.now - seen)),
+            healthy: healthy(Part::Sense(id)),
+        });
+        let outputs = program.outputs.entries().map(|(id, output)| Output {
+            reading: current(&output.item.name, Live::Output(id)),
+            healthy: healthy(Part::Output(id)),
+            holders: (self.claims(compiled, id).iter())
+                .filter_map(|claim| Some(reading(&claim.by.name(program)?, &claim.value, Live::Output(id))))
+                .collect(),
+            limit: report.verdict(id),
+        });
+        let runs = self.runs.oldest_first().into_iter().map(|key| &self.runs[key]).map(|run| Run {
+            by: compiled.starters[run.starter].name.clone(),
+            age: seconds(self.now - run.started),
+            inside: report.position(run),
+            doing: report.doing(run),
+        });
+        let waiting = self.starters.entries().filter(|(_, state)| !state.queue.is_empty());
+        let waiting = waiting.map(|(id, state)| Waiting {
+            by: compiled.starters[id].name.clone(),
+            count: state.queue.len(),
+            because: report.obstacle(id),
+        });
+        Status {
+            paused: self.paused,
+            senses: senses.collect(),
+            states: program.states.entries().map(|(id, state)| current(&state.item.name, Live::State(id))).collect(),
+            outputs: outputs.collect(),
+            runs: runs.collect(),
+            waiting: waiting.collect(),
+            timers: self.timers_to_show(compiled),
+        }
+    }
+
+    fn timers_to_show(&self, compiled: &Compiled) -> Vec<Timer> {
+        let (program, mut timers) = (&compiled.program, Vec::new());
+        let mut add = |due: Option<Millis>, what: String| timers.extend(due.map(|due| (due, what)));
+        for (id, operator) in compiled.graph.operators.entries() {
+            if let Memory::Condition(_) = self.memories[id] {
+                let text = program.sources.text(program.signals[operator.signal].item.span);
+                let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+                add(self.timers.due(Owner::Node, operator.node.index()), format!("`{text}` changes"));
+            }
+        }
+        for (id, event) in program.events.entries().filter(|(_, event)| matches!(event.origin, Origin::Schedule(_))) {
+            add(self.timers.due(Owner::Schedule, id.index()), format!("`{}` fires", event.item.name));
+        }
+        for (id, starter) in compiled.starters.entries() {
+            add(self.starters[id].rearm_at, format!("`{}` is armed again", starter.name));
+        }
+        for (id, output) in program.outputs.entries() {
+            let what = format!("a limit, refresh or override of `{}` falls due", output.item.name);
+            add(self.timers.due(Owner::Output, id.index()), what);
+        }
+        timers.sort();
+        timers.into_iter().map(|(due, what)| Timer { what, left: seconds(due - self.now) }).collect()
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = |seconds: f64| span((seconds * 1000.0) as Millis);
+        let row = |reading: &Reading, note: String| [reading.name.to_string(), reading.shown.clone(), note];
+        if self.paused {
+            writeln!(f, "Paused: only reflexes, safety instincts and overrides act.")?;
+        }
+        table(f, "Senses", &self.senses, |sense| {
+            let age = sense.age.map_or("no reading yet".into(), |age| format!("read {} ago", time(age)));
+            row(&sense.reading, if sense.healthy { age } else { format!("{age}; its source is down") })
+        })?;
+        table(f, "States", &self.states, |state| row(state, String::new()))?;
+        table(f, "Outputs", &self.outputs, |output| {
+            let holders: Vec<_> = output.holders.iter().map(|hold| format!("{} ({})", hold.name, hold.shown)).collect();
+            let held = if holders.is_empty() { "not held".into() } else { format!("held by {}", holders.join(" over ")) };
+            let limit = output.limit.iter().map(|limit| format!("but {limit}"));
+            let failing = (!output.healthy).then(|| "sending it is failing".into());
+            row(&output.reading, [held].into_iter().chain(limit).chain(failing).collect::<Vec<_>>().join("; "))
+        })?;
+        table(f, "Runs", &self.runs, |run| {
+            let path = run.inside.iter().map(|name| format!("{name}: ")).collect::<String>();
+            [run.by.to_string(), time(run.age), format!("{path}{}", run.doing)]
+        })?;
+        table(f, "Waiting starts", &self.waiting, |waiting| [waiting.by.to_string(), waiting.count.to_string(), waiting.because.clone()])?;
+        table(f, "Timers", &self.timers, |timer| [format!("in {}", time(timer.left)), timer.what.clone(), String::new()])
+    }
+}
+
+fn table<T>(f: &mut fmt::Formatter<'_>, title: &str, items: &[T], row: impl Fn(&T) -> [String; 3]) -> fmt::Result {
+    const WIDEST: usize = 32;
+    let rows: Vec<_> = items.iter().map(row).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST);
+    let (first, second) = (width(0), width(1));
+    if !rows.is_empty() {
+        writeln!(f, "{title}")?;
+    }
+    rows.iter().try_for_each(|[a, b, c]| writeln!(f, "{}", format!("  {a:first$}  {b:second$}  {c}").trim_end()))
+}

@@ -1,0 +1,134 @@
+//! All that changes as a program runs. Each sibling module looks after its own part of it.
+
+use jiff::tz::TimeZone;
+
+use super::calendar::Calendar;
+use super::deciding::Contest;
+use super::events::Events;
+use super::marks::Marks;
+use super::outputs::OutputsState;
+use super::rules::StarterState;
+use super::runs::Runs;
+use super::saved::Unsaved;
+use super::signals::Memory;
+use super::stop::Phase;
+use super::timers::Timers;
+use super::values::{Values, View};
+use super::{Effect, EffectKind, Setup};
+use crate::compile::Compiled;
+use crate::compile::graph::{NodeId, OperatorId};
+use crate::compile::names::Happening;
+use crate::compile::starters::StarterId;
+use crate::program::{InvariantId, Live, Millis, SenseId, Table};
+use crate::value::Value;
+
+pub struct Machine {
+    pub now: Millis,
+    pub values: Values,
+    pub timers: Timers,
+    pub effects: Vec<Effect>,
+    /// How many readings have been numbered, and the number of each sense's latest.
+    pub readings: u64,
+    pub serials: Table<SenseId, u64>,
+    pub memories: Table<OperatorId, Memory>,
+    /// Nodes that see a run's assignments only once it waits.
+    pub unseen: Marks<NodeId>,
+    pub events: Events,
+    pub calendar: Calendar,
+    pub starters: Table<StarterId, StarterState>,
+    pub contest: Contest,
+    pub runs: Runs,
+    pub outputs: OutputsState,
+    pub broken: Table<InvariantId, bool>,
+    pub unchecked: Marks<InvariantId>,
+    pub phase: Phase,
+    pub paused: bool,
+    pub halted: bool,
+    pub seed: u64,
+    /// How many ids and random numbers have been handed out.
+    pub issued: u64,
+    pub unsaved: Unsaved,
+}
+
+impl Machine {
+    pub fn new(compiled: &Compiled, setup: Setup) -> Self {
+        let (program, graph) = (&compiled.program, &compiled.graph);
+        let site = program.site.zone.as_ref().and_then(|zone| TimeZone::get(zone).ok());
+        let zone = site.or(setup.zone).unwrap_or(TimeZone::UTC);
+        let mut machine = Self {
+            now: 0,
+            values: Values::new(compiled, setup.variables),
+            timers: Timers::default(),
+            effects: Vec::new(),
+            readings: 0,
+            serials: program.senses.map(|_| 0),
+            memories: graph.operators.map(|operator| Memory::new(&program.signals[operator.signal].kind)),
+            unseen: Marks::new(graph.nodes.len()),
+            events: Events::new(compiled),
+            calendar: Calendar::new(compiled, zone, setup.wall),
+            starters: compiled.starters.map(|_| StarterState::default()),
+            contest: Contest::new(compiled),
+            runs: Runs::new(compiled),
+            outputs: OutputsState::new(compiled),
+            broken: program.invariants.map(|_| false),
+            unchecked: Marks::new(program.invariants.len()),
+            phase: Phase::Running,
+            paused: false,
+            halted: false,
+            seed: setup.seed,
+            issued: 0,
+            unsaved: Unsaved::default(),
+        };
+        for (id, state) in program.states.entries() {
+            machine.values.set_live(compiled, Live::State(id), state.initial.clone());
+        }
+        for action in program.actions.ids() {
+            machine.values.set_live(compiled, Live::Runs(action), 0);
+        }
+        machine.presume_safe(compiled);
+        machine
+    }
+
+    /// A machine with nothing to remember, whose next step is its start.
+    pub fn start(compiled: &Compiled, setup: Setup) -> Self {
+        let mut machine = Self::new(compiled, setup);
+        machine.review_all(compiled);
+        machine.happen(compiled, Happening::Start, Value::Unknown);
+        machine
+    }
+
+    /// Has the next step look at everything afresh.
+    pub fn review_all(&mut self, compiled: &Compiled) {
+        let graph = &compiled.graph;
+        graph.nodes.ids().for_each(|node| self.values.dirty.insert(node));
+        // No condition has this value, so that each rule hears of its own.
+        graph.rules.iter().flat_map(|rule| rule.when).for_each(|when| self.values.numbers[when] = -1.0);
+        compiled.starters.ids().for_each(|starter| self.contest.review(starter));
+        compiled.outputs.by_name.ids().for_each(|place| self.outputs.unresolved.insert(place));
+        self.review_schedules(compiled);
+    }
+
+    #[inline]
+    pub fn view<'a>(&'a self, compiled: &'a Compiled) -> View<'a> {
+        self.values.at(compiled, self.now)
+    }
+
+    pub fn report(&mut self, kind: EffectKind) {
+        self.effects.push(Effect { at: self.now, kind });
+    }
+
+    pub fn fault(&mut self, text: String) {
+        self.report(EffectKind::Fault(text.into()));
+    }
+
+    pub fn next_id(&mut self) -> u64 {
+        self.issued += 1;
+        self.issued
+    }
+
+    /// From 0 up to 1. It depends only on the seed, the ids issued so far and `salt`.
+    pub fn draw(&self, salt: u32) -> f64 {
+        let mix = |seed: u64| fastrand::Rng::with_seed(seed).u64(..);
+        fastrand::Rng::with_seed(mix(mix(self.seed) ^ self.issued) ^ u64::from(salt)).f64()
+    }
+}

@@ -1,0 +1,70 @@
+//! A set of ids that gives them back in order, at a cost that does not grow with its capacity.
+
+use std::marker::PhantomData;
+
+use crate::program::Id;
+
+#[derive(Debug)]
+pub struct Marks<I> {
+    words: Vec<u64>,
+    /// One bit for each word that may have any.
+    summary: Vec<u64>,
+    id: PhantomData<fn(I)>,
+}
+
+/// How far a pass over a set has come.
+#[derive(Default)]
+pub struct Cursor(usize);
+
+impl<I: Id> Marks<I> {
+    pub fn new(capacity: usize) -> Self {
+        let words = capacity / 64 + 1;
+        Self { words: vec![0; words], summary: vec![0; words.div_ceil(64)], id: PhantomData }
+    }
+
+    #[inline]
+    pub fn insert(&mut self, id: I) {
+        let index = id.index();
+        self.words[index / 64] |= 1 << (index % 64);
+        self.summary[index / 4096] |= 1 << (index / 64 % 64);
+    }
+
+    #[inline]
+    pub fn extend(&mut self, ids: &[I]) {
+        ids.iter().for_each(|&id| self.insert(id));
+    }
+
+    /// Only exact between passes.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.summary.iter().all(|&word| word == 0)
+    }
+
+    /// Removes the lowest id. During a pass, only ids above the last one may be added.
+    #[inline]
+    pub fn pop(&mut self, cursor: &mut Cursor) -> Option<I> {
+        loop {
+            let word = &mut self.words[cursor.0];
+            if *word != 0 {
+                let bit = word.trailing_zeros() as usize;
+                *word &= *word - 1;
+                return Some(I::new(cursor.0 * 64 + bit));
+            }
+            let first = cursor.0 / 64;
+            self.summary[first] &= !(1 << (cursor.0 % 64));
+            let next = first + self.summary[first..].iter().position(|&word| word != 0)?;
+            cursor.0 = next * 64 + self.summary[next].trailing_zeros() as usize;
+        }
+    }
+
+    /// Empties the set into `other`.
+    pub fn move_into(&mut self, other: &mut Self) {
+        self.drain().for_each(|id| other.insert(id));
+    }
+
+    /// Empties the set.
+    pub fn drain(&mut self) -> impl Iterator<Item = I> {
+        let mut cursor = Cursor::default();
+        std::iter::from_fn(move || self.pop(&mut cursor))
+    }
+}

@@ -1,0 +1,94 @@
+//! How long an output has been on, as its limits count it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Limit;
+use crate::program::{Millis, Output};
+use crate::value::Text;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub on_since: Option<Millis>,
+    pub off_since: Option<Millis>,
+    /// The counts below are up to this time.
+    counted_to: Millis,
+    /// For `max_on`.
+    pub in_all: Millis,
+    /// The rules that last wanted it on, and have not let go for a known reason.
+    pub wanted_by: Vec<Text>,
+    /// For `quota`: when the period began, and how much of it is used.
+    period: Option<(Millis, Millis)>,
+    /// Whose hold a limit is refusing.
+    pub refusing: Option<Text>,
+    pub refresh_at: Option<Millis>,
+}
+
+impl Usage {
+    pub fn count(&mut self, output: &Output, now: Millis) {
+        let from = std::mem::replace(&mut self.counted_to, now);
+        let is_on = self.on_since.is_some();
+        if is_on {
+            self.in_all += now - from;
+        }
+        let Some(per) = output.quota.map(|quota| quota.per.max(1)) else { return };
+        let period = self.period.filter(|(start, _)| from < start + per);
+        self.period = match period.or(is_on.then_some((from, 0))) {
+            Some((start, used)) if now < start + per => Some((start, used + if is_on { now - from } else { 0 })),
+            // It has been on since that period ended, so each has followed the one before.
+            Some((start, _)) if is_on => Some((now - (now - start) % per, (now - start) % per)),
+            _ => None,
+        };
+    }
+
+    /// Call [`Self::count`] first.
+    pub fn switch(&mut self, is_on: bool, now: Millis) {
+        if is_on {
+            self.on_since.get_or_insert(now);
+        } else if self.on_since.take().is_some() {
+            self.off_since = Some(now);
+            // A period that would begin just as it goes off has not begun.
+            self.period.take_if(|period| *period == (now, 0));
+        }
+    }
+
+    /// The limit that forbids it to be on, and when that ends if time alone ends it.
+    pub fn refusal(&self, output: &Output, now: Millis) -> Option<(Limit, Option<Millis>)> {
+        if output.max_on.is_some_and(|most| self.in_all >= most) {
+            return Some((Limit::MaxOn, None));
+        }
+        if let Some(quota) = output.quota
+            && self.quota_used() >= quota.allowed
+        {
+            return Some((Limit::Quota, self.period.map(|(start, _)| start + quota.per)));
+        }
+        let rested = self.off_since? + output.min_off?;
+        (self.on_since.is_none() && now < rested).then_some((Limit::MinOff, Some(rested)))
+    }
+
+    pub fn quota_used(&self) -> Millis {
+        self.period.map_or(0, |(_, used)| used)
+    }
+
+    /// The end of its `min_on`, if that is still to come.
+    pub fn kept_on_until(&self, output: &Output, now: Millis) -> Option<Millis> {
+        Some(self.on_since? + output.min_on?).filter(|&end| now < end)
+    }
+
+    /// When a limit next begins or ends.
+    pub fn next_change(&self, output: &Output, now: Millis) -> Option<Millis> {
+        if self.on_since.is_none() {
+            return self.refusing.as_ref().and(self.refusal(output, now)?.1);
+        }
+        let max_on = output.max_on.map(|most| now + most - self.in_all);
+        let quota = output.quota.map(|quota| {
+            let start = self.period.map_or(now, |(start, _)| start);
+            (now + quota.allowed - self.quota_used()).min(start + quota.per.max(1))
+        });
+        [max_on, quota, self.kept_on_until(output, now)].into_iter().flatten().min()
+    }
+
+    /// Whether a restart could tell the two apart. Counts follow from the time, so they cannot.
+    pub fn outline(&self) -> impl PartialEq + use<> {
+        (self.on_since, self.in_all == 0 && self.on_since.is_none(), self.wanted_by.clone(), self.refusing.clone())
+    }
+}

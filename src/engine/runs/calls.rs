@@ -1,0 +1,122 @@
+//! A run's calls: of actions, which run as part of it, and of plugins, which the host answers.
+
+use super::RunKey;
+use super::execute::Failure;
+use super::run::{Run, Wait};
+use crate::compile::Compiled;
+use crate::compile::code::Op;
+use crate::engine::explain::span;
+use crate::engine::machine::Machine;
+use crate::engine::saved::Key;
+use crate::engine::{CallId, Effect, EffectKind, Request};
+use crate::payload::fit;
+use crate::program::{Callee, Expr, Local, PluginFunction};
+use crate::value::{Text, Type, Value};
+
+impl Run {
+    /// The plugin's function that it is calling, and the type that it wants back.
+    pub fn calling<'a>(&self, compiled: &'a Compiled) -> Option<(&'a PluginFunction, &'a Type)> {
+        let Op::Call { callee: Callee::Plugin(target, ty), .. } = self.op(compiled) else { return None };
+        Some((&compiled.program.functions[target.function], ty))
+    }
+
+    /// It has sent a call that must not be sent again, and does not know what came of it.
+    pub fn is_in_doubt(&self, compiled: &Compiled) -> bool {
+        matches!(self.wait, Wait::Call { .. }) && self.calling(compiled).is_some_and(|(function, _)| !function.repeatable)
+    }
+}
+
+impl Machine {
+    pub(super) fn make_call(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        callee: &Callee,
+        args: &[Expr],
+        into: Local,
+    ) -> Result<(), Failure> {
+        match callee {
+            Callee::Action(action) => {
+                let args = self.eval_all(compiled, key, args);
+                self.enter_action(compiled, key, *action, args);
+            }
+            Callee::Random => {
+                self.next_id();
+                self.give_result(key, into, self.draw(u32::MAX).into());
+            }
+            Callee::Plugin(..) if self.is_cut_off(compiled, key, true) => {}
+            Callee::Plugin(target, _) => {
+                let known = |arg| self.known(compiled, key, arg, "a plugin cannot be given an unknown value");
+                let args = args.iter().map(known).collect::<Result<_, _>>()?;
+                let urgent = compiled.starters[self.runs[key].starter].is_reflex();
+                let (id, request) = (CallId(self.next_id()), Box::new(Request { target: *target, args, urgent }));
+                let deadline = Some(self.now + compiled.program.functions[target.function].timeout);
+                self.runs.unsent.push((id, EffectKind::Call { call: id, request }));
+                self.block(compiled, key, Wait::Call { id, deadline });
+            }
+            Callee::Test(call) => {
+                let (id, request) = (CallId(self.next_id()), Box::new((call.clone(), self.eval_all(compiled, key, args))));
+                self.runs.unsent.push((id, EffectKind::Test { call: id, request }));
+                self.block(compiled, key, Wait::Call { id, deadline: None });
+            }
+            Callee::Board(..) | Callee::Plan(_) | Callee::Ask(_) => {
+                return Err(self.failure(compiled, key, "pheromones, plans and models cannot run yet"));
+            }
+        }
+        Ok(())
+    }
+
+    fn eval_all(&mut self, compiled: &Compiled, key: RunKey, args: &[Expr]) -> Vec<Value> {
+        args.iter().map(|arg| self.eval(compiled, key, arg)).collect()
+    }
+
+    /// Completes the call that a run is at.
+    pub(super) fn give_result(&mut self, key: RunKey, into: Local, value: Value) {
+        *self.local(key, into) = value;
+        self.runs[key].frame_mut().pc += 1;
+    }
+
+    pub(in crate::engine) fn send_calls(&mut self) {
+        let at = self.now;
+        self.effects.extend(self.runs.unsent.drain(..).map(|(_, kind)| Effect { at, kind }));
+    }
+
+    pub(super) fn withdraw_call(&mut self, call: CallId) {
+        self.runs.calls.remove(&call);
+        match self.runs.unsent.iter().rposition(|(id, _)| *id == call) {
+            Some(index) => drop(self.runs.unsent.remove(index)),
+            None => self.report(EffectKind::Cancel { call }),
+        }
+    }
+
+    pub(in crate::engine) fn answer(&mut self, call: CallId, answer: Result<Value, Text>) {
+        if let Some(key) = self.runs.calls.remove(&call) {
+            self.runs[key].wait = Wait::Answered(answer);
+            self.unsaved.insert(Key::Run(self.runs[key].id));
+            self.runs.wake(key);
+        }
+    }
+
+    pub(super) fn take_answer(&mut self, compiled: &Compiled, key: RunKey) {
+        let (Wait::Answered(answer), &Op::Call { into, .. }) = (self.unblock(compiled, key), self.runs[key].op(compiled)) else {
+            return;
+        };
+        let answer = match (answer, self.runs[key].calling(compiled)) {
+            (Ok(_), Some((_, Type::Nothing))) => Ok(Value::Unknown),
+            (Ok(value), Some((function, ty))) if value.is_known() => {
+                fit(&value, ty).map_err(|why| format!("the answer of `{}` does not fit: {why}", function.name).into())
+            }
+            (answer, _) => answer,
+        };
+        match answer {
+            Ok(value) => self.give_result(key, into, value),
+            Err(reason) => self.fail(compiled, key, reason),
+        }
+    }
+
+    pub(super) fn time_call_out(&mut self, compiled: &Compiled, key: RunKey) {
+        let Some((function, _)) = self.runs[key].calling(compiled) else { return };
+        let why = format!("`{}.{}` gave no answer in {}", function.plugin, function.name, span(function.timeout));
+        self.fail(compiled, key, self.failure(compiled, key, &why));
+    }
+}

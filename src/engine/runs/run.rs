@@ -1,0 +1,212 @@
+//! A run is plain data, so it can be saved, resumed and replayed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::compile::code::Pc;
+use crate::compile::starters::StarterId;
+use crate::engine::{CallId, RunId};
+use crate::program::{ActionId, Local, Millis, OutputId};
+use crate::value::{Text, Value};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    #[serde(skip)]
+    pub starter: StarterId,
+    pub started: Millis,
+    /// What the host gave it, so that the same call can find it after a restart.
+    pub args: Vec<Value>,
+    pub progress: Progress,
+    pub undos: Vec<Undo>,
+    pub wait: Wait,
+    pub checkpoint: Option<Box<Checkpoint>>,
+    /// An interruption that has not landed yet, or whose undos are running.
+    pub interruption: Option<Interruption>,
+    /// Since its last wait.
+    pub statements: u32,
+    pub operations: u32,
+    /// Put aside by a stop, to carry on at the next start.
+    #[serde(skip)]
+    pub is_parked: bool,
+    #[serde(skip)]
+    pub is_ready: bool,
+    #[serde(skip)]
+    pub is_on_disk: bool,
+}
+
+/// Where a run is.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Progress {
+    pub frames: Vec<Frame>,
+    /// Innermost last. Each frame has one.
+    pub scopes: Vec<Scope>,
+    /// For one output, the last hides the others.
+    pub holds: Vec<RunHold>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Frame {
+    pub action: ActionId,
+    pub pc: Pc,
+    pub locals: Vec<Value>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Scope {
+    pub kind: ScopeKind,
+    /// How many undos there were when it began.
+    pub undos: usize,
+    pub deadline: Option<Millis>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum ScopeKind {
+    Action,
+    UndoBlock,
+    Step { name: Text, body: Pc, timeout: Option<Millis>, retries: u32, failures: u32 },
+    Atomic { limit: Millis },
+    Try { why: Local, catch: Pc },
+    /// Undos are running, on the way out to the scope `to` or, without one, to the run's end.
+    /// There is a `failure` unless the run was interrupted.
+    Unwinding { to: Option<usize>, failure: Option<Text> },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunHold {
+    pub output: OutputId,
+    pub value: Value,
+    /// The step or action that it ends with.
+    pub scope: usize,
+    /// Higher for a later hold.
+    pub serial: u64,
+}
+
+/// An `undo` block, with the locals as they were when it was registered.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Undo {
+    pub frame: Frame,
+    pub limit: Millis,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub progress: Progress,
+    pub at: Millis,
+}
+
+/// Except for `Time`, the run is still at the operation that waits.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub enum Wait {
+    #[default]
+    None,
+    Time(Millis),
+    Condition { is_blind: bool },
+    Event,
+    Call { id: CallId, deadline: Option<Millis> },
+    Answered(Result<Value, Text>),
+}
+
+/// When two meet, the later one here stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Interruption {
+    /// The program is stopping. A run with nothing to undo is put aside instead.
+    Stop,
+    /// It will resume from its checkpoint, if it has one.
+    Outranked,
+    Final,
+}
+
+impl Run {
+    /// A run has a frame for as long as it lives.
+    pub fn frame(&self) -> &Frame {
+        &self.progress.frames[self.progress.frames.len() - 1]
+    }
+
+    pub fn frame_mut(&mut self) -> &mut Frame {
+        let last = self.progress.frames.len() - 1;
+        &mut self.progress.frames[last]
+    }
+
+    pub fn enter(&mut self, kind: ScopeKind, deadline: Option<Millis>) {
+        self.progress.scopes.push(Scope { kind, undos: self.undos.len(), deadline });
+    }
+
+    pub fn innermost(&self, test: impl Fn(&ScopeKind) -> bool) -> Option<usize> {
+        self.progress.scopes.iter().rposition(|scope| test(&scope.kind))
+    }
+
+    /// Inside `atomic` or an undo.
+    pub fn is_protected(&self) -> bool {
+        self.innermost(ScopeKind::protects).is_some()
+    }
+
+    /// It has been interrupted for good or has failed, and only its end is to come.
+    pub fn is_leaving(&self) -> bool {
+        self.interruption > Some(Interruption::Stop) || self.is_ending()
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.innermost(|kind| matches!(kind, ScopeKind::Unwinding { to: None, .. })).is_some()
+    }
+
+    /// The scopes inside the undo that is running, or all if none is.
+    pub fn own_scopes(&self) -> impl Iterator<Item = (usize, &Scope)> {
+        let floor = self.innermost(|kind| matches!(kind, ScopeKind::Unwinding { .. }));
+        self.progress.scopes.iter().enumerate().skip(floor.unwrap_or(0))
+    }
+
+    /// The first deadline that can land now, and its scope. `atomic` holds off those of outer steps.
+    pub fn deadline(&self) -> Option<(Millis, usize)> {
+        let shield = self.innermost(ScopeKind::protects).unwrap_or(0);
+        let live = self.own_scopes().filter(|(index, scope)| *index >= shield || scope.kind.protects());
+        live.filter_map(|(index, scope)| Some((scope.deadline?, index))).min()
+    }
+
+    /// The hold that it has in force on an output.
+    pub fn hold(&self, output: OutputId) -> Option<&RunHold> {
+        self.progress.holds.iter().rfind(|hold| hold.output == output)
+    }
+
+    /// Its holds ask for the safe values, because it cannot tell when to let go.
+    pub fn is_blind(&self) -> bool {
+        self.is_parked || matches!(self.wait, Wait::Condition { is_blind: true })
+    }
+
+    /// Whether it holds together, as one read from a damaged store may not.
+    pub fn is_sound(&self) -> bool {
+        let Progress { frames, scopes, .. } = &self.progress;
+        let points_back = |(depth, scope): (usize, &Scope)| match scope.kind {
+            ScopeKind::Unwinding { to, .. } => to.is_none_or(|to| to < depth),
+            _ => true,
+        };
+        scopes.first().is_some_and(|scope| matches!(scope.kind, ScopeKind::Action))
+            && scopes.iter().filter(|scope| scope.kind.has_frame()).count() == frames.len()
+            && scopes.iter().enumerate().all(points_back)
+    }
+
+    /// Every action whose code it may still need.
+    pub fn actions(&self) -> impl Iterator<Item = ActionId> {
+        let saved = self.checkpoint.iter().flat_map(|checkpoint| &checkpoint.progress.frames);
+        let undos = self.undos.iter().map(|undo| &undo.frame);
+        self.progress.frames.iter().chain(saved).chain(undos).map(|frame| frame.action)
+    }
+}
+
+impl Progress {
+    /// The actions that are under way, outermost first.
+    pub fn running(&self) -> impl Iterator<Item = ActionId> {
+        let scopes = self.scopes.iter().filter(|scope| scope.kind.has_frame());
+        let frames = scopes.zip(&self.frames).filter(|(scope, _)| matches!(scope.kind, ScopeKind::Action));
+        frames.map(|(_, frame)| frame.action)
+    }
+}
+
+impl ScopeKind {
+    pub fn has_frame(&self) -> bool {
+        matches!(self, Self::Action | Self::UndoBlock)
+    }
+
+    pub fn protects(&self) -> bool {
+        matches!(self, Self::Atomic { .. } | Self::Unwinding { .. })
+    }
+}

@@ -1,0 +1,91 @@
+//! What survives a restart or a reload. Everything is kept by name, so the program may be edited.
+
+mod parts;
+mod restore;
+mod save;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::RunId;
+use crate::compile::graph::OperatorId;
+use crate::compile::starters::StarterId;
+use crate::program::{ActionId, EventId, OutputId, StateId};
+
+/// Small JSON parts, each under a name of its own. The part `meta` has the format's version.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Saved {
+    pub parts: BTreeMap<String, String>,
+}
+
+/// A part to write, or with `None` to delete.
+pub type Change = (String, Option<String>);
+
+/// Saved state that is damaged, or was written by a later release.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct RestoreError(String);
+
+impl Saved {
+    /// The wall clock when it was last saved.
+    pub fn wall(&self) -> Option<i64> {
+        Some(self.meta().ok()??.wall)
+    }
+
+    pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
+        for (name, part) in changes {
+            match part {
+                Some(part) => self.parts.insert(name, part),
+                None => self.parts.remove(&name),
+            };
+        }
+    }
+}
+
+/// A part, as the running engine knows it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    Meta,
+    State(StateId),
+    Memory(OperatorId),
+    Edge(EventId),
+    Schedule(EventId),
+    Starter(StarterId),
+    Output(OutputId),
+    Run(RunId),
+    Runs(ActionId),
+}
+
+/// What has changed since it was last handed to the host.
+#[derive(Default)]
+pub struct Unsaved {
+    keys: FxHashSet<Key>,
+    pub windows: bool,
+    /// Until the first time, everything has.
+    has_begun: bool,
+    /// Parts that the host has and that nothing here owns.
+    orphans: Vec<String>,
+}
+
+impl Unsaved {
+    #[inline]
+    pub fn insert(&mut self, key: Key) {
+        if self.has_begun {
+            self.keys.insert(key);
+        }
+    }
+
+    pub fn end_run(&mut self, id: RunId, is_on_disk: bool) {
+        if is_on_disk {
+            self.keys.insert(Key::Run(id));
+        } else {
+            self.keys.remove(&Key::Run(id));
+        }
+    }
+
+    pub fn any(&self) -> bool {
+        !self.has_begun || !self.keys.is_empty()
+    }
+}

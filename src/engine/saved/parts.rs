@@ -1,0 +1,174 @@
+//! The saved form. A change to any type in it needs a new [`VERSION`] and a migration, unless it
+//! only adds a field with a default.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{RestoreError, Saved};
+use crate::compile::{Compiled, Named};
+use crate::engine::outputs::Usage;
+use crate::engine::rules::StarterState;
+use crate::engine::runs::{Frame, Progress, Run};
+use crate::engine::signals::Memory;
+use crate::program::{ActionId, Millis, OutputId};
+use crate::value::{Text, Value};
+
+pub const VERSION: u32 = 1;
+pub const META: &str = "meta";
+pub const LIVE: &str = "live";
+
+#[derive(Serialize, Deserialize)]
+pub struct Meta {
+    pub version: u32,
+    pub now: Millis,
+    pub wall: i64,
+    pub issued: u64,
+    pub readings: u64,
+    pub paused: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StatePart {
+    pub value: Value,
+    /// Its type as it was written, to notice a change of unit.
+    pub ty: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MemoryPart {
+    pub at: Millis,
+    pub ty: String,
+    pub memory: Memory,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OutputPart {
+    pub value: Value,
+    pub ty: String,
+    pub usage: Usage,
+    pub by_hand: Option<(Value, Millis)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunPart {
+    /// The rule, or for a run of the host's the action.
+    pub starter: Text,
+    pub run: Portable<Run>,
+}
+
+/// What only a snapshot has.
+#[derive(Serialize, Deserialize)]
+pub struct LivePart {
+    pub seed: u64,
+    pub wall_offset: i64,
+    pub wall_floor: i64,
+    pub readings: Vec<Reading>,
+    /// Senses, events, outputs and links.
+    pub unhealthy: Vec<Text>,
+    pub broken: Vec<Text>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reading {
+    pub sense: Text,
+    pub ty: String,
+    pub value: Value,
+    pub seen: Millis,
+    pub serial: u64,
+}
+
+pub fn read<T: DeserializeOwned>(name: &str, json: &str) -> Result<T, RestoreError> {
+    serde_json::from_str(json).map_err(|error| damaged(name, &error.to_string()))
+}
+
+pub fn damaged(name: &str, why: &str) -> RestoreError {
+    RestoreError(format!("the saved state is damaged, in its part `{name}`: {why}"))
+}
+
+impl Saved {
+    /// `None` if nothing was ever saved.
+    pub(super) fn meta(&self) -> Result<Option<Meta>, RestoreError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let Some(json) = self.parts.get(META) else {
+            return if self.parts.is_empty() { Ok(None) } else { Err(damaged(META, "it is missing")) };
+        };
+        match read::<Versioned>(META, json)?.version {
+            VERSION => read(META, json).map(Some),
+            later => Err(RestoreError(format!(
+                "the saved state has format {later}, from a later release of hill; this one reads format {VERSION}"
+            ))),
+        }
+    }
+}
+
+/// Something that holds ids of actions and outputs.
+pub trait Refers {
+    fn progresses(&mut self) -> (Vec<&mut Progress>, Vec<&mut Frame>);
+
+    fn ids(&mut self) -> (Vec<&mut Frame>, Vec<&mut OutputId>) {
+        let ((progresses, mut frames), mut outputs) = (self.progresses(), Vec::new());
+        for progress in progresses {
+            frames.extend(&mut progress.frames);
+            outputs.extend(progress.holds.iter_mut().map(|hold| &mut hold.output));
+        }
+        (frames, outputs)
+    }
+}
+
+impl Refers for Run {
+    fn progresses(&mut self) -> (Vec<&mut Progress>, Vec<&mut Frame>) {
+        let saved = self.checkpoint.iter_mut().map(|checkpoint| &mut checkpoint.progress);
+        (saved.chain([&mut self.progress]).collect(), self.undos.iter_mut().map(|undo| &mut undo.frame).collect())
+    }
+}
+
+impl Refers for StarterState {
+    fn progresses(&mut self) -> (Vec<&mut Progress>, Vec<&mut Frame>) {
+        let resumes = self.queue.iter_mut().filter_map(|start| start.resume.as_mut());
+        (resumes.map(|checkpoint| &mut checkpoint.progress).collect(), Vec::new())
+    }
+}
+
+/// A value with the names behind its ids, and the fingerprints of its actions.
+#[derive(Serialize, Deserialize)]
+pub struct Portable<T> {
+    value: T,
+    actions: BTreeMap<u32, (Text, String)>,
+    outputs: BTreeMap<u32, (Text, String)>,
+}
+
+impl<T: Refers> Portable<T> {
+    pub fn new(compiled: &Compiled, mut value: T) -> Self {
+        let (program, (frames, outputs)) = (&compiled.program, value.ids());
+        let action = |id: ActionId| (id.0, (program.actions[id].item.name.clone(), compiled.code[id].fingerprint.clone()));
+        let output = |id: OutputId| (id.0, (program.outputs[id].item.name.clone(), program.outputs[id].ty.to_string()));
+        let actions = frames.iter().map(|frame| action(frame.action)).collect();
+        let outputs = outputs.iter().map(|id| output(**id)).collect();
+        Self { value, actions, outputs }
+    }
+
+    /// The value with this program's ids, and whether all that it refers to is unchanged.
+    pub fn open(mut self, compiled: &Compiled) -> (T, bool) {
+        let (frames, outputs) = self.value.ids();
+        let actions_fit = frames.into_iter().all(|frame| {
+            let Some((name, fingerprint)) = self.actions.get(&frame.action.0) else { return false };
+            let Some(Named::Action(id)) = compiled.lookup(name) else { return false };
+            let code = &compiled.code[id];
+            frame.action = id;
+            frame.locals.resize(code.locals, Value::Unknown);
+            code.fingerprint == *fingerprint && (frame.pc as usize) < code.ops.len()
+        });
+        let outputs_fit = outputs.into_iter().all(|output| {
+            let Some((name, ty)) = self.outputs.get(&output.0) else { return false };
+            let Some(Named::Output(id)) = compiled.lookup(name) else { return false };
+            *output = id;
+            compiled.program.outputs[id].ty.to_string() == *ty
+        });
+        (self.value, actions_fit && outputs_fit)
+    }
+}

@@ -1,0 +1,258 @@
+//! Reads parts back into an engine, whose program may have been edited since.
+
+use super::parts::{
+    LIVE, LivePart, META, MemoryPart, Meta, OutputPart, Portable, RunPart, StatePart, damaged, read,
+};
+use super::save::parts_with_health;
+use super::{RestoreError, Saved};
+use crate::compile::names::Happening;
+use crate::compile::starters::StarterId;
+use crate::compile::{Compiled, Named};
+use crate::engine::explain::span;
+use crate::engine::machine::Machine;
+use crate::engine::rules::{Sight, StarterState};
+use crate::engine::signals::Memory;
+use crate::engine::Setup;
+use crate::payload::fit;
+use crate::program::{Live, Millis, Origin, OutputId, Refresh, SignalId, StateId};
+use crate::value::{Literal, Type, Value};
+
+/// An occurrence from outside that has waited longer than this does not outlive a restart.
+const OLDEST_OUTSIDE_EVENT: Millis = 60_000;
+
+impl Machine {
+    /// After a crash or a stop, `down` later.
+    pub(in crate::engine) fn restore(compiled: &Compiled, setup: Setup, saved: &Saved, down: Millis) -> Result<Self, RestoreError> {
+        let (wall, down) = (setup.wall, down.max(0));
+        let Some(meta) = saved.meta()? else { return Ok(Self::start(compiled, setup)) };
+        let mut machine = Self::load(compiled, setup, saved, &meta, false)?;
+
+        // The gap in every sense begins where the saved state ends.
+        machine.calendar.offset = meta.wall - meta.now;
+        machine.review_all(compiled);
+        machine.propagate(compiled);
+        machine.now += down;
+        (machine.calendar.offset, machine.calendar.floor) = (wall - machine.now, meta.wall);
+        if wall < meta.wall && compiled.graph.calendar.is_some() {
+            let saved = Value::Timestamp(meta.wall);
+            machine.fault(format!("the clock is earlier than the last save, at {saved}: calendar values are unknown until then"));
+        }
+        compiled.starters.ids().for_each(|starter| machine.after_outage(compiled, starter));
+        machine.load_runs(compiled, saved, Some(down))?;
+        machine.review_all(compiled);
+        machine.happen(compiled, Happening::Start, Value::Unknown);
+        let now = machine.now;
+        machine.effects.iter_mut().for_each(|effect| effect.at = now);
+        Ok(machine)
+    }
+
+    /// From a snapshot, with no gap.
+    pub(in crate::engine) fn resume(compiled: &Compiled, setup: Setup, snapshot: &Saved) -> Result<Self, RestoreError> {
+        let (Some(meta), Some(live)) = (snapshot.meta()?, snapshot.parts.get(LIVE)) else {
+            return Err(damaged(LIVE, "it is missing"));
+        };
+        let live: LivePart = read(LIVE, live)?;
+        let setup = Setup { wall: meta.now + live.wall_offset, seed: live.seed, ..setup };
+        let mut machine = Self::load(compiled, setup, snapshot, &meta, true)?;
+        (machine.calendar.offset, machine.calendar.floor) = (live.wall_offset, live.wall_floor);
+        for reading in live.readings {
+            let Some(Named::Sense(id)) = compiled.lookup(&reading.sense) else { continue };
+            if let Ok(value) = refit(reading.value, &reading.ty, &compiled.program.senses[id].ty) {
+                machine.restore_reading(compiled, id, value, reading.seen);
+                machine.serials[id] = reading.serial;
+            }
+        }
+        machine.readings = meta.readings;
+        for (part, name) in parts_with_health(&compiled.program) {
+            machine.values.set_live(compiled, Live::Healthy(part), !live.unhealthy.contains(name));
+        }
+        machine.broken = compiled.program.invariants.map(|invariant| live.broken.contains(&invariant.item.name));
+        machine.load_runs(compiled, snapshot, None)?;
+        machine.review_all(compiled);
+        Ok(machine)
+    }
+
+    /// Everything but the runs.
+    fn load(compiled: &Compiled, setup: Setup, saved: &Saved, meta: &Meta, is_snapshot: bool) -> Result<Self, RestoreError> {
+        let (mut machine, program) = (Self::new(compiled, setup), &compiled.program);
+        (machine.now, machine.issued) = (meta.now, meta.issued);
+        (machine.readings, machine.paused) = (meta.readings, meta.paused);
+        for (key, json) in saved.parts.iter().filter(|(key, _)| ![META, LIVE].contains(&key.as_str())) {
+            // Whatever still has an owner is written again after this is deleted.
+            machine.unsaved.orphans.push(key.clone());
+            let (sort, name) = key.split_once('/').ok_or_else(|| damaged(key, "no such part exists"))?;
+            let event = || program.events.entries().find(|(_, event)| event.item.name == name);
+            match (sort, compiled.lookup(name)) {
+                ("state", Some(Named::State(id))) => machine.load_state(compiled, id, read(key, json)?),
+                ("state", _) => {
+                    let StatePart { value, .. } = read(key, json)?;
+                    machine.fault(format!("the state `{name}` is gone from the program; its value was {}", Literal(&value)));
+                }
+                ("memory", Some(Named::Signal(id))) => machine.load_memory(compiled, id, read(key, json)?, is_snapshot),
+                ("output", Some(Named::Output(id))) => machine.load_output(compiled, id, read(key, json)?, is_snapshot),
+                ("edge", Some(Named::Event(id))) => machine.events.edges[id] = read(key, json)?,
+                ("schedule", _) => match event() {
+                    Some((id, event)) if matches!(event.origin, Origin::Schedule(_)) => {
+                        machine.calendar.handled[id] = read(key, json)?;
+                    }
+                    _ => {}
+                },
+                ("runs", Some(Named::Action(id))) => drop(machine.values.set_live(compiled, Live::Runs(id), read::<i64>(key, json)?)),
+                ("starter", _) => machine.load_starter(compiled, name, read(key, json)?),
+                _ => {}
+            }
+        }
+        Ok(machine)
+    }
+
+    fn load_state(&mut self, compiled: &Compiled, id: StateId, part: StatePart) {
+        let state = &compiled.program.states[id];
+        match refit(part.value, &part.ty, &state.ty) {
+            Ok(value) => self.set_state(compiled, id, value),
+            Err(old) => self.fault(format!(
+                "the state `{}` was {} ({}), which does not fit its new type {}; it begins again at {}",
+                state.item.name,
+                Literal(&old),
+                part.ty,
+                state.ty,
+                Literal(&state.initial),
+            )),
+        }
+    }
+
+    fn load_memory(&mut self, compiled: &Compiled, id: SignalId, part: MemoryPart, is_snapshot: bool) {
+        let (signal, mut memory) = (&compiled.program.signals[id], part.memory);
+        let Some(&operator) = compiled.graph.operator_of.get(&id) else { return };
+        if !self.memories[operator].is_like(&memory) || part.ty != signal.ty.to_string() {
+            return self.fault(format!("`{}` has changed its kind or type, and begins again", signal.item.name));
+        }
+        if let (Memory::Last(last), false) = (&mut memory, is_snapshot) {
+            // It is saved less often than the rest, so it is only known to have held until then.
+            last.lost_at.get_or_insert(part.at);
+        }
+        self.memories[operator] = memory;
+    }
+
+    fn load_output(&mut self, compiled: &Compiled, id: OutputId, part: OutputPart, is_snapshot: bool) {
+        let (output, plan) = (&compiled.program.outputs[id], &compiled.outputs.plans[id]);
+        let state = &mut self.outputs.states[id];
+        let value = refit(part.value, &part.ty, &output.ty).ok().filter(Value::is_known);
+        if let Some(value) = value.filter(|_| is_snapshot || plan.is_saved) {
+            state.is_owed = !is_snapshot && output.refresh != Refresh::Never;
+            self.values.set(compiled, plan.slot, &value);
+            state.value = value;
+        }
+        let mut usage = if plan.group.is_some() { part.usage } else { Default::default() };
+        if usage.on_since.is_none() && state.value.is_known() && state.value != output.safe {
+            // Its limits are new, and count from now.
+            usage.count(output, self.now);
+            usage.switch(true, self.now);
+        }
+        self.outputs.limited[id].usage = usage;
+        let Some((value, until)) = part.by_hand else { return };
+        match refit(value, &part.ty, &output.ty) {
+            Ok(value) => state.by_hand = Some((value, until)),
+            Err(_) => self.fault(format!("the override of `{}` does not fit its new type, and has ended", output.item.name)),
+        }
+    }
+
+    fn load_starter(&mut self, compiled: &Compiled, name: &str, part: Portable<StarterState>) {
+        let (mut state, is_unchanged) = part.open(compiled);
+        let (waiting, id) = (state.queue.len(), starter(compiled, name));
+        let action = id.map(|id| &compiled.starters[id]).filter(|starter| starter.priority > 0).and_then(|starter| starter.action);
+        state.queue.retain_mut(|start| {
+            let Some(action) = action.map(|action| &compiled.program.actions[action]) else { return false };
+            if start.resume.is_some() {
+                return is_unchanged;
+            }
+            let mut args = start.args.iter_mut().zip(&action.params);
+            let fits = args.all(|(arg, (_, ty))| !arg.is_known() || fit(arg, ty).map(|new| *arg = new).is_ok());
+            fits && start.args.len() == action.params.len()
+        });
+        if let lost @ 1.. = waiting - state.queue.len() {
+            self.fault(format!("`{name}` has changed, and lost {lost} of its waiting starts"));
+        }
+        let Some(id) = id else { return };
+        if let Some(rule) = compiled.starters[id].rule.map(|rule| &compiled.program.rules[rule]) {
+            state.is_active &= rule.is_reflex() && rule.on.is_empty();
+            let rearm_at = state.last_start.zip(rule.every).map(|(last, every)| last + every);
+            state.rearm_at = rearm_at.filter(|_| state.has_fired && state.queue.is_empty() || state.rearm_at.is_some());
+        }
+        self.starters[id] = state;
+    }
+
+    fn after_outage(&mut self, compiled: &Compiled, id: StarterId) {
+        let (state, now) = (&mut self.starters[id], self.now);
+        let waiting = state.queue.len();
+        state.sight = Sight::Starting;
+        state.queue.retain(|start| !start.is_outside || now - start.since <= OLDEST_OUTSIDE_EVENT);
+        let dropped = waiting - state.queue.len();
+        state.queue.retain(|start| !start.is_for_stop);
+        if compiled.starters[id].rule.is_none() {
+            self.runs.unclaimed.extend(state.queue.iter().filter_map(|start| Some((id, start.args.clone(), start.id?))));
+        }
+        if dropped > 0 {
+            let (name, limit) = (&compiled.starters[id].name, span(OLDEST_OUTSIDE_EVENT));
+            self.fault(format!("`{name}` dropped {dropped} of its queued events, which were over {limit} old"));
+        }
+    }
+
+    fn load_runs(&mut self, compiled: &Compiled, saved: &Saved, down: Option<Millis>) -> Result<(), RestoreError> {
+        let parts = saved.parts.iter().filter(|(key, _)| key.starts_with("run/"));
+        let mut runs = Vec::new();
+        for (key, json) in parts {
+            let RunPart { starter: name, run } = read(key, json)?;
+            let (mut run, is_unchanged) = run.open(compiled);
+            if !run.is_sound() {
+                return Err(damaged(key, "its scopes do not match its frames"));
+            }
+            match starter(compiled, &name).filter(|&id| is_unchanged && compiled.starters[id].priority > 0) {
+                Some(id) => {
+                    run.starter = id;
+                    runs.push(run);
+                }
+                None => {
+                    let undos = run.undos.len();
+                    self.fault(format!("a run of `{name}` cannot carry on, because its code has changed; undos left unrun: {undos}"));
+                    self.rearm_keep(compiled, &name);
+                }
+            }
+        }
+        runs.sort_by_key(|run| run.id);
+        for run in runs {
+            let starter = &compiled.starters[run.starter];
+            if down.is_some() && starter.rule.is_none() && !starter.is_harness {
+                self.runs.unclaimed.push((run.starter, run.args.clone(), run.id));
+            }
+            let key = self.install(compiled, run);
+            down.into_iter().for_each(|down| self.recover(compiled, key, down));
+        }
+        Ok(())
+    }
+
+    /// A `keep` whose run was lost starts again, as it does after an interruption.
+    fn rearm_keep(&mut self, compiled: &Compiled, name: &str) {
+        if let Some(Named::Rule(rule)) = compiled.lookup(name) {
+            self.starters[StarterId::of_rule(rule)].has_fired &= !compiled.program.rules[rule].keep;
+        }
+    }
+}
+
+fn starter(compiled: &Compiled, name: &str) -> Option<StarterId> {
+    match compiled.lookup(name)? {
+        Named::Rule(rule) => Some(StarterId::of_rule(rule)),
+        Named::Action(action) => Some(StarterId::of_host(&compiled.program, action)),
+        _ => None,
+    }
+}
+
+/// A saved value as its new type, or else back as it was. A number never changes its unit.
+fn refit(value: Value, was: &str, ty: &Type) -> Result<Value, Value> {
+    let is_same = was == ty.to_string();
+    let is_bare = ["int", "float"].contains(&was) && matches!(ty, Type::Int | Type::Float);
+    match &value {
+        Value::Unknown => Ok(value),
+        Value::Int(_) | Value::Float(_) | Value::Bool(_) if !is_same && !is_bare => Err(value),
+        _ => fit(&value, ty).map_err(|_| value),
+    }
+}

@@ -1,0 +1,65 @@
+//! How long a condition has been true.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::window::BUCKETS;
+use crate::engine::timers::NEVER;
+use crate::engine::values::Drift;
+use crate::program::Millis;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Total {
+    /// The start and the end of each stretch that is over, oldest first.
+    stretches: VecDeque<(Millis, Millis)>,
+    /// Their sum.
+    ended: Millis,
+    since: Option<Millis>,
+}
+
+impl Total {
+    /// Says whether the condition has changed. With a `length` of `NEVER`, nothing is forgotten.
+    pub fn follow(&mut self, now: Millis, holds: bool, length: Millis) -> bool {
+        if holds == self.since.is_some() {
+            return false;
+        }
+        if let Some(start) = std::mem::replace(&mut self.since, holds.then_some(now)) {
+            self.ended += now - start;
+            let is_full = self.stretches.len() >= BUCKETS;
+            match self.stretches.back_mut() {
+                _ if length == NEVER => {}
+                // Merging keeps the sum, and errs towards remembering it for longer.
+                Some(last) if is_full && same_bucket(last.1, now, length) => *last = (start - (last.1 - last.0), now),
+                _ => self.stretches.push_back((start, now)),
+            }
+        }
+        true
+    }
+
+    /// The total as a formula, and the time until which that holds.
+    pub fn drift(&mut self, now: Millis, length: Millis) -> (Drift, Millis) {
+        let edge = now.saturating_sub(length);
+        while let Some((start, end)) = self.stretches.pop_front_if(|stretch| stretch.1 <= edge) {
+            self.ended -= end - start;
+        }
+        let mut total = self.ended + self.since.map_or(0, |since| now - since);
+        let mut slope = i64::from(self.since.is_some());
+        let oldest = self.stretches.front().copied().or(self.since.map(|since| (since, NEVER)));
+        let wake = match oldest {
+            Some((start, end)) if start <= edge => {
+                total -= edge - start;
+                slope -= 1;
+                end.saturating_add(length)
+            }
+            Some((start, _)) => start.saturating_add(length),
+            None => NEVER,
+        };
+        (Drift::Duration { since: now, length: total, slope }, wake)
+    }
+}
+
+fn same_bucket(a: Millis, b: Millis, length: Millis) -> bool {
+    let width = (length / BUCKETS as Millis).max(1);
+    a / width == b / width
+}

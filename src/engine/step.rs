@@ -1,0 +1,180 @@
+//! One step: values, then runs, then outputs, until nothing changes.
+
+use rustc_hash::FxHashMap;
+
+use super::EffectKind;
+use super::machine::Machine;
+use super::runs::RunKey;
+use super::timers::Owner;
+use crate::compile::Compiled;
+use crate::compile::graph::NodeId;
+use crate::compile::names::Happening;
+use crate::compile::starters::StarterId;
+use crate::program::{EventId, Id, Millis, OutputId, SenseId};
+use crate::value::Value;
+
+/// Rounds of runs at one instant. A full queue that empties at once needs a tenth of this.
+const MOST_ROUNDS: u32 = 100_000;
+/// Whatever is still going on in this many last rounds is taken to be the cause.
+const TELLING_ROUNDS: u32 = 100;
+/// Writes of one output at one instant.
+const MOST_WRITES: u32 = 16;
+
+/// How much has happened at this instant, to tell activity that will never end.
+#[derive(Default)]
+struct Activity {
+    rounds: u32,
+    starters: Vec<StarterId>,
+    writes: FxHashMap<OutputId, u32>,
+}
+
+impl Machine {
+    #[inline]
+    pub(super) fn advance(&mut self, compiled: &Compiled, time: Millis) {
+        if time > self.now {
+            if self.timers.earliest_possible() < time || !self.is_settled() {
+                self.catch_up(compiled, time);
+            }
+            self.now = time;
+        }
+    }
+
+    fn catch_up(&mut self, compiled: &Compiled, time: Millis) {
+        self.step(compiled);
+        while let Some(due) = self.timers.next(time - 1) {
+            self.now = due.max(self.now);
+            self.step(compiled);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_settled(&self) -> bool {
+        self.values.dirty.is_empty() && self.outputs.unresolved.is_empty() && !self.has_run_work()
+    }
+
+    #[inline]
+    fn has_run_work(&self) -> bool {
+        self.events.has_pending() | self.contest.is_open() | self.runs.has_work()
+    }
+
+    #[inline]
+    pub(super) fn step(&mut self, compiled: &Compiled) {
+        if self.timers.earliest_possible() <= self.now {
+            self.fire_timers(compiled);
+        }
+        self.propagate(compiled);
+        // Most steps change values and plain outputs, and nothing else.
+        if !self.has_run_work() && compiled.outputs.are_all_plain && self.phase.is_running() {
+            self.write_outputs(compiled);
+            if self.values.dirty.is_empty() && self.unchecked.is_empty() {
+                return;
+            }
+            self.propagate(compiled);
+            self.check_invariants(compiled);
+        }
+        self.settle(compiled);
+    }
+
+    fn fire_timers(&mut self, compiled: &Compiled) {
+        while let Some((owner, index)) = self.timers.pop(self.now) {
+            match owner {
+                Owner::Sense => self.check_stale(compiled, SenseId::new(index)),
+                Owner::Node => self.values.dirty.insert(NodeId::new(index)),
+                Owner::Schedule => self.check_schedule(compiled, EventId::new(index)),
+                Owner::Starter => self.contest.review(StarterId::new(index)),
+                Owner::Run => self.runs.wake(RunKey(index)),
+                Owner::Output => self.touch_output(compiled, OutputId::new(index)),
+                Owner::Stop => self.cut_stop_short(compiled),
+            }
+        }
+    }
+
+    fn settle(&mut self, compiled: &Compiled) {
+        let mut activity = Activity::default();
+        for follow_up in 0.. {
+            self.run_rounds(compiled, &mut activity);
+            if self.propose_outputs(compiled) {
+                continue;
+            }
+            let first_write = self.effects.len();
+            self.write_outputs(compiled);
+            if follow_up > 0 {
+                self.count_writes(compiled, first_write, &mut activity);
+            }
+            self.send_calls();
+            self.propagate(compiled);
+            self.check_invariants(compiled);
+            if self.is_settled() && !self.go_on_stopping(compiled) {
+                break;
+            }
+        }
+        activity.writes.keys().for_each(|&output| self.unjam(output));
+    }
+
+    fn run_rounds(&mut self, compiled: &Compiled, activity: &mut Activity) {
+        loop {
+            self.propagate(compiled);
+            self.deliver_events(compiled);
+            self.decide(compiled);
+            activity.rounds += 1;
+            if activity.rounds > MOST_ROUNDS - TELLING_ROUNDS {
+                activity.starters.extend(self.runs.ready_starters());
+                if activity.rounds >= MOST_ROUNDS {
+                    self.end_endless_rounds(compiled, activity);
+                }
+            }
+            self.run_round(compiled);
+            if self.values.dirty.is_empty() && !self.has_run_work() {
+                return;
+            }
+        }
+    }
+
+    /// From here to the end of the step, whatever becomes ready is failed before it can run.
+    #[cold]
+    fn end_endless_rounds(&mut self, compiled: &Compiled, activity: &mut Activity) {
+        let mut starters = std::mem::take(&mut activity.starters);
+        starters.sort_by_key(|&starter| compiled.starters[starter].name_order);
+        starters.dedup();
+        if activity.rounds == MOST_ROUNDS {
+            let names = starters.iter().map(|&starter| format!("`{}`", compiled.starters[starter].name));
+            let names = names.collect::<Vec<_>>().join(", ");
+            let text = format!("endless activity at one instant, in {names}: their runs were failed");
+            self.report(EffectKind::Endless(text.into()));
+        }
+        for starter in starters {
+            let rule = compiled.starters[starter].rule;
+            for &place in rule.map_or(&[][..], |rule| &compiled.outputs.held_by[rule]) {
+                activity.writes.insert(compiled.outputs.by_name[place], 0);
+                self.jam(compiled, compiled.outputs.by_name[place]);
+            }
+            self.abandon_starter(compiled, starter, "endless activity at one instant");
+        }
+        self.events.forget_pending();
+    }
+
+    fn count_writes(&mut self, compiled: &Compiled, first: usize, activity: &mut Activity) {
+        for index in first..self.effects.len() {
+            let EffectKind::Write { output, .. } = self.effects[index].kind else { continue };
+            let writes = activity.writes.entry(output).or_default();
+            *writes += 1;
+            if *writes == MOST_WRITES {
+                let name = &compiled.program.outputs[output].item.name;
+                let text = format!("endless activity at one instant: `{name}` keeps changing, and was made safe");
+                self.report(EffectKind::Endless(text.into()));
+                self.jam(compiled, output);
+            }
+        }
+    }
+
+    fn check_invariants(&mut self, compiled: &Compiled) {
+        let mut cursor = Default::default();
+        while let Some(invariant) = self.unchecked.pop(&mut cursor) {
+            let broken = self.values.truth(compiled.graph.invariants[invariant]) == Some(false);
+            if !std::mem::replace(&mut self.broken[invariant], broken) && broken {
+                self.report(EffectKind::Broken(invariant));
+                self.happen(compiled, Happening::Broken(invariant), Value::Unknown);
+            }
+        }
+    }
+}

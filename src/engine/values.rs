@@ -1,0 +1,205 @@
+//! The current value of everything, and which nodes have yet to catch up.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::marks::Marks;
+use super::senses::Band;
+use crate::compile::Compiled;
+use crate::compile::graph::NodeId;
+use crate::compile::slots::{FALSE, Kind, Slot, TRUE, UNKNOWN};
+use crate::program::eval::{World, eval};
+use crate::program::{Expr, FnId, Live, Millis, SenseId, SignalId, SignalKind, Table, Variable};
+use crate::value::{Text, Value};
+
+/// A value that changes on its own, as a formula that holds until its owner's next timer.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Drift {
+    /// A duration that is `length` at `since`, and grows by `slope` each millisecond.
+    Duration { since: Millis, length: Millis, slope: i64 },
+}
+
+impl Drift {
+    fn at(self, time: Millis) -> Value {
+        match self {
+            Self::Duration { since, length, slope } => seconds(length + slope * (time - since)),
+        }
+    }
+
+    fn is_moving(self) -> bool {
+        match self {
+            Self::Duration { slope, .. } => slope != 0,
+        }
+    }
+}
+
+/// What to add to the engine's time to get the calendar's, while that can be trusted.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Offsets {
+    pub wall: i64,
+    pub time_of_day: i64,
+}
+
+#[derive(Debug)]
+pub struct Values {
+    pub numbers: Table<Slot, f64>,
+    others: Table<Slot, Value>,
+    pub bands: Table<SenseId, Band>,
+    drifts: FxHashMap<SignalId, Drift>,
+    pub offsets: Option<Offsets>,
+    variables: BTreeMap<Text, Text>,
+    pub dirty: Marks<NodeId>,
+}
+
+pub fn seconds(length: Millis) -> Value {
+    Value::Float(length as f64 / 1000.0)
+}
+
+pub fn truth(number: f64) -> Option<bool> {
+    (number == TRUE || number == FALSE).then_some(number == TRUE)
+}
+
+pub fn truth_number(truth: Option<bool>) -> f64 {
+    truth.map_or(UNKNOWN, f64::from)
+}
+
+impl Values {
+    pub fn new(compiled: &Compiled, variables: BTreeMap<Text, Text>) -> Self {
+        let (graph, layout) = (&compiled.graph, &compiled.graph.layout);
+        let mut numbers = layout.kinds.map(|&kind| if kind == Kind::Truth { UNKNOWN } else { f64::NAN });
+        graph.formulas.constants().for_each(|(slot, number)| numbers[slot] = number);
+        layout.health().for_each(|slot| numbers[slot] = TRUE);
+        layout.activity().for_each(|slot| numbers[slot] = FALSE);
+        Self {
+            numbers,
+            others: layout.kinds.map(|_| Value::Unknown),
+            bands: compiled.program.senses.map(|_| Band::default()),
+            drifts: FxHashMap::default(),
+            offsets: None,
+            variables,
+            dirty: Marks::new(graph.nodes.len()),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, slot: Slot, kind: Kind) -> Value {
+        match kind {
+            Kind::Number => self.numbers[slot].into(),
+            Kind::Truth => self.truth(slot).into(),
+            Kind::Other | Kind::Moving => self.others[slot].clone(),
+        }
+    }
+
+    #[inline]
+    pub fn truth(&self, slot: Slot) -> Option<bool> {
+        truth(self.numbers[slot])
+    }
+
+    /// Stores a value. If it is a change, marks its readers and says so.
+    #[inline]
+    pub fn set(&mut self, compiled: &Compiled, slot: Slot, value: &Value) -> bool {
+        match compiled.graph.layout.kinds[slot] {
+            Kind::Number => self.set_number(compiled, slot, value.as_float().unwrap_or(f64::NAN)),
+            Kind::Truth => self.set_number(compiled, slot, truth_number(value.as_bool())),
+            Kind::Other | Kind::Moving => self.set_other(compiled, slot, value),
+        }
+    }
+
+    pub fn set_live(&mut self, compiled: &Compiled, live: Live, value: impl Into<Value>) -> bool {
+        self.set(compiled, compiled.graph.layout.slot(live), &value.into())
+    }
+
+    #[inline]
+    pub fn set_number(&mut self, compiled: &Compiled, slot: Slot, number: f64) -> bool {
+        let old = std::mem::replace(&mut self.numbers[slot], number);
+        let changed = old != number && !(old.is_nan() && number.is_nan());
+        if changed {
+            self.touch(compiled, slot);
+        }
+        changed
+    }
+
+    fn set_other(&mut self, compiled: &Compiled, slot: Slot, value: &Value) -> bool {
+        let changed = self.others[slot] != *value;
+        if changed {
+            self.others[slot] = value.clone();
+            self.touch(compiled, slot);
+        }
+        changed
+    }
+
+    pub fn set_drift(&mut self, compiled: &Compiled, signal: SignalId, drift: Option<Drift>) {
+        let old = match drift {
+            Some(drift) => self.drifts.insert(signal, drift),
+            None => self.drifts.remove(&signal),
+        };
+        if old != drift {
+            self.touch(compiled, compiled.graph.layout.slot(Live::Signal(signal)));
+        }
+    }
+
+    #[inline]
+    pub fn touch(&mut self, compiled: &Compiled, slot: Slot) {
+        self.dirty.extend(&compiled.graph.readers[slot]);
+    }
+
+    /// Whether a value that can change on its own is doing so now.
+    pub fn is_moving(&self, live: Live) -> bool {
+        match live {
+            Live::Age(sense) => self.bands[sense].seen().is_some(),
+            Live::Signal(signal) => self.drifts.get(&signal).is_some_and(|drift| drift.is_moving()),
+            _ => self.offsets.is_some(),
+        }
+    }
+
+    pub fn at<'a>(&'a self, compiled: &'a Compiled, time: Millis) -> View<'a> {
+        View { compiled, values: self, time }
+    }
+}
+
+/// The values as they are at one time, or as they will be if nothing happens until then.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub compiled: &'a Compiled,
+    pub values: &'a Values,
+    pub time: Millis,
+}
+
+impl View<'_> {
+    fn moving(&self, live: Live) -> Value {
+        let Self { compiled, values, time } = *self;
+        let value = match live {
+            Live::Age(sense) => values.bands[sense].seen().map(|seen| seconds(time - seen)),
+            Live::Clock => values.offsets.map(|offsets| Value::Time(time + offsets.time_of_day)),
+            Live::Now => values.offsets.map(|offsets| Value::Timestamp(time + offsets.wall)),
+            Live::Signal(signal) => match &compiled.program.signals[signal].kind {
+                SignalKind::Let(value) => Some(eval(value, &mut Vec::new(), self)),
+                _ => values.drifts.get(&signal).map(|drift| drift.at(time)),
+            },
+            _ => None,
+        };
+        value.into()
+    }
+}
+
+impl World for View<'_> {
+    #[inline]
+    fn live(&self, live: Live) -> Value {
+        let layout = &self.compiled.graph.layout;
+        let slot = layout.slot(live);
+        match layout.kinds[slot] {
+            Kind::Moving => self.moving(live),
+            kind => self.values.get(slot, kind),
+        }
+    }
+
+    fn fn_body(&self, id: FnId) -> &Expr {
+        &self.compiled.program.fns[id].body
+    }
+
+    fn variable(&self, variable: &Variable) -> Value {
+        let text = self.values.variables.get(&variable.name).or(variable.default.as_ref());
+        text.cloned().map(Value::Text).into()
+    }
+}
