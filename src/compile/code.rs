@@ -25,13 +25,29 @@ pub enum Op {
     Set(Local, Expr),
     /// Adds to the list in a local.
     Append(Local, Expr),
-    Assign { state: StateId, value: Expr, allow_unknown: bool },
+    Assign {
+        state: StateId,
+        value: Expr,
+        allow_unknown: bool,
+    },
     Jump(Pc),
     /// Goes on if the condition is true, and fails if it is unknown.
-    Branch { condition: Expr, otherwise: Pc },
+    Branch {
+        condition: Expr,
+        otherwise: Pc,
+    },
     /// Takes the next item of a list, or with no `item` counts up to a number.
-    Next { over: Local, index: Local, item: Option<Local>, done: Pc },
-    Call { callee: Callee, args: Vec<Expr>, into: Local },
+    Next {
+        over: Local,
+        index: Local,
+        item: Option<Local>,
+        done: Pc,
+    },
+    Call {
+        callee: Callee,
+        args: Vec<Expr>,
+        into: Local,
+    },
     /// Ends the action, or the `undo` block.
     Return(Option<Expr>),
     Log(Expr),
@@ -41,13 +57,23 @@ pub enum Op {
     WaitFor(EventId),
     Hold(OutputId, Expr),
     Release(OutputId),
-    Step { name: Text, timeout: Option<Expr>, retry: u32 },
+    Step {
+        name: Text,
+        timeout: Option<Expr>,
+        retry: u32,
+    },
     Atomic(Millis),
-    Try { why: Local, catch: Pc },
+    Try {
+        why: Local,
+        catch: Pc,
+    },
     /// Ends the innermost `Step`, `Atomic` or `Try`.
     Leave,
     /// Registers the block that follows, and goes on `after` it.
-    Undo { limit: Millis, after: Pc },
+    Undo {
+        limit: Millis,
+        after: Pc,
+    },
     Checkpoint,
     Fail(Expr),
     Expect(Expr),

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::code::{Code, Op, Pc, WaitId};
 use crate::program::{
-    Action, ActionId, ActionKind, BinaryOp, Builtin, Callee, Expr, ExprKind, Id, ListOp, Local, Program,
-    ResourceId, Stmt, StmtKind, Table, TestCall, Tries,
+    Action, ActionId, ActionKind, BinaryOp, Builtin, Callee, Expr, ExprKind, Id, ListOp, Local,
+    Program, ResourceId, Stmt, StmtKind, Table, TestCall, Tries,
 };
 use crate::source::Span;
 use crate::value::Text;
@@ -145,13 +145,19 @@ impl Flattener<'_> {
         let (span, start) = (statement.span, start_of(statement.span));
         let op = match &statement.kind {
             StmtKind::Set(local, value) => Op::Set(*local, self.value(value)),
-            StmtKind::Assign { state, value, allow_unknown } => {
-                Op::Assign { state: *state, value: self.value(value), allow_unknown: *allow_unknown }
-            }
+            StmtKind::Assign { state, value, allow_unknown } => Op::Assign {
+                state: *state,
+                value: self.value(value),
+                allow_unknown: *allow_unknown,
+            },
             StmtKind::Do(call) => return drop(self.value(call)),
             StmtKind::If { condition, then, otherwise } => {
                 let condition = self.value(condition);
-                return self.choose(condition, |this| this.block(then), |this| this.block(otherwise));
+                return self.choose(
+                    condition,
+                    |this| this.block(then),
+                    |this| this.block(otherwise),
+                );
             }
             StmtKind::For { item, list, body } => return self.count(list, Some(*item), body),
             StmtKind::Repeat { times, body } => return self.count(times, None, body),
@@ -174,7 +180,9 @@ impl Flattener<'_> {
             StmtKind::Hold(hold) => Op::Hold(hold.output, self.value(&hold.value)),
             StmtKind::Release(output) => Op::Release(*output),
             StmtKind::Step { name, tries, body } => return self.step(name, tries, body, span),
-            StmtKind::Atomic { limit, body } => return drop(self.scope(Op::Atomic(*limit), body, start)),
+            StmtKind::Atomic { limit, body } => {
+                return drop(self.scope(Op::Atomic(*limit), body, start));
+            }
             StmtKind::Undo { limit, body } => {
                 let undo = self.push(Op::Undo { limit: *limit, after: 0 }, start);
                 let loops = std::mem::take(&mut self.loops);
@@ -212,7 +220,12 @@ impl Flattener<'_> {
         enter
     }
 
-    fn choose(&mut self, condition: Expr, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+    fn choose(
+        &mut self,
+        condition: Expr,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
         let span = condition.span;
         let branch = self.push(Op::Branch { condition, otherwise: 0 }, span);
         then(self);
@@ -262,10 +275,16 @@ impl Flattener<'_> {
             {
                 let left = self.value(&sides[0]);
                 let (left, right) = (self.keep(left), self.temporary());
-                self.choose(needs_right(*op, local(left)), |this| this.set(right, &sides[1]), |_| ());
+                self.choose(
+                    needs_right(*op, local(left)),
+                    |this| this.set(right, &sides[1]),
+                    |_| (),
+                );
                 Expr::new(ExprKind::Binary(*op, Box::new([local(left), local(right)])), span)
             }
-            ExprKind::Each(op, item, parts) if has_call(&parts[1]) => self.each(*op, *item, parts, span),
+            ExprKind::Each(op, item, parts) if has_call(&parts[1]) => {
+                self.each(*op, *item, parts, span)
+            }
             _ => {
                 let mut rest = expr.clone();
                 let mut operands = rest.children_mut();
@@ -316,7 +335,9 @@ impl Flattener<'_> {
         self.land(next);
 
         let field = |of, name: &str| expr(ExprKind::Field(Box::new(of), name.into()));
-        let each = |op, list, name| expr(ExprKind::Each(op, item, Box::new([list, field(local(item), name)])));
+        let each = |op, list, name| {
+            expr(ExprKind::Each(op, item, Box::new([list, field(local(item), name)])))
+        };
         let result = each(op, local(pairs), "answer");
         match op {
             ListOp::Filter | ListOp::SortBy => each(ListOp::Map, result, "item"),

@@ -7,9 +7,7 @@ use super::formula::Formulas;
 use super::lists::Lists;
 use super::motion::Wakes;
 use super::slots::{Kind, Layout, Slot};
-use crate::program::{
-    EventId, Expr, InvariantId, OutputId, RuleId, SenseId, SignalId, Table, ids,
-};
+use crate::program::{EventId, Expr, InvariantId, OutputId, RuleId, SenseId, SignalId, Table, ids};
 
 ids!(NodeId, TreeId, OperatorId);
 

@@ -59,7 +59,9 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>) -> Graph {
     builder.add_signals();
     let rules = program.rules.entries().map(|(id, rule)| builder.add_rule(id, rule)).collect();
     let gates = (program.outputs.entries())
-        .map(|(id, output)| Some(builder.add(output.only_if.as_ref()?, Kind::Truth, Role::Output(id))))
+        .map(|(id, output)| {
+            Some(builder.add(output.only_if.as_ref()?, Kind::Truth, Role::Output(id)))
+        })
         .collect();
     let invariants = (program.invariants.entries())
         .map(|(id, invariant)| builder.add(&invariant.condition, Kind::Truth, Role::Invariant(id)))
@@ -146,7 +148,8 @@ pub fn leaves(program: &Program, expr: &Expr, enter: impl Fn(&SignalKind) -> boo
         match live {
             _ if !seen.insert(live) => {}
             Live::Signal(id) if enter(&program.signals[id].kind) => {
-                pending.extend(program.signals[id].kind.operands().into_iter().flat_map(Expr::reads));
+                pending
+                    .extend(program.signals[id].kind.operands().into_iter().flat_map(Expr::reads));
             }
             _ => leaves.push(live),
         }
@@ -237,8 +240,13 @@ impl Builder<'_> {
         let confidence = fuses.then(|| self.layout.kinds.push(Number));
         self.fusion_confidences.extend(confidence.map(|slot| (signal, slot)));
         let operator = Operator { signal, node: NodeId::default(), operands, confidence };
-        let node = Node { work: Work::Operator(self.operators.push(operator)), role: Role::Memory, slot };
-        self.drafts.push(Draft { node, writes: confidence.into_iter().chain([slot]).collect(), inputs });
+        let node =
+            Node { work: Work::Operator(self.operators.push(operator)), role: Role::Memory, slot };
+        self.drafts.push(Draft {
+            node,
+            writes: confidence.into_iter().chain([slot]).collect(),
+            inputs,
+        });
     }
 
     fn confidences(&self, expr: &Expr) -> Vec<Slot> {
@@ -332,7 +340,9 @@ impl Builder<'_> {
     /// The sense that an expression tests, and the only values at which the answer can change.
     fn thresholds(&self, expr: &Expr) -> Option<(SenseId, [f64; 2])> {
         let sense = |expr: &Expr| match expr.kind {
-            ExprKind::Live(live @ Live::Sense(id)) if self.layout.kind(live) == Kind::Number => Some(id),
+            ExprKind::Live(live @ Live::Sense(id)) if self.layout.kind(live) == Kind::Number => {
+                Some(id)
+            }
             _ => None,
         };
         let number = |expr: &Expr| expr.as_constant()?.as_float();
@@ -343,7 +353,9 @@ impl Builder<'_> {
                 test(a, b, b).or_else(|| test(b, a, a))
             }
             ExprKind::Between(parts) => test(&parts[0], &parts[1], &parts[2]),
-            ExprKind::Builtin(Builtin::Known, args) => Some((sense(args.first()?)?, [f64::INFINITY; 2])),
+            ExprKind::Builtin(Builtin::Known, args) => {
+                Some((sense(args.first()?)?, [f64::INFINITY; 2]))
+            }
             _ => None,
         }
     }

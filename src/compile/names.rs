@@ -70,7 +70,8 @@ impl Names {
 
     /// The declared name that is nearest to a misspelt one.
     pub fn nearest(&self, name: &str) -> Option<&Text> {
-        let scored = self.named.keys().map(|known| (strsim::damerau_levenshtein(known, name), known));
+        let scored =
+            self.named.keys().map(|known| (strsim::damerau_levenshtein(known, name), known));
         let (distance, nearest) = scored.min()?;
         (distance <= name.chars().count().div_ceil(3)).then_some(nearest)
     }

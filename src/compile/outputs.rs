@@ -89,7 +89,8 @@ impl Outputs {
             .collect();
         let mut ties = UnionFind::new(count);
         let mut grouped = outputs.map(has_clauses);
-        let rivals = exclusives.iter().map(|&(id, index)| (id, program.exclusives[index].outputs[0]));
+        let rivals =
+            exclusives.iter().map(|&(id, index)| (id, program.exclusives[index].outputs[0]));
         for (a, b) in needs.iter().copied().chain(rivals) {
             ties.union(a.index(), b.index());
             (grouped[a], grouped[b]) = (true, true);
@@ -102,13 +103,22 @@ impl Outputs {
         let plans = outputs.entries().map(|(id, output)| {
             let slot = graph.layout.slot(Live::Output(id));
             let is_saved = grouped[id] || !graph.readers[slot].is_empty();
-            OutputPlan { place: places[id], slot, safe: output.safe.clone(), group: group(id), is_saved }
+            OutputPlan {
+                place: places[id],
+                slot,
+                safe: output.safe.clone(),
+                group: group(id),
+                is_saved,
+            }
         });
         Self {
             plans: plans.collect(),
             are_all_plain: !grouped.contains(&true),
             groups: Lists::new(count, members.filter_map(|id| Some((group(id)?, id)))),
-            held_by: Lists::new(program.rules.len(), holds.iter().map(|(id, hold)| (hold.rule, places[*id]))),
+            held_by: Lists::new(
+                program.rules.len(),
+                holds.iter().map(|(id, hold)| (hold.rule, places[*id])),
+            ),
             holds: Lists::new(count, holds),
             needs: Lists::new(count, needs),
             exclusives: Lists::new(count, exclusives),
@@ -125,7 +135,8 @@ fn has_clauses(output: &Output) -> bool {
 }
 
 fn needs(program: &Program) -> Vec<(OutputId, OutputId)> {
-    let gates = program.outputs.entries().filter_map(|(id, output)| Some((id, output.only_if.as_ref()?)));
+    let gates =
+        program.outputs.entries().filter_map(|(id, output)| Some((id, output.only_if.as_ref()?)));
     let needs = gates.flat_map(|(id, gate)| {
         leaves(program, gate, |_| true).into_iter().filter_map(move |live| match live {
             Live::Output(needed) => Some((id, needed)),
@@ -154,6 +165,8 @@ fn holds(program: &Program, graph: &Graph) -> Vec<(OutputId, RuleHold)> {
             holds.push((hold.output, rule_hold));
         }
     }
-    holds.sort_by_key(|(_, hold)| (std::cmp::Reverse(hold.rank), &program.rules[hold.rule].item.name));
+    holds.sort_by_key(|(_, hold)| {
+        (std::cmp::Reverse(hold.rank), &program.rules[hold.rule].item.name)
+    });
     holds
 }

@@ -47,7 +47,10 @@ impl Almanac {
                 ("year", Value::Int(local.year().into())),
             ]),
             sun_is_up: rise.zip(set).map(|(rise, set)| set < rise),
-            ends: [change, rise, set].into_iter().flatten().fold(wall + DAY - time_of_day, i64::min),
+            ends: [change, rise, set]
+                .into_iter()
+                .flatten()
+                .fold(wall + DAY - time_of_day, i64::min),
         })
     }
 
@@ -60,7 +63,9 @@ impl Almanac {
         match schedule {
             Schedule::Daily(time) => {
                 let days = std::iter::successors(Some(local.date()), |day| day.tomorrow().ok());
-                let at = |day: Date| DateTime::from(day).checked_add(SignedDuration::from_millis(*time)).ok();
+                let at = |day: Date| {
+                    DateTime::from(day).checked_add(SignedDuration::from_millis(*time)).ok()
+                };
                 first(&mut days.take(4).filter_map(at))
             }
             Schedule::Cron(pattern) => {

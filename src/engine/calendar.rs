@@ -68,7 +68,8 @@ impl Machine {
         self.timers.set(Owner::Node, node.index(), ends.map_or(NEVER, |ends| ends - offset));
 
         let values = &mut self.values;
-        values.offsets = (page.as_ref()).map(|page| Offsets { wall: *offset, time_of_day: page.time_of_day - self.now });
+        values.offsets = (page.as_ref())
+            .map(|page| Offsets { wall: *offset, time_of_day: page.time_of_day - self.now });
         values.touch(compiled, compiled.graph.layout.slot(Live::Clock));
         values.touch(compiled, compiled.graph.layout.slot(Live::Now));
         values.set_live(compiled, Live::SunUp, page.as_ref().and_then(|page| page.sun_is_up));

@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
+use super::RunId;
 use super::machine::Machine;
 use super::marks::Marks;
 use super::rules::Start;
 use super::runs::{Interruption, RunKey};
 use super::saved::Key;
-use super::RunId;
 use crate::compile::Compiled;
 use crate::compile::starters::{Starter, StarterId};
 use crate::program::eval::{World, eval};
@@ -64,7 +64,10 @@ impl Contest {
 
 /// Each priority of a reflex is a band of its own.
 fn band(priority: u32) -> u32 {
-    [SAFETY_PRIORITY, GOAL_PRIORITY, 0].into_iter().find(|&floor| priority >= floor && priority < REFLEX_PRIORITY).unwrap_or(priority)
+    [SAFETY_PRIORITY, GOAL_PRIORITY, 0]
+        .into_iter()
+        .find(|&floor| priority >= floor && priority < REFLEX_PRIORITY)
+        .unwrap_or(priority)
 }
 
 pub(super) fn outranks(strategy: Strategy, a: &Starter, b: &Starter) -> bool {
@@ -80,10 +83,13 @@ impl Machine {
             let mut entrants = std::mem::take(&mut self.contest.entrants);
             self.gather(compiled, &mut entrants);
             if entrants.len() > 1 {
-                entrants.iter_mut().for_each(|entrant| entrant.score = self.score(compiled, entrant.starter));
+                entrants
+                    .iter_mut()
+                    .for_each(|entrant| entrant.score = self.score(compiled, entrant.starter));
                 entrants.sort_by(|a, b| {
                     let rest = |of: &Entrant| (of.since, compiled.starters[of.starter].name_order);
-                    let by_score = b.score.0.total_cmp(&a.score.0).then(b.score.1.total_cmp(&a.score.1));
+                    let by_score =
+                        b.score.0.total_cmp(&a.score.0).then(b.score.1.total_cmp(&a.score.1));
                     Reverse(a.band).cmp(&Reverse(b.band)).then(by_score).then(rest(a).cmp(&rest(b)))
                 });
             }
@@ -115,7 +121,12 @@ impl Machine {
 
     fn entrant(&self, compiled: &Compiled, starter: StarterId) -> Option<Entrant> {
         let since = self.next_start(compiled, starter)?.since;
-        Some(Entrant { starter, band: band(compiled.starters[starter].priority), score: (0.0, 0.0), since })
+        Some(Entrant {
+            starter,
+            band: band(compiled.starters[starter].priority),
+            score: (0.0, 0.0),
+            since,
+        })
     }
 
     /// A starter's first start, if nothing but resources could keep it waiting.
@@ -123,11 +134,14 @@ impl Machine {
         let (starter, state) = (&compiled.starters[id], &self.starters[id]);
         let start = state.queue.front()?;
         let is_suspended = starter.rule.is_some_and(|rule| {
-            let is_exempt = start.is_committed || start.resume.is_some() && !compiled.program.rules[rule].keep;
+            let is_exempt =
+                start.is_committed || start.resume.is_some() && !compiled.program.rules[rule].keep;
             self.when(compiled, rule).is_none() && !starter.is_reflex() && !is_exempt
         });
         let is_allowed = starter.is_harness
-            || (self.phase.is_running() || start.is_for_stop) && !self.is_paused(starter.priority) && !self.runs.reloading.contains(&id);
+            || (self.phase.is_running() || start.is_for_stop)
+                && !self.is_paused(starter.priority)
+                && !self.runs.reloading.contains(&id);
         let has_slot = start.is_for_stop || state.runs.len() < starter.slots;
         let is_due = self.earliest_start(compiled, id)? <= self.now;
         (is_allowed && has_slot && is_due && !is_suspended).then_some(start)
@@ -149,12 +163,14 @@ impl Machine {
     fn clear_the_way(&mut self, compiled: &Compiled, id: StarterId) -> bool {
         let starter = &compiled.starters[id];
         let is_barred = |resource: &ResourceId| {
-            self.contest.claimed.contains(resource) || !starter.is_reflex() && self.contest.wards[*resource] > 0
+            self.contest.claimed.contains(resource)
+                || !starter.is_reflex() && self.contest.wards[*resource] > 0
         };
         let outranked = |run: RunKey| {
             outranks(compiled.program.strategy, starter, &compiled.starters[self.runs[run].starter])
         };
-        if starter.resources.iter().any(is_barred) || !self.runs_in_the_way(starter).all(outranked) {
+        if starter.resources.iter().any(is_barred) || !self.runs_in_the_way(starter).all(outranked)
+        {
             return false;
         }
         for &resource in &starter.resources {
@@ -182,7 +198,8 @@ impl Machine {
             eval(urgency, &mut args, &view).as_float().unwrap_or(0.0).clamp(0.0, 1.0)
         });
         let confidence = || {
-            let each = starter.senses.iter().map(|&sense| view.live(Live::Confidence(sense)).as_float());
+            let each =
+                starter.senses.iter().map(|&sense| view.live(Live::Confidence(sense)).as_float());
             let doubt: f64 = each.map(|confidence| 1.0 - confidence.unwrap_or(0.0)).sum();
             1.0 - doubt / starter.senses.len().max(1) as f64
         };
@@ -198,7 +215,9 @@ impl Machine {
             }
             Strategy::By(function) => {
                 let mut args = [priority, urgency, confidence()].map(Value::from).to_vec();
-                eval(view.fn_body(function), &mut args, &view).as_float().unwrap_or(f64::NEG_INFINITY)
+                eval(view.fn_body(function), &mut args, &view)
+                    .as_float()
+                    .unwrap_or(f64::NEG_INFINITY)
             }
         };
         (score, 0.0)
@@ -221,9 +240,15 @@ impl Machine {
     }
 
     /// Starts a run for the host, unless a restart left one that is doing the same.
-    pub(super) fn call(&mut self, compiled: &Compiled, action: ActionId, args: Vec<Value>) -> RunId {
+    pub(super) fn call(
+        &mut self,
+        compiled: &Compiled,
+        action: ActionId,
+        args: Vec<Value>,
+    ) -> RunId {
         let starter = StarterId::of_host(&compiled.program, action);
-        let same = |(of, given, _): &(StarterId, Vec<Value>, RunId)| (*of, given) == (starter, &args);
+        let same =
+            |(of, given, _): &(StarterId, Vec<Value>, RunId)| (*of, given) == (starter, &args);
         if let Some(index) = self.runs.unclaimed.iter().position(same) {
             return self.runs.unclaimed.swap_remove(index).2;
         }

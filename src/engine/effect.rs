@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::program::{
-    ActionId, EventId, InvariantId, Millis, Outcome, OutputId, Program, RuleId, SenseId, Target, TestCall,
+    ActionId, EventId, InvariantId, Millis, Outcome, OutputId, Program, RuleId, SenseId, Target,
+    TestCall,
 };
 use crate::value::{Text, Value};
 

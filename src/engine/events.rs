@@ -27,7 +27,12 @@ pub struct Events {
 impl Events {
     pub fn new(compiled: &Compiled) -> Self {
         let events = &compiled.program.events;
-        Self { pending: Vec::new(), spare: Vec::new(), occurring: events.map(|_| 0), edges: events.map(|_| None) }
+        Self {
+            pending: Vec::new(),
+            spare: Vec::new(),
+            occurring: events.map(|_| 0),
+            edges: events.map(|_| None),
+        }
     }
 
     #[inline]

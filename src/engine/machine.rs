@@ -62,7 +62,9 @@ impl Machine {
             effects: Vec::new(),
             readings: 0,
             serials: program.senses.map(|_| 0),
-            memories: graph.operators.map(|operator| Memory::new(&program.signals[operator.signal].kind)),
+            memories: graph
+                .operators
+                .map(|operator| Memory::new(&program.signals[operator.signal].kind)),
             unseen: Marks::new(graph.nodes.len()),
             events: Events::new(compiled),
             calendar: Calendar::new(compiled, zone, setup.wall),
@@ -102,7 +104,11 @@ impl Machine {
         let graph = &compiled.graph;
         graph.nodes.ids().for_each(|node| self.values.dirty.insert(node));
         // No condition has this value, so that each rule hears of its own.
-        graph.rules.iter().flat_map(|rule| rule.when).for_each(|when| self.values.numbers[when] = -1.0);
+        graph
+            .rules
+            .iter()
+            .flat_map(|rule| rule.when)
+            .for_each(|when| self.values.numbers[when] = -1.0);
         compiled.starters.ids().for_each(|starter| self.contest.review(starter));
         compiled.outputs.by_name.ids().for_each(|place| self.outputs.unresolved.insert(place));
         self.review_schedules(compiled);

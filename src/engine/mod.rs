@@ -35,7 +35,8 @@ pub use saved::{Change, RestoreError, Saved};
 use crate::compile::{Compiled, Named};
 use crate::program::eval::{World, eval};
 use crate::program::{
-    ActionId, EventId, Expr, FnId, Live, Millis, OutputId, Part, Program, SenseId, StateId, Variable,
+    ActionId, EventId, Expr, FnId, Live, Millis, OutputId, Part, Program, SenseId, StateId,
+    Variable,
 };
 use crate::value::{Text, Value};
 use machine::Machine;
@@ -162,10 +163,16 @@ impl Engine {
         let sink = self.program().outputs[output].sink.as_ref()?;
         let mut locals = vec![value.clone()];
         let args = sink.args.iter().map(|arg| match eval(arg, &mut locals, self) {
-            Value::Unknown => Err(format!("`{}` is unknown", self.program().sources.text(arg.span)).into()),
+            Value::Unknown => {
+                Err(format!("`{}` is unknown", self.program().sources.text(arg.span)).into())
+            }
             value => Ok(value),
         });
-        Some(args.collect::<Result<_, _>>().map(|args| Request { target: sink.target, args, urgent: true }))
+        Some(args.collect::<Result<_, _>>().map(|args| Request {
+            target: sink.target,
+            args,
+            urgent: true,
+        }))
     }
 
     /// The engine fits the answer to the call's type. A late one is ignored.
@@ -240,14 +247,23 @@ impl Engine {
 impl Engine {
     /// After a crash or a stop, `down` later. The program may have been edited: what no longer
     /// fits is told in [`EffectKind::Fault`]s. Its first step is a start.
-    pub fn restore(compiled: Arc<Compiled>, setup: Setup, saved: &Saved, down: Millis) -> Result<Self, RestoreError> {
+    pub fn restore(
+        compiled: Arc<Compiled>,
+        setup: Setup,
+        saved: &Saved,
+        down: Millis,
+    ) -> Result<Self, RestoreError> {
         Ok(Self { machine: Machine::restore(&compiled, setup, saved, down)?, compiled })
     }
 
     /// Carries on from a [`snapshot`](Self::snapshot) with no start and no gap: exactly, under the
     /// same program, or by name under an edited one. The wall clock and the seed are the
     /// snapshot's. Call [`step`](Self::step) next.
-    pub fn resume(compiled: Arc<Compiled>, setup: Setup, snapshot: &Saved) -> Result<Self, RestoreError> {
+    pub fn resume(
+        compiled: Arc<Compiled>,
+        setup: Setup,
+        snapshot: &Saved,
+    ) -> Result<Self, RestoreError> {
         Ok(Self { machine: Machine::resume(&compiled, setup, snapshot)?, compiled })
     }
 
@@ -272,8 +288,8 @@ impl Engine {
         self.machine.unsaved.windows
     }
 
-    /// What has changed in [`save`](Self::save) since last time, to apply in order; windows only
-    /// if asked. The first time it is everything, and deletes what has no owner any more.
+    /// What has changed in [`save`](Self::save) since last time, to apply in order: the clock
+    /// always, and windows only if asked. The first time it is everything, and deletes what has no owner any more.
     pub fn take_changes(&mut self, windows: bool) -> Vec<Change> {
         self.machine.take_changes(&self.compiled, windows)
     }

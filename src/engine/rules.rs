@@ -68,7 +68,9 @@ pub enum Sight {
     #[default]
     Starting,
     Sees,
-    Blind { report_at: Millis },
+    Blind {
+        report_at: Millis,
+    },
     Reported,
 }
 
@@ -112,7 +114,9 @@ impl Machine {
             };
         }
         let kept = |is_active| rule.is_reflex() && is_active;
-        if (kept(before.0), before.1, before.2) != (kept(is_active), state.has_fired, state.queue.len()) {
+        if (kept(before.0), before.1, before.2)
+            != (kept(is_active), state.has_fired, state.queue.len())
+        {
             self.unsaved.insert(Key::Starter(starter));
         }
         if rule.keep {
@@ -160,17 +164,26 @@ impl Machine {
         self.drop_expired(starter, rule);
 
         let state = &self.starters[starter];
-        let report_at = if let Sight::Blind { report_at } = state.sight { Some(report_at) } else { None };
+        let report_at =
+            if let Sight::Blind { report_at } = state.sight { Some(report_at) } else { None };
         let earliest = self.earliest_start(compiled, starter).filter(|&at| at > now);
-        let expiry = rule.expires.zip(state.queue.front()).map(|(limit, start)| start.since + limit + 1);
+        let expiry =
+            rule.expires.zip(state.queue.front()).map(|(limit, start)| start.since + limit + 1);
         let times = [state.rearm_at, report_at, earliest, expiry.filter(|&at| at > now)];
-        self.timers.set(Owner::Starter, starter.index(), times.into_iter().flatten().min().unwrap_or(NEVER));
+        self.timers.set(
+            Owner::Starter,
+            starter.index(),
+            times.into_iter().flatten().min().unwrap_or(NEVER),
+        );
     }
 
     fn drop_expired(&mut self, starter: StarterId, rule: &Rule) {
         let (Some(limit), now) = (rule.expires, self.now) else { return };
         let queue = &mut self.starters[starter].queue;
-        while queue.pop_front_if(|start| start.resume.is_none() && now - start.since > limit).is_some() {
+        while queue
+            .pop_front_if(|start| start.resume.is_none() && now - start.since > limit)
+            .is_some()
+        {
             self.unsaved.insert(Key::Starter(starter));
         }
     }
@@ -188,14 +201,20 @@ impl Machine {
         let (rule, starter) = (&compiled.program.rules[id], StarterId::of_rule(id));
         let is_for_stop = matches!(compiled.program.events[occurrence.event].origin, Origin::Stop);
         let state = &self.starters[starter];
-        let cooling = state.last_start.zip(rule.cooldown).is_some_and(|(last, gap)| self.now < last + gap);
+        let cooling =
+            state.last_start.zip(rule.cooldown).is_some_and(|(last, gap)| self.now < last + gap);
         let is_full = state.runs.len() + state.queue.len() >= compiled.starters[starter].slots;
-        if rule.action.is_none() || cooling || is_full && rule.busy == Busy::Drop || self.is_paused(rule.priority) {
+        if rule.action.is_none()
+            || cooling
+            || is_full && rule.busy == Busy::Drop
+            || self.is_paused(rule.priority)
+        {
             return;
         }
         let mut args = vec![occurrence.value.clone()];
         let view = self.view(compiled);
-        if rule.when.as_ref().is_some_and(|when| eval::truth(when, &mut args, &view) != Some(true)) {
+        if rule.when.as_ref().is_some_and(|when| eval::truth(when, &mut args, &view) != Some(true))
+        {
             return;
         }
         if is_full && rule.busy == Busy::Restart {
@@ -204,12 +223,23 @@ impl Machine {
         let state = &mut self.starters[starter];
         if state.queue.len() < LONGEST_QUEUE {
             let is_outside = occurrence.is_outside;
-            state.queue.push_back(Start { since: self.now, args, is_outside, is_for_stop, ..Start::default() });
+            state.queue.push_back(Start {
+                since: self.now,
+                args,
+                is_outside,
+                is_for_stop,
+                ..Start::default()
+            });
         } else {
             state.overflow += 1;
             // Each doubling of the count is told, so that a flood does not flood the log.
-            if let lost = state.overflow && lost.is_power_of_two() {
-                self.fault(format!("the queue of `{}` is full: {lost} dropped so far", rule.item.name));
+            if let lost = state.overflow
+                && lost.is_power_of_two()
+            {
+                self.fault(format!(
+                    "the queue of `{}` is full: {lost} dropped so far",
+                    rule.item.name
+                ));
             }
         }
         self.unsaved.insert(Key::Starter(starter));
@@ -247,7 +277,12 @@ impl Machine {
             Outcome::Failed if rule.is_reflex() && state.is_active && state.queue.is_empty() => {
                 let not_before = self.now + retry_pause(state.failures);
                 state.failures = state.failures.saturating_add(1);
-                state.queue.push_back(Start { since: self.now, not_before, is_retry: true, ..Start::default() });
+                state.queue.push_back(Start {
+                    since: self.now,
+                    not_before,
+                    is_retry: true,
+                    ..Start::default()
+                });
             }
             Outcome::Interrupted | Outcome::Failed => {}
         }

@@ -84,8 +84,10 @@ impl Machine {
             }
         }
         // From unknown, every comparison has changed.
-        let rising = thresholds[..above].iter().rev().take_while(|(at, _)| old.is_nan() || *at >= old);
-        let falling = thresholds[above..].iter().take_while(|(at, _)| old.is_nan() || *at <= old.max(new));
+        let rising =
+            thresholds[..above].iter().rev().take_while(|(at, _)| old.is_nan() || *at >= old);
+        let falling =
+            thresholds[above..].iter().take_while(|(at, _)| old.is_nan() || *at <= old.max(new));
         rising.chain(falling).for_each(|&(_, node)| values.dirty.insert(node));
     }
 
@@ -113,7 +115,9 @@ impl Machine {
 
     /// Readings inside the band do not move the timer, so it may be early.
     pub(super) fn check_stale(&mut self, compiled: &Compiled, sense: SenseId) {
-        let (Some(seen), Some(stale)) = (self.values.bands[sense].seen(), compiled.senses[sense].stale) else {
+        let (Some(seen), Some(stale)) =
+            (self.values.bands[sense].seen(), compiled.senses[sense].stale)
+        else {
             return;
         };
         if self.now - seen < stale {
@@ -143,7 +147,13 @@ impl Machine {
     }
 
     /// Puts back a reading that was taken at `seen`.
-    pub(super) fn restore_reading(&mut self, compiled: &Compiled, sense: SenseId, value: Value, seen: Millis) {
+    pub(super) fn restore_reading(
+        &mut self,
+        compiled: &Compiled,
+        sense: SenseId,
+        value: Value,
+        seen: Millis,
+    ) {
         self.give(compiled, sense, value);
         self.values.bands[sense].seen = seen;
         self.timers.set(Owner::Sense, sense.index(), self.now);

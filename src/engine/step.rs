@@ -137,9 +137,11 @@ impl Machine {
         starters.sort_by_key(|&starter| compiled.starters[starter].name_order);
         starters.dedup();
         if activity.rounds == MOST_ROUNDS {
-            let names = starters.iter().map(|&starter| format!("`{}`", compiled.starters[starter].name));
+            let names =
+                starters.iter().map(|&starter| format!("`{}`", compiled.starters[starter].name));
             let names = names.collect::<Vec<_>>().join(", ");
-            let text = format!("endless activity at one instant, in {names}: their runs were failed");
+            let text =
+                format!("endless activity at one instant, in {names}: their runs were failed");
             self.report(EffectKind::Endless(text.into()));
         }
         for starter in starters {
@@ -160,7 +162,9 @@ impl Machine {
             *writes += 1;
             if *writes == MOST_WRITES {
                 let name = &compiled.program.outputs[output].item.name;
-                let text = format!("endless activity at one instant: `{name}` keeps changing, and was made safe");
+                let text = format!(
+                    "endless activity at one instant: `{name}` keeps changing, and was made safe"
+                );
                 self.report(EffectKind::Endless(text.into()));
                 self.jam(compiled, output);
             }

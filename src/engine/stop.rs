@@ -33,14 +33,18 @@ impl Machine {
     /// The runs of the program itself, oldest first.
     fn own_runs(&self, compiled: &Compiled) -> Vec<RunKey> {
         let mut runs = self.runs.oldest_first();
-        runs.retain(|&run| !compiled.starters[self.runs[run].starter].is_harness && !self.runs[run].is_parked);
+        runs.retain(|&run| {
+            !compiled.starters[self.runs[run].starter].is_harness && !self.runs[run].is_parked
+        });
         runs
     }
 
     pub(super) fn stop(&mut self, compiled: &Compiled) {
         if self.phase.is_running() {
             self.enter(Phase::Draining);
-            self.own_runs(compiled).into_iter().for_each(|run| self.interrupt(compiled, run, Interruption::Stop));
+            self.own_runs(compiled)
+                .into_iter()
+                .for_each(|run| self.interrupt(compiled, run, Interruption::Stop));
         }
     }
 
@@ -61,12 +65,18 @@ impl Machine {
 
     fn enter(&mut self, phase: Phase) {
         self.phase = phase;
-        self.timers.set(Owner::Stop, 0, if phase == Phase::Stopped { NEVER } else { self.now + STOP_GRACE });
+        self.timers.set(
+            Owner::Stop,
+            0,
+            if phase == Phase::Stopped { NEVER } else { self.now + STOP_GRACE },
+        );
     }
 
     /// Moves on to the next phase once no run is left in this one, and says so.
     pub(super) fn go_on_stopping(&mut self, compiled: &Compiled) -> bool {
-        if matches!(self.phase, Phase::Running | Phase::Stopped) || !self.own_runs(compiled).is_empty() {
+        if matches!(self.phase, Phase::Running | Phase::Stopped)
+            || !self.own_runs(compiled).is_empty()
+        {
             return false;
         }
         if self.phase == Phase::Draining {

@@ -66,7 +66,9 @@ impl Timers {
 
     /// The time of the next timer, if that is no later than `limit`.
     pub fn next(&mut self, limit: Millis) -> Option<Millis> {
-        while let Some(&Reverse((time, owner, index))) = self.queue.peek().filter(|at| at.0.0 <= limit) {
+        while let Some(&Reverse((time, owner, index))) =
+            self.queue.peek().filter(|at| at.0.0 <= limit)
+        {
             let timer = &mut self.timers[owner as usize][index as usize];
             if timer.queued == time && timer.due == time {
                 return Some(time);

@@ -67,7 +67,8 @@ pub fn truth_number(truth: Option<bool>) -> f64 {
 impl Values {
     pub fn new(compiled: &Compiled, variables: BTreeMap<Text, Text>) -> Self {
         let (graph, layout) = (&compiled.graph, &compiled.graph.layout);
-        let mut numbers = layout.kinds.map(|&kind| if kind == Kind::Truth { UNKNOWN } else { f64::NAN });
+        let mut numbers =
+            layout.kinds.map(|&kind| if kind == Kind::Truth { UNKNOWN } else { f64::NAN });
         graph.formulas.constants().for_each(|(slot, number)| numbers[slot] = number);
         layout.health().for_each(|slot| numbers[slot] = TRUE);
         layout.activity().for_each(|slot| numbers[slot] = FALSE);

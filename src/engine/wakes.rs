@@ -13,7 +13,8 @@ const HORIZON: Millis = 1 << 40;
 pub fn next_wake(wakes: &Wakes, locals: &mut Vec<Value>, view: View) -> Millis {
     let ticking = wakes.ticks.iter().any(|&live| view.values.is_moving(live));
     let tick = if ticking { (view.time.div_euclid(1000) + 1) * 1000 } else { NEVER };
-    let crossings = wakes.crossings.iter().map(|(moving, steady)| crossing(moving, steady, locals, view));
+    let crossings =
+        wakes.crossings.iter().map(|(moving, steady)| crossing(moving, steady, locals, view));
     crossings.fold(tick, Millis::min)
 }
 

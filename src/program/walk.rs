@@ -10,7 +10,9 @@ impl Program {
         }
         for event in self.events.iter() {
             match &event.origin {
-                Origin::Declared { source, decoding } => roots.extend(of_input(source.as_deref(), decoding)),
+                Origin::Declared { source, decoding } => {
+                    roots.extend(of_input(source.as_deref(), decoding))
+                }
                 Origin::Edge(condition) => roots.push(condition),
                 _ => {}
             }
@@ -19,7 +21,9 @@ impl Program {
             roots.extend(output.sink.iter().flat_map(args).chain(&output.only_if));
         }
         for rule in self.rules.iter() {
-            roots.extend(rule.holds.iter().map(|hold| &hold.value).chain(&rule.when).chain(&rule.urgency));
+            roots.extend(
+                rule.holds.iter().map(|hold| &hold.value).chain(&rule.when).chain(&rule.urgency),
+            );
         }
         roots.extend(self.signals.iter().flat_map(|signal| signal.kind.operands()));
         roots.extend(self.invariants.iter().map(|invariant| &invariant.condition));
@@ -33,7 +37,10 @@ fn args(endpoint: &Endpoint) -> &[Expr] {
     &endpoint.args
 }
 
-fn of_input<'a>(source: Option<&'a Source>, decoding: &'a Decoding) -> impl Iterator<Item = &'a Expr> {
+fn of_input<'a>(
+    source: Option<&'a Source>,
+    decoding: &'a Decoding,
+) -> impl Iterator<Item = &'a Expr> {
     let lambdas = decoding.filter.iter().chain(&decoding.decode).map(|lambda| &lambda.body);
     source.into_iter().flat_map(|source| args(&source.endpoint)).chain(lambdas)
 }

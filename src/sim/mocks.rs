@@ -119,7 +119,8 @@ impl Mocks {
             self.polls.insert(part, engine.now() + (*every).max(1));
             if !self.running.values().any(|caller| *caller == Caller::Poll(part)) {
                 let args = endpoint.args.iter().map(|arg| eval(arg, &mut Vec::new(), engine));
-                let request = Request { target: endpoint.target, args: args.collect() };
+                let request =
+                    Request { target: endpoint.target, args: args.collect(), urgent: false };
                 self.send(engine, request, Caller::Poll(part));
             }
         }

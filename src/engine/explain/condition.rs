@@ -7,7 +7,9 @@ use crate::engine::signals::{Condition, Memory};
 use crate::engine::timers::Owner;
 use crate::engine::values::View;
 use crate::program::eval::{World, eval};
-use crate::program::{BinaryOp, Expr, ExprKind, Id, Live, Part, Program, SenseId, SignalId, SignalKind};
+use crate::program::{
+    BinaryOp, Expr, ExprKind, Id, Live, Part, Program, SenseId, SignalId, SignalKind,
+};
 use crate::value::{Type, Value};
 
 /// Deeper than this, nobody follows.
@@ -36,14 +38,17 @@ pub fn values_in(condition: &Expr, locals: &mut Vec<Value>, view: View) -> Vec<S
     pending.reverse();
     while let Some(expr) = pending.pop() {
         let ty = if let ExprKind::Live(live) = expr.kind { type_of(program, live) } else { None };
-        let line = format!("`{}` is {}", source(program, expr), shown(&eval(expr, locals, &view), ty));
-        let is_telling = !matches!(expr.kind, ExprKind::Const(_) | ExprKind::Convert(..) | ExprKind::Env(_));
+        let line =
+            format!("`{}` is {}", source(program, expr), shown(&eval(expr, locals, &view), ty));
+        let is_telling =
+            !matches!(expr.kind, ExprKind::Const(_) | ExprKind::Convert(..) | ExprKind::Env(_));
         if is_telling && !lines.contains(&line) {
             lines.push(line);
         }
         let operands = expr.children().into_iter();
         // The body of `item => ...` has no one value.
-        let operands = operands.take(if let ExprKind::Each(..) = expr.kind { 1 } else { usize::MAX });
+        let operands =
+            operands.take(if let ExprKind::Each(..) = expr.kind { 1 } else { usize::MAX });
         pending.extend(operands.rev());
     }
     lines
@@ -73,9 +78,13 @@ impl Report<'_> {
         for operand in expr.children().into_iter().filter(|_| depth < DEEPEST) {
             match (&expr.kind, &operand.kind) {
                 (_, ExprKind::Const(_)) => {}
-                (ExprKind::Binary(outer, _), ExprKind::Binary(inner, _)) if outer == inner => self.operands(depth, operand, told),
+                (ExprKind::Binary(outer, _), ExprKind::Binary(inner, _)) if outer == inner => {
+                    self.operands(depth, operand, told)
+                }
                 (_, ExprKind::Live(_)) => self.part(depth, operand, told),
-                (ExprKind::Binary(BinaryOp::And | BinaryOp::Or, _) | ExprKind::Not(_), _) => self.part(depth, operand, told),
+                (ExprKind::Binary(BinaryOp::And | BinaryOp::Or, _) | ExprKind::Not(_), _) => {
+                    self.part(depth, operand, told)
+                }
                 _ => self.operands(depth, operand, told),
             }
         }
@@ -92,20 +101,30 @@ impl Report<'_> {
         };
         let note = note.map(|note| format!(": {note}")).unwrap_or_default();
         self.line(depth, format!("`{text}` is {}{note}", shown(&value, type_of(program, live))));
-        if let Live::Signal(signal) = live && is_new && depth < DEEPEST {
+        if let Live::Signal(signal) = live
+            && is_new
+            && depth < DEEPEST
+        {
             let operands = program.signals[signal].kind.operands().into_iter();
-            operands.filter(|operand| operand.as_constant().is_none()).for_each(|operand| self.part(depth + 1, operand, told));
+            operands
+                .filter(|operand| operand.as_constant().is_none())
+                .for_each(|operand| self.part(depth + 1, operand, told));
         }
     }
 
     fn sense_note(&self, sense: SenseId, value: &Value) -> Option<String> {
-        let is_down = self.machine.view(self.compiled).live(Live::Healthy(Part::Sense(sense))) == Value::Bool(false);
+        let is_down = self.machine.view(self.compiled).live(Live::Healthy(Part::Sense(sense)))
+            == Value::Bool(false);
         let stale = self.compiled.program.senses[sense].stale;
         let note = match (self.machine.values.bands[sense].seen(), stale) {
             (None, _) => "it has had no reading yet".into(),
             (Some(seen), _) if value.is_known() => format!("read {}", self.ago(seen)),
             (Some(seen), Some(stale)) if self.machine.now - seen >= stale => {
-                format!("its last reading was {}, and it goes stale after {}", self.ago(seen), span(stale))
+                format!(
+                    "its last reading was {}, and it goes stale after {}",
+                    self.ago(seen),
+                    span(stale)
+                )
             }
             (Some(seen), None) if is_down => format!("its last reading was {}", self.ago(seen)),
             (Some(seen), _) => format!("its last reading, {}, was bad", self.ago(seen)),
@@ -115,14 +134,23 @@ impl Report<'_> {
 
     fn operator_note(&self, signal: SignalId) -> Option<String> {
         let operator = *self.compiled.graph.operator_of.get(&signal)?;
-        let due = self.machine.timers.due(Owner::Node, self.compiled.graph.operators[operator].node.index());
+        let due = self
+            .machine
+            .timers
+            .due(Owner::Node, self.compiled.graph.operators[operator].node.index());
         let kind = &self.compiled.program.signals[signal].kind;
         Some(match (&self.machine.memories[operator], due) {
             (&Memory::Condition(Condition::For { before, since: Some(since) }), due) => {
                 let rest = due.map(|due| format!(", and needs another {}", self.left(due)));
-                format!("it has counted {}{}", span(before + self.machine.now - since), rest.unwrap_or_default())
+                format!(
+                    "it has counted {}{}",
+                    span(before + self.machine.now - since),
+                    rest.unwrap_or_default()
+                )
             }
-            (&Memory::Condition(Condition::For { before: before @ 1.., .. }), _) => format!("its count is paused at {}", span(before)),
+            (&Memory::Condition(Condition::For { before: before @ 1.., .. }), _) => {
+                format!("its count is paused at {}", span(before))
+            }
             (&Memory::Condition(Condition::Within { holds: false, ended: Some(ended) }), due) => {
                 let rest = due.map(|due| format!(", which counts {}", self.until(due)));
                 format!("it was last true {}{}", self.ago(ended), rest.unwrap_or_default())

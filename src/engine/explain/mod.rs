@@ -15,9 +15,14 @@ use crate::value::{Literal, Type, Value};
 
 /// A length of time in its two largest units, such as `2min 30s`.
 pub fn span(length: Millis) -> String {
-    const UNITS: [(Millis, &str); 4] = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")];
+    const UNITS: [(Millis, &str); 4] =
+        [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")];
     let Some(index) = UNITS[..3].iter().position(|(size, _)| length >= *size) else {
-        return if (1..1000).contains(&length) { format!("{length}ms") } else { format!("{}s", (length / 100) as f64 / 10.0) };
+        return if (1..1000).contains(&length) {
+            format!("{length}ms")
+        } else {
+            format!("{}s", (length / 100) as f64 / 10.0)
+        };
     };
     let ((large, name), (small, next)) = (UNITS[index], UNITS[index + 1]);
     match length % large / small {
@@ -31,8 +36,12 @@ fn shown(value: &Value, ty: Option<&Type>) -> String {
     // Six significant digits hide the noise of binary fractions.
     let tidy = |number: f64| Value::from(format!("{number:.5e}").parse().unwrap_or(number));
     match (value, ty) {
-        (Value::Float(_), Some(Type::Duration)) if value.as_millis() >= Some(0) => span(value.as_millis().unwrap_or(0)),
-        (Value::Float(number), Some(Type::Quantity(unit))) => format!("{}{}", tidy(*number), unit.0),
+        (Value::Float(_), Some(Type::Duration)) if value.as_millis() >= Some(0) => {
+            span(value.as_millis().unwrap_or(0))
+        }
+        (Value::Float(number), Some(Type::Quantity(unit))) => {
+            format!("{}{}", tidy(*number), unit.0)
+        }
         (Value::Text(member), Some(Type::Enum(_))) => member.to_string(),
         _ => Literal(value).to_string(),
     }
@@ -63,7 +72,11 @@ impl Report<'_> {
 
     /// A time to come, as a wait and on the local clock.
     fn until(&self, time: Millis) -> String {
-        let clock = self.machine.calendar.time_of_day(time).map(|clock| format!(" (until {})", Value::Time(clock / 1000 * 1000)));
+        let clock = self
+            .machine
+            .calendar
+            .time_of_day(time)
+            .map(|clock| format!(" (until {})", Value::Time(clock / 1000 * 1000)));
         format!("for another {}{}", self.left(time), clock.unwrap_or_default())
     }
 }
@@ -77,23 +90,37 @@ impl Machine {
             Some(Named::Sense(sense)) => report.value(name, Live::Sense(sense)),
             Some(Named::State(state)) => report.value(name, Live::State(state)),
             Some(Named::Signal(signal)) => report.value(name, Live::Signal(signal)),
-            Some(Named::Invariant(id)) => report.condition(0, &compiled.program.invariants[id].condition),
+            Some(Named::Invariant(id)) => {
+                report.condition(0, &compiled.program.invariants[id].condition)
+            }
             Some(Named::Action(action)) => {
                 let starts = self.view(compiled).live(Live::Runs(action));
                 report.line(0, format!("`{name}` is an action. Its starts so far: {starts}."));
                 let mut runs = self.runs.oldest_first();
-                runs.retain(|&key| self.runs[key].progress.running().any(|running| running == action));
+                runs.retain(|&key| {
+                    self.runs[key].progress.running().any(|running| running == action)
+                });
                 runs.into_iter().for_each(|key| report.run(0, key));
             }
             Some(Named::Event(event)) => {
-                report.line(0, format!("`{name}` is an event, so it has no value between occurrences."));
+                report.line(
+                    0,
+                    format!("`{name}` is an event, so it has no value between occurrences."),
+                );
                 for &rule in &compiled.listeners[event] {
-                    report.line(1, format!("`{}` is `on` it.", compiled.program.rules[rule].item.name));
+                    report.line(
+                        1,
+                        format!("`{}` is `on` it.", compiled.program.rules[rule].item.name),
+                    );
                 }
             }
             None => {
-                let nearest = compiled.names.nearest(name).map(|near| format!("; did you mean `{near}`?"));
-                return Err(format!("nothing in the program is called `{name}`{}", nearest.unwrap_or_default()));
+                let nearest =
+                    compiled.names.nearest(name).map(|near| format!("; did you mean `{near}`?"));
+                return Err(format!(
+                    "nothing in the program is called `{name}`{}",
+                    nearest.unwrap_or_default()
+                ));
             }
         }
         Ok(report.lines.join("\n"))

@@ -18,8 +18,11 @@ impl Report<'_> {
         if machine.view(self.compiled).live(Live::Healthy(Part::Output(id))) == Value::Bool(false) {
             self.line(0, "Sending it is failing, so the device may not agree.");
         }
-        let (claims, winner) = (machine.claims(self.compiled, id), machine.winner(self.compiled, id));
-        let is_winner = |claim: &Claim| winner.as_ref().is_some_and(|won| (won.by, won.run) == (claim.by, claim.run));
+        let (claims, winner) =
+            (machine.claims(self.compiled, id), machine.winner(self.compiled, id));
+        let is_winner = |claim: &Claim| {
+            winner.as_ref().is_some_and(|won| (won.by, won.run) == (claim.by, claim.run))
+        };
         match &winner {
             Some(claim) => self.claim(id, claim, ""),
             None if machine.outputs.states[id].is_shut => self.line(0, "The program is stopping."),
@@ -36,7 +39,10 @@ impl Report<'_> {
             self.claim(id, claim, fate);
         }
         for hold in &self.compiled.outputs.holds[id] {
-            if !claims.iter().any(|claim| claim.by == Holder::Rule(hold.rule) && claim.run.is_none()) {
+            if !claims
+                .iter()
+                .any(|claim| claim.by == Holder::Rule(hold.rule) && claim.run.is_none())
+            {
                 self.idle_holder(id, hold.rule);
             }
         }
@@ -71,18 +77,29 @@ impl Report<'_> {
             (Holder::Rule(rule_id), _) => {
                 let rule = &self.compiled.program.rules[rule_id];
                 let blind = match machine.when(self.compiled, rule_id) {
-                    None if machine.is_active(self.compiled, rule_id) => ": a reflex stays active while its `when` is unknown",
+                    None if machine.is_active(self.compiled, rule_id) => {
+                        ": a reflex stays active while its `when` is unknown"
+                    }
                     None => ": a guard stays in force while its `when` is unknown",
                     _ => "",
                 };
                 self.line(0, format!("{who} holds it at {value}{fate}{blind}."));
-                let held = rule.holds.iter().filter(|hold| hold.output == id).map(|hold| &hold.value);
-                let parts = rule.when.iter().chain(held).filter(|expr| expr.as_constant().is_none());
+                let held =
+                    rule.holds.iter().filter(|hold| hold.output == id).map(|hold| &hold.value);
+                let parts =
+                    rule.when.iter().chain(held).filter(|expr| expr.as_constant().is_none());
                 parts.for_each(|expr| self.condition(1, expr));
             }
             _ => {
-                let end = machine.outputs.states[id].by_hand.as_ref().map(|(_, end)| self.until(*end));
-                self.line(0, format!("A person's override holds it at {value} {}{fate}.", end.unwrap_or_default()));
+                let end =
+                    machine.outputs.states[id].by_hand.as_ref().map(|(_, end)| self.until(*end));
+                self.line(
+                    0,
+                    format!(
+                        "A person's override holds it at {value} {}{fate}.",
+                        end.unwrap_or_default()
+                    ),
+                );
             }
         }
     }
@@ -107,25 +124,57 @@ impl Report<'_> {
     pub(super) fn verdict(&self, id: OutputId) -> Option<String> {
         let (program, now, usage) = (&self.compiled.program, self.machine.now, self.usage(id));
         let output = &program.outputs[id];
-        let until = usage.refusal(output, now).and_then(|(_, end)| end).map(|end| self.until(end)).unwrap_or_default();
+        let until = usage
+            .refusal(output, now)
+            .and_then(|(_, end)| end)
+            .map(|end| self.until(end))
+            .unwrap_or_default();
         Some(match self.machine.outputs.limited[id].proposal.verdict {
             Verdict::Follows => return None,
-            Verdict::Refused(Limit::OnlyIf) => format!("`only_if {}` refuses that until it is true", source(program, output.only_if.as_ref()?)),
-            Verdict::Refused(Limit::MaxOn) => format!("`max_on {}` refuses that until every holder lets go", span(output.max_on?)),
-            Verdict::Refused(Limit::Quota) => {
-                format!("`quota {} per {}` is used up, and refuses that {until}", span(output.quota?.allowed), span(output.quota?.per))
+            Verdict::Refused(Limit::OnlyIf) => format!(
+                "`only_if {}` refuses that until it is true",
+                source(program, output.only_if.as_ref()?)
+            ),
+            Verdict::Refused(Limit::MaxOn) => {
+                format!("`max_on {}` refuses that until every holder lets go", span(output.max_on?))
             }
-            Verdict::Refused(Limit::MinOff) => format!("`min_off {}` refuses that {until}", span(output.min_off?)),
-            Verdict::KeptOn => format!("`min_on {}` keeps it on {}", span(output.min_on?), self.until(usage.kept_on_until(output, now)?)),
+            Verdict::Refused(Limit::Quota) => {
+                format!(
+                    "`quota {} per {}` is used up, and refuses that {until}",
+                    span(output.quota?.allowed),
+                    span(output.quota?.per)
+                )
+            }
+            Verdict::Refused(Limit::MinOff) => {
+                format!("`min_off {}` refuses that {until}", span(output.min_off?))
+            }
+            Verdict::KeptOn => format!(
+                "`min_on {}` keeps it on {}",
+                span(output.min_on?),
+                self.until(usage.kept_on_until(output, now)?)
+            ),
             Verdict::Excluded(rival) => {
-                let (name, limited) = (&program.outputs[rival].item.name, &self.machine.outputs.limited[rival]);
-                let own = self.machine.outputs.limited[id].proposal.claim.as_ref().map_or(Rank::default(), |claim| claim.rank);
+                let (name, limited) =
+                    (&program.outputs[rival].item.name, &self.machine.outputs.limited[rival]);
+                let own = self.machine.outputs.limited[id]
+                    .proposal
+                    .claim
+                    .as_ref()
+                    .map_or(Rank::default(), |claim| claim.rank);
                 let kept = limited.usage.kept_on_until(&program.outputs[rival], now);
                 match (&limited.proposal.claim, kept) {
-                    (Some(claim), _) if claim.rank > own && limited.proposal.verdict == Verdict::Follows => {
-                        format!("it is `exclusive` with `{name}`, which is on for {}", self.holder(claim.by))
+                    (Some(claim), _)
+                        if claim.rank > own && limited.proposal.verdict == Verdict::Follows =>
+                    {
+                        format!(
+                            "it is `exclusive` with `{name}`, which is on for {}",
+                            self.holder(claim.by)
+                        )
                     }
-                    (_, Some(end)) => format!("it is `exclusive` with `{name}`, whose `min_on` keeps it on {}", self.until(end)),
+                    (_, Some(end)) => format!(
+                        "it is `exclusive` with `{name}`, whose `min_on` keeps it on {}",
+                        self.until(end)
+                    ),
                     _ => format!("it is `exclusive` with `{name}`, which won the tie"),
                 }
             }
@@ -141,10 +190,16 @@ impl Report<'_> {
             output.only_if.iter().for_each(|gate| self.condition(depth + 1, gate));
         }
         if let Some(most) = output.max_on.filter(|&most| (1..most).contains(&usage.in_all)) {
-            self.line(depth, format!("It has used {} of its `max_on {}`.", span(usage.in_all), span(most)));
+            self.line(
+                depth,
+                format!("It has used {} of its `max_on {}`.", span(usage.in_all), span(most)),
+            );
         }
-        if let Some(quota) = output.quota.filter(|quota| (1..quota.allowed).contains(&usage.quota_used())) {
-            let (used, allowed, per) = (span(usage.quota_used()), span(quota.allowed), span(quota.per));
+        if let Some(quota) =
+            output.quota.filter(|quota| (1..quota.allowed).contains(&usage.quota_used()))
+        {
+            let (used, allowed, per) =
+                (span(usage.quota_used()), span(quota.allowed), span(quota.per));
             self.line(depth, format!("It has used {used} of its `quota {allowed} per {per}`."));
         }
     }

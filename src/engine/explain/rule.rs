@@ -17,13 +17,14 @@ impl Report<'_> {
             return self.line(0, format!("{who} is switched off."));
         }
         if rule.on.is_empty() {
-            let verdict = match (machine.is_active(self.compiled, id), machine.when(self.compiled, id)) {
-                (true, _) if rule.when.is_none() => "is always active, as it has no `when`",
-                (true, None) => "is active: a reflex stays so while its `when` is unknown",
-                (true, _) => "is active",
-                (false, None) => "is not active, because its `when` is unknown",
-                (false, _) => "is not active",
-            };
+            let verdict =
+                match (machine.is_active(self.compiled, id), machine.when(self.compiled, id)) {
+                    (true, _) if rule.when.is_none() => "is always active, as it has no `when`",
+                    (true, None) => "is active: a reflex stays so while its `when` is unknown",
+                    (true, _) => "is active",
+                    (false, None) => "is not active, because its `when` is unknown",
+                    (false, _) => "is not active",
+                };
             self.line(0, format!("{who} {verdict}."));
             rule.when.iter().for_each(|when| self.condition(1, when));
         } else {
@@ -47,11 +48,15 @@ impl Report<'_> {
                     self.line(0, format!("{who} acts each time this turns from false to true:"));
                     self.condition(1, condition);
                 }
-                _ => self.line(0, format!("{who} acts on each `{}`.", program.events[event].item.name)),
+                _ => self
+                    .line(0, format!("{who} acts on each `{}`.", program.events[event].item.name)),
             }
         }
         if let Some(when) = &rule.when {
-            self.line(0, format!("It does so only if `{}` is true on arrival.", source(program, when)));
+            self.line(
+                0,
+                format!("It does so only if `{}` is true on arrival.", source(program, when)),
+            );
             let mut reads_the_event = false;
             when.walk(&mut |part| reads_the_event |= matches!(part.kind, ExprKind::Local(_)));
             if !reads_the_event {
@@ -62,13 +67,17 @@ impl Report<'_> {
 
     fn hold(&mut self, rule: RuleId, id: OutputId) {
         let (machine, output) = (self.machine, &self.compiled.program.outputs[id]);
-        let (name, now) = (&output.item.name, shown(&machine.outputs.states[id].value, Some(&output.ty)));
+        let (name, now) =
+            (&output.item.name, shown(&machine.outputs.states[id].value, Some(&output.ty)));
         let mut claims = machine.claims(self.compiled, id).into_iter();
-        let Some(own) = claims.find(|claim| claim.by == Holder::Rule(rule) && claim.run.is_none()) else {
+        let Some(own) = claims.find(|claim| claim.by == Holder::Rule(rule) && claim.run.is_none())
+        else {
             return self.line(0, format!("It is not holding `{name}`, which is {now}."));
         };
-        let value = shown(if own.value.is_known() { &own.value } else { &output.safe }, Some(&output.ty));
-        let guard = if machine.is_active(self.compiled, rule) { "It" } else { "As a guard, it still" };
+        let value =
+            shown(if own.value.is_known() { &own.value } else { &output.safe }, Some(&output.ty));
+        let guard =
+            if machine.is_active(self.compiled, rule) { "It" } else { "As a guard, it still" };
         match machine.winner(self.compiled, id) {
             Some(won) if won.by != own.by && won.rank > own.rank => {
                 let winner = self.holder(won.by);
@@ -87,13 +96,17 @@ impl Report<'_> {
         let (state, rule) = (&machine.starters[starter], &self.compiled.program.rules[id]);
         state.runs.iter().for_each(|&run| self.run(0, run));
         match state.last_start {
-            Some(last) if state.runs.is_empty() => self.line(0, format!("Its last run began {}.", self.ago(last))),
+            Some(last) if state.runs.is_empty() => {
+                self.line(0, format!("Its last run began {}.", self.ago(last)))
+            }
             None if state.runs.is_empty() => self.line(0, "It has not run yet."),
             _ => {}
         }
         if let Some(start) = state.queue.front() {
             let what = match state.queue.len() {
-                _ if start.resume.is_some() => "A run is waiting to resume from its checkpoint".into(),
+                _ if start.resume.is_some() => {
+                    "A run is waiting to resume from its checkpoint".into()
+                }
                 1 => "A start is waiting".into(),
                 count => format!("{count} starts are waiting"),
             };
@@ -102,11 +115,16 @@ impl Report<'_> {
             self.line(0, format!("`every` holds its next start back {}.", self.until(at)));
         } else if state.has_fired {
             self.line(0, "It will not start again until its `when` has been false.");
-        } else if let Some(end) = state.last_start.zip(rule.cooldown).map(|(last, gap)| last + gap) && end > machine.now {
+        } else if let Some(end) = state.last_start.zip(rule.cooldown).map(|(last, gap)| last + gap)
+            && end > machine.now
+        {
             self.line(0, format!("It is cooling down {}.", self.until(end)));
         }
         if state.overflow > 0 {
-            self.line(0, format!("Occurrences dropped because its queue was full: {}.", state.overflow));
+            self.line(
+                0,
+                format!("Occurrences dropped because its queue was full: {}.", state.overflow),
+            );
         }
     }
 
@@ -115,7 +133,11 @@ impl Report<'_> {
         let (machine, compiled) = (self.machine, self.compiled);
         let (starter, state) = (&compiled.starters[id], &machine.starters[id]);
         if let Some(at) = machine.earliest_start(compiled, id).filter(|&at| at > machine.now) {
-            let why = if state.queue[0].is_retry { "it pauses after a failure" } else { "its starts are kept apart" };
+            let why = if state.queue[0].is_retry {
+                "it pauses after a failure"
+            } else {
+                "its starts are kept apart"
+            };
             return format!("{why} {}", self.until(at));
         }
         if machine.next_start(compiled, id).is_none() {
@@ -129,19 +151,35 @@ impl Report<'_> {
         }
         for &resource in &starter.resources {
             let name = &compiled.program.resources[resource].name;
-            let mut reflexes = compiled.starters.entries().filter(|(id, _)| machine.starters[*id].is_warding);
-            if let Some((_, reflex)) = reflexes.find(|(_, reflex)| reflex.resources.contains(&resource)) && !starter.is_reflex() {
-                let state = if reflex.rule.is_some_and(|rule| machine.is_active(compiled, rule)) { "active" } else { "blind" };
-                return format!("the reflex `{}` is {state}, and keeps instincts off `{name}`", reflex.name);
+            let mut reflexes =
+                compiled.starters.entries().filter(|(id, _)| machine.starters[*id].is_warding);
+            if let Some((_, reflex)) =
+                reflexes.find(|(_, reflex)| reflex.resources.contains(&resource))
+                && !starter.is_reflex()
+            {
+                let state = if reflex.rule.is_some_and(|rule| machine.is_active(compiled, rule)) {
+                    "active"
+                } else {
+                    "blind"
+                };
+                return format!(
+                    "the reflex `{}` is {state}, and keeps instincts off `{name}`",
+                    reflex.name
+                );
             }
             if let Some(run) = machine.contest.users[resource].map(|key| &machine.runs[key]) {
                 let user = &compiled.starters[run.starter];
                 let why = match () {
                     () if run.is_leaving() => "is finishing an `atomic` block or its undos",
-                    () if outranks(compiled.program.strategy, starter, user) => "is not all that is in the way",
+                    () if outranks(compiled.program.strategy, starter, user) => {
+                        "is not all that is in the way"
+                    }
                     () => "it does not outrank",
                 };
-                return format!("`{name}` is in use by `{}` (priority {}), which {why}", user.name, user.priority);
+                return format!(
+                    "`{name}` is in use by `{}` (priority {}), which {why}",
+                    user.name, user.priority
+                );
             }
         }
         "an earlier start is waiting for the same resources".into()
@@ -149,10 +187,20 @@ impl Report<'_> {
 
     pub(super) fn run(&mut self, depth: usize, key: RunKey) {
         let run = &self.machine.runs[key];
-        let inside = self.position(run).into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" > ");
+        let inside = self
+            .position(run)
+            .into_iter()
+            .map(|name| format!("`{name}`"))
+            .collect::<Vec<_>>()
+            .join(" > ");
         let inside = if inside.is_empty() { inside } else { format!(" in {inside}") };
-        self.line(depth, format!("The run that began {} is {}{inside}.", self.ago(run.started), self.doing(run)));
-        if let (Wait::Condition { .. }, Op::WaitUntil(condition, _)) = (&run.wait, run.op(self.compiled)) {
+        self.line(
+            depth,
+            format!("The run that began {} is {}{inside}.", self.ago(run.started), self.doing(run)),
+        );
+        if let (Wait::Condition { .. }, Op::WaitUntil(condition, _)) =
+            (&run.wait, run.op(self.compiled))
+        {
             let view = self.machine.view(self.compiled);
             let values = super::values_in(condition, &mut run.frame().locals.clone(), view);
             values.into_iter().for_each(|value| self.line(depth + 1, value));
@@ -161,9 +209,13 @@ impl Report<'_> {
 
     /// The actions, steps and blocks that a run is inside, outermost first.
     pub(super) fn position(&self, run: &Run) -> Vec<String> {
-        let mut actions = run.progress.running().map(|action| &self.compiled.program.actions[action]);
+        let mut actions =
+            run.progress.running().map(|action| &self.compiled.program.actions[action]);
         let names = run.progress.scopes.iter().filter_map(|scope| match &scope.kind {
-            ScopeKind::Action => actions.next().filter(|action| !matches!(action.kind, ActionKind::Rule(_))).map(|action| action.item.name.as_str()),
+            ScopeKind::Action => actions
+                .next()
+                .filter(|action| !matches!(action.kind, ActionKind::Rule(_)))
+                .map(|action| action.item.name.as_str()),
             ScopeKind::Step { name, .. } => Some(name.as_str()),
             ScopeKind::Atomic { .. } => Some("atomic"),
             ScopeKind::UndoBlock => Some("undo"),
@@ -182,9 +234,15 @@ impl Report<'_> {
         match (&run.wait, run.op(self.compiled)) {
             _ if run.is_parked => "saved for the next start".into(),
             (Wait::Time(until), _) => format!("waiting another {}", self.left(*until)),
-            (Wait::Condition { .. }, Op::WaitUntil(condition, _)) => format!("waiting until `{}`", source(program, condition)),
-            (Wait::Event, Op::WaitFor(event)) => format!("waiting for `{}`", program.events[*event].item.name),
-            (Wait::Call { .. }, _) => format!("waiting for `{}` to answer", text.split('(').next().unwrap_or(text)),
+            (Wait::Condition { .. }, Op::WaitUntil(condition, _)) => {
+                format!("waiting until `{}`", source(program, condition))
+            }
+            (Wait::Event, Op::WaitFor(event)) => {
+                format!("waiting for `{}`", program.events[*event].item.name)
+            }
+            (Wait::Call { .. }, _) => {
+                format!("waiting for `{}` to answer", text.split('(').next().unwrap_or(text))
+            }
             _ => "computing".into(),
         }
     }

@@ -100,7 +100,9 @@ impl Machine {
             reading: current(&output.item.name, Live::Output(id)),
             healthy: healthy(Part::Output(id)),
             holders: (self.claims(compiled, id).iter())
-                .filter_map(|claim| Some(reading(&claim.by.name(program)?, &claim.value, Live::Output(id))))
+                .filter_map(|claim| {
+                    Some(reading(&claim.by.name(program)?, &claim.value, Live::Output(id)))
+                })
                 .collect(),
             limit: report.verdict(id),
         });
@@ -119,7 +121,11 @@ impl Machine {
         Status {
             paused: self.paused,
             senses: senses.collect(),
-            states: program.states.entries().map(|(id, state)| current(&state.item.name, Live::State(id))).collect(),
+            states: program
+                .states
+                .entries()
+                .map(|(id, state)| current(&state.item.name, Live::State(id)))
+                .collect(),
             outputs: outputs.collect(),
             runs: runs.collect(),
             waiting: waiting.collect(),
@@ -134,11 +140,21 @@ impl Machine {
             if let Memory::Condition(_) = self.memories[id] {
                 let text = program.sources.text(program.signals[operator.signal].item.span);
                 let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-                add(self.timers.due(Owner::Node, operator.node.index()), format!("`{text}` changes"));
+                add(
+                    self.timers.due(Owner::Node, operator.node.index()),
+                    format!("`{text}` changes"),
+                );
             }
         }
-        for (id, event) in program.events.entries().filter(|(_, event)| matches!(event.origin, Origin::Schedule(_))) {
-            add(self.timers.due(Owner::Schedule, id.index()), format!("`{}` fires", event.item.name));
+        for (id, event) in program
+            .events
+            .entries()
+            .filter(|(_, event)| matches!(event.origin, Origin::Schedule(_)))
+        {
+            add(
+                self.timers.due(Owner::Schedule, id.index()),
+                format!("`{}` fires", event.item.name),
+            );
         }
         for (id, starter) in compiled.starters.entries() {
             add(self.starters[id].rearm_at, format!("`{}` is armed again", starter.name));
@@ -148,45 +164,78 @@ impl Machine {
             add(self.timers.due(Owner::Output, id.index()), what);
         }
         timers.sort();
-        timers.into_iter().map(|(due, what)| Timer { what, left: seconds(due - self.now) }).collect()
+        timers
+            .into_iter()
+            .map(|(due, what)| Timer { what, left: seconds(due - self.now) })
+            .collect()
     }
 }
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = |seconds: f64| span((seconds * 1000.0) as Millis);
-        let row = |reading: &Reading, note: String| [reading.name.to_string(), reading.shown.clone(), note];
+        let row = |reading: &Reading, note: String| {
+            [reading.name.to_string(), reading.shown.clone(), note]
+        };
         if self.paused {
             writeln!(f, "Paused: only reflexes, safety instincts and overrides act.")?;
         }
         table(f, "Senses", &self.senses, |sense| {
-            let age = sense.age.map_or("no reading yet".into(), |age| format!("read {} ago", time(age)));
-            row(&sense.reading, if sense.healthy { age } else { format!("{age}; its source is down") })
+            let age =
+                sense.age.map_or("no reading yet".into(), |age| format!("read {} ago", time(age)));
+            row(
+                &sense.reading,
+                if sense.healthy { age } else { format!("{age}; its source is down") },
+            )
         })?;
         table(f, "States", &self.states, |state| row(state, String::new()))?;
         table(f, "Outputs", &self.outputs, |output| {
-            let holders: Vec<_> = output.holders.iter().map(|hold| format!("{} ({})", hold.name, hold.shown)).collect();
-            let held = if holders.is_empty() { "not held".into() } else { format!("held by {}", holders.join(" over ")) };
+            let holders: Vec<_> = output
+                .holders
+                .iter()
+                .map(|hold| format!("{} ({})", hold.name, hold.shown))
+                .collect();
+            let held = if holders.is_empty() {
+                "not held".into()
+            } else {
+                format!("held by {}", holders.join(" over "))
+            };
             let limit = output.limit.iter().map(|limit| format!("but {limit}"));
             let failing = (!output.healthy).then(|| "sending it is failing".into());
-            row(&output.reading, [held].into_iter().chain(limit).chain(failing).collect::<Vec<_>>().join("; "))
+            row(
+                &output.reading,
+                [held].into_iter().chain(limit).chain(failing).collect::<Vec<_>>().join("; "),
+            )
         })?;
         table(f, "Runs", &self.runs, |run| {
             let path = run.inside.iter().map(|name| format!("{name}: ")).collect::<String>();
             [run.by.to_string(), time(run.age), format!("{path}{}", run.doing)]
         })?;
-        table(f, "Waiting starts", &self.waiting, |waiting| [waiting.by.to_string(), waiting.count.to_string(), waiting.because.clone()])?;
-        table(f, "Timers", &self.timers, |timer| [format!("in {}", time(timer.left)), timer.what.clone(), String::new()])
+        table(f, "Waiting starts", &self.waiting, |waiting| {
+            [waiting.by.to_string(), waiting.count.to_string(), waiting.because.clone()]
+        })?;
+        table(f, "Timers", &self.timers, |timer| {
+            [format!("in {}", time(timer.left)), timer.what.clone(), String::new()]
+        })
     }
 }
 
-fn table<T>(f: &mut fmt::Formatter<'_>, title: &str, items: &[T], row: impl Fn(&T) -> [String; 3]) -> fmt::Result {
+fn table<T>(
+    f: &mut fmt::Formatter<'_>,
+    title: &str,
+    items: &[T],
+    row: impl Fn(&T) -> [String; 3],
+) -> fmt::Result {
     const WIDEST: usize = 32;
     let rows: Vec<_> = items.iter().map(row).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST);
+    let width = |column: usize| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST)
+    };
     let (first, second) = (width(0), width(1));
     if !rows.is_empty() {
         writeln!(f, "{title}")?;
     }
-    rows.iter().try_for_each(|[a, b, c]| writeln!(f, "{}", format!("  {a:first$}  {b:second$}  {c}").trim_end()))
+    rows.iter().try_for_each(|[a, b, c]| {
+        writeln!(f, "{}", format!("  {a:first$}  {b:second$}  {c}").trim_end())
+    })
 }

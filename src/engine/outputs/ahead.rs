@@ -39,8 +39,17 @@ impl<'a> Ahead<'a> {
             _ => return None,
         };
         let operator = self.compiled.graph.operator_of.get(&id)?;
-        let Memory::Condition(mut condition) = self.machine.memories[*operator] else { return None };
-        Some(truth(condition.update(self.machine.now, truth_number(value(left).as_bool()), right).truth).into())
+        let Memory::Condition(mut condition) = self.machine.memories[*operator] else {
+            return None;
+        };
+        Some(
+            truth(
+                condition
+                    .update(self.machine.now, truth_number(value(left).as_bool()), right)
+                    .truth,
+            )
+            .into(),
+        )
     }
 }
 

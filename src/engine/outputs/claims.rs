@@ -39,16 +39,30 @@ impl Machine {
     /// The holds of runs and of a person, with the strongest last.
     fn passing_claims(&self, compiled: &Compiled, output: OutputId) -> Vec<Claim> {
         let state = &self.outputs.states[output];
-        let mut runs: Vec<_> = state.runs.iter().filter_map(|&key| Some((key, self.runs[key].hold(output)?))).collect();
+        let mut runs: Vec<_> = state
+            .runs
+            .iter()
+            .filter_map(|&key| Some((key, self.runs[key].hold(output)?)))
+            .collect();
         runs.sort_by_key(|(_, hold)| hold.serial);
         let runs = runs.into_iter().map(|(key, hold)| {
             let (run, starter) = (&self.runs[key], &compiled.starters[self.runs[key].starter]);
             let by = starter.rule.map(Holder::Rule).or(starter.action.map(Holder::Action));
             let value = if run.is_blind() { Value::Unknown } else { hold.value.clone() };
-            Claim { rank: Rank::of(starter.priority), by: by.unwrap_or(Holder::Nobody), run: Some(key), value }
+            Claim {
+                rank: Rank::of(starter.priority),
+                by: by.unwrap_or(Holder::Nobody),
+                run: Some(key),
+                value,
+            }
         });
         let person = state.by_hand.iter().filter(|(_, until)| self.now < *until);
-        let person = person.map(|(value, _)| Claim { rank: Rank::OVERRIDE, by: Holder::Override, run: None, value: value.clone() });
+        let person = person.map(|(value, _)| Claim {
+            rank: Rank::OVERRIDE,
+            by: Holder::Override,
+            run: None,
+            value: value.clone(),
+        });
         let mut claims: Vec<_> = runs.chain(person).collect();
         claims.sort_by_key(|claim| claim.rank);
         claims
@@ -60,8 +74,13 @@ impl Machine {
         let state = &self.outputs.states[output];
         if state.is_unusual() | self.paused {
             // A pause interrupts runs, but one may still be in an `atomic` block or an undo.
-            let counts = |claim: &Claim| !self.paused || claim.rank >= Rank::OVERRIDE || claim.run.is_some();
-            return self.claims(compiled, output).into_iter().find(counts).filter(|_| !state.is_shut);
+            let counts =
+                |claim: &Claim| !self.paused || claim.rank >= Rank::OVERRIDE || claim.run.is_some();
+            return self
+                .claims(compiled, output)
+                .into_iter()
+                .find(counts)
+                .filter(|_| !state.is_shut);
         }
         let hold = compiled.outputs.holds[output].iter().find(|hold| self.is_in_force(hold))?;
         Some(self.rule_claim(compiled, hold))
@@ -78,7 +97,13 @@ impl Machine {
     }
 
     /// Whether a rule that wanted an output on has let go only because something is unknown.
-    pub(super) fn let_go_blindly(&self, compiled: &Compiled, id: RuleId, output: OutputId, claims: &[Claim]) -> bool {
+    pub(super) fn let_go_blindly(
+        &self,
+        compiled: &Compiled,
+        id: RuleId,
+        output: OutputId,
+        claims: &[Claim],
+    ) -> bool {
         let rule = &compiled.program.rules[id];
         let follows_when = rule.keep || rule.holds.iter().any(|hold| hold.output == output);
         let is_resuming = rule.keep && !self.starters[StarterId::of_rule(id)].queue.is_empty();

@@ -80,24 +80,31 @@ impl Machine {
     fn propose(&self, compiled: &Compiled, id: OutputId) -> Proposal {
         let (output, state) = (&compiled.program.outputs[id], &self.outputs.states[id]);
         let (usage, claim) = (&self.outputs.limited[id].usage, self.winner(compiled, id));
-        let wanted = claim.as_ref().map(|claim| &claim.value).filter(|&value| value.is_known() && *value != output.safe);
+        let wanted = claim
+            .as_ref()
+            .map(|claim| &claim.value)
+            .filter(|&value| value.is_known() && *value != output.safe);
         let is_reflex = claim.as_ref().is_some_and(|claim| claim.rank > Rank::MIN_ON);
-        let is_kept = usage.kept_on_until(output, self.now).is_some() && !is_reflex && !state.is_shut;
+        let is_kept =
+            usage.kept_on_until(output, self.now).is_some() && !is_reflex && !state.is_shut;
         let Some(on) = wanted.or(is_kept.then_some(&state.value)).cloned() else {
             return Proposal { claim, verdict: Verdict::Follows, on: None };
         };
         let gate = (!self.is_gate_open(compiled, id)).then_some(Limit::OnlyIf);
-        let (verdict, on) = match (gate.or(usage.refusal(output, self.now).map(|(limit, _)| limit)), wanted) {
-            (Some(limit), Some(_)) => (Verdict::Refused(limit), None),
-            (Some(_), None) => (Verdict::Follows, None),
-            (None, Some(_)) => (Verdict::Follows, Some(on)),
-            (None, None) => (Verdict::KeptOn, Some(on)),
-        };
+        let (verdict, on) =
+            match (gate.or(usage.refusal(output, self.now).map(|(limit, _)| limit)), wanted) {
+                (Some(limit), Some(_)) => (Verdict::Refused(limit), None),
+                (Some(_), None) => (Verdict::Follows, None),
+                (None, Some(_)) => (Verdict::Follows, Some(on)),
+                (None, None) => (Verdict::KeptOn, Some(on)),
+            };
         Proposal { claim, verdict, on }
     }
 
     fn is_gate_open(&self, compiled: &Compiled, id: OutputId) -> bool {
-        let (Some(slot), Some(gate)) = (compiled.graph.gates[id], &compiled.program.outputs[id].only_if) else {
+        let (Some(slot), Some(gate)) =
+            (compiled.graph.gates[id], &compiled.program.outputs[id].only_if)
+        else {
             return true;
         };
         if compiled.outputs.needs[id].is_empty() {
@@ -107,8 +114,12 @@ impl Machine {
     }
 
     fn rivals_on(&self, compiled: &Compiled, id: OutputId) -> impl Iterator<Item = OutputId> {
-        let rivals = compiled.outputs.exclusives[id].iter().flat_map(|&index| &compiled.program.exclusives[index].outputs);
-        rivals.copied().filter(move |&rival| rival != id && self.outputs.limited[rival].proposal.on.is_some())
+        let rivals = compiled.outputs.exclusives[id]
+            .iter()
+            .flat_map(|&index| &compiled.program.exclusives[index].outputs);
+        rivals
+            .copied()
+            .filter(move |&rival| rival != id && self.outputs.limited[rival].proposal.on.is_some())
     }
 
     /// An output that beats all its rivals. Contests that no `only_if` could upset come first.
@@ -116,7 +127,8 @@ impl Machine {
         let strength = |id: OutputId| {
             let Limited { proposal, usage } = &self.outputs.limited[id];
             let held = proposal.claim.as_ref().filter(|_| proposal.verdict != Verdict::KeptOn);
-            let kept = usage.kept_on_until(&compiled.program.outputs[id], self.now).map(|_| Rank::MIN_ON);
+            let kept =
+                usage.kept_on_until(&compiled.program.outputs[id], self.now).map(|_| Rank::MIN_ON);
             let place = std::cmp::Reverse(compiled.outputs.plans[id].place);
             (held.map(|claim| claim.rank).max(kept), usage.on_since.is_some(), place)
         };
@@ -131,7 +143,9 @@ impl Machine {
     /// One at a time, because its other holds may be why the next was refused.
     fn fail_refused_run(&mut self, compiled: &Compiled, group: GroupId) -> bool {
         let refused = compiled.outputs.groups[group].iter().find_map(|&id| {
-            let Proposal { claim, verdict: Verdict::Refused(limit), .. } = &self.outputs.limited[id].proposal else {
+            let Proposal { claim, verdict: Verdict::Refused(limit), .. } =
+                &self.outputs.limited[id].proposal
+            else {
                 return None;
             };
             Some((id, *limit, claim.as_ref()?.run?))
@@ -139,7 +153,12 @@ impl Machine {
         let Some((output, limit, run)) = refused else { return false };
         self.report_limited(compiled, output, limit);
         let name = &compiled.program.outputs[output].item.name;
-        self.refuse_hold(compiled, run, output, format!("the `{}` of `{name}` refused the hold", limit.clause()));
+        self.refuse_hold(
+            compiled,
+            run,
+            output,
+            format!("the `{}` of `{name}` refused the hold", limit.clause()),
+        );
         true
     }
 
@@ -166,9 +185,15 @@ impl Machine {
         let is_new_refusal = std::mem::replace(&mut usage.refusing, refusing) != usage.refusing;
 
         let state = &self.outputs.states[id];
-        let is_refresh_due = usage.refresh_at.is_some_and(|at| at <= now) && self.phase != Phase::Stopped;
+        let is_refresh_due =
+            usage.refresh_at.is_some_and(|at| at <= now) && self.phase != Phase::Stopped;
         match output.refresh {
-            Refresh::Every(period) if is_refresh_due || state.is_owed || state.value != value || usage.refresh_at.is_none() => {
+            Refresh::Every(period)
+                if is_refresh_due
+                    || state.is_owed
+                    || state.value != value
+                    || usage.refresh_at.is_none() =>
+            {
                 usage.refresh_at = Some(now + period.max(1));
             }
             Refresh::Every(_) => {}
@@ -193,8 +218,10 @@ impl Machine {
     /// Clears the count of `max_on` once every holder has let go, for a known reason.
     fn follow_wanting(&mut self, compiled: &Compiled, id: OutputId) {
         let (claims, plan) = (self.claims(compiled, id), &compiled.outputs.plans[id]);
-        let wanting = claims.iter().filter(|claim| claim.value.is_known() && claim.value != plan.safe);
-        let mut names: Vec<Text> = wanting.filter_map(|claim| claim.by.name(&compiled.program)).collect();
+        let wanting =
+            claims.iter().filter(|claim| claim.value.is_known() && claim.value != plan.safe);
+        let mut names: Vec<Text> =
+            wanting.filter_map(|claim| claim.by.name(&compiled.program)).collect();
         if names.is_empty() {
             names = std::mem::take(&mut self.outputs.limited[id].usage.wanted_by);
             names.retain(|name| {

@@ -109,8 +109,14 @@ impl Machine {
         }
     }
 
-    pub(super) fn set_override(&mut self, compiled: &Compiled, output: OutputId, hold: Option<(Value, Millis)>) {
-        self.outputs.states[output].by_hand = hold.map(|(value, length)| (value, self.now.saturating_add(length)));
+    pub(super) fn set_override(
+        &mut self,
+        compiled: &Compiled,
+        output: OutputId,
+        hold: Option<(Value, Millis)>,
+    ) {
+        self.outputs.states[output].by_hand =
+            hold.map(|(value, length)| (value, self.now.saturating_add(length)));
         self.unsaved.insert(Key::Output(output));
         self.touch_output(compiled, output);
     }
@@ -137,7 +143,8 @@ impl Machine {
     pub(super) fn shut_outputs(&mut self, compiled: &Compiled) {
         for (id, output) in compiled.program.outputs.entries() {
             let state = &mut self.outputs.states[id];
-            (state.is_shut, state.is_owed) = (true, output.refresh != Refresh::Never || self.halted);
+            (state.is_shut, state.is_owed) =
+                (true, output.refresh != Refresh::Never || self.halted);
             self.touch_output(compiled, id);
         }
     }
@@ -146,14 +153,16 @@ impl Machine {
     pub(super) fn jam(&mut self, compiled: &Compiled, output: OutputId) {
         self.outputs.states[output].is_shut = true;
         self.touch_output(compiled, output);
-        let starters: Vec<_> = self.outputs.states[output].runs.iter().map(|&key| self.runs[key].starter).collect();
+        let starters: Vec<_> =
+            self.outputs.states[output].runs.iter().map(|&key| self.runs[key].starter).collect();
         for starter in starters {
             self.abandon_starter(compiled, starter, "endless activity at one instant");
         }
     }
 
     pub(super) fn unjam(&mut self, output: OutputId) {
-        self.outputs.states[output].is_shut = self.halted || self.phase == super::stop::Phase::Stopped;
+        self.outputs.states[output].is_shut =
+            self.halted || self.phase == super::stop::Phase::Stopped;
     }
 
     /// Writes what has changed: first what goes safe, then what goes on, each by name.
@@ -178,8 +187,12 @@ impl Machine {
                 self.unsaved.insert(Key::Output(output));
             }
             tied += usize::from(plan.group.is_some());
-            let writes = if value == plan.safe { &mut self.effects } else { &mut self.outputs.on_writes };
-            writes.push(Effect { at: self.now, kind: EffectKind::Write { output, value, by, refresh: !is_new } });
+            let writes =
+                if value == plan.safe { &mut self.effects } else { &mut self.outputs.on_writes };
+            writes.push(Effect {
+                at: self.now,
+                kind: EffectKind::Write { output, value, by, refresh: !is_new },
+            });
         }
         if tied > 1 {
             order::respect_gates(compiled, &mut self.effects[first..], false);

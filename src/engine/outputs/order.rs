@@ -18,13 +18,16 @@ pub fn respect_gates(compiled: &Compiled, writes: &mut [Effect], going_on: bool)
     let positions: FxHashMap<_, _> = writes.iter().enumerate().filter_map(output).collect();
     let (mut followers, mut waits) = (vec![Vec::new(); writes.len()], vec![0; writes.len()]);
     for (&output, &gated) in &positions {
-        for &needed in compiled.outputs.needs[output].iter().filter_map(|needed| positions.get(needed)) {
+        for &needed in
+            compiled.outputs.needs[output].iter().filter_map(|needed| positions.get(needed))
+        {
             let (first, second) = if going_on { (needed, gated) } else { (gated, needed) };
             followers[first].push(second);
             waits[second] += 1;
         }
     }
-    let mut free: BinaryHeap<_> = (0..writes.len()).filter(|&index| waits[index] == 0).map(Reverse).collect();
+    let mut free: BinaryHeap<_> =
+        (0..writes.len()).filter(|&index| waits[index] == 0).map(Reverse).collect();
     let mut ordered = Vec::with_capacity(writes.len());
     while let Some(Reverse(index)) = free.pop() {
         ordered.push(writes[index].clone());

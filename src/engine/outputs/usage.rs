@@ -33,7 +33,9 @@ impl Usage {
         let Some(per) = output.quota.map(|quota| quota.per.max(1)) else { return };
         let period = self.period.filter(|(start, _)| from < start + per);
         self.period = match period.or(is_on.then_some((from, 0))) {
-            Some((start, used)) if now < start + per => Some((start, used + if is_on { now - from } else { 0 })),
+            Some((start, used)) if now < start + per => {
+                Some((start, used + if is_on { now - from } else { 0 }))
+            }
             // It has been on since that period ended, so each has followed the one before.
             Some((start, _)) if is_on => Some((now - (now - start) % per, (now - start) % per)),
             _ => None,
@@ -89,6 +91,11 @@ impl Usage {
 
     /// Whether a restart could tell the two apart. Counts follow from the time, so they cannot.
     pub fn outline(&self) -> impl PartialEq + use<> {
-        (self.on_since, self.in_all == 0 && self.on_since.is_none(), self.wanted_by.clone(), self.refusing.clone())
+        (
+            self.on_since,
+            self.in_all == 0 && self.on_since.is_none(),
+            self.wanted_by.clone(),
+            self.refusing.clone(),
+        )
     }
 }

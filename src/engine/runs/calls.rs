@@ -16,13 +16,16 @@ use crate::value::{Text, Type, Value};
 impl Run {
     /// The plugin's function that it is calling, and the type that it wants back.
     pub fn calling<'a>(&self, compiled: &'a Compiled) -> Option<(&'a PluginFunction, &'a Type)> {
-        let Op::Call { callee: Callee::Plugin(target, ty), .. } = self.op(compiled) else { return None };
+        let Op::Call { callee: Callee::Plugin(target, ty), .. } = self.op(compiled) else {
+            return None;
+        };
         Some((&compiled.program.functions[target.function], ty))
     }
 
     /// It has sent a call that must not be sent again, and does not know what came of it.
     pub fn is_in_doubt(&self, compiled: &Compiled) -> bool {
-        matches!(self.wait, Wait::Call { .. }) && self.calling(compiled).is_some_and(|(function, _)| !function.repeatable)
+        matches!(self.wait, Wait::Call { .. })
+            && self.calling(compiled).is_some_and(|(function, _)| !function.repeatable)
     }
 }
 
@@ -46,21 +49,31 @@ impl Machine {
             }
             Callee::Plugin(..) if self.is_cut_off(compiled, key, true) => {}
             Callee::Plugin(target, _) => {
-                let known = |arg| self.known(compiled, key, arg, "a plugin cannot be given an unknown value");
+                let known = |arg| {
+                    self.known(compiled, key, arg, "a plugin cannot be given an unknown value")
+                };
                 let args = args.iter().map(known).collect::<Result<_, _>>()?;
                 let urgent = compiled.starters[self.runs[key].starter].is_reflex();
-                let (id, request) = (CallId(self.next_id()), Box::new(Request { target: *target, args, urgent }));
+                let (id, request) =
+                    (CallId(self.next_id()), Box::new(Request { target: *target, args, urgent }));
                 let deadline = Some(self.now + compiled.program.functions[target.function].timeout);
                 self.runs.unsent.push((id, EffectKind::Call { call: id, request }));
                 self.block(compiled, key, Wait::Call { id, deadline });
             }
             Callee::Test(call) => {
-                let (id, request) = (CallId(self.next_id()), Box::new((call.clone(), self.eval_all(compiled, key, args))));
+                let (id, request) = (
+                    CallId(self.next_id()),
+                    Box::new((call.clone(), self.eval_all(compiled, key, args))),
+                );
                 self.runs.unsent.push((id, EffectKind::Test { call: id, request }));
                 self.block(compiled, key, Wait::Call { id, deadline: None });
             }
             Callee::Board(..) | Callee::Plan(_) | Callee::Ask(_) => {
-                return Err(self.failure(compiled, key, "pheromones, plans and models cannot run yet"));
+                return Err(self.failure(
+                    compiled,
+                    key,
+                    "pheromones, plans and models cannot run yet",
+                ));
             }
         }
         Ok(())
@@ -98,13 +111,17 @@ impl Machine {
     }
 
     pub(super) fn take_answer(&mut self, compiled: &Compiled, key: RunKey) {
-        let (Wait::Answered(answer), &Op::Call { into, .. }) = (self.unblock(compiled, key), self.runs[key].op(compiled)) else {
+        let (Wait::Answered(answer), &Op::Call { into, .. }) =
+            (self.unblock(compiled, key), self.runs[key].op(compiled))
+        else {
             return;
         };
         let answer = match (answer, self.runs[key].calling(compiled)) {
             (Ok(_), Some((_, Type::Nothing))) => Ok(Value::Unknown),
             (Ok(value), Some((function, ty))) if value.is_known() => {
-                fit(&value, ty).map_err(|why| format!("the answer of `{}` does not fit: {why}", function.name).into())
+                fit(&value, ty).map_err(|why| {
+                    format!("the answer of `{}` does not fit: {why}", function.name).into()
+                })
             }
             (answer, _) => answer,
         };
@@ -116,7 +133,12 @@ impl Machine {
 
     pub(super) fn time_call_out(&mut self, compiled: &Compiled, key: RunKey) {
         let Some((function, _)) = self.runs[key].calling(compiled) else { return };
-        let why = format!("`{}.{}` gave no answer in {}", function.plugin, function.name, span(function.timeout));
+        let why = format!(
+            "`{}.{}` gave no answer in {}",
+            function.plugin,
+            function.name,
+            span(function.timeout)
+        );
         self.fail(compiled, key, self.failure(compiled, key, &why));
     }
 }

@@ -33,7 +33,8 @@ impl Machine {
         let &Frame { action, pc, .. } = run.frame();
         let op = &compiled.code[action].ops[pc as usize];
         run.operations += 1;
-        run.statements += u32::from(!matches!(op, Op::Jump(_) | Op::Branch { .. } | Op::Next { .. } | Op::Leave));
+        run.statements +=
+            u32::from(!matches!(op, Op::Jump(_) | Op::Branch { .. } | Op::Next { .. } | Op::Leave));
         if run.statements > MOST_STATEMENTS || run.operations > MOST_OPERATIONS {
             self.run_away(compiled, key);
             return Ok(());
@@ -52,21 +53,29 @@ impl Machine {
                 self.set_state(compiled, *state, value);
             }
             Op::Assign { state, value, .. } => {
-                let value = self.known(compiled, key, value, "a state cannot be given an unknown value")?;
+                let value =
+                    self.known(compiled, key, value, "a state cannot be given an unknown value")?;
                 self.set_state(compiled, *state, value);
             }
             Op::Jump(to) => next = *to,
             Op::Branch { condition, otherwise } => {
-                if self.known(compiled, key, condition, "cannot branch on an unknown value")? != Value::Bool(true) {
+                if self.known(compiled, key, condition, "cannot branch on an unknown value")?
+                    != Value::Bool(true)
+                {
                     next = *otherwise;
                 }
             }
-            Op::Next { over, index, item, done } => match self.next_item(key, *over, *index, *item) {
+            Op::Next { over, index, item, done } => match self.next_item(key, *over, *index, *item)
+            {
                 Some(true) => {}
                 Some(false) => next = *done,
-                None => return Err(self.failure(compiled, key, "cannot loop over an unknown value")),
+                None => {
+                    return Err(self.failure(compiled, key, "cannot loop over an unknown value"));
+                }
             },
-            Op::Call { callee, args, into } => return self.make_call(compiled, key, callee, args, *into),
+            Op::Call { callee, args, into } => {
+                return self.make_call(compiled, key, callee, args, *into);
+            }
             Op::Return(value) => {
                 let value = value.as_ref().map(|value| self.eval(compiled, key, value));
                 self.leave_frame(compiled, key, value.into());
@@ -77,11 +86,14 @@ impl Machine {
                 self.report(EffectKind::Log(text));
             }
             Op::Emit(event, value) => {
-                let value = Value::from(value.as_ref().map(|value| self.eval(compiled, key, value)));
+                let value =
+                    Value::from(value.as_ref().map(|value| self.eval(compiled, key, value)));
                 self.report(EffectKind::Raised { event: *event, value: value.clone() });
                 self.events.raise(*event, value, false);
             }
-            Op::Wait(_) | Op::WaitUntil(..) | Op::WaitFor(_) if self.is_cut_off(compiled, key, false) => {
+            Op::Wait(_) | Op::WaitUntil(..) | Op::WaitFor(_)
+                if self.is_cut_off(compiled, key, false) =>
+            {
                 return Ok(());
             }
             Op::Wait(duration) => {
@@ -102,13 +114,26 @@ impl Machine {
             }
             Op::Release(output) => self.release(compiled, key, *output),
             Op::Step { name, timeout, retry } => {
-                let timeout = timeout.as_ref().map(|timeout| self.duration(compiled, key, timeout)).transpose()?;
-                let step = ScopeKind::Step { name: name.clone(), body: next, timeout, retries: *retry, failures: 0 };
+                let timeout = timeout
+                    .as_ref()
+                    .map(|timeout| self.duration(compiled, key, timeout))
+                    .transpose()?;
+                let step = ScopeKind::Step {
+                    name: name.clone(),
+                    body: next,
+                    timeout,
+                    retries: *retry,
+                    failures: 0,
+                };
                 self.runs[key].enter(step, timeout.map(|timeout| self.now + timeout));
             }
             Op::Atomic(_) if self.is_cut_off(compiled, key, true) => return Ok(()),
-            Op::Atomic(limit) => self.runs[key].enter(ScopeKind::Atomic { limit: *limit }, Some(self.now + limit)),
-            Op::Try { why, catch } => self.runs[key].enter(ScopeKind::Try { why: *why, catch: *catch }, None),
+            Op::Atomic(limit) => {
+                self.runs[key].enter(ScopeKind::Atomic { limit: *limit }, Some(self.now + limit))
+            }
+            Op::Try { why, catch } => {
+                self.runs[key].enter(ScopeKind::Try { why: *why, catch: *catch }, None)
+            }
             Op::Leave => {
                 let depth = self.runs[key].progress.scopes.len() - 1;
                 self.leave_scopes(compiled, key, depth, Outcome::Done, &Value::Unknown);
@@ -119,7 +144,8 @@ impl Machine {
             }
             Op::Undo { limit, after } => {
                 let run = &mut self.runs[key];
-                run.undos.push(Undo { frame: Frame { pc: next, ..run.frame().clone() }, limit: *limit });
+                run.undos
+                    .push(Undo { frame: Frame { pc: next, ..run.frame().clone() }, limit: *limit });
                 next = *after;
             }
             Op::Checkpoint => {
@@ -144,7 +170,13 @@ impl Machine {
     }
 
     #[inline]
-    pub(super) fn known(&mut self, compiled: &Compiled, key: RunKey, expr: &Expr, why: &str) -> Result<Value, Failure> {
+    pub(super) fn known(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        expr: &Expr,
+        why: &str,
+    ) -> Result<Value, Failure> {
         match self.eval(compiled, key, expr) {
             Value::Unknown => {
                 let text = compiled.program.sources.text(expr.span);
@@ -169,13 +201,24 @@ impl Machine {
         }
     }
 
-    fn duration(&mut self, compiled: &Compiled, key: RunKey, expr: &Expr) -> Result<Millis, Failure> {
+    fn duration(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        expr: &Expr,
+    ) -> Result<Millis, Failure> {
         let seconds = self.known(compiled, key, expr, "cannot wait for an unknown time")?;
         Ok(seconds.as_float().and_then(length).unwrap_or(0))
     }
 
     /// Whether there is another item; `None` if the list or the count is unknown.
-    fn next_item(&mut self, key: RunKey, over: Local, index: Local, item: Option<Local>) -> Option<bool> {
+    fn next_item(
+        &mut self,
+        key: RunKey,
+        over: Local,
+        index: Local,
+        item: Option<Local>,
+    ) -> Option<bool> {
         let locals = &mut self.runs[key].frame_mut().locals;
         let position = locals[index.index()].as_int()?;
         locals[index.index()] = Value::Int(position + 1);
@@ -184,7 +227,12 @@ impl Machine {
         Some(next.map(|next| locals[item.index()] = next).is_some())
     }
 
-    pub(in crate::engine) fn set_state(&mut self, compiled: &Compiled, state: StateId, value: Value) {
+    pub(in crate::engine) fn set_state(
+        &mut self,
+        compiled: &Compiled,
+        state: StateId,
+        value: Value,
+    ) {
         if self.values.set_live(compiled, Live::State(state), value) {
             self.unsaved.insert(Key::State(state));
         }
@@ -193,7 +241,9 @@ impl Machine {
     fn hold(&mut self, compiled: &Compiled, key: RunKey, output: OutputId, value: Value) {
         let serial = self.next_id();
         let run = &mut self.runs[key];
-        let scope = run.innermost(|kind| kind.has_frame() || matches!(kind, ScopeKind::Step { .. })).unwrap_or(0);
+        let scope = run
+            .innermost(|kind| kind.has_frame() || matches!(kind, ScopeKind::Step { .. }))
+            .unwrap_or(0);
         run.progress.holds.retain(|hold| (hold.output, hold.scope) != (output, scope));
         run.progress.holds.push(RunHold { output, value, scope, serial });
         self.hold_changed(compiled, key, output);
@@ -212,10 +262,16 @@ impl Machine {
         let run = &mut self.runs[key];
         run.undos.clear();
         run.progress.scopes.iter_mut().for_each(|scope| scope.undos = 0);
-        run.checkpoint = Some(Box::new(Checkpoint { progress: run.progress.clone(), at: self.now }));
+        run.checkpoint =
+            Some(Box::new(Checkpoint { progress: run.progress.clone(), at: self.now }));
     }
 
-    fn expect(&mut self, compiled: &Compiled, key: RunKey, condition: &Expr) -> Result<(), Failure> {
+    fn expect(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        condition: &Expr,
+    ) -> Result<(), Failure> {
         let value = self.eval(compiled, key, condition);
         if value == Value::Bool(true) {
             return Ok(());

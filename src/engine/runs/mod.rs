@@ -185,7 +185,11 @@ impl Machine {
             self.unsaved.insert(Key::Run(run.id));
         }
         for _ in 0..operations {
-            if !self.runs.get(key).is_some_and(|run| matches!(run.wait, Wait::None) && !run.is_parked) {
+            if !self
+                .runs
+                .get(key)
+                .is_some_and(|run| matches!(run.wait, Wait::None) && !run.is_parked)
+            {
                 return self.runs.stop_computing(key);
             }
             if let Err(reason) = self.execute(compiled, key) {
@@ -231,7 +235,9 @@ impl Machine {
         if is_fresh {
             self.enter_action(compiled, key, action, start.args);
         }
-        let Some((rule_id, rule)) = starter.rule.map(|id| (id, &compiled.program.rules[id])) else { return };
+        let Some((rule_id, rule)) = starter.rule.map(|id| (id, &compiled.program.rules[id])) else {
+            return;
+        };
         if is_fresh {
             self.rule_started(rule_id, rule);
         }
@@ -249,7 +255,10 @@ impl Machine {
         let key = RunKey(self.runs.alive.insert(run));
         self.runs.keys.insert(id, key);
         self.starters[starter].runs.push(key);
-        compiled.starters[starter].resources.iter().for_each(|&resource| self.contest.users[resource] = Some(key));
+        compiled.starters[starter]
+            .resources
+            .iter()
+            .for_each(|&resource| self.contest.users[resource] = Some(key));
         for index in 0..self.runs[key].progress.holds.len() {
             self.hold_changed(compiled, key, self.runs[key].progress.holds[index].output);
         }
@@ -259,7 +268,13 @@ impl Machine {
         key
     }
 
-    fn enter_action(&mut self, compiled: &Compiled, key: RunKey, action: ActionId, mut locals: Vec<Value>) {
+    fn enter_action(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        action: ActionId,
+        mut locals: Vec<Value>,
+    ) {
         locals.resize(compiled.code[action].locals, Value::Unknown);
         let run = &mut self.runs[key];
         run.progress.frames.push(Frame { action, pc: 0, locals });
@@ -301,14 +316,22 @@ impl Machine {
         let keeps_no_more = starter.rule.is_some_and(|rule| {
             compiled.program.rules[rule].keep && self.when(compiled, rule) == Some(false)
         });
-        let resumes = outcome == Outcome::Interrupted && run.interruption != Some(Interruption::Final);
+        let resumes =
+            outcome == Outcome::Interrupted && run.interruption != Some(Interruption::Final);
         let resume = run.checkpoint.filter(|_| resumes && !keeps_no_more);
         // To the host, a run that will resume has not ended.
-        if let Some(action) = starter.action.filter(|_| resume.is_none() || starter.rule.is_some()) {
+        if let Some(action) = starter.action.filter(|_| resume.is_none() || starter.rule.is_some())
+        {
             self.report(EffectKind::Ended { run: run.id, action, outcome, value });
         }
         if resume.is_some() {
-            let start = Start { id: Some(run.id), since: self.now, args: run.args, resume, ..Start::default() };
+            let start = Start {
+                id: Some(run.id),
+                since: self.now,
+                args: run.args,
+                resume,
+                ..Start::default()
+            };
             self.starters[run.starter].queue.push_front(start);
         } else if let Some(rule) = starter.rule {
             self.rule_run_ended(rule, &compiled.program.rules[rule], outcome);

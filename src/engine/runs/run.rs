@@ -63,12 +63,26 @@ pub struct Scope {
 pub enum ScopeKind {
     Action,
     UndoBlock,
-    Step { name: Text, body: Pc, timeout: Option<Millis>, retries: u32, failures: u32 },
-    Atomic { limit: Millis },
-    Try { why: Local, catch: Pc },
+    Step {
+        name: Text,
+        body: Pc,
+        timeout: Option<Millis>,
+        retries: u32,
+        failures: u32,
+    },
+    Atomic {
+        limit: Millis,
+    },
+    Try {
+        why: Local,
+        catch: Pc,
+    },
     /// Undos are running, on the way out to the scope `to` or, without one, to the run's end.
     /// There is a `failure` unless the run was interrupted.
-    Unwinding { to: Option<usize>, failure: Option<Text> },
+    Unwinding {
+        to: Option<usize>,
+        failure: Option<Text>,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -100,9 +114,14 @@ pub enum Wait {
     #[default]
     None,
     Time(Millis),
-    Condition { is_blind: bool },
+    Condition {
+        is_blind: bool,
+    },
     Event,
-    Call { id: CallId, deadline: Option<Millis> },
+    Call {
+        id: CallId,
+        deadline: Option<Millis>,
+    },
     Answered(Result<Value, Text>),
 }
 
@@ -158,7 +177,8 @@ impl Run {
     /// The first deadline that can land now, and its scope. `atomic` holds off those of outer steps.
     pub fn deadline(&self) -> Option<(Millis, usize)> {
         let shield = self.innermost(ScopeKind::protects).unwrap_or(0);
-        let live = self.own_scopes().filter(|(index, scope)| *index >= shield || scope.kind.protects());
+        let live =
+            self.own_scopes().filter(|(index, scope)| *index >= shield || scope.kind.protects());
         live.filter_map(|(index, scope)| Some((scope.deadline?, index))).min()
     }
 
@@ -196,7 +216,8 @@ impl Progress {
     /// The actions that are under way, outermost first.
     pub fn running(&self) -> impl Iterator<Item = ActionId> {
         let scopes = self.scopes.iter().filter(|scope| scope.kind.has_frame());
-        let frames = scopes.zip(&self.frames).filter(|(scope, _)| matches!(scope.kind, ScopeKind::Action));
+        let frames =
+            scopes.zip(&self.frames).filter(|(scope, _)| matches!(scope.kind, ScopeKind::Action));
         frames.map(|(_, frame)| frame.action)
     }
 }

@@ -52,18 +52,33 @@ impl Machine {
     pub(super) fn time_out(&mut self, compiled: &Compiled, key: RunKey) {
         let Some((_, depth)) = self.runs[key].deadline() else { return };
         let why = match &self.runs[key].progress.scopes[depth].kind {
-            ScopeKind::Step { name, timeout, .. } => format!("`{name}` timed out after {}", span(timeout.unwrap_or(0))),
-            ScopeKind::Atomic { limit } => format!("an `atomic` block took longer than {}", span(*limit)),
+            ScopeKind::Step { name, timeout, .. } => {
+                format!("`{name}` timed out after {}", span(timeout.unwrap_or(0)))
+            }
+            ScopeKind::Atomic { limit } => {
+                format!("an `atomic` block took longer than {}", span(*limit))
+            }
             _ => "it took too long, and was cut off".into(),
         };
         self.fail_within(compiled, key, why.into(), Reach::below(depth + 1));
     }
 
     /// A limit refuses a run's hold. No step inside the hold may try again, as it would go without.
-    pub(in crate::engine) fn refuse_hold(&mut self, compiled: &Compiled, key: RunKey, output: OutputId, reason: String) {
+    pub(in crate::engine) fn refuse_hold(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        output: OutputId,
+        reason: String,
+    ) {
         let depth = self.runs[key].hold(output).map_or(0, |hold| hold.scope + 1);
         self.release(compiled, key, output);
-        self.fail_within(compiled, key, reason.into(), Reach { catch: usize::MAX, ..Reach::below(depth) });
+        self.fail_within(
+            compiled,
+            key,
+            reason.into(),
+            Reach { catch: usize::MAX, ..Reach::below(depth) },
+        );
         self.runs.wake(key);
     }
 
@@ -76,10 +91,20 @@ impl Machine {
     }
 
     /// Drops a starter's waiting starts, and fails its runs past any `catch` or `retry`.
-    pub(in crate::engine) fn abandon_starter(&mut self, compiled: &Compiled, starter: StarterId, reason: &str) {
+    pub(in crate::engine) fn abandon_starter(
+        &mut self,
+        compiled: &Compiled,
+        starter: StarterId,
+        reason: &str,
+    ) {
         self.starters[starter].queue.clear();
         for key in self.starters[starter].runs.clone() {
-            self.fail_within(compiled, key, reason.into(), Reach { undo: usize::MAX, ..Reach::below(0) });
+            self.fail_within(
+                compiled,
+                key,
+                reason.into(),
+                Reach { undo: usize::MAX, ..Reach::below(0) },
+            );
             self.runs.wake(key);
         }
     }
@@ -89,20 +114,38 @@ impl Machine {
         let run = &mut self.runs[key];
         run.interruption.take_if(|why| *why == Interruption::Stop);
         // An undo gets the rest of its time, so that a long outage does not skip it.
-        let undoing = run.progress.scopes.iter_mut().filter(|scope| matches!(scope.kind, ScopeKind::Unwinding { .. }));
+        let undoing = run
+            .progress
+            .scopes
+            .iter_mut()
+            .filter(|scope| matches!(scope.kind, ScopeKind::Unwinding { .. }));
         undoing.filter_map(|scope| scope.deadline.as_mut()).for_each(|deadline| *deadline += down);
-        let atomic = run.own_scopes().find(|(_, scope)| matches!(scope.kind, ScopeKind::Atomic { .. }));
-        let doubt = atomic.map(|(depth, _)| depth).or(run.is_in_doubt(compiled).then_some(usize::MAX));
-        if let Wait::Call { id, .. } = run.wait {
+        let atomic =
+            run.own_scopes().find(|(_, scope)| matches!(scope.kind, ScopeKind::Atomic { .. }));
+        let doubt =
+            atomic.map(|(depth, _)| depth).or(run.is_in_doubt(compiled).then_some(usize::MAX));
+        // A test outlives the restart that it asked for, and still expects its answer.
+        if let (Wait::Call { id, .. }, Some(_)) = (&run.wait, run.calling(compiled)) {
+            let id = *id;
             run.wait = Wait::None;
             self.runs.calls.remove(&id);
         }
         if let Some(depth) = doubt {
-            self.fail_within(compiled, key, "outcome unknown".into(), Reach { retry: 0, ..Reach::below(depth) });
+            self.fail_within(
+                compiled,
+                key,
+                "outcome unknown".into(),
+                Reach { retry: 0, ..Reach::below(depth) },
+            );
         }
     }
 
-    pub(in crate::engine) fn interrupt(&mut self, compiled: &Compiled, key: RunKey, why: Interruption) {
+    pub(in crate::engine) fn interrupt(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        why: Interruption,
+    ) {
         let run = &mut self.runs[key];
         run.interruption = run.interruption.max(Some(why));
         self.unsaved.insert(Key::Run(run.id));
@@ -123,11 +166,18 @@ impl Machine {
 
     /// Before a wait, a plugin call or `atomic`: lands what has been held off, and says so.
     /// What takes time cannot begin at the very deadline, but a wait may still end there.
-    pub(super) fn is_cut_off(&mut self, compiled: &Compiled, key: RunKey, takes_time: bool) -> bool {
+    pub(super) fn is_cut_off(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        takes_time: bool,
+    ) -> bool {
         if self.land_interruption(compiled, key) {
             return true;
         }
-        let is_late = self.runs[key].deadline().is_some_and(|(at, _)| at < self.now + Millis::from(takes_time));
+        let is_late = self.runs[key]
+            .deadline()
+            .is_some_and(|(at, _)| at < self.now + Millis::from(takes_time));
         if is_late {
             self.time_out(compiled, key);
         }
@@ -140,7 +190,9 @@ impl Machine {
             None => return false,
             _ if run.is_protected() || run.is_parked => return false,
             // Its answer is worth a short wait: after a restart, the outcome would be unknown.
-            Some(Interruption::Stop) if run.undos.is_empty() && run.is_in_doubt(compiled) => return false,
+            Some(Interruption::Stop) if run.undos.is_empty() && run.is_in_doubt(compiled) => {
+                return false;
+            }
             Some(Interruption::Stop) if run.undos.is_empty() => self.park(compiled, key),
             Some(_) => self.unwind(compiled, key, None, None),
         }
@@ -156,7 +208,13 @@ impl Machine {
     }
 
     /// Releases the holds, then runs the undos, from the scope `to` inwards or of the whole run.
-    fn unwind(&mut self, compiled: &Compiled, key: RunKey, to: Option<usize>, failure: Option<Failure>) {
+    fn unwind(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        to: Option<usize>,
+        failure: Option<Failure>,
+    ) {
         self.unblock(compiled, key);
         self.release_from(compiled, key, to.unwrap_or(0));
         self.unsaved.insert(Key::Run(self.runs[key].id));
@@ -170,7 +228,9 @@ impl Machine {
         let Some(mut scope) = run.progress.scopes.pop() else { return };
         let ScopeKind::Unwinding { to, ref failure } = scope.kind else { return };
         let kept = to.map_or(0, |to| run.progress.scopes[to].undos);
-        if run.undos.len() > kept && let Some(undo) = run.undos.pop() {
+        if run.undos.len() > kept
+            && let Some(undo) = run.undos.pop()
+        {
             (scope.undos, scope.deadline) = (run.undos.len(), Some(self.now + undo.limit));
             run.progress.scopes.push(scope);
             run.progress.frames.push(undo.frame);
@@ -230,10 +290,21 @@ impl Machine {
     }
 
     /// Leaves scopes until `depth` are left. Each action among them ends with this outcome.
-    pub(super) fn leave_scopes(&mut self, compiled: &Compiled, key: RunKey, depth: usize, outcome: Outcome, reason: &Value) {
+    pub(super) fn leave_scopes(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        depth: usize,
+        outcome: Outcome,
+        reason: &Value,
+    ) {
         self.release_from(compiled, key, depth);
-        while let progress = &mut self.runs[key].progress && progress.scopes.len() > depth {
-            let Some(scope) = progress.scopes.pop().filter(|scope| scope.kind.has_frame()) else { continue };
+        while let progress = &mut self.runs[key].progress
+            && progress.scopes.len() > depth
+        {
+            let Some(scope) = progress.scopes.pop().filter(|scope| scope.kind.has_frame()) else {
+                continue;
+            };
             if let (Some(frame), ScopeKind::Action) = (progress.frames.pop(), scope.kind) {
                 self.count_running(compiled, frame.action, false);
                 self.happen(compiled, Happening::Ended(frame.action, outcome), reason.clone());

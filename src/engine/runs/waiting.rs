@@ -103,23 +103,31 @@ impl Machine {
         match run.wait {
             _ if run.is_parked => return,
             Wait::None if deadline >= now => return,
-            Wait::Time(until) if until <= now.min(deadline) => return drop(self.unblock(compiled, key)),
+            Wait::Time(until) if until <= now.min(deadline) => {
+                return drop(self.unblock(compiled, key));
+            }
             Wait::Answered(_) => return self.take_answer(compiled, key),
             Wait::Call { deadline: Some(limit), .. } if limit <= now && limit < deadline => {
                 return self.time_call_out(compiled, key);
             }
-            Wait::Condition { is_blind } if deadline >= now => match self.condition(compiled, key) {
-                Some(true) => return self.go_on(compiled, key),
-                truth if truth.is_none() != is_blind => {
-                    self.runs[key].wait = Wait::Condition { is_blind: !is_blind };
-                    self.touch_holds(compiled, key);
-                    self.unsaved.insert(Key::Run(self.runs[key].id));
+            Wait::Condition { is_blind } if deadline >= now => {
+                match self.condition(compiled, key) {
+                    Some(true) => return self.go_on(compiled, key),
+                    truth if truth.is_none() != is_blind => {
+                        self.runs[key].wait = Wait::Condition { is_blind: !is_blind };
+                        self.touch_holds(compiled, key);
+                        self.unsaved.insert(Key::Run(self.runs[key].id));
+                    }
+                    _ => {}
                 }
-                _ => {}
-            },
+            }
             _ => {}
         }
-        if deadline <= now { self.time_out(compiled, key) } else { self.set_run_timer(compiled, key) }
+        if deadline <= now {
+            self.time_out(compiled, key)
+        } else {
+            self.set_run_timer(compiled, key)
+        }
     }
 
     /// Ends a wait, and moves past the operation that waited.

@@ -95,7 +95,11 @@ impl Saved {
             version: u32,
         }
         let Some(json) = self.parts.get(META) else {
-            return if self.parts.is_empty() { Ok(None) } else { Err(damaged(META, "it is missing")) };
+            return if self.parts.is_empty() {
+                Ok(None)
+            } else {
+                Err(damaged(META, "it is missing"))
+            };
         };
         match read::<Versioned>(META, json)?.version {
             VERSION => read(META, json).map(Some),
@@ -123,7 +127,10 @@ pub trait Refers {
 impl Refers for Run {
     fn progresses(&mut self) -> (Vec<&mut Progress>, Vec<&mut Frame>) {
         let saved = self.checkpoint.iter_mut().map(|checkpoint| &mut checkpoint.progress);
-        (saved.chain([&mut self.progress]).collect(), self.undos.iter_mut().map(|undo| &mut undo.frame).collect())
+        (
+            saved.chain([&mut self.progress]).collect(),
+            self.undos.iter_mut().map(|undo| &mut undo.frame).collect(),
+        )
     }
 }
 
@@ -145,8 +152,12 @@ pub struct Portable<T> {
 impl<T: Refers> Portable<T> {
     pub fn new(compiled: &Compiled, mut value: T) -> Self {
         let (program, (frames, outputs)) = (&compiled.program, value.ids());
-        let action = |id: ActionId| (id.0, (program.actions[id].item.name.clone(), compiled.code[id].fingerprint.clone()));
-        let output = |id: OutputId| (id.0, (program.outputs[id].item.name.clone(), program.outputs[id].ty.to_string()));
+        let action = |id: ActionId| {
+            (id.0, (program.actions[id].item.name.clone(), compiled.code[id].fingerprint.clone()))
+        };
+        let output = |id: OutputId| {
+            (id.0, (program.outputs[id].item.name.clone(), program.outputs[id].ty.to_string()))
+        };
         let actions = frames.iter().map(|frame| action(frame.action)).collect();
         let outputs = outputs.iter().map(|id| output(**id)).collect();
         Self { value, actions, outputs }

@@ -8,11 +8,11 @@ use super::{RestoreError, Saved};
 use crate::compile::names::Happening;
 use crate::compile::starters::StarterId;
 use crate::compile::{Compiled, Named};
+use crate::engine::Setup;
 use crate::engine::explain::span;
 use crate::engine::machine::Machine;
 use crate::engine::rules::{Sight, StarterState};
 use crate::engine::signals::Memory;
-use crate::engine::Setup;
 use crate::payload::fit;
 use crate::program::{Live, Millis, Origin, OutputId, Refresh, SignalId, StateId};
 use crate::value::{Literal, Type, Value};
@@ -22,7 +22,12 @@ const OLDEST_OUTSIDE_EVENT: Millis = 60_000;
 
 impl Machine {
     /// After a crash or a stop, `down` later.
-    pub(in crate::engine) fn restore(compiled: &Compiled, setup: Setup, saved: &Saved, down: Millis) -> Result<Self, RestoreError> {
+    pub(in crate::engine) fn restore(
+        compiled: &Compiled,
+        setup: Setup,
+        saved: &Saved,
+        down: Millis,
+    ) -> Result<Self, RestoreError> {
         let (wall, down) = (setup.wall, down.max(0));
         let Some(meta) = saved.meta()? else { return Ok(Self::start(compiled, setup)) };
         let mut machine = Self::load(compiled, setup, saved, &meta, false)?;
@@ -47,7 +52,11 @@ impl Machine {
     }
 
     /// From a snapshot, with no gap.
-    pub(in crate::engine) fn resume(compiled: &Compiled, setup: Setup, snapshot: &Saved) -> Result<Self, RestoreError> {
+    pub(in crate::engine) fn resume(
+        compiled: &Compiled,
+        setup: Setup,
+        snapshot: &Saved,
+    ) -> Result<Self, RestoreError> {
         let (Some(meta), Some(live)) = (snapshot.meta()?, snapshot.parts.get(LIVE)) else {
             return Err(damaged(LIVE, "it is missing"));
         };
@@ -66,30 +75,49 @@ impl Machine {
         for (part, name) in parts_with_health(&compiled.program) {
             machine.values.set_live(compiled, Live::Healthy(part), !live.unhealthy.contains(name));
         }
-        machine.broken = compiled.program.invariants.map(|invariant| live.broken.contains(&invariant.item.name));
+        machine.broken =
+            compiled.program.invariants.map(|invariant| live.broken.contains(&invariant.item.name));
         machine.load_runs(compiled, snapshot, None)?;
         machine.review_all(compiled);
         Ok(machine)
     }
 
     /// Everything but the runs.
-    fn load(compiled: &Compiled, setup: Setup, saved: &Saved, meta: &Meta, is_snapshot: bool) -> Result<Self, RestoreError> {
+    fn load(
+        compiled: &Compiled,
+        setup: Setup,
+        saved: &Saved,
+        meta: &Meta,
+        is_snapshot: bool,
+    ) -> Result<Self, RestoreError> {
         let (mut machine, program) = (Self::new(compiled, setup), &compiled.program);
         (machine.now, machine.issued) = (meta.now, meta.issued);
         (machine.readings, machine.paused) = (meta.readings, meta.paused);
-        for (key, json) in saved.parts.iter().filter(|(key, _)| ![META, LIVE].contains(&key.as_str())) {
+        for (key, json) in
+            saved.parts.iter().filter(|(key, _)| ![META, LIVE].contains(&key.as_str()))
+        {
             // Whatever still has an owner is written again after this is deleted.
             machine.unsaved.orphans.push(key.clone());
-            let (sort, name) = key.split_once('/').ok_or_else(|| damaged(key, "no such part exists"))?;
+            let (sort, name) =
+                key.split_once('/').ok_or_else(|| damaged(key, "no such part exists"))?;
             let event = || program.events.entries().find(|(_, event)| event.item.name == name);
             match (sort, compiled.lookup(name)) {
-                ("state", Some(Named::State(id))) => machine.load_state(compiled, id, read(key, json)?),
+                ("state", Some(Named::State(id))) => {
+                    machine.load_state(compiled, id, read(key, json)?)
+                }
                 ("state", _) => {
                     let StatePart { value, .. } = read(key, json)?;
-                    machine.fault(format!("the state `{name}` is gone from the program; its value was {}", Literal(&value)));
+                    machine.fault(format!(
+                        "the state `{name}` is gone from the program; its value was {}",
+                        Literal(&value)
+                    ));
                 }
-                ("memory", Some(Named::Signal(id))) => machine.load_memory(compiled, id, read(key, json)?, is_snapshot),
-                ("output", Some(Named::Output(id))) => machine.load_output(compiled, id, read(key, json)?, is_snapshot),
+                ("memory", Some(Named::Signal(id))) => {
+                    machine.load_memory(compiled, id, read(key, json)?, is_snapshot)
+                }
+                ("output", Some(Named::Output(id))) => {
+                    machine.load_output(compiled, id, read(key, json)?, is_snapshot)
+                }
                 ("edge", Some(Named::Event(id))) => machine.events.edges[id] = read(key, json)?,
                 ("schedule", _) => match event() {
                     Some((id, event)) if matches!(event.origin, Origin::Schedule(_)) => {
@@ -97,7 +125,9 @@ impl Machine {
                     }
                     _ => {}
                 },
-                ("runs", Some(Named::Action(id))) => drop(machine.values.set_live(compiled, Live::Runs(id), read::<i64>(key, json)?)),
+                ("runs", Some(Named::Action(id))) => {
+                    drop(machine.values.set_live(compiled, Live::Runs(id), read::<i64>(key, json)?))
+                }
                 ("starter", _) => machine.load_starter(compiled, name, read(key, json)?),
                 _ => {}
             }
@@ -120,11 +150,20 @@ impl Machine {
         }
     }
 
-    fn load_memory(&mut self, compiled: &Compiled, id: SignalId, part: MemoryPart, is_snapshot: bool) {
+    fn load_memory(
+        &mut self,
+        compiled: &Compiled,
+        id: SignalId,
+        part: MemoryPart,
+        is_snapshot: bool,
+    ) {
         let (signal, mut memory) = (&compiled.program.signals[id], part.memory);
         let Some(&operator) = compiled.graph.operator_of.get(&id) else { return };
         if !self.memories[operator].is_like(&memory) || part.ty != signal.ty.to_string() {
-            return self.fault(format!("`{}` has changed its kind or type, and begins again", signal.item.name));
+            return self.fault(format!(
+                "`{}` has changed its kind or type, and begins again",
+                signal.item.name
+            ));
         }
         if let (Memory::Last(last), false) = (&mut memory, is_snapshot) {
             // It is saved less often than the rest, so it is only known to have held until then.
@@ -133,7 +172,13 @@ impl Machine {
         self.memories[operator] = memory;
     }
 
-    fn load_output(&mut self, compiled: &Compiled, id: OutputId, part: OutputPart, is_snapshot: bool) {
+    fn load_output(
+        &mut self,
+        compiled: &Compiled,
+        id: OutputId,
+        part: OutputPart,
+        is_snapshot: bool,
+    ) {
         let (output, plan) = (&compiled.program.outputs[id], &compiled.outputs.plans[id]);
         let state = &mut self.outputs.states[id];
         let value = refit(part.value, &part.ty, &output.ty).ok().filter(Value::is_known);
@@ -152,21 +197,31 @@ impl Machine {
         let Some((value, until)) = part.by_hand else { return };
         match refit(value, &part.ty, &output.ty) {
             Ok(value) => state.by_hand = Some((value, until)),
-            Err(_) => self.fault(format!("the override of `{}` does not fit its new type, and has ended", output.item.name)),
+            Err(_) => self.fault(format!(
+                "the override of `{}` does not fit its new type, and has ended",
+                output.item.name
+            )),
         }
     }
 
     fn load_starter(&mut self, compiled: &Compiled, name: &str, part: Portable<StarterState>) {
         let (mut state, is_unchanged) = part.open(compiled);
         let (waiting, id) = (state.queue.len(), starter(compiled, name));
-        let action = id.map(|id| &compiled.starters[id]).filter(|starter| starter.priority > 0).and_then(|starter| starter.action);
+        let action = id
+            .map(|id| &compiled.starters[id])
+            .filter(|starter| starter.priority > 0)
+            .and_then(|starter| starter.action);
         state.queue.retain_mut(|start| {
-            let Some(action) = action.map(|action| &compiled.program.actions[action]) else { return false };
+            let Some(action) = action.map(|action| &compiled.program.actions[action]) else {
+                return false;
+            };
             if start.resume.is_some() {
                 return is_unchanged;
             }
             let mut args = start.args.iter_mut().zip(&action.params);
-            let fits = args.all(|(arg, (_, ty))| !arg.is_known() || fit(arg, ty).map(|new| *arg = new).is_ok());
+            let fits = args.all(|(arg, (_, ty))| {
+                !arg.is_known() || fit(arg, ty).map(|new| *arg = new).is_ok()
+            });
             fits && start.args.len() == action.params.len()
         });
         if let lost @ 1.. = waiting - state.queue.len() {
@@ -176,7 +231,8 @@ impl Machine {
         if let Some(rule) = compiled.starters[id].rule.map(|rule| &compiled.program.rules[rule]) {
             state.is_active &= rule.is_reflex() && rule.on.is_empty();
             let rearm_at = state.last_start.zip(rule.every).map(|(last, every)| last + every);
-            state.rearm_at = rearm_at.filter(|_| state.has_fired && state.queue.is_empty() || state.rearm_at.is_some());
+            state.rearm_at = rearm_at
+                .filter(|_| state.has_fired && state.queue.is_empty() || state.rearm_at.is_some());
         }
         self.starters[id] = state;
     }
@@ -189,15 +245,24 @@ impl Machine {
         let dropped = waiting - state.queue.len();
         state.queue.retain(|start| !start.is_for_stop);
         if compiled.starters[id].rule.is_none() {
-            self.runs.unclaimed.extend(state.queue.iter().filter_map(|start| Some((id, start.args.clone(), start.id?))));
+            self.runs.unclaimed.extend(
+                state.queue.iter().filter_map(|start| Some((id, start.args.clone(), start.id?))),
+            );
         }
         if dropped > 0 {
             let (name, limit) = (&compiled.starters[id].name, span(OLDEST_OUTSIDE_EVENT));
-            self.fault(format!("`{name}` dropped {dropped} of its queued events, which were over {limit} old"));
+            self.fault(format!(
+                "`{name}` dropped {dropped} of its queued events, which were over {limit} old"
+            ));
         }
     }
 
-    fn load_runs(&mut self, compiled: &Compiled, saved: &Saved, down: Option<Millis>) -> Result<(), RestoreError> {
+    fn load_runs(
+        &mut self,
+        compiled: &Compiled,
+        saved: &Saved,
+        down: Option<Millis>,
+    ) -> Result<(), RestoreError> {
         let parts = saved.parts.iter().filter(|(key, _)| key.starts_with("run/"));
         let mut runs = Vec::new();
         for (key, json) in parts {
@@ -206,7 +271,9 @@ impl Machine {
             if !run.is_sound() {
                 return Err(damaged(key, "its scopes do not match its frames"));
             }
-            match starter(compiled, &name).filter(|&id| is_unchanged && compiled.starters[id].priority > 0) {
+            match starter(compiled, &name)
+                .filter(|&id| is_unchanged && compiled.starters[id].priority > 0)
+            {
                 Some(id) => {
                     run.starter = id;
                     runs.push(run);

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::parts::{
-    LIVE, LivePart, META, MemoryPart, Meta, OutputPart, Portable, Reading, RunPart, StatePart, VERSION,
+    LIVE, LivePart, META, MemoryPart, Meta, OutputPart, Portable, Reading, RunPart, StatePart,
+    VERSION,
 };
 use super::{Change, Key, Saved};
 use crate::compile::Compiled;
@@ -43,7 +44,8 @@ impl Machine {
                 serial: self.serials[id],
             })
         });
-        let unhealthy = parts_with_health(program).filter(|&(part, _)| view.live(Live::Healthy(part)) == Value::Bool(false));
+        let unhealthy = parts_with_health(program)
+            .filter(|&(part, _)| view.live(Live::Healthy(part)) == Value::Bool(false));
         let broken = program.invariants.entries().filter(|(id, _)| self.broken[*id]);
         let live = LivePart {
             seed: self.seed,
@@ -54,12 +56,21 @@ impl Machine {
             broken: broken.map(|(_, invariant)| invariant.item.name.clone()).collect(),
         };
         let mut saved = self.save(compiled);
-        saved.apply(program.outputs.ids().map(|id| (name(compiled, Key::Output(id)), self.output_part(compiled, id))));
+        saved.apply(
+            program
+                .outputs
+                .ids()
+                .map(|id| (name(compiled, Key::Output(id)), self.output_part(compiled, id))),
+        );
         saved.apply([(LIVE.into(), json(live))]);
         saved
     }
 
-    pub(in crate::engine) fn take_changes(&mut self, compiled: &Compiled, windows: bool) -> Vec<Change> {
+    pub(in crate::engine) fn take_changes(
+        &mut self,
+        compiled: &Compiled,
+        windows: bool,
+    ) -> Vec<Change> {
         let mut keys: Vec<_> = self.unsaved.keys.drain().collect();
         if !std::mem::replace(&mut self.unsaved.has_begun, true) {
             keys.extend(self.all_keys(compiled));
@@ -67,13 +78,15 @@ impl Machine {
             let windows = self.memories.entries().filter(|(_, memory)| memory.follows_readings());
             keys.extend(windows.map(|(id, _)| Key::Memory(id)));
         }
-        if !keys.is_empty() && !keys.contains(&Key::Meta) {
+        if !keys.contains(&Key::Meta) {
             keys.push(Key::Meta);
         }
         let mut changes: Vec<_> = self.unsaved.orphans.drain(..).map(|name| (name, None)).collect();
         for key in keys {
             changes.push(self.change(compiled, key));
-            if let Key::Run(id) = key && let Some(run) = self.runs.find(id) {
+            if let Key::Run(id) = key
+                && let Some(run) = self.runs.find(id)
+            {
                 self.runs[run].is_on_disk = true;
             }
         }
@@ -87,8 +100,12 @@ impl Machine {
             Origin::Schedule(_) => Some(Key::Schedule(id)),
             _ => None,
         });
-        let starters = compiled.starters.entries().filter(|(_, starter)| !starter.rule.is_some_and(|rule| compiled.only_holds[rule]));
-        let memories = self.memories.entries().filter(|(_, memory)| !matches!(memory, Memory::None));
+        let starters = compiled
+            .starters
+            .entries()
+            .filter(|(_, starter)| !starter.rule.is_some_and(|rule| compiled.only_holds[rule]));
+        let memories =
+            self.memories.entries().filter(|(_, memory)| !matches!(memory, Memory::None));
         let runs = self.runs.oldest_first().into_iter().map(|key| Key::Run(self.runs[key].id));
         (events.chain([Key::Meta]).chain(runs))
             .chain(program.states.ids().map(Key::State))
@@ -115,16 +132,28 @@ impl Machine {
                 readings: self.readings,
                 paused: self.paused,
             }),
-            Key::State(id) => json(StatePart { value: view.live(Live::State(id)), ty: program.states[id].ty.to_string() }),
+            Key::State(id) => json(StatePart {
+                value: view.live(Live::State(id)),
+                ty: program.states[id].ty.to_string(),
+            }),
             Key::Memory(id) => {
                 let ty = program.signals[compiled.graph.operators[id].signal].ty.to_string();
                 json(MemoryPart { at: self.now, ty, memory: self.memories[id].clone() })
             }
             Key::Edge(id) => json(self.events.edges[id]?),
             Key::Schedule(id) => json(self.calendar.handled[id]),
-            Key::Starter(id) if compiled.starters[id].rule.is_none() && self.starters[id].queue.is_empty() => None,
+            Key::Starter(id)
+                if compiled.starters[id].rule.is_none() && self.starters[id].queue.is_empty() =>
+            {
+                None
+            }
             Key::Starter(id) => json(Portable::new(compiled, self.starters[id].clone())),
-            Key::Output(id) if !compiled.outputs.plans[id].is_saved && self.outputs.states[id].by_hand.is_none() => None,
+            Key::Output(id)
+                if !compiled.outputs.plans[id].is_saved
+                    && self.outputs.states[id].by_hand.is_none() =>
+            {
+                None
+            }
             Key::Output(id) => self.output_part(compiled, id),
             Key::Run(id) => {
                 let run = &self.runs[self.runs.find(id)?];
@@ -151,7 +180,9 @@ fn name(compiled: &Compiled, key: Key) -> String {
     match key {
         Key::Meta => META.into(),
         Key::State(id) => format!("state/{}", program.states[id].item.name),
-        Key::Memory(id) => format!("memory/{}", program.signals[compiled.graph.operators[id].signal].item.name),
+        Key::Memory(id) => {
+            format!("memory/{}", program.signals[compiled.graph.operators[id].signal].item.name)
+        }
         Key::Edge(id) => format!("edge/{}", program.events[id].item.name),
         Key::Schedule(id) => format!("schedule/{}", program.events[id].item.name),
         Key::Starter(id) => format!("starter/{}", compiled.starters[id].name),

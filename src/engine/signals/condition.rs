@@ -10,10 +10,18 @@ use crate::program::Millis;
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Condition {
     /// The time counted before the latest gap, and when counting began again.
-    For { before: Millis, since: Option<Millis> },
+    For {
+        before: Millis,
+        since: Option<Millis>,
+    },
     /// Whether the condition is true, and when it last stopped being so.
-    Within { holds: bool, ended: Option<Millis> },
-    Until { is_set: bool },
+    Within {
+        holds: bool,
+        ended: Option<Millis>,
+    },
+    Until {
+        is_set: bool,
+    },
 }
 
 pub struct Verdict {

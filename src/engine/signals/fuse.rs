@@ -52,7 +52,8 @@ impl Machine {
 fn fuse(method: Fusion, opinions: Vec<Opinion>) -> Option<(Value, f64)> {
     opinions.first()?;
     let number = |opinion: &Opinion| opinion.value.as_float().unwrap_or(f64::NAN);
-    let mean = |of: &dyn Fn(&Opinion) -> f64| opinions.iter().map(of).sum::<f64>() / opinions.len() as f64;
+    let mean =
+        |of: &dyn Fn(&Opinion) -> f64| opinions.iter().map(of).sum::<f64>() / opinions.len() as f64;
     let weighted = |weight: &dyn Fn(&Opinion) -> f64| match mean(weight) {
         0.0 => mean(&number),
         total => mean(&|opinion| number(opinion) * weight(opinion)) / total,
@@ -64,14 +65,22 @@ fn fuse(method: Fusion, opinions: Vec<Opinion>) -> Option<(Value, f64)> {
         Fusion::Median => {
             let mut numbers: Vec<_> = opinions.iter().map(number).collect();
             numbers.sort_by(f64::total_cmp);
-            (numbers[(numbers.len() - 1) / 2].midpoint(numbers[numbers.len() / 2]).into(), confidence)
+            (
+                numbers[(numbers.len() - 1) / 2].midpoint(numbers[numbers.len() / 2]).into(),
+                confidence,
+            )
         }
         Fusion::Latest => chosen(opinions.iter().rev().max_by_key(|opinion| opinion.serial)?),
-        Fusion::Best => chosen(opinions.iter().rev().max_by(|a, b| a.confidence.total_cmp(&b.confidence))?),
+        Fusion::Best => {
+            chosen(opinions.iter().rev().max_by(|a, b| a.confidence.total_cmp(&b.confidence))?)
+        }
         Fusion::Bayes => {
             let capped = |opinion: &Opinion| opinion.confidence.min(HIGHEST_BAYES_CONFIDENCE);
             let value = weighted(&|opinion| capped(opinion) / (1.0 - capped(opinion)));
-            (value.into(), 1.0 - opinions.iter().map(|opinion| 1.0 - capped(opinion)).product::<f64>())
+            (
+                value.into(),
+                1.0 - opinions.iter().map(|opinion| 1.0 - capped(opinion)).product::<f64>(),
+            )
         }
         Fusion::Ensemble => {
             let value = weighted(&|opinion| opinion.confidence);

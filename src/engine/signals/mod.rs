@@ -41,7 +41,9 @@ impl Memory {
     pub fn new(kind: &SignalKind) -> Self {
         match kind {
             SignalKind::For { .. } => Self::Condition(Condition::For { before: 0, since: None }),
-            SignalKind::Within { .. } => Self::Condition(Condition::Within { holds: false, ended: None }),
+            SignalKind::Within { .. } => {
+                Self::Condition(Condition::Within { holds: false, ended: None })
+            }
             SignalKind::Until { .. } => Self::Condition(Condition::Until { is_set: false }),
             SignalKind::Window { statistic, .. } => Self::Window(Box::new(Window::new(*statistic))),
             SignalKind::Count { .. } => Self::Count(Box::new(Window::new(Statistic::Mean))),

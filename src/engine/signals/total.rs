@@ -30,7 +30,9 @@ impl Total {
             match self.stretches.back_mut() {
                 _ if length == NEVER => {}
                 // Merging keeps the sum, and errs towards remembering it for longer.
-                Some(last) if is_full && same_bucket(last.1, now, length) => *last = (start - (last.1 - last.0), now),
+                Some(last) if is_full && same_bucket(last.1, now, length) => {
+                    *last = (start - (last.1 - last.0), now)
+                }
                 _ => self.stretches.push_back((start, now)),
             }
         }

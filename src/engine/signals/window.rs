@@ -38,7 +38,15 @@ pub struct Window {
 
 impl Window {
     pub fn new(statistic: Statistic) -> Self {
-        Self { statistic, buckets: VecDeque::new(), older: 0, newer: None, count: 0, latest: None, serial: 0 }
+        Self {
+            statistic,
+            buckets: VecDeque::new(),
+            older: 0,
+            newer: None,
+            count: 0,
+            latest: None,
+            serial: 0,
+        }
     }
 
     pub fn statistic(&self) -> Statistic {
@@ -55,7 +63,13 @@ impl Window {
 
     /// Adds the reading if it is a new one, and says so. With no senses, each change is one.
     #[inline]
-    pub fn take(&mut self, now: Millis, reading: f64, serial: Option<u64>, length: Option<Millis>) -> bool {
+    pub fn take(
+        &mut self,
+        now: Millis,
+        reading: f64,
+        serial: Option<u64>,
+        length: Option<Millis>,
+    ) -> bool {
         let is_new = match serial {
             Some(serial) => std::mem::replace(&mut self.serial, serial) < serial,
             None => self.latest != Some(reading),
@@ -84,12 +98,22 @@ impl Window {
         self.count += u64::from(count);
         self.newer = Some(self.newer.map_or(value, |newer| fold(statistic, newer, value)));
         match self.buckets.back_mut() {
-            Some(last) if held >= BUCKETS && held > self.older && now - last.oldest <= length / BUCKETS as Millis => {
+            Some(last)
+                if held >= BUCKETS
+                    && held > self.older
+                    && now - last.oldest <= length / BUCKETS as Millis =>
+            {
                 last.value = fold(statistic, last.value, value);
                 last.count = last.count.saturating_add(count);
                 last.newest = now;
             }
-            _ => self.buckets.push_back(Bucket { newest: now, oldest: now, count, value, folded: value }),
+            _ => self.buckets.push_back(Bucket {
+                newest: now,
+                oldest: now,
+                count,
+                value,
+                folded: value,
+            }),
         }
     }
 
@@ -113,7 +137,8 @@ impl Window {
     fn make_all_older(&mut self) {
         let mut rest = None;
         for bucket in self.buckets.iter_mut().rev() {
-            bucket.folded = rest.map_or(bucket.value, |rest| fold(self.statistic, bucket.value, rest));
+            bucket.folded =
+                rest.map_or(bucket.value, |rest| fold(self.statistic, bucket.value, rest));
             rest = Some(bucket.folded);
         }
         (self.older, self.newer) = (self.buckets.len(), None);
@@ -122,7 +147,9 @@ impl Window {
     /// NaN is unknown, here and in `current`.
     #[inline]
     pub fn value(&self, current: f64) -> f64 {
-        let (Some(first), Some(last), false) = (self.buckets.front(), self.buckets.back(), current.is_nan()) else {
+        let (Some(first), Some(last), false) =
+            (self.buckets.front(), self.buckets.back(), current.is_nan())
+        else {
             return if self.statistic == Statistic::Rate { f64::NAN } else { current };
         };
         let all = match self.newer {
@@ -133,7 +160,9 @@ impl Window {
         let value = match self.statistic {
             Statistic::Mean => all / self.count as f64 * SCALE,
             Statistic::Min | Statistic::Max => all,
-            Statistic::Rate => (self.latest.unwrap_or(all) - all) / ((last.newest - first.oldest) as f64 / 1000.0),
+            Statistic::Rate => {
+                (self.latest.unwrap_or(all) - all) / ((last.newest - first.oldest) as f64 / 1000.0)
+            }
         };
         if value.is_finite() { value } else { f64::NAN }
     }
