@@ -181,7 +181,10 @@ impl Flattener<'_> {
             StmtKind::Release(output) => Op::Release(*output),
             StmtKind::Step { name, tries, body } => return self.step(name, tries, body, span),
             StmtKind::Atomic { limit, body } => {
-                return drop(self.scope(Op::Atomic(*limit), body, start));
+                {
+                    self.scope(Op::Atomic(*limit), body, start);
+                    return;
+                };
             }
             StmtKind::Undo { limit, body } => {
                 let undo = self.push(Op::Undo { limit: *limit, after: 0 }, start);

@@ -126,7 +126,7 @@ impl Machine {
                     _ => {}
                 },
                 ("runs", Some(Named::Action(id))) => {
-                    drop(machine.values.set_live(compiled, Live::Runs(id), read::<i64>(key, json)?))
+                    _ = machine.values.set_live(compiled, Live::Runs(id), read::<i64>(key, json)?);
                 }
                 ("starter", _) => machine.load_starter(compiled, name, read(key, json)?),
                 _ => {}
