@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::arrows;
-use super::placement::{Placement, Use};
+use super::placement::{Pairs, Placement, Use};
 use super::uses::Node;
 use crate::diagnostic::Diagnostic;
 use crate::program::{DeviceId, Exclusive, Placed, Program, RuleId};
@@ -13,12 +13,15 @@ use crate::program::{DeviceId, Exclusive, Placed, Program, RuleId};
 /// A longer path is drawn by its start and its end.
 const MAX_HOPS: usize = 8;
 
-pub fn check(program: &Program, placement: &Placement) -> Vec<Diagnostic> {
+/// Notes in `reported` the devices between which something has to move, since they may then have
+/// no need of a route.
+pub fn check(program: &Program, placement: &Placement, reported: &mut Pairs) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for device in program.devices.ids() {
         let exits = exits(&placement.uses[device]);
         found.extend(placement.things_on(device).iter().filter_map(|&thing| match thing {
             Placed::Rule(id) if program.rules[id].is_reflex() => {
+                reported.insert(device, exits.get(&Node::Work(thing))?.last.remote?);
                 stranded(program, device, id, &exits)
             }
             _ => None,
@@ -77,10 +80,8 @@ fn stranded(
     }
     let error = error
         .label(last.span, format!("`{far}` is on `{there}`"))
-        .help(format!(
-            "a reflex must work when the network is down, and {} leaves `{here}`",
-            arrows(path)
-        ))
+        .help(format!("this path leaves `{here}`: {}", arrows(path)))
+        .help("a reflex must work when the network is down")
         .help(format!("move `{far}` to `{here}`, or move `{name}` and all it needs to `{there}`"));
     Some(error)
 }

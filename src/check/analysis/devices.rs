@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::placement::{Placement, placeable};
+use super::placement::{Pairs, Placement, placeable};
 use super::uses::{Node, item};
 use super::{colocation, store};
 use crate::diagnostic::Diagnostic;
@@ -20,12 +20,9 @@ pub fn check(program: &Program) -> Vec<Diagnostic> {
         found.extend(twice);
         return found;
     }
-    let stranded = colocation::check(program, &placement);
-    // Moving what a reflex needs may leave the devices with nothing to say to each other.
-    if stranded.is_empty() {
-        found.extend(routes(program, &placement));
-    }
-    found.extend(stranded);
+    let mut reported = Pairs::default();
+    found.extend(colocation::check(program, &placement, &mut reported));
+    found.extend(routes(program, &placement, reported));
     found.extend(permissions(program, &placement));
     found.extend(store::check_embedded(program, &placement));
     found
@@ -75,17 +72,15 @@ fn placed_twice(program: &Program) -> Vec<Diagnostic> {
     found
 }
 
-fn routes(program: &Program, placement: &Placement) -> Vec<Diagnostic> {
-    let (mut found, mut pairs) = (Vec::new(), FxHashSet::default());
+fn routes(program: &Program, placement: &Placement, mut settled: Pairs) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
     for (id, device) in program.devices.entries() {
         for it in &placement.uses[id] {
             let other = match (it.used, it.remote) {
                 (Node::Device(other), _) | (_, Some(other)) if other != id => other,
                 _ => continue,
             };
-            if !pairs.insert((id.min(other), id.max(other)))
-                || Placement::route(program, id, other).is_some()
-            {
+            if !settled.insert(id, other) || Placement::route(program, id, other).is_some() {
                 continue;
             }
             let (here, there) = (&device.item.name, &program.devices[other].item.name);

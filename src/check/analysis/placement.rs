@@ -24,6 +24,17 @@ pub(super) struct Use {
     pub remote: Option<DeviceId>,
 }
 
+/// Pairs of devices, either way round.
+#[derive(Default)]
+pub(super) struct Pairs(FxHashSet<(DeviceId, DeviceId)>);
+
+impl Pairs {
+    /// Whether the pair is new.
+    pub fn insert(&mut self, a: DeviceId, b: DeviceId) -> bool {
+        self.0.insert((a.min(b), a.max(b)))
+    }
+}
+
 impl Placement {
     pub fn new(program: &Program) -> Self {
         let mut homes = FxHashMap::<_, Vec<_>>::default();

@@ -125,10 +125,10 @@ impl Builder<'_> {
             let (left_side, right) = (Box::new(left), Box::new(right));
             left = self.node(ExprKind::Binary { op, op_span, left: left_side, right }, span);
             if previous.replace(binding) == Some(binding) && binding == Binding::Comparison {
-                self.refuse(ambiguity::chained_comparison(self.layout.text, &left));
+                self.refuse(ambiguity::chained_comparison, &left);
                 left.kind = ExprKind::Error;
             }
-            self.refuse(ambiguity::needs_brackets(self.layout.text, &left));
+            self.refuse(ambiguity::needs_brackets, &left);
         }
         self.depth -= 1;
         self.height = self.height.max(beside);
@@ -136,8 +136,9 @@ impl Builder<'_> {
     }
 
     /// Reports an ambiguity, unless a part of it has been reported.
-    fn refuse(&mut self, error: Option<Diagnostic>) {
-        if let Some(error) = error
+    fn refuse(&mut self, find: fn(&str, &Expr) -> Option<Diagnostic>, expr: &Expr) {
+        if !self.too_deep
+            && let Some(error) = find(self.layout.text, expr)
             && self.diagnostics.last().is_none_or(|last| last.span.end <= error.span.start)
         {
             self.report(error);
@@ -170,7 +171,7 @@ impl Builder<'_> {
         let operand = self.tighter_than(floor, parts);
         let span = start.to(operand.span);
         let expr = self.node(ExprKind::Unary(op, Box::new(operand)), span);
-        self.refuse(ambiguity::needs_brackets(self.layout.text, &expr));
+        self.refuse(ambiguity::needs_brackets, &expr);
         expr
     }
 

@@ -1,3 +1,4 @@
+use hill::check::{NoFiles, check};
 use hill::source::Sources;
 use hill::syntax::ast::DeclKind;
 use hill::syntax::{MAX_DEPTH, MAX_NESTING, TokenKind, tokens};
@@ -77,7 +78,8 @@ fn any_text_gives_a_tree_and_errors_that_can_be_shown() {
 
 #[test]
 fn depth_is_limited_in_every_form() {
-    let forms: [(usize, fn(usize) -> String); 11] = [
+    type Form = fn(usize) -> String;
+    let forms: [(usize, Form); 11] = [
         (MAX_NESTING, |n| format!("let x = {}1{}", "(".repeat(n), ")".repeat(n))),
         (MAX_NESTING, |n| format!("let x = {}1{}", "f(x => ".repeat(n), ")".repeat(n))),
         (MAX_NESTING, |n| format!("let x = {}1{}", "{a: x.else + ".repeat(n), "}".repeat(n))),
@@ -92,6 +94,9 @@ fn depth_is_limited_in_every_form() {
     ];
     for (limit, form) in forms {
         clean(&form(limit - 8));
+        // Whatever the parser lets through must fit on the checker's stack too.
+        let checked = check("main.hill", &form(limit - 8), &NoFiles);
+        assert!(checked.diagnostics.iter().all(|found| found.code != "too-deep"));
         assert_eq!(only_error(&form(limit + 1)).code, "too-deep");
         assert_eq!(only_error(&form(10_000)).code, "too-deep");
     }
