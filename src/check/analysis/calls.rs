@@ -6,6 +6,9 @@ use super::graph::Graph;
 use crate::program::{ActionId, Call, Callee, Expr, ExprKind, Program, ResourceId, Table};
 use crate::source::Span;
 
+/// Longer lists of resources are not kept for each action, which could take quadratic memory.
+const FEW: usize = 32;
+
 pub struct Calls<'a> {
     program: &'a Program,
     /// Every call in each action, of any kind.
@@ -14,6 +17,8 @@ pub struct Calls<'a> {
     pub order: Vec<ActionId>,
     /// One of the resources that each action needs, for itself or for an action that it calls.
     pub a_resource: Table<ActionId, Option<ResourceId>>,
+    /// All that it needs, if they are few.
+    few_resources: Table<ActionId, Option<Vec<ResourceId>>>,
 }
 
 /// The actions that a call runs as part of the caller's run.
@@ -48,11 +53,19 @@ impl<'a> Calls<'a> {
             sites
         });
         let (order, a_resource) = Default::default();
-        let mut calls = Self { program, sites: sites.collect(), order, a_resource };
+        let few_resources = program.actions.map(|_| None);
+        let mut calls = Self { program, sites: sites.collect(), order, a_resource, few_resources };
         let graph = Graph::new(calls.edges());
         let alone = program.actions.ids().filter(|&id| !graph.contains(id));
         calls.order = alone.chain(graph.leaves_first()).collect();
         calls.a_resource = calls.first_reached(|id| program.actions[id].uses.first().copied());
+        for &id in &calls.order {
+            let callees =
+                calls.callees(id).map(|(callee, _)| calls.few_resources[callee].as_deref());
+            let parts: Option<Vec<_>> = callees.chain([Some(&*program.actions[id].uses)]).collect();
+            calls.few_resources[id] =
+                parts.map(|parts| distinct(parts.concat())).filter(|all| all.len() <= FEW);
+        }
         calls
     }
 
@@ -95,11 +108,18 @@ impl<'a> Calls<'a> {
 
     /// Every resource that a run of `root` needs.
     pub fn resources(&self, root: ActionId) -> Vec<ResourceId> {
-        let users = self.reach(root, |id| self.a_resource[id].is_some());
-        let mut all: Vec<_> =
-            users.iter().flat_map(|&id| &self.program.actions[id].uses).copied().collect();
-        all.sort_unstable();
-        all.dedup();
-        all
+        let mut all = Vec::new();
+        self.reach(root, |id| {
+            let few = self.few_resources[id].as_ref();
+            all.extend(few.unwrap_or(&self.program.actions[id].uses));
+            few.is_none()
+        });
+        distinct(all)
     }
+}
+
+fn distinct(mut resources: Vec<ResourceId>) -> Vec<ResourceId> {
+    resources.sort_unstable();
+    resources.dedup();
+    resources
 }

@@ -37,6 +37,17 @@ fn priority_tie() {
 }
 
 #[test]
+fn a_tie_is_found_at_the_end_of_a_long_chain_of_resources() {
+    let link = |n| format!("resource r{n}; action a{n}() uses r{n} {{ a{}() }}\n", n + 1);
+    let chain: String = (0..100).map(link).collect();
+    let reflexes = "reflex x { when hot; do a0() }; reflex y { when dry; do grip() }";
+    assert_codes(
+        &format!("{PRELUDE}{chain}action a100() {{ grip() }}\n{reflexes}"),
+        &["priority-tie"],
+    );
+}
+
+#[test]
 fn feedback_loop() {
     let wrong = [
         "instinct a { hold fan = not fan }",
