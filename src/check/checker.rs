@@ -30,6 +30,7 @@ pub struct Checker<'a> {
     pub settings: FxHashMap<&'static str, Span>,
     /// The first thing that needs the site's position.
     pub reads_the_sun: Option<Span>,
+
     pub uses: Vec<(Span, EntityId)>,
     /// Of names that are not entities: locals, tasks and the functions of plugins.
     pub mentions: Vec<Mention>,
@@ -50,6 +51,7 @@ impl<'a> Checker<'a> {
             implied_events: FxHashMap::default(),
             settings: FxHashMap::default(),
             reads_the_sun: None,
+
             uses: Vec::new(),
             mentions: Vec::new(),
             unused_locals: Vec::new(),

@@ -47,7 +47,7 @@ pub struct Context {
     pub takes_secrets: bool,
     /// An event may stand for a condition.
     pub takes_events: bool,
-    pub in_lambda: bool,
+
     pub in_loop: bool,
     pub in_undo: bool,
 }

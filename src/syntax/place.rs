@@ -36,7 +36,6 @@ pub const INNER_KEYWORDS: &[&str] = &[
     "as",
     "per",
     "catch",
-    "offset",
     "repeatable",
     "needs",
 ];

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod cases;
+mod checker;
 mod cli;
 mod examples;
 mod plugins;

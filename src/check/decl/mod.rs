@@ -54,7 +54,7 @@ impl Checker<'_> {
             }
             DeclKind::Type { ty, .. } => Def::Type(self.ty(ty)),
             DeclKind::Enum { variants, .. } => self.define_enum(item, variants),
-            DeclKind::Unit { name, value, .. } => self.define_unit(id, name, value.as_ref()),
+            DeclKind::Unit { name, value } => self.define_unit(id, name, value.as_ref()),
             DeclKind::Plugin(plugin) => self.define_plugin(item, plugin),
             DeclKind::Link { value, .. } => self.define_link(item, value).unwrap_or(Def::Broken),
             DeclKind::Model { value, clauses, .. } => {

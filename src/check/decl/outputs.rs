@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::expr::contains;
-use crate::check::frame::Place;
+
 use crate::check::names::Def;
 use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
@@ -89,7 +89,8 @@ impl Checker<'_> {
         let (endpoint, function) = self.in_block(|checker| {
             let name = Name { text: "value".into(), span: Span::default() };
             checker.bind(&name, ty.clone(), SymbolKind::Parameter);
-            checker.endpoint(call, Place::Reading("in the call after `to`"))
+            // Were it to read a sense, a dead sensor could keep the safe value from being sent.
+            checker.endpoint(call, "the call after `to`")
         })?;
         let sends_value =
             |arg| contains(arg, &|kind| matches!(kind, ExprKind::Local(it) if it.0 == 0));

@@ -103,11 +103,9 @@ impl Checker<'_> {
         else {
             return Typed::error(span);
         };
-        let context = self.frame.context;
+        let is_in_a_run = matches!(self.frame.context.place, Place::Body | Place::RuleCall);
         match op {
-            BoardOp::Read(query)
-                if !matches!(context.place, Place::Body | Place::RuleCall) || context.in_lambda =>
-            {
+            BoardOp::Read(query) if !is_in_a_run => {
                 let place = args.into_iter().next();
                 self.signal("board", SignalKind::Board { pheromone: id, query, place }, ty, span)
             }

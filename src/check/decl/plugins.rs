@@ -144,14 +144,15 @@ impl Checker<'_> {
     pub(super) fn endpoint(
         &mut self,
         call: &ast::Expr,
-        place: Place,
+        what: &'static str,
     ) -> Option<(Endpoint, Rc<Function>)> {
         let (callee, args) = call.as_call();
         let def = self.resolve(callee);
         let Def::Function(link, function) = def else {
+            self.skim(args);
             return self.wrong_kind(&def, callee.span, "a plugin's call or stream");
         };
-        let args = self.in_place(place, |it| {
+        let args = self.in_place(Place::Fixed(what), |it| {
             it.plugin_arguments(callee.span, &function.signature, args, call.span)
         })?;
         Some((Endpoint { target: self.target(link, &function), args, span: call.span }, function))

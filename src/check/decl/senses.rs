@@ -96,8 +96,9 @@ impl Checker<'_> {
                 _ => self.decoding_clause(&mut decoding, ty, clause),
             }
         }
-        let place = Place::Fixed("a source");
-        let Some((endpoint, function)) = from.as_ref().and_then(|call| self.endpoint(call, place))
+
+        let Some((endpoint, function)) =
+            from.as_ref().and_then(|call| self.endpoint(call, "the call after `from`"))
         else {
             if let (None, Some((_, span))) = (from, every) {
                 let error = Diagnostic::error("misplaced", span, "`every` has nothing to poll");

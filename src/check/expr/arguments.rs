@@ -73,8 +73,14 @@ impl Checker<'_> {
     /// Finds the mistakes in the arguments of a call that is itself broken.
     pub fn skim(&mut self, args: &[Arg]) {
         for arg in args {
-            if !matches!(arg.value.kind, ExprKind::Lambda(..) | ExprKind::List(_)) {
-                self.with(|context| context.takes_secrets = true, |it| it.resolve(&arg.value));
+            let parts = match &arg.value.kind {
+                ExprKind::Lambda(..) => continue,
+                // It may be a list of tools, which are not values.
+                ExprKind::List(items) => items,
+                _ => std::slice::from_ref(&arg.value),
+            };
+            for part in parts {
+                self.with(|context| context.takes_secrets = true, |it| it.resolve(part));
             }
         }
     }

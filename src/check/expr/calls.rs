@@ -197,12 +197,11 @@ impl Checker<'_> {
 
     /// A call that only a run can make.
     pub fn effect(&mut self, callee: Callee, args: Vec<Expr>, ty: Ty, span: Span) -> Typed {
-        let context = self.frame.context;
-        let (place, advice) = match context.place {
-            Place::Body | Place::RuleCall if !context.in_lambda => {
+        let (place, advice) = match self.frame.context.place {
+            Place::Body | Place::RuleCall => {
                 return Typed::new(ExprKind::Call(Call { callee, args }.into()), ty, span);
             }
-            Place::Body | Place::RuleCall => ("after `=>`", "use a `for` loop"),
+
             Place::Reading(place) => (place, "work it out before, or poll it with a sense"),
             Place::Fn => ("in a `fn`", "make it an `action`"),
             Place::Rule | Place::Fixed(_) => (

@@ -130,7 +130,7 @@ impl Checker<'_> {
         }
         self.in_block(|checker| {
             let local = checker.bind(&param.name, item.clone(), SymbolKind::Parameter);
-            Some((local, checker.with(|it| it.in_lambda = true, |it| it.infer(body, hint))))
+            Some((local, checker.infer(body, hint)))
         })
     }
 

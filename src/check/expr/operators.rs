@@ -138,11 +138,6 @@ impl Checker<'_> {
             return Typed::error(span);
         }
         let (parts, ty) = self.unify_all([item, from, to], None);
-        let end = |at: usize| parts[at].as_constant()?.as_float();
-        if end(1).zip(end(2)).is_some_and(|(from, to)| from > to) {
-            let warning = Diagnostic::warning("no-effect", among.span, "this range is empty");
-            self.report(warning.help("the lower end comes first"));
-        }
         self.node(ExprKind::Between(parts.into()), verdict(&ty), span)
     }
 

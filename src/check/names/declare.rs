@@ -78,6 +78,10 @@ impl<'a> Checker<'a> {
                         self.settle(id, def);
                     }
                 }
+                // It may have had a position, so nothing should complain of the lack of one.
+                (DeclKind::Broken { keyword: Some(word), .. }, _) if word.text == "site" => {
+                    self.program.site.position.get_or_insert_default();
+                }
                 (DeclKind::Unit { name, .. }, _) => self.declare_unit(scope, name, decl),
                 (DeclKind::Broken { keyword: Some(word), name: Some(name) }, _)
                     if word.text == "unit" =>

@@ -47,11 +47,10 @@ pub enum DeclKind {
         name: Name,
         variants: Vec<Name>,
     },
-    /// `unit pallet`, `unit inch = 2.54cm`, `unit degF = 5degC / 9 offset -32`.
+    /// `unit pallet`, `unit inch = 2.54cm`.
     Unit {
         name: Name,
         value: Option<Expr>,
-        offset: Option<Expr>,
     },
     Site {
         clauses: Vec<Clause>,

@@ -104,11 +104,7 @@ impl Builder<'_> {
             "enum" => {
                 DeclKind::Enum { name, variants: self.variants(parts.required().items.start) }
             }
-            "unit" => DeclKind::Unit {
-                name,
-                value: self.optional_value(parts),
-                offset: self.optional_value(parts),
-            },
+            "unit" => DeclKind::Unit { name, value: self.optional_value(parts) },
             "link" => DeclKind::Link { name, value: self.value(parts) },
             "invariant" => DeclKind::Invariant { name, condition: self.value(parts) },
             "model" => DeclKind::Model {
