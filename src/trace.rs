@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 
-use crate::engine::{Effect, EffectKind, Holder};
+use crate::engine::{Effect, EffectKind};
 use crate::program::{ActionId, ActionKind, Millis, Outcome, Program, Target};
 use crate::value::{Json, Literal, Text, Value};
 
@@ -32,7 +32,7 @@ struct Line<'a> {
     subject: Cow<'a, str>,
     detail: Option<(&'static str, Cow<'a, Value>)>,
     /// Of an output, whose holder may be nobody.
-    by: Option<Option<&'a str>>,
+    by: Option<Option<Text>>,
     refresh: bool,
 }
 
@@ -113,7 +113,7 @@ impl<'a> Line<'a> {
         Some(match effect {
             EffectKind::Write { output, value, by, refresh } => Self {
                 detail: Some(("value", Cow::Borrowed(value))),
-                by: Some(holder_name(program, *by)),
+                by: Some(by.name(program)),
                 refresh: *refresh,
                 ..Self::new("output", &program.outputs[*output].item.name)
             },
@@ -165,9 +165,9 @@ impl<'a> Line<'a> {
 
     fn words(&self) -> String {
         let Self { kind, subject, .. } = self;
-        match (&self.detail, self.by) {
+        match (&self.detail, &self.by) {
             (Some((_, value)), Some(holder)) => {
-                let holder = holder.map_or("safe".into(), |name| format!("by {name}"));
+                let holder = holder.as_ref().map_or("safe".into(), |name| format!("by {name}"));
                 let again = if self.refresh { ", again" } else { "" };
                 format!("{subject} = {}  ({holder}{again})", Literal(value))
             }
@@ -198,16 +198,6 @@ fn one_line(text: &str) -> String {
         if c.is_control() { line.extend(c.escape_default()) } else { line.push(c) }
     }
     line
-}
-
-/// Who holds an output; `None` when it is at its safe value because nobody does.
-pub fn holder_name(program: &Program, holder: Holder) -> Option<&str> {
-    match holder {
-        Holder::Nobody => None,
-        Holder::Rule(rule) => Some(&program.rules[rule].item.name),
-        Holder::Action(action) => Some(&program.actions[action].item.name),
-        Holder::Override => Some("override"),
-    }
 }
 
 /// A plugin's function as the program writes it, such as `hub.publish`.

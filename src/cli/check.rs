@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::failure::{Failure, say, unless_closed};
-use super::load;
+use super::{load, report};
 use crate::check::Checked;
 use crate::plugins::Registry;
 
@@ -15,6 +15,9 @@ pub struct Args {
     /// Print each finding as a line of JSON
     #[arg(long)]
     json: bool,
+    /// Also print how long each reflex can be kept waiting, and the rules on each device
+    #[arg(long)]
+    report: bool,
 }
 
 impl Args {
@@ -27,6 +30,9 @@ impl Args {
                 unless_closed(print_json(&checked))?;
             } else if load::report(&checked).is_ok() {
                 say(format_args!("{}: no errors", file.display()));
+            }
+            if self.report && !checked.has_errors() {
+                unless_closed(report::print(&checked.program, self.json))?;
             }
         }
         if is_fine { Ok(()) } else { Err(Failure::Reported) }

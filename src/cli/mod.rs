@@ -15,6 +15,7 @@ mod pause;
 mod reload;
 mod resume;
 mod run;
+mod report;
 mod scenario;
 mod set;
 mod sim;

@@ -25,7 +25,7 @@ pub const DEFAULT_START: i64 = 1_735_689_600_000;
 pub enum SimError {
     #[error("the invariant `{0}` is broken")]
     Broken(Text),
-    #[error("endless activity: {0}")]
+    #[error("{0}")]
     Endless(Text),
     #[error("the restart failed: {0}")]
     Restore(#[from] RestoreError),

@@ -176,7 +176,7 @@ impl<W: Watcher> Simulator<W> {
         let now = self.engine.now();
         self.steps = (now, if self.steps.0 == now { self.steps.1 + 1 } else { 0 });
         if self.steps.1 > MAX_STEPS_AT_AN_INSTANT {
-            let why = "a million steps were taken with no time passing; does a loop need a `wait`?";
+            let why = "endless activity at one instant: does a loop of calls need a `wait`?";
             return Err(SimError::Endless(why.into()));
         }
         Ok(())

@@ -43,6 +43,11 @@ fn restart() {
     run_folder("restart");
 }
 
+#[test]
+fn devices() {
+    run_folder("devices");
+}
+
 fn run_folder(folder: &str) {
     let cases = files(Path::new("tests/cases").join(folder), "hill");
     assert!(!cases.is_empty());

@@ -24,3 +24,27 @@ fn completions_and_manual_pages_cover_the_commands() {
     project.hill(&["man", "--out", "pages"]).succeeds();
     assert!(project.path("pages/hill-check.1").exists());
 }
+
+#[test]
+fn findings_are_data_only_when_asked_for_as_json() {
+    let project = Project::with("sense temp: degC\nlet cold = tmep < 5degC");
+    assert_eq!(project.hill(&["check", "main.hill"]).fails(1, "did you mean `temp`?").stdout, "");
+    let rows = project.hill(&["check", "main.hill", "--json"]).fails(1, "unknown-name").rows();
+    assert_eq!([&rows[0]["line"], &rows[0]["column"]], [2, 12]);
+}
+
+#[test]
+fn the_report_bounds_the_wait_of_each_reflex() {
+    let project = Project::with(
+        r#"sense near: bool
+        resource arm
+        action grip() uses arm { atomic 3s { undo 1s { log("open") }; wait 2s } }
+        action brake() uses arm { log("brake") }
+        instinct grasp { do grip() }
+        reflex halt { when near; do brake() }"#,
+    );
+    let words = project.hill(&["check", "main.hill", "--report"]).succeeds().stdout;
+    assert!(words.starts_with("reflex halt waits at most 4s: `grasp` may have `arm`"), "{words}");
+    let rows = project.hill(&["check", "main.hill", "--report", "--json"]).succeeds().rows();
+    assert_eq!(rows[0]["wait"], 4);
+}

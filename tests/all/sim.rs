@@ -92,6 +92,7 @@ fn a_row_that_cannot_be_read_names_its_line_and_cause() {
         ("t,button\n1,\"single\n2,double", "line 2: a quote is never closed"),
         ("time,door\n01/02/2025 10:00,on\n", "line 2: the time `01/02/2025 10:00` needs `--dates"),
         ("time,door\n45724.5,on\n", "line 2: the time 45724.5 looks like"),
+        ("[{\"t\":1}]", "line 1: this is a JSON array"),
         ("t,heat\n1,2\n", "none of `t`, `heat` is a sense"),
         ("when,door\n1,on\n", "no header with a column for the time"),
     ] {
@@ -149,6 +150,12 @@ fn a_closed_pipe_ends_it_quietly() {
 }
 
 #[test]
-fn a_program_may_be_saved_as_utf16() {
-    Project::new().write("main.hill", utf16(SHED)).hill(&["check", "main.hill"]).succeeds();
+fn a_program_is_the_same_however_it_is_saved() {
+    let text = format!("// A shed{SHED}");
+    for saved in [utf16(&text), text.replace('\n', "\r\n").into(), text.replace('\n', "\r").into()]
+    {
+        let ran =
+            Project::new().write("main.hill", saved).hill(&["sim", "main.hill", "--for", "1s"]);
+        assert_eq!(ran.succeeds().stdout, "00:00:00.000  heater = false  (safe)\n");
+    }
 }

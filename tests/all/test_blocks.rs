@@ -29,7 +29,7 @@ fn a_failed_expect_shows_its_values_and_the_trace() {
         test "wrong" { temp = 31.5degC; wait 1s; expect temp < 20degC }"#,
     )
     .fails(1, "FAILED  wrong (main.hill:4)")
-    .fails(1, "temp is 31.5")
+    .fails(1, "`temp` is 31.5degC")
     .fails(1, "fan = true  (by cool)");
 }
 
@@ -112,6 +112,7 @@ fn payloads_are_decoded_by_every_clause() {
           stale 1h
         }
         event button: string from hub.topic("b") { path "action" }
+        let presses = button.count(1h)
         test "t" {
           feed tank {Probe: {Id: "AB12", Temperature: 17.3}, TempUnit: "C"}
           feed tank {Probe: {Id: "FF00", Temperature: 60}, TempUnit: "C"}
@@ -123,7 +124,7 @@ fn payloads_are_decoded_by_every_clause() {
           expect not known(register)
           feed button {action: "single"}
           feed button {action: ""}
-          expect button.count(1h) == 1
+          expect presses == 1
         }"#,
     );
 }

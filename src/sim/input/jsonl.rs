@@ -81,6 +81,12 @@ impl<R: BufRead> Rows for Lines<'_, R> {
 }
 
 fn not_an_object(line: &str, error: &serde_json::Error) -> String {
+    if line.starts_with('[') {
+        return "this is a JSON array; put one object on each line, as `jq -c '.[]'` does".into();
+    }
+    if line.contains("}\r") {
+        return "its lines end in a bare CR; save the file with LF or CRLF line ends".into();
+    }
     let why = error.to_string().replace("at line 1 column", "at column");
     format!("each line must be one whole JSON object, and {} is not: {why}", excerpt(line))
 }

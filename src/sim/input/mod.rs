@@ -96,6 +96,9 @@ impl<'a> Inputs<'a> {
         };
         let mut inputs = Self { rows: Some(rows), warnings, ..Self::default() };
         inputs.read()?;
+        if inputs.rows.is_none() {
+            inputs.warnings.push("the input has no readings".into());
+        }
         Ok(inputs)
     }
 

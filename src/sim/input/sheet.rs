@@ -10,6 +10,8 @@ use super::cell::Numbers;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many records of titles and notes may stand above the header.
 const MAX_PREAMBLE: usize = 100;
+/// Empty lines put after the text. A record that swallows them all has left a quote open.
+const PADDING: usize = 16;
 
 /// How one file writes its table.
 #[derive(Clone)]
@@ -65,9 +67,8 @@ impl Dialect {
 
 impl<'a> Sheet<'a> {
     pub fn new(text: impl Read + 'a, dialect: Dialect) -> Self {
-        // With this, every record ends a line, unless a quote is left open.
-        let last_line_end = std::io::repeat(dialect.line_end).take(1);
-        let reader = dialect.reader(Box::new(text.chain(last_line_end)) as Box<dyn Read>);
+        let padding = std::io::repeat(dialect.line_end).take(PADDING as u64);
+        let reader = dialect.reader(Box::new(text.chain(padding)) as Box<dyn Read>);
         Self { reader, record: ByteRecord::new(), dialect }
     }
 
@@ -84,7 +85,7 @@ impl<'a> Sheet<'a> {
             if is_above || is_note || self.record.iter().all(is_empty) {
                 continue;
             }
-            if self.reader.is_done() || self.is_quote_open() {
+            if self.record.as_slice().ends_with(&[self.dialect.line_end; PADDING]) {
                 let line = self.record.position().map_or(0, csv::Position::line);
                 return Err(InputError::Row { line, cause: "a quote is never closed".into() });
             }
@@ -96,10 +97,6 @@ impl<'a> Sheet<'a> {
             }
             return Ok(true);
         }
-    }
-
-    fn is_quote_open(&self) -> bool {
-        self.record.as_slice().ends_with(&[self.dialect.line_end; 2])
     }
 
     /// Empty if the record is short.
