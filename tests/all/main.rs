@@ -5,6 +5,7 @@ mod cases;
 mod checker;
 mod cli;
 mod examples;
+mod live;
 mod plugins;
 mod servers;
 mod sim;

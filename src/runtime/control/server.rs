@@ -47,7 +47,7 @@ impl Server {
         handle: Handle,
         reloader: Rc<Reloader>,
     ) -> io::Result<Self> {
-        let (listener, listing) = socket::bind(folder)?;
+        let (listener, listing) = socket::bind(folder, file.is_some())?;
         listener.set_nonblocking(true)?;
         let file = file.map(|file| file.canonicalize().unwrap_or(file)).unwrap_or_default();
         let (verdict, receiver) = watch::channel(None);

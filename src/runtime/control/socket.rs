@@ -20,12 +20,13 @@ impl Drop for Listing {
 }
 
 /// The folder must be locked, so that a socket which is there already is a dead one.
-pub fn bind(folder: &Path) -> io::Result<(UnixListener, Listing)> {
+pub fn bind(folder: &Path, is_listed: bool) -> io::Result<(UnixListener, Listing)> {
     let path = folder.join(NAME);
     let _ = fs::remove_file(&path);
     let listener = reach(folder, |path| UnixListener::bind(path))?;
     fs::set_permissions(&path, Permissions::from_mode(0o600))?;
-    Ok((listener, Listing([path].into_iter().chain(enlist(folder)).collect())))
+    let entry = is_listed.then(|| enlist(folder)).flatten();
+    Ok((listener, Listing([path].into_iter().chain(entry).collect())))
 }
 
 pub fn connect(folder: &Path) -> io::Result<UnixStream> {

@@ -1,0 +1,11 @@
+//! `hill run`, and the commands that talk to it.
+
+mod control;
+mod mqtt;
+mod process;
+mod reload;
+mod rig;
+mod run;
+mod sinks;
+mod sources;
+mod survival;
