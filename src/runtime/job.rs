@@ -1,7 +1,7 @@
 //! One call of a plugin, which may fail, hang or panic without harm to anything else.
 
 use std::any::Any;
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use futures_util::FutureExt;
@@ -98,9 +98,15 @@ impl Job {
 
 /// Turns a plugin's panic into its failure.
 pub async fn contain<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| {
-        Err(Error::new(format!("the plugin panicked: {}", panic_message(&*panic))))
-    })
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked)
+}
+
+pub fn contain_now<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked)
+}
+
+fn panicked<T>(panic: Box<dyn Any + Send>) -> Result<T, Error> {
+    Err(Error::new(format!("the plugin panicked: {}", panic_message(&*panic))))
 }
 
 pub fn panic_message(panic: &(dyn Any + Send)) -> &str {

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_local};
 
 use super::Error;
-use super::job::{Invocation, contain};
+use super::job::{Invocation, contain, contain_now};
 use super::trouble::Trouble;
 use super::turn::{Core, Handle};
 use crate::engine::{Engine, Input};
@@ -47,7 +47,7 @@ impl Links {
         let open = |name: &str, kind: &str, settings: &Settings| {
             let failed =
                 |why: plugins::Error| Error::Plugin { name: name.into(), why: why.to_string() };
-            registry.open(kind, settings).map_err(failed)
+            contain_now(|| registry.open(kind, settings)).map_err(failed)
         };
         let mut new = Self::default();
         let mut spare: Vec<&Link> = old.links.iter().collect();

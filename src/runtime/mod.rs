@@ -136,7 +136,9 @@ impl Runtime {
 
     /// Runs the program on this thread until it has stopped.
     pub fn run(self) -> Result<Ending, Error> {
-        let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let mut tokio = tokio::runtime::Builder::new_current_thread();
+        // A reload checks the program on another thread, which needs as much stack as the first.
+        let tokio = tokio.enable_all().thread_stack_size(8 << 20).build()?;
         let ending = tokio::task::LocalSet::new().block_on(&tokio, life::live(self));
         // A plugin may have left a thread waiting on a device that never answers.
         tokio.shutdown_background();

@@ -114,6 +114,13 @@ impl Reader {
                 core.take_in(self.part, value);
             }
             Decoded::Ignored(why) => {
+                // Most likely a `path` is misspelt, and nothing else would say so.
+                if self.history.readings + self.history.ignored == 0 && self.stale.is_some() {
+                    core.remark(format!(
+                        "the first message is no reading of `{}`: {why}",
+                        self.name
+                    ));
+                }
                 self.history.ignored += 1;
                 self.history.why_ignored = Some(why);
             }

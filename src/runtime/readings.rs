@@ -15,6 +15,8 @@ pub struct Readings {
     /// Senses whose latest reading may not have been shown, longest waiting first.
     waiting: VecDeque<SenseId>,
     next_sample: Millis,
+    /// The period in which an event was last shown, and how many were.
+    events: (Millis, usize),
     /// What this turn was given.
     causes: Vec<(Part, Value)>,
 }
@@ -29,7 +31,13 @@ struct Seen {
 impl Readings {
     pub fn new(program: &Program) -> Self {
         let senses = program.senses.map(|_| Seen::default());
-        Self { senses, waiting: VecDeque::new(), next_sample: Millis::MIN, causes: Vec::new() }
+        Self {
+            senses,
+            waiting: VecDeque::new(),
+            next_sample: Millis::MIN,
+            events: (0, 0),
+            causes: Vec::new(),
+        }
     }
 
     pub fn due(&self) -> Option<Millis> {
@@ -56,7 +64,18 @@ impl Core {
     pub fn show_causes(&mut self, had_effects: bool) {
         let Some(readings) = &mut self.readings else { return };
         if !had_effects {
-            return readings.causes.clear();
+            let period = self.clock.turn / PERIOD;
+            let (shown_in, shown) = &mut readings.events;
+            readings.causes.retain(|(part, _)| {
+                matches!(part, Part::Event(_)) && {
+                    *shown =
+                        if std::mem::replace(shown_in, period) == period { *shown + 1 } else { 1 };
+                    *shown <= MOST
+                }
+            });
+        }
+        if readings.causes.is_empty() {
+            return;
         }
         for (part, value) in std::mem::take(&mut readings.causes) {
             self.show(part, value);

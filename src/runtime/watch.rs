@@ -41,8 +41,13 @@ async fn keep_watching(handle: &Handle, reloader: &Reloader) -> notify::Result<(
                         Ok(build) => &build.compiled.program.sources,
                         Err(rejected) => &rejected.sources,
                     };
-                    !is_half_saved(sources)
-                        && std::mem::replace(&mut seen, sources.clone()) != *sources
+                    match sources.files().first() {
+                        // It cannot be read, which is worth saying.
+                        None => true,
+                        // Half saved: it is a valid program, and would take all the state with it.
+                        Some(main) if main.text.is_empty() => false,
+                        Some(_) => std::mem::replace(&mut seen, sources.clone()) != *sources,
+                    }
                 })
                 .await;
             if paths(&seen) == watched {
@@ -50,11 +55,6 @@ async fn keep_watching(handle: &Handle, reloader: &Reloader) -> notify::Result<(
             }
         }
     }
-}
-
-/// An empty file is a valid program, and would take all the saved state with it.
-fn is_half_saved(sources: &Sources) -> bool {
-    sources.files().first().is_none_or(|main| main.text.is_empty())
 }
 
 /// The program's own files, and what they link to.

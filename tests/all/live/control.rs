@@ -112,7 +112,9 @@ fn a_program_is_found_by_its_file_or_its_state() {
     let first = Process::start(&project, &["--state", &far]);
     project.hill(&["status", "other.hill"]).fails(1, "other.hill is not running");
     let second = Process::spawn(&project, &mut project.command(&["run", "other.hill"]));
-    crate::support::eventually("both", || project.hill(&["emit", "other.hill", "ping"]).status.filter(|it| *it == 0));
+    crate::support::eventually("both", || {
+        project.hill(&["emit", "other.hill", "ping"]).status.filter(|it| *it == 0)
+    });
     project.hill(&["stop"]).fails(1, "several programs are running");
     tell(&project, &format!("stop --state {far}"));
     first.wait().succeeds();
@@ -144,7 +146,8 @@ fn the_socket_is_private_and_refuses_what_it_cannot_read() {
 fn why_works_at_any_moment_of_a_simulation() {
     let project = Project::with(SHED);
     project.write("day.jsonl", "{\"t\": 10, \"temp\": 5.25}\n{\"t\": 120, \"temp\": 51.5}\n");
-    let why = |at| tell(&project, &format!("why main.hill keep_warm --input day.jsonl --at {at}")).stdout;
+    let why =
+        |at| tell(&project, &format!("why main.hill keep_warm --input day.jsonl --at {at}")).stdout;
     assert!(why("1min").contains("5.25") && why("120").contains("51.5"));
     assert_eq!(why("2025-01-01T00:01:00Z"), why("60s"));
     project.hill(&["why", "main.hill", "heater", "--at", "teatime"]).fails(2, "--at teatime");

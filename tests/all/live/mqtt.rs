@@ -44,7 +44,11 @@ fn retained(broker: &Server, topic: &str) -> String {
 #[track_caller]
 fn at(broker: &Server, temperature: serde_json::Value, heater: &str) {
     eventually(heater, || {
-        broker.publish("zigbee2mqtt/shed", &json!({ "temperature": temperature }).to_string(), false);
+        broker.publish(
+            "zigbee2mqtt/shed",
+            &json!({ "temperature": temperature }).to_string(),
+            false,
+        );
         (retained(broker, "shed/heater") == heater).then_some(())
     });
 }
@@ -83,10 +87,13 @@ fn the_shed_is_heated_through_a_late_broker_bad_readings_and_a_restart() {
 
 #[test]
 fn a_dead_sensor_stops_the_heater_and_its_retained_reading_does_not_revive_it() {
-    let (project, broker) = (Project::with(&SHED.replace("30min", "1s")), Server::new(Kind::Mosquitto));
+    let (project, broker) =
+        (Project::with(&SHED.replace("30min", "1s")), Server::new(Kind::Mosquitto));
     broker.publish("zigbee2mqtt/shed", r#"{"temperature": 5}"#, true);
     let hill = start(&project, &broker, &[]);
-    eventually("the heater to stop", || (hill.values("heater") == [false, true, false]).then_some(()));
+    eventually("the heater to stop", || {
+        (hill.values("heater") == [false, true, false]).then_some(())
+    });
     becomes(&broker, "shed/heater", "OFF");
 
     // A second reader makes it subscribe again.

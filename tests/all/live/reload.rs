@@ -18,7 +18,8 @@ fn an_edit_keeps_readings_latches_and_sources() {
     let project = Project::with(SHED);
     let hill = Process::start(&project, &[]);
     holds(&project, "heater", "false true ");
-    let more = "output lamp: bool { safe false }\ninstinct glow { when known(temp); hold lamp = true }";
+    let more =
+        "output lamp: bool { safe false }\ninstinct glow { when known(temp); hold lamp = true }";
     project.write("main.hill", format!("{more}{}", SHED.replace("8degC", "2degC")));
     hill.signal(Signal::HUP);
     hill.writes("lamp", true);

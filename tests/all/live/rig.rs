@@ -131,7 +131,11 @@ impl Rig {
 
     #[track_caller]
     pub fn set(&self, name: &str, value: &str) {
-        assert!(self.ask(Command::Set { name: name.into(), value: Some(value.into()), duration: None }));
+        assert!(self.ask(Command::Set {
+            name: name.into(),
+            value: Some(value.into()),
+            duration: None
+        }));
     }
 
     pub fn make(&self, what: &str, mood: Mood) {

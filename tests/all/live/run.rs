@@ -102,7 +102,9 @@ fn missing_variables_are_all_named_before_anything_is_written() {
     let project = Project::with(&format!(
         r#"{HEATER} link hub = mqtt(env("HILL_TEST_URL"), password: secret("HILL_TEST_WORD"))"#
     ));
-    project.hill(&["run", "main.hill", "--state", "state"]).fails(1, "HILL_TEST_URL, HILL_TEST_WORD");
+    project
+        .hill(&["run", "main.hill", "--state", "state"])
+        .fails(1, "HILL_TEST_URL, HILL_TEST_WORD");
     assert!(!project.path("heater").exists() && !project.path("state").exists());
 }
 
@@ -135,7 +137,10 @@ fn a_call_prints_its_result() {
            action refuse() { fail "not today" }"#,
     );
     assert_eq!(tell(&project, "run main.hill --call double(150cm)").stdout, "3\n");
-    assert_eq!(tell(&project, "run main.hill --json --call double(2m)").rows().pop().unwrap()["result"], 4);
+    assert_eq!(
+        tell(&project, "run main.hill --json --call double(2m)").rows().pop().unwrap()["result"],
+        4
+    );
     project.hill(&["run", "main.hill", "--call", "refuse()"]).fails(1, "failed: not today");
     project.hill(&["run", "main.hill", "--call", "doubel(1m)"]).fails(1, "double");
 }

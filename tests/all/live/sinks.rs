@@ -79,7 +79,10 @@ fn a_pump_waits_for_its_valve_but_a_safe_write_does_not_wait_for_long() {
     rig.make("pump false", Mood::Hang);
     rig.set("wanted", "false");
     rig.sees("valve false!", 2);
-    assert_eq!(rig.done()[2..], ["valve true", "pump true", "valve true", "pump true", "valve false"]);
+    assert_eq!(
+        rig.done()[2..],
+        ["valve true", "pump true", "valve true", "pump true", "valve false"]
+    );
 }
 
 #[test]

@@ -34,7 +34,8 @@ fn a_hundred_kills_lose_nothing_that_was_confirmed() {
             scope.spawn(|| {
                 while !is_dead.load(SeqCst) {
                     let value = Some((confirmed.load(SeqCst) + 1).to_string());
-                    let set = control::Command::Set { name: "confirmed".into(), value, duration: None };
+                    let set =
+                        control::Command::Set { name: "confirmed".into(), value, duration: None };
                     if client.ask(&set).is_ok_and(|reply| reply.ok) {
                         confirmed.fetch_add(1, SeqCst);
                     }
