@@ -24,7 +24,7 @@ impl Core {
         let program = self.engine.program();
         let function = &program.functions[request.target.function];
         let only_reads = function.repeatable && function.needs.as_deref() == Some("read");
-        let needs_disk = !function.repeatable;
+        let needs_disk = !function.repeatable && !request.urgent;
         let what = match self.life.is_dry_run && !only_reads {
             true => Err(Ok(Value::Unknown)),
             false => {

@@ -175,18 +175,13 @@ impl Core {
         saving.due = None;
         let windows = saving.windows_due.take_if(|due| *due <= now).is_some();
         let Disk::Open(writer) = &saving.disk else { return };
-        let changes = self.engine.take_changes(windows);
-        let has_work = !changes.is_empty() || saving.failure.is_some();
-        let written = has_work.then(|| writer.write(changes));
+        let written = writer.write(self.engine.take_changes(windows));
         let (handle, waiters) = (self.handle.clone(), mem::take(&mut saving.waiters));
         saving.is_writing = true;
         spawn_local(async move {
-            let result = match written {
-                None => Ok(()),
-                Some(written) => match written.await {
-                    Ok(result) => result.map_err(|error| error.to_string()),
-                    Err(_) => Err("the thread that saves the state has ended".into()),
-                },
+            let result = match written.await {
+                Ok(result) => result.map_err(|error| error.to_string()),
+                Err(_) => Err("the thread that saves the state has ended".into()),
             };
             handle.turn(|core| core.saved(result, waiters));
         });
