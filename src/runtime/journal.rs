@@ -40,6 +40,8 @@ enum What {
     Effect(Effect),
     Reading(Millis, Part, Value),
     Remark(Millis, Text),
+    /// A fault that takes several lines.
+    Report(Millis, Text),
 }
 
 /// What it takes to print an entry, as it was when the entry was made.
@@ -57,6 +59,13 @@ impl Entry {
         match &self.what {
             What::Effect(effect) => trace.write(out, program, effect),
             What::Remark(at, text) => trace.note(out, *at, "note", text),
+            What::Report(at, text) if json => trace.note(out, *at, "fault", text),
+            What::Report(at, text) => {
+                let kinds = std::iter::once("fault").chain(std::iter::repeat("     "));
+                kinds
+                    .zip(text.lines())
+                    .try_for_each(|(kind, line)| trace.note(out, *at, kind, line))
+            }
             What::Reading(at, part, value) => readings::describe(program, *part, value)
                 .map_or(Ok(()), |(kind, text)| trace.note(out, *at, kind, &text)),
         }
@@ -66,7 +75,9 @@ impl Entry {
     pub fn is_message(&self) -> bool {
         matches!(
             self.what,
-            What::Remark(..) | What::Effect(Effect { kind: EffectKind::Fault(_), .. })
+            What::Remark(..)
+                | What::Report(..)
+                | What::Effect(Effect { kind: EffectKind::Fault(_), .. })
         )
     }
 }
@@ -168,8 +179,10 @@ impl Journal {
             return;
         }
         if self.dropped > 0 {
-            let (What::Effect(Effect { at, .. }) | What::Reading(at, ..) | What::Remark(at, _)) =
-                entry.what;
+            let (What::Effect(Effect { at, .. })
+            | What::Reading(at, ..)
+            | What::Remark(at, _)
+            | What::Report(at, _)) = entry.what;
             let text = format!("{} lines of the trace were not read in time", self.dropped);
             send(Entry { view: self.view.clone(), what: What::Remark(at, text.into()) });
             self.dropped = 0;
@@ -225,6 +238,11 @@ impl Core {
     /// Something is wrong, and a person should know.
     pub fn fault(&mut self, text: String) {
         self.journal.effect(Effect { at: self.now(), kind: EffectKind::Fault(text.into()) });
+    }
+
+    /// A fault in several lines, which hill itself has laid out.
+    pub fn report(&mut self, text: String) {
+        self.journal.add(What::Report(self.now(), text.into()));
     }
 
     pub fn remark(&mut self, text: String) {

@@ -13,7 +13,7 @@ use super::turn::{Core, Handle};
 use super::{Build, Loader, Rejected, environment};
 use crate::engine::{Engine, Setup};
 use crate::plugins::Registry;
-use crate::program::{Output, OutputId, Program};
+use crate::program::{Output, OutputId};
 
 /// How long the runs of changed actions have to finish undoing.
 const UNDOING: Duration = Duration::from_secs(120);
@@ -71,7 +71,7 @@ impl Reloader {
             });
             let Err(why) = result else { return Ok(core.remark("reloaded".into())) };
             let why = core.journal.hide(&format!("not reloaded; the old program runs on:\n{why}"));
-            why.lines().for_each(|line| core.fault(line.into()));
+            core.report(why.clone());
             Err(why)
         });
         told.unwrap_or(Err(STOPPING.into()))
@@ -105,7 +105,7 @@ impl Reloader {
             // Whichever links lost out, the old or the new.
             spawn_local(next.links.close(&core.links));
             if result.is_err() && !core.engine.is_broken() {
-                core.unpark();
+                core.carry_on();
             }
         });
         result
@@ -120,24 +120,35 @@ impl Core {
         let setup = environment::setup(&build.compiled.program).map_err(|why| why.to_string())?;
         let secrets = environment::secrets(&build.compiled.program, &setup);
         self.journal.serve(self.engine.compiled().clone(), secrets);
-        let old_setup = environment::setup(self.engine.program()).map_err(|why| why.to_string())?;
-        // Neither has started, so that only the programs differ.
-        let old = Engine::new(self.engine.compiled().clone(), old_setup);
         let new = Engine::new(build.compiled.clone(), setup.clone());
         let links = Links::open(&new, plugins, &self.links, self.life.is_dry_run);
         let links = links.map_err(|why| why.to_string())?;
 
         let has_moved = |(id, output): &(OutputId, &Output)| {
-            let Some(old_way) = route(&old, &self.links, *id, &output.safe) else { return false };
-            let Some(new_id) = new.output(&output.item.name) else { return true };
-            let successor = &new.program().outputs[new_id];
-            let new_way = route(&new, &links, new_id, &successor.safe);
-            // Arguments that read live values cannot be worked out here, only compared as text.
-            let is_reworded = wording(old.program(), output) != wording(new.program(), successor);
-            (old_way.is_err() && is_reworded) || Some(old_way.ok()) != new_way.map(Result::ok)
+            let old_way = route(&self.engine, &self.links, *id, &output.safe);
+            let successor = new.output(&output.item.name);
+            let new_way =
+                successor.and_then(|id| route(&new, &links, id, &new.program().outputs[id].safe));
+            old_way.is_some() && old_way != new_way
         };
-        let moved = old.program().outputs.entries().filter(has_moved).map(|(id, _)| id).collect();
+        let outputs = self.engine.program().outputs.entries();
+        let moved = outputs.filter(has_moved).map(|(id, _)| id).collect();
         Ok(Next { build, setup, links, moved })
+    }
+
+    /// After a reload that was given up half way: frees the rules and outputs that it held back.
+    fn carry_on(&mut self) {
+        if self.life.is_stopping {
+            return;
+        }
+        let (compiled, snapshot) = (self.engine.compiled().clone(), self.engine.snapshot());
+        if let Ok(setup) = environment::setup(&compiled.program)
+            && let Ok(engine) = Engine::resume(compiled, setup, &snapshot)
+        {
+            self.engine.replace(engine);
+            self.step();
+        }
+        self.unpark();
     }
 
     /// Leaves the links that are no longer in use in `next`.
@@ -163,8 +174,4 @@ impl Core {
         self.once_saved(|_, _| {});
         Ok(())
     }
-}
-
-fn wording<'a>(program: &'a Program, output: &Output) -> Option<&'a str> {
-    output.sink.as_ref().map(|sink| program.sources.text(sink.span))
 }

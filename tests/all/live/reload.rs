@@ -69,7 +69,7 @@ fn a_pump_stops_while_its_valve_moves() {
     let project = Project::with(program);
     let _hill = Process::start(&project, &[]);
     holds(&project, "wires", "old true, pump true, ");
-    project.write("wires", "").write("main.hill", program.replace("old", "new"));
+    project.write("wires", "").write("main.hill", program.replace("\"old", "\"new"));
     tell(&project, "reload");
     holds(&project, "wires", "pump false, old false, new true, pump true, ");
 }

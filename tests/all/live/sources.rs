@@ -60,7 +60,7 @@ fn neither_a_flood_nor_a_long_computation_starves_the_rest() {
         r#"sense loud: int from probe.feed("loud") { path "a"; stale never }
            sense quiet: int from probe.get("quiet") { every 10ms }
            instinct think priority 10 { every 1ms; do { let n = 0; while true { n = n + 1 } } }
-           instinct tick { when loud == 3; every 10ms; do bus.put("tick") }"#,
+           reflex tick { when loud == 3; every 10ms; do bus.put("tick") }"#,
         &[("loud", Mood::Flood)],
     );
     rig.sees("quiet!", 5);
