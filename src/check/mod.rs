@@ -3,6 +3,7 @@
 //! `load` parses the files, `names` expands agents and finds what each name means, `decl` and
 //! `expr` build the program with the help of `types`, and `analysis` looks at it as a whole.
 
+mod addresses;
 pub mod analysis;
 mod checker;
 mod decl;
@@ -55,6 +56,10 @@ pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&
     checker.check_declared();
     let found = analysis::analyse(&checker.program);
     checker.report_all(follow_ons::remove(found, &checker.diagnostics, &trees.modules));
+    if !checker.has_errors {
+        let found = addresses::guard(&mut checker.program);
+        checker.report_all(found);
+    }
     let call = call.map(|call| checker.command_line_call(call));
     checker.rehearse_unused_agents();
     checker.require_position();

@@ -74,6 +74,10 @@ pub enum Builtin {
     Largest,
     /// `range(from, to)`: the ints between them, both included.
     Range,
+    /// The value as one piece of an address. If it is unknown, so is the string that it stands in.
+    Piece(super::Address),
+    /// The value itself, which may give an address its structure. Otherwise like `Piece`.
+    Verbatim,
 }
 
 /// A list method that takes `item => body`.

@@ -169,6 +169,10 @@ impl Expr {
         if let ExprKind::Const(value) = &self.kind { Some(value) } else { None }
     }
 
+    pub fn is_piece_of_address(&self) -> bool {
+        matches!(self.kind, ExprKind::Builtin(Builtin::Piece(_) | Builtin::Verbatim, _))
+    }
+
     /// The operands, from left to right.
     pub fn children(&self) -> Vec<&Expr> {
         children!(&self.kind, iter, &)

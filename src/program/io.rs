@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionId, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PheromoneId};
+use super::{ActionId, Address, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PheromoneId};
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
 
@@ -21,6 +21,8 @@ pub struct PluginFunction {
     pub plugin: Text,
     pub name: Text,
     pub params: Vec<(Text, Type)>,
+    /// For each parameter, the kind of address that it is.
+    pub addresses: Vec<Option<Address>>,
     pub returns: Type,
     pub is_stream: bool,
     /// Whether sending it twice does no more than sending it once.

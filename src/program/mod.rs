@@ -4,6 +4,7 @@
 //! only for people and for saved state.
 
 mod action;
+mod address;
 mod builtin;
 mod colony;
 mod device;
@@ -18,6 +19,7 @@ mod walk;
 use serde::{Deserialize, Serialize};
 
 pub use action::*;
+pub use address::Address;
 pub use builtin::*;
 pub use colony::*;
 pub use device::*;

@@ -1,6 +1,7 @@
 //! The open plugins: one for each link, and one for each plugin that takes no settings.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -12,9 +13,9 @@ use super::job::{Invocation, contain, contain_now};
 use super::trouble::Trouble;
 use super::turn::{Core, Handle};
 use crate::engine::{Engine, Input};
-use crate::plugins::{self, Health, Plugin, Registry, Settings};
+use crate::plugins::{self, Health, Plugin, Process, Registry, Settings};
 use crate::program::eval::eval;
-use crate::program::{ActionKind, Callee, ExprKind, LinkId, Origin, Part, Program, Table, Target};
+use crate::program::{ActionKind, Callee, Command, ExprKind, LinkId, Origin, Part, Program, Table, Target};
 use crate::value::{Text, Value};
 
 /// How long plugins have to take their leave.
@@ -31,6 +32,8 @@ pub struct Link {
 pub struct Links {
     pub links: Table<LinkId, Link>,
     plain: BTreeMap<Text, Rc<dyn Plugin>>,
+    /// The command of each plugin that is a child process.
+    commands: BTreeMap<Text, Vec<Text>>,
     watchers: JoinSet<()>,
 }
 
@@ -47,16 +50,21 @@ impl Links {
         let open = |name: &str, kind: &str, settings: &Settings| {
             let failed =
                 |why: plugins::Error| Error::Plugin { name: name.into(), why: why.to_string() };
-            contain_now(|| registry.open(kind, settings)).map_err(failed)
+            match program.commands.iter().find(|command| command.plugin == kind) {
+                Some(command) => Ok(start(program, command, settings)),
+                None => contain_now(|| registry.open(kind, settings)).map_err(failed),
+            }
         };
-        let mut new = Self::default();
+        let commands = program.commands.iter().map(|it| (it.plugin.clone(), it.words.clone()));
+        let mut new = Self { commands: commands.collect(), ..Self::default() };
+        let has_same_code = |kind: &Text| old.commands.get(kind) == new.commands.get(kind);
         let mut spare: Vec<&Link> = old.links.iter().collect();
         for link in program.links.iter() {
             let args = link.args.iter();
             let args = args.map(|(name, arg)| (name.clone(), eval(arg, &mut Vec::new(), engine)));
             let dry_run = is_dry_run.then(|| ("dry_run".into(), Value::Bool(true)));
             let settings = Settings::new(args.chain(dry_run));
-            let is_same = |old: &&Link| old.kind == link.plugin && old.settings == settings;
+            let is_same = |old: &&Link| old.kind == link.plugin && old.settings == settings && has_same_code(&old.kind);
             let plugin = match spare.iter().position(is_same) {
                 Some(index) => spare.remove(index).plugin.clone(),
                 None => open(&link.item.name, &link.plugin, &settings)?,
@@ -66,7 +74,7 @@ impl Links {
         }
         for target in targets(program).into_iter().filter(|target| target.link.is_none()) {
             let kind = &program.functions[target.function].plugin;
-            let plugin = match new.plain.get(kind).or(old.plain.get(kind)) {
+            let plugin = match new.plain.get(kind).or(old.plain.get(kind).filter(|_| has_same_code(kind))) {
                 Some(plugin) => plugin.clone(),
                 None => open(kind, kind, &Settings::default())?,
             };
@@ -118,6 +126,12 @@ impl Links {
     fn plugins(&self) -> impl Iterator<Item = &Rc<dyn Plugin>> {
         self.links.iter().map(|link| &link.plugin).chain(self.plain.values())
     }
+}
+
+/// Starts a child process in the folder of the file that declares it.
+fn start(program: &Program, command: &Command, settings: &Settings) -> Rc<dyn Plugin> {
+    let file = Path::new(&program.sources.file(command.span.file).name);
+    Rc::new(Process::new(&command.words, file.parent().unwrap_or(file), settings))
 }
 
 async fn follow(handle: Handle, link: LinkId, mut health: watch::Receiver<Health>) {

@@ -9,7 +9,7 @@ use crate::check::frame::Place;
 use crate::check::names::{Def, Function, Plugin};
 use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
-use crate::program::{Command, Endpoint, Expr, Item, Link, Millis, PluginFunction};
+use crate::program::{Address, Command, Endpoint, Expr, Item, Link, Millis, PluginFunction};
 use crate::syntax::ast::{self, ClauseKind, ExprKind, Name};
 use crate::value::Text;
 
@@ -58,10 +58,12 @@ impl Checker<'_> {
         let mut signature = self.signature(&function.params, Self::plugin_ty);
         signature.returns = function.returns.as_ref().map_or(Ty::Nothing, |ty| self.plugin_ty(ty));
         let timeout = function.timeout.as_ref().and_then(|it| self.period(it, "a timeout"));
+        let address = |param: &ast::Param| Address::named(self.program.sources.text(param.ty.as_ref()?.span));
         let declared = PluginFunction {
             plugin: plugin.clone(),
             name: function.name.text.clone(),
             params: signature.param_types(),
+            addresses: function.params.iter().map(address).collect(),
             returns: signature.returns.to_type(),
             is_stream: function.is_stream,
             repeatable: function.repeatable,

@@ -52,6 +52,7 @@ const FUNCTIONS: &[(&str, &[&str], Builtin)] = &[
     ("parse", &["text"], Builtin::ParseFloat),
     ("parse_int", &["text", "radix?"], Builtin::ParseInt),
     ("to_json", &["x"], Builtin::ToJson),
+    ("verbatim", &["x"], Builtin::Verbatim),
     ("join", &["list", "separator?"], Builtin::Join),
     ("concat", &["a", "b"], Builtin::Concat),
     ("take", &["of", "count"], Builtin::Take),
@@ -161,6 +162,7 @@ impl Checker<'_> {
         // The type of the first parameter, of the others, and of the result.
         let (head, rest, ty) = match builtin {
             Known => (Ty::Any, Ty::Any, Ty::Bool),
+            Verbatim => (Ty::Any, Ty::Any, first),
             ToJson => (Ty::Any, Ty::Any, Ty::Text),
             Min | Max | Clamp | Abs | Mod | Atan2 | Concat => {
                 let (test, words): (fn(&Ty) -> bool, _) = match builtin {

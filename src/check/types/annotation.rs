@@ -7,7 +7,7 @@ use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::names::{Def, EntityId, PRELUDE};
 use crate::diagnostic::Diagnostic;
-use crate::program::Id;
+use crate::program::{Address, Id};
 use crate::source::Span;
 use crate::syntax::ast::{self, BinaryOp, ExprKind, Name, TypeKind};
 
@@ -62,10 +62,11 @@ impl Checker<'_> {
         written.as_ref().map_or(Ty::Nothing, |ty| self.ty(ty))
     }
 
-    /// A type in a plugin's declaration, where `any` may stand.
+    /// A type in a plugin's declaration, where `any` and addresses such as `url` may stand.
     pub fn plugin_ty(&mut self, written: &ast::Type) -> Ty {
         match (&written.kind, self.program.sources.text(written.span)) {
             (_, "any") => Ty::Any,
+            (_, name) if Address::named(name).is_some() => Ty::Text,
             (TypeKind::Generic(name, item), _) if name.text == "list" => {
                 Ty::list(self.plugin_ty(item))
             }

@@ -140,7 +140,13 @@ impl<W: World> Evaluator<'_, W> {
                 Value::record(fields.iter().map(|(name, field)| (name.clone(), self.value(field))))
             }
             ExprKind::Interpolate(parts) => {
-                text::interpolate(parts.iter().map(|(part, places)| (self.value(part), *places)))
+                let mut is_void = false;
+                let text = text::interpolate(parts.iter().map(|(part, places)| {
+                    let value = self.value(part);
+                    is_void |= !value.is_known() && part.is_piece_of_address();
+                    (value, *places)
+                }));
+                if is_void { Value::Unknown } else { text }
             }
             ExprKind::Builtin(builtin, args) => self.builtin(*builtin, args),
             ExprKind::Each(op, item, parts) => self.each(*op, *item, parts).unwrap_or_default(),
@@ -210,6 +216,8 @@ fn apply(builtin: Builtin, args: &[Value]) -> Value {
     let result = match (builtin, args) {
         (Builtin::Known, _) => Some(all_known.into()),
         _ if !all_known => None,
+        (Builtin::Piece(address), [value]) => address.piece(value),
+        (Builtin::Verbatim, [value]) => Some(value.clone()),
         (Builtin::ToJson, [value]) => text::bounded(value.to_json_text()),
         (Builtin::Min | Builtin::Max | Builtin::Clamp, _) => numbers::pick(builtin, args),
         (_, [Value::Text(text), rest @ ..]) => text::apply(builtin, text, rest),
