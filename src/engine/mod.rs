@@ -162,12 +162,14 @@ impl Engine {
     pub fn sink_request(&self, output: OutputId, value: &Value) -> Option<Result<Request, Text>> {
         let sink = self.program().outputs[output].sink.as_ref()?;
         let mut locals = vec![value.clone()];
-        let args = sink.args.iter().map(|arg| match eval(arg, &mut locals, self) {
-            Value::Unknown => {
-                Err(format!("`{}` is unknown", self.program().sources.text(arg.span)).into())
-            }
-            value => Ok(value),
-        });
+        let args =
+            sink.args.iter().enumerate().map(|(at, arg)| match eval(arg, &mut locals, self) {
+                Value::Unknown => {
+                    let why = self.program().functions[sink.target.function].why_refused(at);
+                    Err(format!("{why}: `{}`", self.program().sources.text(arg.span)).into())
+                }
+                value => Ok(value),
+            });
         Some(args.collect::<Result<_, _>>().map(|args| Request {
             target: sink.target,
             args,

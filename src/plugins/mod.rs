@@ -44,7 +44,7 @@ use std::future::{Future, ready};
 use std::pin::Pin;
 use std::rc::Rc;
 
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 use crate::value::Value;
 
@@ -71,6 +71,11 @@ pub trait Plugin {
 
     /// The state of the plugin's connection, if it keeps one.
     fn health(&self) -> Option<watch::Receiver<Health>> {
+        None
+    }
+
+    /// Lines for the log.
+    fn remarks(&self) -> Option<broadcast::Receiver<String>> {
         None
     }
 

@@ -90,14 +90,14 @@ impl Protocol for Nats {
             let refusals = broadcast::Sender::new(64);
             let refuse = refusals.clone();
             let options = self.options(spent.clone()).event_callback(move |event| {
-                match event {
-                    Event::ServerError(why) => drop(refuse.send(why.to_string())),
-                    Event::SlowConsumer(_) => drop(lose.try_send("messages came too fast to keep")),
+                let _ = match event {
+                    Event::ServerError(why) => refuse.send(why.to_string()).is_ok(),
+                    Event::SlowConsumer(_) => lose.try_send("messages came too fast").is_ok(),
                     Event::Disconnected | Event::Closed => {
-                        drop(lose.try_send("the server is gone"))
+                        lose.try_send("the server is gone").is_ok()
                     }
-                    _ => {}
-                }
+                    _ => false,
+                };
                 async {}
             });
             let client = options.connect(&self.server.address).await.map_err(Error::new)?;

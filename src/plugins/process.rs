@@ -12,15 +12,15 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdin;
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, broadcast, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::child::{Child, Pipes};
-use super::data::{self, Lines, MAX_BYTES, MAX_LINE};
+use super::data::{self, Lines, MAX_BYTES};
 use super::kept::{Kept, Opened, Opener};
 use super::task::Lanes;
 use super::{Args, Error, Feed, Health, Pending, Plugin, Settings};
-use crate::payload::{excerpt, from_json, json::string};
+use crate::payload::{from_json, json::string};
 use crate::value::{Json, Type, Value};
 
 const VERSION: u64 = 1;
@@ -31,8 +31,17 @@ const GRACE: Duration = Duration::from_secs(10);
 /// How long a child has to end after its input is closed.
 const LEAVE: Duration = Duration::from_secs(1);
 
+/// The longest line for the log, and how many may wait.
+const MAX_REMARK: usize = 2000;
+const MAX_REMARKS: usize = 64;
+
 /// A supervised child process.
-pub struct Process(Kept<Session>);
+pub struct Process {
+    child: Kept<Session>,
+    remarks: Remarks,
+}
+
+type Remarks = broadcast::Sender<String>;
 
 struct Launcher {
     name: String,
@@ -40,6 +49,7 @@ struct Launcher {
     args: Vec<String>,
     folder: PathBuf,
     settings: Value,
+    remarks: Remarks,
     lanes: Lanes,
 }
 
@@ -86,20 +96,23 @@ impl Process {
     pub fn new(command: &[impl AsRef<str>], folder: &Path, settings: &Settings) -> Self {
         let mut words = command.iter().map(|word| word.as_ref().to_owned());
         let program = words.next().unwrap_or_default();
-        Self(Kept::new(Launcher {
+        let remarks = Remarks::new(MAX_REMARKS);
+        let child = Kept::new(Launcher {
             name: format!("the plugin's process `{program}`"),
             program,
             args: words.collect(),
             folder: folder.to_owned(),
             settings: Value::record(settings.0.iter().cloned()),
+            remarks: remarks.clone(),
             lanes: Lanes::default(),
-        }))
+        });
+        Self { child, remarks }
     }
 }
 
 impl Plugin for Process {
     fn call<'a>(&'a self, function: &'a str, args: Args) -> Pending<'a, Value> {
-        Box::pin(self.0.request(async move |child| child.ask(function, &args, None).await))
+        Box::pin(self.child.request(async move |child| child.ask(function, &args, None).await))
     }
 
     fn stream<'a>(&'a self, function: &'a str, args: Args, feed: Feed) -> Pending<'a, ()> {
@@ -108,16 +121,20 @@ impl Plugin for Process {
                 feed.up();
                 child.ask(function, &args, Some(feed.clone())).await.map(drop)
             };
-            self.0.stream(&feed, listen).await
+            self.child.stream(&feed, listen).await
         })
     }
 
     fn health(&self) -> Option<watch::Receiver<Health>> {
-        Some(self.0.health())
+        Some(self.child.health())
+    }
+
+    fn remarks(&self) -> Option<broadcast::Receiver<String>> {
+        Some(self.remarks.subscribe())
     }
 
     fn close(&self) -> Pending<'_, ()> {
-        Box::pin(self.0.close(async |child| {
+        Box::pin(self.child.close(async |child| {
             child.is_closing.set(true);
             child.has_outgoing.notify_one();
             sleep(LEAVE).await;
@@ -139,7 +156,7 @@ impl Opener<Session> for Launcher {
             Child::start(&self.lanes, &self.program, &self.args, &self.folder).await?;
         let session = Rc::new(Session::default());
         session.send(&json!({"hill": VERSION, "settings": Json(&self.settings)}))?;
-        let mut traffic = Box::pin(session.clone().run(child, pipes, self.program.clone()));
+        let mut traffic = Box::pin(session.clone().run(child, pipes, self.remarks.clone()));
         let mut version = session.version.subscribe();
         tokio::select! {
             ended = &mut traffic => Err(ended.err().unwrap_or(Error::new("it ended at once"))),
@@ -152,18 +169,24 @@ impl Opener<Session> for Launcher {
 }
 
 impl Session {
-    async fn run(self: Rc<Self>, child: Child, pipes: Pipes, program: String) -> Result<(), Error> {
+    async fn run(
+        self: Rc<Self>,
+        child: Child,
+        pipes: Pipes,
+        remarks: Remarks,
+    ) -> Result<(), Error> {
         let log = |line: Option<&[u8]>| {
-            let line = String::from_utf8_lossy(line.unwrap_or_default());
-            tracing::info!("{program}: {line}");
-            self.last_words.replace(excerpt(&line));
+            // A line is shown whole or not at all, because half a secret would not be hidden.
+            let line = line.filter(|line| line.len() <= MAX_REMARK);
+            let line = line.map_or("(a line too long to show)".into(), String::from_utf8_lossy);
+            self.last_words.replace(line.to_string());
+            let _ = remarks.send(line.into());
         };
         let hear = |line: Option<&[u8]>| match line.map(serde_json::from_slice) {
             Some(Ok(line)) => self.hear(line),
-            Some(Err(_)) => log(line),
-            None => log(Some(b"a line over the size limit was dropped")),
+            _ => log(line),
         };
-        let (mut output, mut errors) = (Lines::new(MAX_BYTES), Lines::new(MAX_LINE));
+        let (mut output, mut errors) = (Lines::new(MAX_BYTES), Lines::new(MAX_REMARK));
         let read = async {
             tokio::try_join!(output.read(pipes.output, hear), errors.read(pipes.errors, log))
         };

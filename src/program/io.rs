@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionId, Address, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PheromoneId};
+use super::{
+    ActionId, Address, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PheromoneId,
+};
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
 
@@ -40,6 +42,19 @@ pub struct Command {
     pub words: Vec<Text>,
     /// In the file from whose folder it runs.
     pub span: Span,
+}
+
+impl PluginFunction {
+    /// Why a call is not made when this argument is unknown.
+    pub fn why_refused(&self, argument: usize) -> &'static str {
+        match self.addresses[argument] {
+            Some(_) => {
+                "a value in this address is unknown, or would change its structure \
+                 (`verbatim` allows that)"
+            }
+            None => "a plugin cannot be given an unknown value",
+        }
+    }
 }
 
 /// A plugin's function, and the link that it is called on if its plugin has links.

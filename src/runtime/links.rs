@@ -5,6 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
+use tokio::sync::broadcast::{self, error::RecvError};
 use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_local};
 
@@ -15,11 +16,16 @@ use super::turn::{Core, Handle};
 use crate::engine::{Engine, Input};
 use crate::plugins::{self, Health, Plugin, Process, Registry, Settings};
 use crate::program::eval::eval;
-use crate::program::{ActionKind, Callee, Command, ExprKind, LinkId, Origin, Part, Program, Table, Target};
+use crate::program::{
+    ActionKind, Callee, Command, ExprKind, LinkId, Origin, Part, Program, Table, Target,
+};
 use crate::value::{Text, Value};
 
 /// How long plugins have to take their leave.
 const CLOSING: Duration = Duration::from_secs(2);
+
+/// So that a plugin cannot flood the log.
+const BETWEEN_REMARKS: Duration = Duration::from_millis(20);
 
 pub struct Link {
     kind: Text,
@@ -64,7 +70,9 @@ impl Links {
             let args = args.map(|(name, arg)| (name.clone(), eval(arg, &mut Vec::new(), engine)));
             let dry_run = is_dry_run.then(|| ("dry_run".into(), Value::Bool(true)));
             let settings = Settings::new(args.chain(dry_run));
-            let is_same = |old: &&Link| old.kind == link.plugin && old.settings == settings && has_same_code(&old.kind);
+            let is_same = |old: &&Link| {
+                old.kind == link.plugin && old.settings == settings && has_same_code(&old.kind)
+            };
             let plugin = match spare.iter().position(is_same) {
                 Some(index) => spare.remove(index).plugin.clone(),
                 None => open(&link.item.name, &link.plugin, &settings)?,
@@ -74,10 +82,11 @@ impl Links {
         }
         for target in targets(program).into_iter().filter(|target| target.link.is_none()) {
             let kind = &program.functions[target.function].plugin;
-            let plugin = match new.plain.get(kind).or(old.plain.get(kind).filter(|_| has_same_code(kind))) {
-                Some(plugin) => plugin.clone(),
-                None => open(kind, kind, &Settings::default())?,
-            };
+            let plugin =
+                match new.plain.get(kind).or(old.plain.get(kind).filter(|_| has_same_code(kind))) {
+                    Some(plugin) => plugin.clone(),
+                    None => open(kind, kind, &Settings::default())?,
+                };
             new.plain.insert(kind.clone(), plugin);
         }
         Ok(new)
@@ -103,6 +112,17 @@ impl Links {
         for (id, link) in self.links.entries() {
             if let Some(health) = link.plugin.health() {
                 self.watchers.spawn_local(follow(handle.clone(), id, health));
+            }
+        }
+        for (kind, plugin) in &self.plain {
+            if let Some(health) = plugin.health() {
+                self.watchers.spawn_local(follow_plain(handle.clone(), kind.clone(), health));
+            }
+        }
+        let linked = self.links.iter().map(|link| (&link.kind, &link.plugin));
+        for (kind, plugin) in linked.chain(&self.plain) {
+            if let Some(remarks) = plugin.remarks() {
+                self.watchers.spawn_local(relay(handle.clone(), kind.clone(), remarks));
             }
         }
     }
@@ -146,6 +166,32 @@ async fn follow(handle: Handle, link: LinkId, mut health: watch::Receiver<Health
     }
 }
 
+/// A plugin without links has no health in the program, but its outputs too are sent again.
+async fn follow_plain(handle: Handle, kind: Text, mut health: watch::Receiver<Health>) {
+    while health.changed().await.is_ok() {
+        if let Health::Up(connection) = { health.borrow().clone() } {
+            handle.turn(|core| {
+                let is_its = |program: &Program, target: Target| {
+                    program.functions[target.function].plugin == kind
+                };
+                core.came_up(is_its, connection > 1);
+            });
+        }
+    }
+}
+
+async fn relay(handle: Handle, kind: Text, mut remarks: broadcast::Receiver<String>) {
+    loop {
+        let text = match remarks.recv().await {
+            Ok(line) => format!("{kind}: {line}"),
+            Err(RecvError::Lagged(count)) => format!("{count} lines from `{kind}` were left out"),
+            Err(RecvError::Closed) => return,
+        };
+        handle.turn(|core| core.remark(text));
+        tokio::time::sleep(BETWEEN_REMARKS).await;
+    }
+}
+
 impl Core {
     fn link_is(&mut self, link: LinkId, health: Health, is_news: bool) {
         let (name, now) = (self.engine.program().links[link].item.name.clone(), self.now());
@@ -164,7 +210,7 @@ impl Core {
                 }
                 self.engine.feed(Input::SetHealthy(Part::Link(link), true));
                 if is_news {
-                    self.link_came_up(link, connection > 1);
+                    self.came_up(|_, target| target.link == Some(link), connection > 1);
                 }
             }
         }

@@ -14,7 +14,7 @@ use crate::compile::Compiled;
 use crate::engine::{Engine, Input};
 use crate::plugins::Error;
 use crate::program::eval::World;
-use crate::program::{LinkId, Live, Millis, OutputId, Part, Refresh, Table};
+use crate::program::{Live, Millis, OutputId, Part, Program, Refresh, Table, Target};
 use crate::value::{Text, Value};
 
 const FIRST_PAUSE: Millis = 250;
@@ -178,10 +178,13 @@ impl Core {
         self.send_again(behind);
     }
 
-    pub fn link_came_up(&mut self, link: LinkId, is_reconnect: bool) {
+    pub fn came_up(&mut self, is_its: impl Fn(&Program, Target) -> bool, is_reconnect: bool) {
         let outputs = &self.engine.program().outputs;
         let is_on_link = |id: &OutputId| {
-            outputs[*id].sink.as_ref().is_some_and(|sink| sink.target.link == Some(link))
+            outputs[*id]
+                .sink
+                .as_ref()
+                .is_some_and(|sink| is_its(self.engine.program(), sink.target))
         };
         let on_link = outputs.ids().filter(is_on_link);
         self.sinks.hurry(on_link.clone());

@@ -26,7 +26,9 @@ fn snippets_in_the_docs() {
 
 #[test]
 fn the_examples_and_the_standard_library() {
-    let programs = [files("lang-examples", "hill"), files("stdlib", "hill")].concat();
+    let mut programs = [files("lang-examples", "hill"), files("stdlib", "hill")].concat();
+    // This one needs a command of its own, and is tested with the plugins.
+    programs.retain(|path| !path.ends_with("rust-plugin/main.hill"));
     let mut args = vec!["test"];
     args.extend(programs.iter().map(|path| path.to_str().unwrap()));
     assert!(!programs.is_empty());

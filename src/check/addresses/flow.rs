@@ -95,7 +95,10 @@ impl<'p> Flow<'p> {
             ExprKind::Binary(BinaryOp::Index, sides) => here(&sides[..1]),
             ExprKind::Each(ListOp::Map, _, parts) => here(&parts[1..]),
             ExprKind::List(items) => here(items),
-            ExprKind::Builtin(Builtin::Concat | Builtin::Trim | Builtin::Lower | Builtin::Upper, of) => here(of),
+            ExprKind::Builtin(
+                Builtin::Concat | Builtin::Trim | Builtin::Lower | Builtin::Upper,
+                of,
+            ) => here(of),
             _ => Vec::new(),
         }
     }

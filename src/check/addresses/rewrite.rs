@@ -22,12 +22,16 @@ fn in_block(block: &mut [Stmt], wraps: &Wraps) {
     use StmtKind::*;
     for statement in block {
         let (expr, blocks) = match &mut statement.kind {
-            Set(_, x) | Do(x) | Log(x) | Wait(x) | WaitUntil(x) | Fail(x) | Expect(x) => (Some(x), vec![]),
+            Set(_, x) | Do(x) | Log(x) | Wait(x) | WaitUntil(x) | Fail(x) | Expect(x) => {
+                (Some(x), vec![])
+            }
             Assign { value, .. } => (Some(value), vec![]),
             Hold(hold) => (Some(&mut hold.value), vec![]),
             Return(x) | Emit(_, x) => (x.as_mut(), vec![]),
             If { condition, then, otherwise } => (Some(condition), vec![then, otherwise]),
-            For { list: x, body, .. } | Repeat { times: x, body } | While { condition: x, body } => (Some(x), vec![body]),
+            For { list: x, body, .. }
+            | Repeat { times: x, body }
+            | While { condition: x, body } => (Some(x), vec![body]),
             Step { body, .. } | Atomic { body, .. } | Undo { body, .. } => (None, vec![body]),
             Try { body, catch, .. } => (None, vec![body, catch]),
             Break | WaitFor(_) | Release(_) | Checkpoint => continue,

@@ -58,7 +58,8 @@ impl Checker<'_> {
         let mut signature = self.signature(&function.params, Self::plugin_ty);
         signature.returns = function.returns.as_ref().map_or(Ty::Nothing, |ty| self.plugin_ty(ty));
         let timeout = function.timeout.as_ref().and_then(|it| self.period(it, "a timeout"));
-        let address = |param: &ast::Param| Address::named(self.program.sources.text(param.ty.as_ref()?.span));
+        let address =
+            |param: &ast::Param| Address::named(self.program.sources.text(param.ty.as_ref()?.span));
         let declared = PluginFunction {
             plugin: plugin.clone(),
             name: function.name.text.clone(),

@@ -49,14 +49,13 @@ impl Machine {
             }
             Callee::Plugin(..) if self.is_cut_off(compiled, key, true) => {}
             Callee::Plugin(target, _) => {
-                let known = |arg| {
-                    self.known(compiled, key, arg, "a plugin cannot be given an unknown value")
-                };
-                let args = args.iter().map(known).collect::<Result<_, _>>()?;
+                let function = &compiled.program.functions[target.function];
+                let known = |(at, arg)| self.known(compiled, key, arg, function.why_refused(at));
+                let args = args.iter().enumerate().map(known).collect::<Result<_, _>>()?;
                 let urgent = compiled.starters[self.runs[key].starter].is_reflex();
                 let (id, request) =
                     (CallId(self.next_id()), Box::new(Request { target: *target, args, urgent }));
-                let deadline = Some(self.now + compiled.program.functions[target.function].timeout);
+                let deadline = Some(self.now + function.timeout);
                 self.runs.unsent.push((id, EffectKind::Call { call: id, request }));
                 self.block(compiled, key, Wait::Call { id, deadline });
             }

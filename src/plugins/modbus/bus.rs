@@ -33,6 +33,8 @@ struct State {
     context: Option<Context>,
     /// How many TCP connections there have been.
     connections: u64,
+    /// When the last one was made, unless it has been used twice.
+    used_once: Option<Instant>,
     /// Until then, the serial line belongs to the last request.
     busy_until: Instant,
 }
@@ -65,7 +67,12 @@ impl Buses {
                 _ => Ok(bus),
             };
         }
-        let state = Mutex::new(State { context: None, connections: 0, busy_until: Instant::now() });
+        let state = Mutex::new(State {
+            context: None,
+            connections: 0,
+            used_once: None,
+            busy_until: Instant::now(),
+        });
         let bus = Rc::new(Bus { name, wire, state });
         buses.push(Rc::downgrade(&bus));
         Ok(bus)
@@ -100,6 +107,7 @@ impl Bus {
                 Ok(Ok(answer)) => {
                     self.reserve(&mut state, |gap| gap);
                     state.context = Some(context);
+                    state.used_once.take_if(|_| !is_fresh);
                     return Ok((answer, state.connections));
                 }
                 // Servers close idle connections, and every request here can be sent twice.
@@ -126,7 +134,12 @@ impl Bus {
                 socket.set_nodelay(true)?;
                 // Or the kernel would go on sending a write that was given up on.
                 socket.set_zero_linger()?;
-                state.connections += 1;
+                // Some gateways hang up after each answer. If that counted, sending the outputs
+                // again would never end.
+                let last = state.used_once.replace(Instant::now());
+                if last.is_none_or(|made| made.elapsed() > Duration::from_secs(1)) {
+                    state.connections += 1;
+                }
                 Ok(tcp::attach(socket))
             }
         }

@@ -1,13 +1,16 @@
 //! Each plugin against the nearest real thing.
 
 mod brokers;
+mod examples;
 mod exec;
 mod file;
 mod http;
+mod kernel;
 mod modbus;
 mod mqtt;
 mod pins;
 mod process;
+mod programs;
 mod serial;
 mod system;
 
