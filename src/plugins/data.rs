@@ -26,9 +26,24 @@ pub fn encode(value: &Value) -> Result<Cow<'_, [u8]>, Error> {
         Value::Unknown => return Err(Error::new("an unknown value cannot be sent")),
         Value::Text(text) => text.as_bytes().into(),
         Value::Bytes(bytes) => bytes.as_slice().into(),
-        Value::Record(_) | Value::List(_) => value.to_json_text().into_bytes().into(),
+        Value::Record(_) | Value::List(_) => {
+            check_json(value)?;
+            value.to_json_text().into_bytes().into()
+        }
         _ => value.to_string().into_bytes().into(),
     })
+}
+
+/// JSON would show only the size of bytes.
+pub fn check_json(value: &Value) -> Result<(), Error> {
+    match value {
+        Value::Bytes(_) => {
+            Err(Error::new("bytes cannot go as JSON: send them alone, or as a file"))
+        }
+        Value::List(items) => items.iter().try_for_each(check_json),
+        Value::Record(fields) => fields.iter().try_for_each(|(_, field)| check_json(field)),
+        _ => Ok(()),
+    }
 }
 
 pub fn text(bytes: &[u8]) -> Result<&str, Error> {

@@ -250,9 +250,7 @@ impl Session {
     }
 
     async fn ask(&self, function: &str, args: &Args, feed: Option<Feed>) -> Result<Value, Error> {
-        if args.0.iter().any(|arg| matches!(arg, Value::Bytes(_))) {
-            return Err(Error::new("bytes cannot go to a child process: pass a file's path"));
-        }
+        args.0.iter().try_for_each(data::check_json)?;
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
         let kind = if feed.is_some() { "stream" } else { "call" };

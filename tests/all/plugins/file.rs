@@ -40,6 +40,7 @@ fn bad_reads_name_the_file_and_the_cause() {
         files.fails("read", args!["gone"], "cannot read gone: No such file").await;
         let bytes = Value::Bytes(vec![0xff, 0].into());
         files.call("write", args!["image", bytes.clone()]).await;
+        files.fails("write", args!["image", Value::list([bytes.clone()])], "as JSON").await;
         files.fails("read", args!["image"], "not UTF-8").await;
         assert_eq!(files.call("read_bytes", args!["image"]).await, bytes);
         fs::File::create(folder.path().join("huge")).unwrap().set_len(1 << 30).unwrap();
