@@ -7,7 +7,8 @@ use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 
-use crate::engine::{Effect, EffectKind};
+use crate::chat::Message;
+use crate::engine::{CallId, Effect, EffectKind};
 use crate::program::{ActionId, ActionKind, Millis, Outcome, Program, Target};
 use crate::value::{Json, Literal, Text, Value};
 
@@ -34,6 +35,8 @@ struct Line<'a> {
     /// Of an output, whose holder may be nobody.
     by: Option<Option<Text>>,
     refresh: bool,
+    /// Tells apart the requests to models that are under way together.
+    request: Option<CallId>,
 }
 
 impl Trace {
@@ -123,6 +126,32 @@ impl<'a> Line<'a> {
                 detail: Some(("args", Cow::Owned(Value::list(request.args.iter().cloned())))),
                 ..Self::default()
             },
+            EffectKind::Ask { call, prompt } => Self {
+                detail: match &prompt.messages[..] {
+                    [Message::User(text)] => {
+                        Some(("prompt", Cow::Owned(Value::Text(text.clone()))))
+                    }
+                    _ => None,
+                },
+                request: Some(*call),
+                ..Self::new("ask", &program.models[prompt.model].item.name)
+            },
+            EffectKind::Says { model, call, text } => Self {
+                detail: Some(("text", Cow::Owned(Value::Text(text.clone())))),
+                request: Some(*call),
+                ..Self::new("says", model)
+            },
+            EffectKind::Spent { model, tokens } => {
+                let counts = [("input", tokens.input), ("output", tokens.output)];
+                let counts = counts.map(|(name, count)| (name, Value::Int(count as i64)));
+                Self {
+                    detail: Some(("tokens", Cow::Owned(Value::record(counts)))),
+                    ..Self::new("spent", &program.models[*model].item.name)
+                }
+            }
+            EffectKind::Tool { action, args } => {
+                Self::new("tool", &program.actions[*action].item.name).with("args", args)
+            }
             EffectKind::Log(text) => Self::new("log", text),
             EffectKind::Raised { event, value } => {
                 Self::new("event", &program.events[*event].item.name).with("value", value)
@@ -157,6 +186,9 @@ impl<'a> Line<'a> {
         if let Some(holder) = &self.by {
             member(out, ",", "by", holder)?;
         }
+        if let Some(request) = &self.request {
+            member(out, ",", "request", request)?;
+        }
         if self.refresh {
             member(out, ",", "refresh", &true)?;
         }
@@ -165,6 +197,8 @@ impl<'a> Line<'a> {
 
     fn words(&self) -> String {
         let Self { kind, subject, .. } = self;
+        let subject =
+            self.request.map_or(subject.clone(), |id| format!("{subject} #{}", id.0).into());
         match (&self.detail, &self.by) {
             (Some((_, value)), Some(holder)) => {
                 let holder = holder.as_ref().map_or("safe".into(), |name| format!("by {name}"));
@@ -174,6 +208,10 @@ impl<'a> Line<'a> {
             (Some(("args", args)), _) => {
                 let list = args.to_string();
                 format!("{kind} {subject}({})", &list[1..list.len() - 1])
+            }
+            (Some(("tokens", counts)), _) => {
+                let (input, output) = (counts.field("input"), counts.field("output"));
+                format!("{kind} {subject}: {input} tokens in, {output} out")
             }
             (Some((_, value)), _) => format!("{kind} {subject}: {value}"),
             (None, _) => format!("{kind} {subject}"),

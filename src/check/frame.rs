@@ -62,6 +62,8 @@ pub struct Frame {
     pub owner: Text,
     pub context: Context,
     pub role: Role,
+    /// It is a model's mock, where to call an action is to use it as a tool.
+    pub plays_model: bool,
     pub returns: Ty,
     /// A line that may have declared a name was lost to a syntax error.
     pub lost_a_name: bool,

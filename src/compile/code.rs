@@ -1,6 +1,9 @@
 //! An action as a flat list of operations, so that a run is only a position and some locals.
 
-use crate::program::{Callee, EventId, Expr, Local, Millis, OutputId, StateId, ids};
+use std::sync::Arc;
+
+use crate::chat::Form;
+use crate::program::{Callee, EventId, Expr, Local, Millis, ModelId, OutputId, StateId, ids};
 use crate::source::Span;
 use crate::value::Text;
 
@@ -48,6 +51,10 @@ pub enum Op {
         args: Vec<Expr>,
         into: Local,
     },
+    /// Begins a conversation, from a question and a system prompt.
+    Ask(Vec<Expr>),
+    /// Takes that conversation one request or one tool further.
+    Converse(Box<Asking>),
     /// Ends the action, or the `undo` block.
     Return(Option<Expr>),
     Log(Expr),
@@ -77,4 +84,18 @@ pub enum Op {
     Checkpoint,
     Fail(Expr),
     Expect(Expr),
+}
+
+#[derive(Debug)]
+pub struct Asking {
+    pub model: ModelId,
+    pub form: Arc<Form>,
+    /// For each tool, the code that calls it with the fields of `args`, and comes back.
+    pub tools: Vec<Pc>,
+    pub args: Local,
+    /// Takes each tool's result, and at last the answer.
+    pub into: Local,
+    /// Takes the reason why a tool failed.
+    pub why: Local,
+    pub done: Pc,
 }

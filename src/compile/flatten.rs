@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use super::code::{Code, Op, Pc, WaitId};
+use super::code::{Asking, Code, Op, Pc, WaitId};
+use crate::chat::Form;
 use crate::program::{
-    Action, ActionId, ActionKind, BinaryOp, Builtin, Callee, Expr, ExprKind, Id, ListOp, Local,
-    Program, ResourceId, Stmt, StmtKind, Table, TestCall, Tries,
+    Action, ActionId, ActionKind, Ask, BinaryOp, Builtin, Callee, Expr, ExprKind, Id, ListOp,
+    Local, Program, ResourceId, Stmt, StmtKind, Table, TestCall, Tries,
 };
 use crate::source::Span;
 use crate::value::Text;
@@ -299,7 +300,10 @@ impl Flattener<'_> {
                     }
                 }
                 let ExprKind::Call(mut call) = rest.kind else { return rest };
-                if matches!(call.callee, Callee::Plugin(..) | Callee::Ask(_)) {
+                if let Callee::Ask(ask) = &call.callee {
+                    return local(self.ask(ask, call.args, span));
+                }
+                if let Callee::Plugin(..) = call.callee {
                     // A restart may send it again, when the senses are unknown.
                     call.args.iter_mut().for_each(|arg| self.freeze(arg));
                 }
@@ -308,6 +312,28 @@ impl Flattener<'_> {
                 local(into)
             }
         }
+    }
+
+    /// A loop of requests, with a way round through each tool. Gives the local of the answer.
+    fn ask(&mut self, ask: &Ask, question: Vec<Expr>, span: Span) -> Local {
+        let (form, start) = (Form::new(self.program, ask), start_of(span));
+        let (args, into, why) = (self.temporary(), self.temporary(), self.temporary());
+        let expr = |kind| Expr::new(kind, span);
+        self.push(Op::Ask(question), span);
+        let (top, mut tools) = (self.push(Op::Jump(0), span), Vec::new());
+        for tool in &form.tools {
+            let field = |(name, _): &(Text, _)| {
+                expr(ExprKind::Field(Box::new(expr(ExprKind::Local(args))), name.clone()))
+            };
+            let (callee, args) = (Callee::Action(tool.action), tool.params.iter().map(field));
+            tools.push(self.push(Op::Call { callee, args: args.collect(), into }, start));
+            self.push(Op::Leave, start);
+            self.push(Op::Jump(top), start);
+        }
+        let (model, form, done) = (ask.model, form.into(), self.here());
+        self.ops[top as usize] =
+            Op::Converse(Box::new(Asking { model, form, tools, args, into, why, done }));
+        into
     }
 
     fn set(&mut self, local: Local, value: &Expr) {

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::chat::{Prompt, Tokens};
 use crate::program::{
-    ActionId, EventId, InvariantId, Millis, Outcome, OutputId, Program, RuleId, SenseId, Target,
-    TestCall,
+    ActionId, EventId, InvariantId, Millis, ModelId, Outcome, OutputId, Program, RuleId, SenseId,
+    Target, TestCall,
 };
 use crate::value::{Text, Value};
 
@@ -28,6 +29,28 @@ pub enum EffectKind {
     Call {
         call: CallId,
         request: Box<Request>,
+    },
+    /// As for a call, with [`Reply::to_answer`](crate::chat::Reply::to_answer) as the answer, or
+    /// unknown where no model runs.
+    Ask {
+        call: CallId,
+        prompt: Box<Prompt>,
+    },
+    /// A line of a reply that is still arriving. Only a live host makes these.
+    Says {
+        model: Text,
+        call: CallId,
+        text: Text,
+    },
+    /// What a reply cost.
+    Spent {
+        model: ModelId,
+        tokens: Tokens,
+    },
+    /// A model is using an action, with this record of arguments.
+    Tool {
+        action: ActionId,
+        args: Value,
     },
     /// Nobody waits for this call any more.
     Cancel {

@@ -6,6 +6,7 @@ use super::calendar::Calendar;
 use super::deciding::Contest;
 use super::events::Events;
 use super::marks::Marks;
+use super::models::Ledger;
 use super::outputs::OutputsState;
 use super::rules::StarterState;
 use super::runs::Runs;
@@ -19,7 +20,7 @@ use crate::compile::Compiled;
 use crate::compile::graph::{NodeId, OperatorId};
 use crate::compile::names::Happening;
 use crate::compile::starters::StarterId;
-use crate::program::{InvariantId, Live, Millis, SenseId, Table};
+use crate::program::{InvariantId, Live, Millis, ModelId, SenseId, Table};
 use crate::value::Value;
 
 pub struct Machine {
@@ -39,6 +40,7 @@ pub struct Machine {
     pub contest: Contest,
     pub runs: Runs,
     pub outputs: OutputsState,
+    pub ledgers: Table<ModelId, Ledger>,
     pub broken: Table<InvariantId, bool>,
     pub unchecked: Marks<InvariantId>,
     pub phase: Phase,
@@ -72,6 +74,7 @@ impl Machine {
             contest: Contest::new(compiled),
             runs: Runs::new(compiled),
             outputs: OutputsState::new(compiled),
+            ledgers: program.models.map(|_| Ledger::default()),
             broken: program.invariants.map(|_| false),
             unchecked: Marks::new(program.invariants.len()),
             phase: Phase::Running,

@@ -11,6 +11,7 @@ mod explain;
 mod input;
 mod machine;
 mod marks;
+mod models;
 mod outputs;
 mod propagate;
 mod rules;
@@ -180,6 +181,11 @@ impl Engine {
     /// The engine fits the answer to the call's type. A late one is ignored.
     pub fn answer(&mut self, call: CallId, answer: Result<Value, Text>) {
         self.machine.answer(call, answer);
+    }
+
+    /// The run that waits for a call's answer.
+    pub fn caller(&self, call: CallId) -> Option<RunId> {
+        self.machine.runs.caller(call)
     }
 
     /// Everything is healthy until the host says otherwise. A `stale never` sense turns unknown

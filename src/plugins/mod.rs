@@ -22,6 +22,8 @@ mod i2c;
 mod kept;
 #[cfg(feature = "modbus")]
 mod modbus;
+#[cfg(feature = "models")]
+mod models;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 #[cfg(feature = "nats")]
@@ -39,6 +41,8 @@ mod system;
 mod task;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;
+#[cfg(any(feature = "http", feature = "models"))]
+mod web;
 
 use std::future::{Future, ready};
 use std::pin::Pin;
@@ -46,6 +50,7 @@ use std::rc::Rc;
 
 use tokio::sync::{broadcast, watch};
 
+use crate::chat::{Prompt, Reply};
 use crate::value::Value;
 
 pub use args::{Args, Settings};
@@ -57,6 +62,9 @@ pub use registry::Registry;
 /// Work that a plugin has in hand.
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + 'a>>;
 
+/// Is given each piece of what a model says, as it arrives.
+pub type Heard<'a> = &'a dyn Fn(&str);
+
 /// One link, or the one instance of a plugin that takes no settings.
 pub trait Plugin {
     /// Answers a call. A call without a result gives [`Value::Unknown`].
@@ -67,6 +75,11 @@ pub trait Plugin {
     /// Hands messages to `feed` until it is dropped. A stream that ends is down.
     fn stream<'a>(&'a self, function: &'a str, _args: Args, _feed: Feed) -> Pending<'a, ()> {
         Box::pin(ready(Err(Error::no_function(function))))
+    }
+
+    /// Sends one request to a model. The engine does the retrying, so that each try is charged.
+    fn ask<'a>(&'a self, _prompt: &'a Prompt, _heard: Heard<'a>) -> Pending<'a, Reply> {
+        Box::pin(ready(Err(Error::no_function("ask"))))
     }
 
     /// The state of the plugin's connection, if it keeps one.

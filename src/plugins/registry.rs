@@ -37,6 +37,10 @@ impl Registry {
         let registry = registry
             .implementing("modbus_rtu", super::modbus::opener(super::modbus::Wire::rtu))
             .implementing("modbus_tcp", super::modbus::opener(super::modbus::Wire::tcp));
+        #[cfg(feature = "models")]
+        let registry = registry
+            .implementing("anthropic", super::models::open::<super::models::Anthropic>)
+            .implementing("openai", super::models::open::<super::models::OpenAi>);
         #[cfg(feature = "serial")]
         let registry = registry.implementing("serial", super::serial::open);
         #[cfg(feature = "mqtt")]

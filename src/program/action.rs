@@ -147,6 +147,8 @@ pub enum TestCall {
     Logs,
     /// Lets the engine come to rest. The compiler puts one after each statement.
     Settle,
+    /// In a model's mock: the model calls for this tool, with these arguments.
+    Tool(ActionId),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -93,6 +93,15 @@ pub enum Spending {
     Tokens,
 }
 
+impl Spending {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Calls => "calls",
+            Self::Tokens => "tokens",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ask {
     pub model: ModelId,

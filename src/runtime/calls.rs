@@ -1,6 +1,7 @@
 //! The plugin calls that runs make. The engine times them out.
 
 use rustc_hash::FxHashMap;
+use tokio::sync::oneshot;
 
 use super::job::{Answer, Job, Leash};
 use super::turn::Core;
@@ -14,6 +15,13 @@ pub struct Calls {
 }
 
 impl Calls {
+    /// For a call that is no [`Job`]. What it gives is ready once the call is cancelled.
+    pub fn add(&mut self, call: CallId) -> oneshot::Receiver<()> {
+        let (leash, cancelled) = oneshot::channel();
+        self.open.insert(call, leash);
+        cancelled
+    }
+
     pub fn cancel(&mut self, call: CallId) {
         self.open.remove(&call);
     }
@@ -44,7 +52,7 @@ impl Core {
         });
     }
 
-    fn answer(&mut self, call: CallId, answer: Option<Answer>) {
+    pub fn answer(&mut self, call: CallId, answer: Option<Answer>) {
         if let (Some(_), Some(answer)) = (self.calls.open.remove(&call), answer) {
             // The reason may be stored, so it loses its secrets on the way in.
             let answer = answer.map_err(|why| self.journal.hide(&why.to_string()).into());

@@ -131,6 +131,14 @@ impl Journal {
         self.view.words.hide(text.into()).into_owned()
     }
 
+    /// How much of an unfinished text cannot be the start of a secret.
+    pub fn before_any_secret(&self, text: &str) -> usize {
+        let secrets = &self.view.words.secrets;
+        let mut places = text.char_indices().map(|(at, _)| at);
+        let start = places.find(|&at| secrets.iter().any(|secret| secret.starts_with(&text[at..])));
+        start.unwrap_or(text.len())
+    }
+
     pub fn hide_in(&self, value: &Value) -> Value {
         self.view.words.hide_in(value)
     }

@@ -17,7 +17,8 @@ use crate::engine::{Engine, Input};
 use crate::plugins::{self, Health, Plugin, Process, Registry, Settings};
 use crate::program::eval::eval;
 use crate::program::{
-    ActionKind, Callee, Command, ExprKind, LinkId, Origin, Part, Program, Table, Target,
+    ActionKind, Callee, Command, Expr, ExprKind, LinkId, ModelId, Origin, Part, Program, Table,
+    Target,
 };
 use crate::value::{Text, Value};
 
@@ -37,6 +38,7 @@ pub struct Link {
 #[derive(Default)]
 pub struct Links {
     pub links: Table<LinkId, Link>,
+    pub models: Table<ModelId, Rc<dyn Plugin>>,
     plain: BTreeMap<Text, Rc<dyn Plugin>>,
     /// The command of each plugin that is a child process.
     commands: BTreeMap<Text, Vec<Text>>,
@@ -61,15 +63,21 @@ impl Links {
                 None => contain_now(|| registry.open(kind, settings)).map_err(failed),
             }
         };
+        let settings = |args: &[(Text, Expr)]| {
+            let args =
+                args.iter().map(|(name, arg)| (name.clone(), eval(arg, &mut Vec::new(), engine)));
+            let dry_run = is_dry_run.then(|| ("dry_run".into(), Value::Bool(true)));
+            Settings::new(args.chain(dry_run))
+        };
         let commands = program.commands.iter().map(|it| (it.plugin.clone(), it.words.clone()));
         let mut new = Self { commands: commands.collect(), ..Self::default() };
         let has_same_code = |kind: &Text| old.commands.get(kind) == new.commands.get(kind);
+        for model in program.models.iter() {
+            new.models.push(open(&model.item.name, &model.plugin, &settings(&model.args))?);
+        }
         let mut spare: Vec<&Link> = old.links.iter().collect();
         for link in program.links.iter() {
-            let args = link.args.iter();
-            let args = args.map(|(name, arg)| (name.clone(), eval(arg, &mut Vec::new(), engine)));
-            let dry_run = is_dry_run.then(|| ("dry_run".into(), Value::Bool(true)));
-            let settings = Settings::new(args.chain(dry_run));
+            let settings = settings(&link.args);
             let is_same = |old: &&Link| {
                 old.kind == link.plugin && old.settings == settings && has_same_code(&old.kind)
             };

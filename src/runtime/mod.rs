@@ -13,6 +13,7 @@
 //! # Ok::<(), hill::runtime::Error>(())
 //! ```
 
+mod asks;
 mod calls;
 mod clock;
 pub mod control;

@@ -114,6 +114,7 @@ impl Core {
         for effect in effects.drain(..) {
             match &effect.kind {
                 EffectKind::Call { call, request } => self.call(*call, request),
+                EffectKind::Ask { call, prompt } => self.ask(*call, prompt),
                 EffectKind::Cancel { call } => self.calls.cancel(*call),
                 EffectKind::Write { output, value, by, refresh: false } => {
                     self.save_if_timed(*output, value, *by);

@@ -1,9 +1,11 @@
-//! Stands in for the plugins. A call succeeds with an unknown result unless a test has mocked it.
+//! Stands in for plugins and models. A call succeeds with an unknown result unless a test has mocked it.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
+use super::actor;
+use crate::chat::Prompt;
 use crate::engine::{CallId, EffectKind, Engine, Input, Request, RunId};
 use crate::payload::{Decoded, Decoder};
 use crate::program::eval::eval;
@@ -18,6 +20,10 @@ type Answer = Result<Value, Text>;
 pub(super) struct Mocks {
     actions: FxHashMap<Mocked, ActionId>,
     running: BTreeMap<RunId, Caller>,
+    /// The requests that models' mocks are answering.
+    prompts: BTreeMap<CallId, Box<Prompt>>,
+    /// Models' mocks that wait for a tool, by the call that they wait on. They outlive a restart.
+    using: BTreeMap<CallId, ActionId>,
     /// Each gets a step of its own, in order.
     jobs: VecDeque<Job>,
     /// When each source whose call is mocked is next polled.
@@ -63,25 +69,31 @@ impl Mocks {
         while let Some((run, _)) = self.running.pop_first() {
             engine.interrupt(run);
         }
+        self.prompts.clear();
         self.polls.values_mut().for_each(|next| *next = engine.now());
     }
 
     pub fn notice(&mut self, engine: &Engine, effect: EffectKind) {
         match effect {
             EffectKind::Call { call, request } => self.send(engine, *request, Caller::Run(call)),
+            EffectKind::Ask { call, prompt } => self.ask(engine, call, prompt),
             EffectKind::Write { output, value, .. } if !self.actions.is_empty() => {
                 if let Some(Ok(request)) = engine.sink_request(output, &value) {
                     self.send(engine, request, Caller::Sink(output));
                 }
             }
             EffectKind::Cancel { call } => {
+                self.prompts.remove(&call);
                 self.requests.retain(|(waiting, ..)| *waiting != call);
                 self.jobs
                     .retain(|job| !matches!(job, Job::Start(_, _, Caller::Run(c)) if *c == call));
                 let runs = self.running.extract_if(.., |_, caller| *caller == Caller::Run(call));
                 self.jobs.extend(runs.map(|(run, _)| Job::Tell(Input::Interrupt(run))));
             }
-            EffectKind::Test { call, request } => self.requests.push((call, request.0, request.1)),
+            EffectKind::Test { call, request } => match *request {
+                (TestCall::Tool(action), args) => self.use_tool(engine, call, action, args),
+                (request, args) => self.requests.push((call, request, args)),
+            },
             EffectKind::Ended { run, outcome, value, .. } => {
                 if let Some(caller) = self.running.remove(&run) {
                     let failure = || value.to_string().into();
@@ -137,10 +149,47 @@ impl Mocks {
         }
     }
 
+    fn ask(&mut self, engine: &Engine, call: CallId, prompt: Box<Prompt>) {
+        let (program, caller) = (engine.program(), Caller::Run(call));
+        let Some(&mock) = self.actions.get(&Mocked::Model(prompt.model)) else {
+            return self.answer(engine, caller, Ok(Value::Unknown));
+        };
+        if let Some((waiting, result)) = actor::awaited(&prompt)
+            && let (Some(tool), Some(run)) = (self.using.remove(&waiting), engine.caller(waiting))
+        {
+            self.running.insert(run, caller);
+            let result = actor::read_result(&program.actions[tool], result);
+            self.jobs.push_back(Job::Tell(Input::Answer(waiting, result)));
+        } else {
+            let mut args = actor::cue(&prompt);
+            args.truncate(program.actions[mock].params.len());
+            self.jobs.push_back(Job::Start(mock, args, caller));
+        }
+        self.prompts.insert(call, prompt);
+    }
+
+    /// A model's mock has called an action. That is its reply, and the next request its answer.
+    fn use_tool(&mut self, engine: &Engine, waiting: CallId, tool: ActionId, args: Vec<Value>) {
+        if let Some(Caller::Run(call)) =
+            engine.caller(waiting).and_then(|run| self.running.remove(&run))
+            && let Some(prompt) = self.prompts.remove(&call)
+        {
+            let reply = actor::use_tool(engine.program(), &prompt, waiting, tool, args);
+            self.using.insert(waiting, tool);
+            self.jobs.push_back(Job::Tell(Input::Answer(call, Ok(reply))));
+        }
+    }
+
     fn answer(&mut self, engine: &Engine, caller: Caller, answer: Answer) {
         let is_ok = answer.is_ok();
         let inputs = match caller {
-            Caller::Run(call) => [Some(Input::Answer(call, answer)), None],
+            Caller::Run(call) => {
+                let answer = match self.prompts.remove(&call) {
+                    Some(prompt) => answer.map(|value| actor::say(&prompt, value)),
+                    None => answer,
+                };
+                [Some(Input::Answer(call, answer)), None]
+            }
             Caller::Sink(output) => [Some(Input::SetHealthy(Part::Output(output), is_ok)), None],
             Caller::Poll(part) => [
                 Some(Input::SetHealthy(part, is_ok)),

@@ -1,6 +1,7 @@
 //! Drives the engine on a virtual clock, for `hill sim`, `hill test` and whatever else wants to
 //! take a program to some moment and look at it. Nothing real is touched.
 
+mod actor;
 pub mod input;
 mod mocks;
 mod simulator;

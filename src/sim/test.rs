@@ -114,7 +114,7 @@ fn serve(
         TestCall::Mock(mocked, action) => simulator.mock(mocked, action),
         TestCall::Finish(..) => answer = Err("this engine cannot finish tasks".into()),
         TestCall::Logs => answer = Ok(Value::List(simulator.watcher.logs.clone())),
-        TestCall::Settle => {}
+        TestCall::Settle | TestCall::Tool(_) => {}
     }
     inputs.push(Input::Answer(call, answer));
     simulator.apply(time, inputs)

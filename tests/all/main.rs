@@ -6,6 +6,7 @@ mod checker;
 mod cli;
 mod examples;
 mod live;
+mod models;
 mod plugins;
 mod servers;
 mod sim;

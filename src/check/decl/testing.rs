@@ -177,6 +177,7 @@ impl Checker<'_> {
             Item { name: self.frame.part_name("mock"), span: target.span, ..Item::default() };
         let mut frame = Frame::new(self.frame.scope, &item.name, Place::Body);
         (frame.role, frame.returns) = (Role::Mock, returns);
+        frame.plays_model = matches!(mocked, Mocked::Model(_));
         let action = self.in_frame(frame, |checker| {
             let params = params.iter().zip(types).map(|(param, ty)| {
                 let ty = checker.mock_param(param, ty);

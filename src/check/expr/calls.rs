@@ -8,7 +8,7 @@ use crate::check::frame::Place;
 use crate::check::names::{Def, Function, Signature};
 use crate::check::types::{Ty, Typed};
 use crate::diagnostic::Diagnostic;
-use crate::program::{Call, Callee, Expr, ExprKind, LinkId, Target};
+use crate::program::{Call, Callee, Expr, ExprKind, LinkId, Target, TestCall};
 use crate::source::Span;
 use crate::syntax::ast::{self, Arg, Name};
 
@@ -129,6 +129,9 @@ impl Checker<'_> {
                 self.frame.fn_depth = self.frame.fn_depth.max(depth);
                 let args = self.apply(at, &signature, args, span)?;
                 Some(self.node(ExprKind::Fn(id, args), signature.returns.clone(), span))
+            }
+            Def::Action(id, signature) if self.frame.plays_model => {
+                self.start(Callee::Test(TestCall::Tool(id)), &signature, at, args, span)
             }
             Def::Action(id, signature) => {
                 self.start(Callee::Action(id), &signature, at, args, span)

@@ -219,7 +219,7 @@ impl Report<'_> {
             ScopeKind::Step { name, .. } => Some(name.as_str()),
             ScopeKind::Atomic { .. } => Some("atomic"),
             ScopeKind::UndoBlock => Some("undo"),
-            ScopeKind::Try { .. } | ScopeKind::Unwinding { .. } => None,
+            ScopeKind::Try { .. } | ScopeKind::Tool { .. } | ScopeKind::Unwinding { .. } => None,
         });
         let mut names: Vec<_> = names.map(String::from).collect();
         // An action's own `timeout` and `retry` are a step of its name.

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::condition::type_of;
 use super::{Report, shown, span};
+use crate::chat::Tokens;
 use crate::compile::Compiled;
 use crate::engine::machine::Machine;
 use crate::engine::signals::Memory;
@@ -23,6 +24,7 @@ pub struct Status {
     pub runs: Vec<Run>,
     pub waiting: Vec<Waiting>,
     pub timers: Vec<Timer>,
+    pub models: Vec<Model>,
 }
 
 /// A named value.
@@ -74,6 +76,24 @@ pub struct Waiting {
 pub struct Timer {
     pub what: String,
     pub left: f64,
+}
+
+/// The totals are of all time.
+#[derive(Debug, Serialize)]
+pub struct Model {
+    pub name: Text,
+    pub calls: u64,
+    pub tokens: Tokens,
+    pub budgets: Vec<Budget>,
+}
+
+/// `spent` takes in the most that requests in flight can cost.
+#[derive(Debug, Serialize)]
+pub struct Budget {
+    pub of: &'static str,
+    pub spent: u64,
+    pub amount: u64,
+    pub per: f64,
 }
 
 fn seconds(length: Millis) -> f64 {
@@ -130,7 +150,23 @@ impl Machine {
             runs: runs.collect(),
             waiting: waiting.collect(),
             timers: self.timers_to_show(compiled),
+            models: self.models_to_show(compiled),
         }
+    }
+
+    fn models_to_show(&self, compiled: &Compiled) -> Vec<Model> {
+        let models = compiled.program.models.iter().zip(self.ledgers.iter());
+        let models = models.map(|(model, ledger)| {
+            let budgets = model.budgets.iter().map(|budget| Budget {
+                of: budget.of.word(),
+                spent: ledger.spent(budget, self.now),
+                amount: budget.amount,
+                per: seconds(budget.per),
+            });
+            let name = model.item.name.clone();
+            Model { name, calls: ledger.calls, tokens: ledger.tokens, budgets: budgets.collect() }
+        });
+        models.collect()
     }
 
     fn timers_to_show(&self, compiled: &Compiled) -> Vec<Timer> {
@@ -213,6 +249,14 @@ impl fmt::Display for Status {
         })?;
         table(f, "Waiting starts", &self.waiting, |waiting| {
             [waiting.by.to_string(), waiting.count.to_string(), waiting.because.clone()]
+        })?;
+        table(f, "Models", &self.models, |Model { name, calls, tokens, budgets }| {
+            let budgets = budgets.iter().map(|Budget { of, spent, amount, per }| {
+                format!("{spent} of {amount} {of} in {}", time(*per))
+            });
+            let all =
+                format!("in all {calls} calls, {} tokens in, {} out", tokens.input, tokens.output);
+            [name.to_string(), budgets.collect::<Vec<_>>().join(", "), all]
         })?;
         table(f, "Timers", &self.timers, |timer| {
             [format!("in {}", time(timer.left)), timer.what.clone(), String::new()]

@@ -4,7 +4,7 @@ use super::RunKey;
 use super::execute::Failure;
 use super::run::{Run, Wait};
 use crate::compile::Compiled;
-use crate::compile::code::Op;
+use crate::compile::code::{Asking, Op};
 use crate::engine::explain::span;
 use crate::engine::machine::Machine;
 use crate::engine::saved::Key;
@@ -20,6 +20,10 @@ impl Run {
             return None;
         };
         Some((&compiled.program.functions[target.function], ty))
+    }
+
+    pub fn asking<'a>(&self, compiled: &'a Compiled) -> Option<&'a Asking> {
+        if let Op::Converse(asking) = self.op(compiled) { Some(asking) } else { None }
     }
 
     /// It has sent a call that must not be sent again, and does not know what came of it.
@@ -110,10 +114,11 @@ impl Machine {
     }
 
     pub(super) fn take_answer(&mut self, compiled: &Compiled, key: RunKey) {
-        let (Wait::Answered(answer), &Op::Call { into, .. }) =
-            (self.unblock(compiled, key), self.runs[key].op(compiled))
-        else {
-            return;
+        let Wait::Answered(answer) = self.unblock(compiled, key) else { return };
+        let into = match self.runs[key].op(compiled) {
+            Op::Call { into, .. } => *into,
+            Op::Converse(asking) => return self.take_reply(compiled, key, asking, answer),
+            _ => return,
         };
         let answer = match (answer, self.runs[key].calling(compiled)) {
             (Ok(_), Some((_, Type::Nothing))) => Ok(Value::Unknown),
@@ -131,13 +136,16 @@ impl Machine {
     }
 
     pub(super) fn time_call_out(&mut self, compiled: &Compiled, key: RunKey) {
-        let Some((function, _)) = self.runs[key].calling(compiled) else { return };
-        let why = format!(
-            "`{}.{}` gave no answer in {}",
-            function.plugin,
-            function.name,
-            span(function.timeout)
-        );
+        let (name, timeout) =
+            match (self.runs[key].calling(compiled), self.runs[key].asking(compiled)) {
+                (Some((it, _)), _) => (format!("{}.{}", it.plugin, it.name), it.timeout),
+                (_, Some(&Asking { model, .. })) => (
+                    compiled.program.models[model].item.name.to_string(),
+                    self.caps(compiled, model).timeout,
+                ),
+                _ => return,
+            };
+        let why = format!("`{name}` gave no answer in {}", span(timeout));
         self.fail(compiled, key, self.failure(compiled, key, &why));
     }
 }

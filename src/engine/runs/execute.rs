@@ -76,6 +76,8 @@ impl Machine {
             Op::Call { callee, args, into } => {
                 return self.make_call(compiled, key, callee, args, *into);
             }
+            Op::Ask(args) => self.begin_chat(compiled, key, args)?,
+            Op::Converse(asking) => return self.converse(compiled, key, asking),
             Op::Return(value) => {
                 let value = value.as_ref().map(|value| self.eval(compiled, key, value));
                 self.leave_frame(compiled, key, value.into());

@@ -1,5 +1,6 @@
 //! Runs: their beginning and end, and whose turn it is.
 
+mod asking;
 mod calls;
 mod execute;
 mod run;
@@ -81,6 +82,10 @@ impl Runs {
 
     pub fn find(&self, id: RunId) -> Option<RunKey> {
         self.keys.get(&id).copied()
+    }
+
+    pub fn caller(&self, call: CallId) -> Option<RunId> {
+        Some(self[*self.calls.get(&call)?].id)
     }
 
     pub fn oldest_first(&self) -> Vec<RunKey> {
@@ -277,7 +282,7 @@ impl Machine {
     ) {
         locals.resize(compiled.code[action].locals, Value::Unknown);
         let run = &mut self.runs[key];
-        run.progress.frames.push(Frame { action, pc: 0, locals });
+        run.progress.frames.push(Frame { action, pc: 0, locals, chat: None });
         run.enter(ScopeKind::Action, None);
         self.count_running(compiled, action, true);
         let starts = self.view(compiled).live(Live::Runs(action)).as_int().unwrap_or(0);

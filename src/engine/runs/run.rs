@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::code::Pc;
 use crate::compile::starters::StarterId;
+use crate::engine::models::Chat;
 use crate::engine::{CallId, RunId};
 use crate::program::{ActionId, Local, Millis, OutputId};
 use crate::value::{Text, Value};
@@ -49,6 +50,8 @@ pub struct Frame {
     pub action: ActionId,
     pub pc: Pc,
     pub locals: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chat: Option<Box<Chat>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -74,6 +77,12 @@ pub enum ScopeKind {
         limit: Millis,
     },
     Try {
+        why: Local,
+        catch: Pc,
+    },
+    /// Catches a tool's failure for the model, which may well try again. So it catches only
+    /// what a `retry` would.
+    Tool {
         why: Local,
         catch: Pc,
     },

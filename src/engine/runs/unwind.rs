@@ -41,6 +41,7 @@ impl Machine {
         let scopes = &self.runs[key].progress.scopes;
         let handler = scopes.iter().enumerate().rposition(|(depth, scope)| match scope.kind {
             ScopeKind::Try { .. } => depth < reach.catch,
+            ScopeKind::Tool { .. } => depth < reach.retry,
             ScopeKind::Step { retries, failures, .. } => depth < reach.retry && failures < retries,
             ScopeKind::Unwinding { .. } => depth < reach.undo,
             _ => false,
@@ -125,8 +126,8 @@ impl Machine {
         let doubt =
             atomic.map(|(depth, _)| depth).or(run.is_in_doubt(compiled).then_some(usize::MAX));
         // A test outlives the restart that it asked for, and still expects its answer.
-        if let (Wait::Call { id, .. }, Some(_)) = (&run.wait, run.calling(compiled)) {
-            let id = *id;
+        let is_sent_again = run.calling(compiled).is_some() || run.asking(compiled).is_some();
+        if let (&Wait::Call { id, .. }, true) = (&run.wait, is_sent_again) {
             run.wait = Wait::None;
             self.runs.calls.remove(&id);
         }
@@ -251,7 +252,7 @@ impl Machine {
         let name = &compiled.starters[run.starter].name;
         let scope = &mut run.progress.scopes[depth];
         match &mut scope.kind {
-            &mut ScopeKind::Try { why, catch } => {
+            &mut (ScopeKind::Try { why, catch } | ScopeKind::Tool { why, catch }) => {
                 run.progress.scopes.pop();
                 run.frame_mut().pc = catch;
                 *self.local(key, why) = reason;

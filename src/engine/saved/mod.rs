@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::RunId;
 use crate::compile::graph::OperatorId;
 use crate::compile::starters::StarterId;
-use crate::program::{ActionId, EventId, OutputId, StateId};
+use crate::program::{ActionId, EventId, ModelId, OutputId, StateId};
 
 /// Small JSON parts, each under a name of its own. The part `meta` has the format's version.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +56,7 @@ pub enum Key {
     Output(OutputId),
     Run(RunId),
     Runs(ActionId),
+    Ledger(ModelId),
 }
 
 /// What has changed since it was last handed to the host.

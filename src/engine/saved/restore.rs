@@ -128,6 +128,13 @@ impl Machine {
                 ("runs", Some(Named::Action(id))) => {
                     _ = machine.values.set_live(compiled, Live::Runs(id), read::<i64>(key, json)?);
                 }
+                ("model", _) => {
+                    if let Some((id, _)) =
+                        program.models.entries().find(|(_, it)| it.item.name == name)
+                    {
+                        machine.ledgers[id] = read(key, json)?;
+                    }
+                }
                 ("starter", _) => machine.load_starter(compiled, name, read(key, json)?),
                 _ => {}
             }

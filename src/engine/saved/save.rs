@@ -111,6 +111,7 @@ impl Machine {
             .chain(program.states.ids().map(Key::State))
             .chain(program.outputs.ids().map(Key::Output))
             .chain(program.actions.ids().map(Key::Runs))
+            .chain(program.models.ids().map(Key::Ledger))
             .chain(memories.map(|(id, _)| Key::Memory(id)))
             .chain(starters.map(|(id, _)| Key::Starter(id)))
             .collect()
@@ -160,6 +161,7 @@ impl Machine {
                 let starter = compiled.starters[run.starter].name.clone();
                 json(RunPart { starter, run: Portable::new(compiled, run.clone()) })
             }
+            Key::Ledger(id) => json(&self.ledgers[id]),
             Key::Runs(id) => json(view.live(Live::Runs(id)).as_int().filter(|&starts| starts > 0)?),
         }
     }
@@ -188,6 +190,7 @@ fn name(compiled: &Compiled, key: Key) -> String {
         Key::Starter(id) => format!("starter/{}", compiled.starters[id].name),
         Key::Output(id) => format!("output/{}", program.outputs[id].item.name),
         Key::Run(id) => format!("run/{}", id.0),
+        Key::Ledger(id) => format!("model/{}", program.models[id].item.name),
         Key::Runs(id) => format!("runs/{}", program.actions[id].item.name),
     }
 }

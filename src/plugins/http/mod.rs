@@ -2,40 +2,23 @@
 
 mod webhook;
 
-use std::error::Error as _;
-
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
-use reqwest::{Client, Method, Response, redirect};
-use tokio::sync::OnceCell;
+use reqwest::{Method, Response};
 use url::Url;
 
-use super::task::Lanes;
-use super::{Args, Error, Feed, Pending, Plugin, Settings, data, tls};
+use super::web::{Web, cause};
+use super::{Args, Error, Feed, Pending, Plugin, data};
 use crate::value::Value;
 
 const MAX_REDIRECTS: usize = 5;
 
 #[derive(Default)]
 pub struct Http {
-    client: OnceCell<Client>,
+    web: Web,
     ports: webhook::Ports,
-    lanes: Lanes,
 }
 
 impl Http {
-    async fn client(&self) -> Result<&Client, Error> {
-        // Loading the system's certificates reads the disk.
-        let build = || {
-            let client = Client::builder()
-                .tls_backend_preconfigured(tls::client(&Settings::default())?)
-                .user_agent(concat!("hill/", env!("CARGO_PKG_VERSION")))
-                .redirect(redirect::Policy::none())
-                .no_proxy();
-            client.build().map_err(cause)
-        };
-        self.client.get_or_try_init(|| self.lanes.run("client", build)).await
-    }
-
     /// Errors name only the server, because the rest of a URL often holds a token.
     async fn request(
         &self,
@@ -69,8 +52,12 @@ impl Http {
             }));
         }
         for _ in 0..=MAX_REDIRECTS {
-            let mut request =
-                self.client().await?.request(method.clone(), url.clone()).headers(headers.clone());
+            let mut request = self
+                .web
+                .client()
+                .await?
+                .request(method.clone(), url.clone())
+                .headers(headers.clone());
             if let Some(body) = body {
                 let bytes = data::encode(body)?;
                 data::check_size(bytes.len())?;
@@ -147,11 +134,4 @@ async fn read(mut response: Response) -> Result<Vec<u8>, Error> {
         body.extend(chunk);
     }
     Ok(body)
-}
-
-/// The innermost error, which says what happened and does not hold the URL.
-fn cause(error: reqwest::Error) -> Error {
-    let error = error.without_url();
-    let innermost = std::iter::successors(error.source(), |why| (*why).source()).last();
-    innermost.map_or_else(|| Error::new(&error), Error::new)
 }

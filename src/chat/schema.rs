@@ -1,0 +1,116 @@
+//! Tells a model, in JSON Schema, what it may answer and which tools it has.
+
+use serde_json::{Map, Value as Json, json};
+
+use crate::program::{ActionId, Ask, Program};
+use crate::value::{Text, Type};
+
+/// The providers want an object, so any other answer is this field of one.
+pub(super) const ANSWER: &str = "answer";
+
+/// What is the same in every request of one `ask`.
+#[derive(Debug)]
+pub struct Form {
+    pub answer: Type,
+    /// `None` for plain text.
+    pub schema: Option<Json>,
+    pub tools: Vec<Tool>,
+    /// In bytes.
+    pub(super) size: usize,
+}
+
+#[derive(Debug)]
+pub struct Tool {
+    pub action: ActionId,
+    /// As the model knows it. So are the parameters' names.
+    pub name: Text,
+    pub params: Vec<(Text, Type)>,
+    pub description: String,
+    pub schema: Json,
+}
+
+impl Form {
+    pub fn new(program: &Program, ask: &Ask) -> Self {
+        let schema = match &ask.answer {
+            Type::Text | Type::Nothing | Type::Any => None,
+            record @ Type::Record(_) => Some(schema(record)),
+            other => Some(object(&[(ANSWER.into(), other.clone())])),
+        };
+        let names = plain_names(ask.tools.iter().map(|&id| &program.actions[id].item.name));
+        let tools = ask.tools.iter().zip(names).map(|(&id, name)| Tool::new(program, id, name));
+        let tools: Vec<_> = tools.collect();
+        // Some providers are given the answer's schema twice: to enforce, and to read.
+        let size = schema.as_ref().map_or(0, |schema| 2 * schema.to_string().len())
+            + tools.iter().map(Tool::size).sum::<usize>();
+        Self { answer: ask.answer.clone(), schema, tools, size }
+    }
+}
+
+impl Tool {
+    fn new(program: &Program, id: ActionId, name: Text) -> Self {
+        let action = &program.actions[id];
+        let names = plain_names(action.params.iter().map(|(name, _)| name));
+        let types = action.params.iter().map(|(_, ty)| ty.clone());
+        let params: Vec<_> = names.into_iter().zip(types).collect();
+        let mut description = action.item.doc.trim().to_owned();
+        if description.is_empty() || name != action.item.name {
+            description = format!("The action `{}`. {description}", action.item.name);
+        }
+        let mut schema = object(&params);
+        for ((plain, _), (written, _)) in params.iter().zip(&action.params) {
+            if plain != written {
+                schema["properties"][plain.as_str()]["title"] = written.as_str().into();
+            }
+        }
+        if action.returns != Type::Nothing {
+            description = format!("{}\nReturns: {}", description.trim_end(), action.returns);
+        }
+        Self { action: id, name, params, description: description.trim_end().into(), schema }
+    }
+
+    fn size(&self) -> usize {
+        self.name.len() + self.description.len() + self.schema.to_string().len()
+    }
+}
+
+/// The providers take up to 64 ASCII letters, digits, `_` and `-`. No name in hill has a `-`.
+fn plain_names<'a>(names: impl Iterator<Item = &'a Text>) -> Vec<Text> {
+    let plain = |(index, name): (usize, &Text)| {
+        let is_plain = |c: &char| c.is_ascii_alphanumeric() || "_-".contains(*c);
+        let dashed = name.replace('.', "-");
+        let kept: String = dashed.chars().filter(is_plain).take(56).collect();
+        if kept == dashed { kept } else { format!("{kept}-{}", index + 1) }.into()
+    };
+    names.enumerate().map(plain).collect()
+}
+
+fn object(fields: &[(Text, Type)]) -> Json {
+    let properties: Map<_, _> =
+        fields.iter().map(|(name, ty)| (name.to_string(), schema(ty))).collect();
+    let required: Vec<_> = properties.keys().cloned().collect();
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    })
+}
+
+fn schema(ty: &Type) -> Json {
+    let described = |kind: &str, words: &str| json!({"type": kind, "description": words});
+    match ty {
+        Type::Bool => json!({"type": "boolean"}),
+        Type::Int => json!({"type": "integer"}),
+        Type::Float => json!({"type": "number"}),
+        Type::Text | Type::Bytes | Type::Any | Type::Nothing => json!({"type": "string"}),
+        Type::Duration => described("number", "A duration in seconds"),
+        Type::Quantity(unit) => described("number", &format!("In {}", unit.0)),
+        Type::Time => described("string", "A time of day as HH:MM or HH:MM:SS, 24-hour"),
+        Type::Timestamp => described("string", "A date and time in RFC 3339, with its offset"),
+        Type::Enum(choice) => {
+            json!({"type": "string", "enum": choice.members, "description": choice.name})
+        }
+        Type::List(item) => json!({"type": "array", "items": schema(item)}),
+        Type::Record(fields) => object(fields),
+    }
+}

@@ -1,0 +1,191 @@
+//! Clients of language models. Each `ask` here is one HTTP request, whose reply is streamed.
+
+mod anthropic;
+mod openai;
+mod trouble;
+
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Response, StatusCode};
+use serde_json::Value as Json;
+use url::Url;
+
+use super::data::Lines;
+use super::web::{Web, cause};
+use super::{Error, Heard, Pending, Plugin, Settings};
+use crate::chat::{End, Prompt, Reply, Tokens};
+use crate::payload::{MAX_PAYLOAD, excerpt};
+
+pub use anthropic::Anthropic;
+pub use openai::OpenAi;
+
+/// A stream takes some hundred bytes for each token.
+const LONGEST_STREAM: usize = 64 << 20;
+const LONGEST_COMPLAINT: usize = 64 << 10;
+
+/// How one kind of server is spoken to.
+pub trait Api {
+    const PATH: &str;
+    type Listener: Listener;
+
+    fn headers(key: Option<&str>) -> Result<HeaderMap, Error>;
+
+    fn body(&self, model: &str, prompt: &Prompt) -> Json;
+
+    /// Whether it has learnt from a refusal how to make a request that will be taken.
+    fn adapt(&self, _complaint: &Json) -> bool {
+        false
+    }
+}
+
+/// Gathers the events of one stream into a reply.
+pub trait Listener: Default {
+    /// Takes the data of an event, and says whether it was the last.
+    fn hear(&mut self, data: &str, heard: Heard) -> Result<bool, End>;
+
+    /// `None` if the stream ended before the reply did.
+    fn finish(self) -> Option<Reply>;
+}
+
+pub struct Client<A> {
+    api: A,
+    web: Web,
+    url: Url,
+    headers: HeaderMap,
+    model: String,
+    key: Option<String>,
+}
+
+pub fn open<A: Api + Default>(settings: &Settings) -> Result<Client<A>, Error> {
+    let url = Url::parse(settings.text("url")?.trim()).ok();
+    let mut url = (url.filter(|url| matches!(url.scheme(), "http" | "https")))
+        .ok_or_else(|| Error::new("`url` must be a whole http:// or https:// one"))?;
+    // People write the base with its version and without.
+    let base = url.path().trim_end_matches('/');
+    let base = if A::PATH.starts_with("/v1/") { base.trim_end_matches("/v1") } else { base };
+    url.set_path(&format!("{base}{}", A::PATH));
+    let key = settings.optional("key").map(str::trim).filter(|key| !key.is_empty());
+    Ok(Client {
+        api: A::default(),
+        web: Web::default(),
+        url,
+        headers: A::headers(key)?,
+        model: settings.text("name")?.into(),
+        key: key.map(Into::into),
+    })
+}
+
+impl<A: Api> Plugin for Client<A> {
+    fn ask<'a>(&'a self, prompt: &'a Prompt, heard: Heard<'a>) -> Pending<'a, Reply> {
+        Box::pin(async move {
+            let request = self.web.client().await?.post(self.url.clone());
+            let body = self.api.body(&self.model, prompt);
+            let mut reply = match request.headers(self.headers.clone()).json(&body).send().await {
+                Ok(response) if response.status() == StatusCode::OK => {
+                    listen::<A::Listener>(response, heard).await
+                }
+                Ok(response) => self.refused(response).await,
+                Err(why) => Reply {
+                    tokens: why.is_connect().then(Tokens::default),
+                    end: End::Busy { why: cause(why).to_string(), after: None },
+                },
+            };
+            if let End::Busy { why, .. } | End::Failed(why) = &mut reply.end {
+                *why = self.word(why);
+            }
+            Ok(reply)
+        })
+    }
+}
+
+impl<A: Api> Client<A> {
+    async fn refused(&self, mut response: Response) -> Reply {
+        let mut body = Vec::new();
+        while body.len() < LONGEST_COMPLAINT
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend(chunk);
+        }
+        let complaint = serde_json::from_slice(&body).unwrap_or_default();
+        let end = match trouble::of_status(response.status(), response.headers(), &complaint) {
+            End::Failed(why) if self.api.adapt(&complaint) => End::Busy { why, after: Some(0) },
+            end => end,
+        };
+        // Behind a gateway that has given up, the model may have done all its work.
+        let may_have_run = matches!(response.status().as_u16(), 502 | 504 | 524);
+        Reply { end, tokens: (!may_have_run).then(Tokens::default) }
+    }
+
+    /// Names only the server, as the rest of a URL may hold a token. Servers quote bad keys.
+    fn word(&self, why: &str) -> String {
+        let why = self.key.as_ref().map_or_else(|| why.into(), |key| why.replace(key, "***"));
+        format!(
+            "{}: {}",
+            self.url.origin().ascii_serialization(),
+            &why[..why.floor_char_boundary(500)]
+        )
+    }
+}
+
+async fn listen<L: Listener>(mut response: Response, heard: Heard<'_>) -> Reply {
+    let (mut listener, mut lines) = (L::default(), Lines::new(MAX_PAYLOAD));
+    let (mut size, mut has_events, mut is_over) = (0, false, Ok(false));
+    let mut broke = None;
+    while matches!(is_over, Ok(false)) {
+        let chunk = response.chunk().await.unwrap_or_else(|why| {
+            broke = Some(cause(why));
+            None
+        });
+        let Some(chunk) = chunk else { break };
+        size += chunk.len();
+        if size > LONGEST_STREAM {
+            is_over = Err(End::Failed(format!("the reply is over {} MiB", LONGEST_STREAM >> 20)));
+        }
+        // Both APIs put each event's JSON on one line.
+        lines.push(&chunk, |line| match line.map(|line| line.strip_prefix(b"data:")) {
+            _ if !matches!(is_over, Ok(false)) => {}
+            Some(Some(data)) => {
+                has_events = true;
+                is_over = listener.hear(String::from_utf8_lossy(data).trim(), heard);
+            }
+            Some(None) => {}
+            None => {
+                is_over = Err(End::Failed(format!("an event is over {} MiB", MAX_PAYLOAD >> 20)))
+            }
+        });
+    }
+    let end = match (is_over, listener.finish(), broke) {
+        (Err(end), ..) => end,
+        (_, Some(reply), _) => return reply,
+        (.., None) if !has_events && size > 0 => {
+            End::Failed("the reply is not a stream of events; is `url` right?".into())
+        }
+        (.., why) => {
+            let why = why.map_or(String::new(), |why| format!(": {why}"));
+            End::Busy { why: format!("the reply broke off{why}"), after: None }
+        }
+    };
+    Reply { end, tokens: None }
+}
+
+/// The JSON of an event, unless it reports an error.
+fn event(data: &str) -> Result<Json, End> {
+    let event: Json = serde_json::from_str(data)
+        .map_err(|why| End::Failed(format!("an event of the reply is not JSON: {why}")))?;
+    if event["error"].is_null() { Ok(event) } else { Err(trouble::of_event(&event)) }
+}
+
+fn text(json: &Json) -> &str {
+    json.as_str().unwrap_or_default()
+}
+
+fn secret_header(value: &str) -> Result<HeaderValue, Error> {
+    let mut header = HeaderValue::from_str(value)
+        .map_err(|_| Error::new("`key` holds a line break or another control character"))?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+/// A reply that ended for a reason that is new to us may be incomplete, so it is not used.
+fn stopped(reason: &str) -> End {
+    End::Failed(format!("the model stopped for the reason {}", excerpt(reason)))
+}

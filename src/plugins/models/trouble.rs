@@ -1,0 +1,58 @@
+//! Which of a provider's errors are worth another try, and when.
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value as Json;
+
+use super::text;
+use crate::chat::End;
+use crate::program::Millis;
+
+/// Parts of the codes of a 429 that means "out of money" and not "too fast".
+const OUT_OF_MONEY: [&str; 4] =
+    ["spend_limit", "usage_limit", "insufficient_quota", "credit_balance"];
+/// Parts of the types of error, inside a stream, that pass.
+const PASSING: [&str; 6] =
+    ["overloaded", "api_error", "rate_limit", "timeout", "server_error", "unavailable"];
+
+pub fn of_status(status: StatusCode, headers: &HeaderMap, complaint: &Json) -> End {
+    let code = status.as_u16();
+    let mut why = format!("{code} {}", status.canonical_reason().unwrap_or_default());
+    why.truncate(why.trim_end().len());
+    if status.is_redirection() {
+        why += ", a redirect, which is not followed";
+    } else if let Some(message) = message(complaint) {
+        why = format!("{why}: {message}");
+    }
+    let passes = matches!(code, 408 | 409 | 429 | 500..) && !has_code(complaint, &OUT_OF_MONEY);
+    if passes { End::Busy { why, after: retry_after(headers) } } else { End::Failed(why) }
+}
+
+/// An error that came after the status 200.
+pub fn of_event(event: &Json) -> End {
+    let why = message(event).unwrap_or("an error in the stream").into();
+    let passes = has_code(event, &PASSING) && !has_code(event, &OUT_OF_MONEY);
+    if passes { End::Busy { why, after: None } } else { End::Failed(why) }
+}
+
+fn message(complaint: &Json) -> Option<&str> {
+    complaint["error"]["message"].as_str().or(complaint["error"].as_str())
+}
+
+fn has_code(complaint: &Json, parts: &[&str]) -> bool {
+    let error = &complaint["error"];
+    let codes = [&error["type"], &error["code"], &error["details"]["error_code"]].map(text);
+    codes.iter().any(|code| parts.iter().any(|part| code.contains(part)))
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Millis> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let number = |name| header(name)?.trim().parse().ok().filter(|n: &f64| (0.0..1e12).contains(n));
+    let date = || {
+        let parser = jiff::fmt::rfc2822::DateTimeParser::new();
+        let date = parser.parse_timestamp(header("retry-after")?).ok()?;
+        Some(date.duration_since(jiff::Timestamp::now()).as_millis_f64())
+    };
+    let seconds = || number("retry-after").map(|seconds| seconds * 1000.0);
+    number("retry-after-ms").or_else(seconds).or_else(date).map(|millis| millis.ceil() as Millis)
+}

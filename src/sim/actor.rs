@@ -1,0 +1,70 @@
+//! Plays a model's part for its mock: what the mock does becomes a reply, as a client would give.
+
+use crate::chat::{End, Message, Prompt, Reply, Said, Tokens, ToolCall, ToolResult};
+use crate::engine::CallId;
+use crate::payload::{from_json, from_text};
+use crate::program::{Action, ActionId, Program};
+use crate::value::{Text, Type, Value};
+
+/// A mock has no tokenizer, so it is charged by this rule of thumb.
+const BYTES_PER_TOKEN: usize = 4;
+
+/// The mock's arguments: the question and the system prompt.
+pub fn cue(prompt: &Prompt) -> Vec<Value> {
+    let question = match prompt.messages.first() {
+        Some(Message::User(question)) => question.clone(),
+        _ => Text::new(),
+    };
+    vec![Value::Text(question), Value::Text(prompt.system.clone())]
+}
+
+/// The mock has returned. Text is what the model says, and any other value is said as JSON.
+pub fn say(prompt: &Prompt, value: Value) -> Value {
+    let text = match value {
+        Value::Unknown => return value,
+        Value::Text(text) => text,
+        value => value.to_json_text().into(),
+    };
+    reply(prompt, Said { text, ..Said::default() })
+}
+
+/// The mock has called an action, and waits on `call`.
+pub fn use_tool(
+    program: &Program,
+    prompt: &Prompt,
+    call: CallId,
+    action: ActionId,
+    args: Vec<Value>,
+) -> Value {
+    let (name, params) = match prompt.form.tools.iter().find(|tool| tool.action == action) {
+        Some(tool) => (&tool.name, &tool.params),
+        None => (&program.actions[action].item.name, &program.actions[action].params),
+    };
+    let arguments = Value::record(params.iter().map(|(name, _)| name).zip(args)).to_json_text();
+    let call =
+        ToolCall { id: call.0.to_string().into(), name: name.clone(), arguments: arguments.into() };
+    reply(prompt, Said { calls: vec![call], ..Said::default() })
+}
+
+/// The tool's result that a request brings, and the call on which a mock waits for it.
+pub fn awaited(prompt: &Prompt) -> Option<(CallId, &ToolResult)> {
+    let Message::Results(results) = prompt.messages.last()? else { return None };
+    let result = results.first()?;
+    Some((CallId(result.id.parse().ok()?), result))
+}
+
+pub fn read_result(tool: &Action, result: &ToolResult) -> Result<Value, Text> {
+    match &tool.returns {
+        _ if result.is_error => Err(result.text.clone()),
+        ty @ (Type::Time | Type::Timestamp) => Ok(from_json(&result.text, ty)?),
+        ty => Ok(from_text(&result.text, ty)?),
+    }
+}
+
+fn reply(prompt: &Prompt, said: Said) -> Value {
+    let count = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+    let output = count(said.size());
+    let end = if output > prompt.max_tokens { End::Cut } else { End::Said(said) };
+    let tokens = Tokens { input: count(prompt.size()), output: output.min(prompt.max_tokens) };
+    Reply { end, tokens: Some(tokens) }.to_answer()
+}
