@@ -204,7 +204,9 @@ impl Checker<'_> {
                 ),
                 _ => error,
             },
-            (Ty::Float, Ty::Int) => error.help("`round`, `floor` and `ceil` give an `int`"),
+            (Ty::Float, Ty::Int) => {
+                error.help("use `round`, `floor` or `ceil`, or declare what takes it as a `float`")
+            }
             (Ty::Text, Ty::Enum(members)) => {
                 let member = text.trim_matches('"');
                 match members.members.iter().any(|known| known == member) {
