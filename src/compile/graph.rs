@@ -22,7 +22,7 @@ pub struct Graph {
     pub operator_of: FxHashMap<SignalId, OperatorId>,
     /// The nodes that any change of a slot concerns.
     pub readers: Lists<Slot, NodeId>,
-    /// The nodes that only compare a sense with a constant, in the order of those constants.
+    /// The nodes that only compare a sense with a constant, by the number from which the answer differs.
     pub thresholds: Lists<SenseId, (f64, NodeId)>,
     /// The nodes that care about every reading, even one that changes nothing.
     pub listeners: Lists<SenseId, NodeId>,
@@ -44,8 +44,13 @@ pub struct Node {
 /// How a node finds its value.
 #[derive(Debug, Clone, Copy)]
 pub enum Work {
-    /// A range of [`Formulas::code`].
-    Formula(u32, u32),
+    /// A part of [`Formulas::code`]. So many nodes after this one are `alike`: they have its
+    /// shape, their code follows its own, and none of them reads another.
+    Formula {
+        start: u32,
+        length: u8,
+        alike: u8,
+    },
     Tree(TreeId),
     Operator(OperatorId),
     Calendar,
@@ -60,6 +65,9 @@ pub enum Role {
     Value,
     /// Nothing.
     Memory,
+    /// The `when` of a rule that only holds outputs.
+    Holds(RuleId),
+    /// That of any other.
     When(RuleId),
     /// A held value, or an `only_if`.
     Output(OutputId),
@@ -78,6 +86,10 @@ pub struct Tree {
 pub struct Operator {
     pub signal: SignalId,
     pub node: NodeId,
+    /// Its own slot and those of its first two operands, at hand for the commonest operators.
+    pub slots: [Slot; 3],
+    /// The first operand's sense, if it has just one.
+    pub only_sense: Option<SenseId>,
     /// In the order of [`SignalKind::operands`](crate::program::SignalKind::operands).
     pub operands: Vec<Operand>,
     /// Where a fusion leaves its confidence.
@@ -98,6 +110,6 @@ pub struct Operand {
 pub struct RuleSlots {
     /// There is none for a rule that is switched off or `on` an event.
     pub when: Option<Slot>,
-    /// For each hold, where its value is unless it is constant.
-    pub holds: Vec<Option<Slot>>,
+    /// For each hold, where its value is.
+    pub holds: Vec<Slot>,
 }

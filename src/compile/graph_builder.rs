@@ -1,7 +1,5 @@
 //! Builds the dependency graph of a program.
 
-use petgraph::algo::toposort;
-use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::WaitId;
@@ -11,30 +9,17 @@ use super::graph::{
 };
 use super::lists::Lists;
 use super::motion::Motion;
+use super::order::{Draft, Inputs, in_order, sorted};
 use super::slots::{Kind, Layout, Slot};
 use crate::program::{
-    Builtin, Expr, ExprKind, Id, Live, Origin, Period, Program, Rule, RuleId, SenseId, SignalId,
-    SignalKind, Table,
+    BinaryOp, Builtin, Expr, ExprKind, Id, Live, Origin, Period, Program, Rule, RuleId, SenseId,
+    SignalId, SignalKind, Table,
 };
 use crate::value::Value;
 
 /// A moving `let` that would be larger than this when written out is sampled each second instead.
 const LARGEST_INLINED: usize = 256;
 const CALENDAR: [Live; 4] = [Live::Clock, Live::Now, Live::Today, Live::SunUp];
-
-/// A node before it has its place in the order.
-struct Draft {
-    node: Node,
-    writes: Vec<Slot>,
-    inputs: Inputs,
-}
-
-#[derive(Default)]
-struct Inputs {
-    reads: Vec<Slot>,
-    thresholds: Vec<(SenseId, f64)>,
-    listens: Vec<SenseId>,
-}
 
 struct Builder<'a> {
     program: &'a Program,
@@ -78,8 +63,8 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>) -> Graph {
     builder.add_calendar();
     let waits = waits.map(|condition| builder.motion().wakes(condition));
 
-    let Builder { layout, formulas, drafts, trees, mut operators, .. } = builder;
-    let drafts = in_order(drafts, layout.kinds.len());
+    let Builder { layout, mut formulas, drafts, trees, mut operators, .. } = builder;
+    let drafts = in_order(drafts, layout.kinds.len(), &mut formulas.code);
     let inputs = || drafts.entries().map(|(id, draft)| (id, &draft.inputs));
     let readers = inputs().flat_map(|(id, of)| of.reads.iter().map(move |&slot| (slot, id)));
     let listeners = inputs().flat_map(|(id, of)| of.listens.iter().map(move |&sense| (sense, id)));
@@ -111,34 +96,6 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>) -> Graph {
         waits,
         calendar,
     }
-}
-
-/// The numbers below `count`, with the first of each pair before the second.
-pub fn sorted(count: usize, pairs: impl IntoIterator<Item = (usize, usize)>) -> Vec<usize> {
-    // Backwards, because the search then leaves unrelated numbers in rising order.
-    let node = |index: usize| NodeIndex::<u32>::new(count - 1 - index);
-    let mut graph = DiGraph::<(), ()>::with_capacity(count, count);
-    (0..count).for_each(|_| _ = graph.add_node(()));
-    graph.extend_with_edges(pairs.into_iter().map(|(first, second)| (node(first), node(second))));
-    match toposort(&graph, None) {
-        Ok(order) => order.into_iter().map(|node| count - 1 - node.index()).collect(),
-        // The checker refuses cycles.
-        Err(_) => (0..count).collect(),
-    }
-}
-
-fn in_order(drafts: Vec<Draft>, slots: usize) -> Table<NodeId, Draft> {
-    let mut writers = vec![None; slots];
-    for (index, draft) in drafts.iter().enumerate() {
-        draft.writes.iter().for_each(|slot| writers[slot.index()] = Some(index));
-    }
-    let writers = &writers;
-    let pairs = drafts.iter().enumerate().flat_map(|(reader, draft)| {
-        draft.inputs.reads.iter().filter_map(move |slot| Some((writers[slot.index()]?, reader)))
-    });
-    let order = sorted(drafts.len(), pairs);
-    let mut drafts: Vec<_> = drafts.into_iter().map(Some).collect();
-    order.into_iter().filter_map(|index| drafts[index].take()).collect()
 }
 
 /// What an expression reads, through the signals that `enter` lets it look inside.
@@ -239,7 +196,11 @@ impl Builder<'_> {
         }
         let confidence = fuses.then(|| self.layout.kinds.push(Number));
         self.fusion_confidences.extend(confidence.map(|slot| (signal, slot)));
-        let operator = Operator { signal, node: NodeId::default(), operands, confidence };
+        let operand = |index| operands.get(index).map_or(slot, |operand: &Operand| operand.slot);
+        let only_sense =
+            operands.first().filter(|first| first.senses.len() == 1).map(|first| first.senses[0]);
+        let (node, slots) = (NodeId::default(), [slot, operand(0), operand(1)]);
+        let operator = Operator { signal, node, slots, only_sense, operands, confidence };
         let node =
             Node { work: Work::Operator(self.operators.push(operator)), role: Role::Memory, slot };
         self.drafts.push(Draft {
@@ -274,13 +235,23 @@ impl Builder<'_> {
             return RuleSlots::default();
         }
         let always = Expr::constant(true, rule.item.span);
-        let when = self.add(rule.when.as_ref().unwrap_or(&always), Kind::Truth, Role::When(id));
-        let active = self.layout.slot(Live::Active(id));
+        let (condition, active) =
+            (rule.when.as_ref().unwrap_or(&always), self.layout.slot(Live::Active(id)));
+        let when = if rule.is_reflex() { self.layout.kinds.push(Kind::Truth) } else { active };
+        self.add_at(
+            when,
+            condition,
+            if rule.only_holds() { Role::Holds(id) } else { Role::When(id) },
+        );
         self.drafts.last_mut().into_iter().for_each(|draft| draft.writes.push(active));
-        let holds = rule.holds.iter().map(|hold| {
-            let kind = Kind::of(&self.program.outputs[hold.output].ty);
-            let varies = hold.value.as_constant().is_none();
-            varies.then(|| self.add(&hold.value, kind, Role::Output(hold.output)))
+        let holds = rule.holds.iter().map(|hold| match hold.value.as_constant() {
+            Some(&Value::Float(number)) => self.formulas.constant(number, &mut self.layout),
+            Some(&Value::Bool(truth)) => self.formulas.constant(truth.into(), &mut self.layout),
+            _ => self.add(
+                &hold.value,
+                Kind::of(&self.program.outputs[hold.output].ty),
+                Role::Output(hold.output),
+            ),
         });
         RuleSlots { when: Some(when), holds: holds.collect() }
     }
@@ -306,8 +277,12 @@ impl Builder<'_> {
     }
 
     fn add_at(&mut self, slot: Slot, expr: &Expr, role: Role) {
-        let work = match self.formulas.add(expr, self.layout.kinds[slot], &mut self.layout) {
-            Some((start, end)) => Work::Formula(start, end),
+        let kind = match self.layout.kinds[slot] {
+            Kind::Flag => Kind::Truth,
+            kind => kind,
+        };
+        let work = match self.formulas.add(expr, kind, &mut self.layout) {
+            Some((start, length)) => Work::Formula { start, length, alike: 0 },
             None => {
                 let tree = Tree { expr: expr.clone(), wakes: self.motion().wakes(expr) };
                 Work::Tree(self.trees.push(tree))
@@ -337,7 +312,7 @@ impl Builder<'_> {
         }
     }
 
-    /// The sense that an expression tests, and the only values at which the answer can change.
+    /// The sense that an expression tests, and the only numbers from which the answer can differ.
     fn thresholds(&self, expr: &Expr) -> Option<(SenseId, [f64; 2])> {
         let sense = |expr: &Expr| match expr.kind {
             ExprKind::Live(live @ Live::Sense(id)) if self.layout.kind(live) == Kind::Number => {
@@ -346,13 +321,23 @@ impl Builder<'_> {
             _ => None,
         };
         let number = |expr: &Expr| expr.as_constant()?.as_float();
-        let test = |x, low, high| Some((sense(x)?, [number(low)?, number(high)?]));
+        let test = |x, limit, op| {
+            let (at, above) = (number(limit)?, number(limit)?.next_up());
+            let edges = match op {
+                BinaryOp::Less | BinaryOp::GreaterOrEqual => [at, at],
+                BinaryOp::Greater | BinaryOp::LessOrEqual => [above, above],
+                _ => [at, above],
+            };
+            Some((sense(x)?, edges))
+        };
         match &expr.kind {
             ExprKind::Binary(op, sides) if op.is_comparison() => {
                 let [a, b] = &**sides;
-                test(a, b, b).or_else(|| test(b, a, a))
+                test(a, b, *op).or_else(|| test(b, a, BinaryOp::Equal))
             }
-            ExprKind::Between(parts) => test(&parts[0], &parts[1], &parts[2]),
+            ExprKind::Between(parts) => {
+                Some((sense(&parts[0])?, [number(&parts[1])?, number(&parts[2])?.next_up()]))
+            }
             ExprKind::Builtin(Builtin::Known, args) => {
                 Some((sense(args.first()?)?, [f64::INFINITY; 2]))
             }

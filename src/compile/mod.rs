@@ -9,20 +9,21 @@ mod graph_builder;
 pub(crate) mod lists;
 pub(crate) mod motion;
 pub(crate) mod names;
+mod order;
 pub(crate) mod outputs;
-mod senses;
+pub(crate) mod senses;
 pub(crate) mod slots;
 pub(crate) mod starters;
 
 pub use names::Named;
 
-use crate::program::{ActionId, EventId, OutputId, Program, RuleId, SenseId, Table};
+use crate::program::{ActionId, EventId, OutputId, Program, RuleId, Table};
 use code::Code;
 use graph::Graph;
 use lists::Lists;
 use names::Names;
 use outputs::Outputs;
-use senses::SensePlan;
+use senses::Senses;
 use starters::{Starter, StarterId};
 
 /// A program that is ready to run. Any number of engines can share one.
@@ -32,11 +33,10 @@ pub struct Compiled {
     pub(crate) names: Names,
     pub(crate) graph: Graph,
     pub(crate) code: Table<ActionId, Code>,
-    pub(crate) senses: Table<SenseId, SensePlan>,
+    pub(crate) senses: Senses,
     pub(crate) outputs: Outputs,
     pub(crate) starters: Table<StarterId, Starter>,
-    /// Whether each rule is an instinct with no action, which needs no memory.
-    pub(crate) only_holds: Table<RuleId, bool>,
+
     /// The rules that are `on` each event.
     pub(crate) listeners: Lists<EventId, RuleId>,
 }
@@ -55,10 +55,10 @@ impl Compiled {
             .flat_map(|(id, rule)| rule.on.iter().map(move |&event| (event, id)));
         Self {
             names: Names::new(&program),
-            senses: senses::plans(&program, &graph),
+            senses: Senses::new(&program, &graph),
             outputs: Outputs::new(&program, &graph),
             starters: starters::starters(&program, &resources),
-            only_holds: program.rules.map(|rule| rule.action.is_none() && !rule.is_reflex()),
+
             listeners: Lists::new(program.events.len(), listening),
             graph,
             code,

@@ -3,9 +3,10 @@
 use petgraph::unionfind::UnionFind;
 
 use super::graph::Graph;
-use super::graph_builder::{leaves, sorted};
+use super::graph_builder::leaves;
 use super::lists::Lists;
-use super::slots::Slot;
+use super::order::sorted;
+use super::slots::{Kind, Slot};
 use crate::program::{
     Id, Live, Output, OutputId, Program, REFLEX_PRIORITY, Refresh, RuleId, SAFETY_PRIORITY, Table,
     ids,
@@ -37,13 +38,7 @@ pub struct RuleHold {
     pub when: Slot,
     pub active: Slot,
     pub is_guard: bool,
-    pub value: Held,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Held {
-    Constant(Value),
-    Slot(Slot),
+    pub value: Slot,
 }
 
 #[derive(Debug)]
@@ -51,7 +46,10 @@ pub struct OutputPlan {
     /// Its place among all outputs by name.
     pub place: Place,
     pub slot: Slot,
+    pub kind: Kind,
     pub safe: Value,
+    /// The safe value as a slot would hold it, if it is a number or a condition and has no group.
+    pub plain_safe: Option<f64>,
     /// An output with no limit, tie or `refresh` clause has no group, and simply follows its holder.
     pub group: Option<GroupId>,
     /// Whether a restart needs its last value.
@@ -106,7 +104,14 @@ impl Outputs {
             OutputPlan {
                 place: places[id],
                 slot,
+                kind: Kind::of(&output.ty),
                 safe: output.safe.clone(),
+                plain_safe: match output.safe {
+                    _ if grouped[id] => None,
+                    Value::Float(number) => Some(number),
+                    Value::Bool(truth) => Some(truth.into()),
+                    _ => None,
+                },
                 group: group(id),
                 is_saved,
             }
@@ -152,15 +157,14 @@ fn holds(program: &Program, graph: &Graph) -> Vec<(OutputId, RuleHold)> {
         let slots = &graph.rules[id];
         let Some(when) = slots.when else { continue };
         for (hold, slot) in rule.holds.iter().zip(&slots.holds).rev() {
-            let constant = hold.value.as_constant();
-            let holds_safe = constant == Some(&program.outputs[hold.output].safe);
+            let holds_safe = hold.value.as_constant() == Some(&program.outputs[hold.output].safe);
             let rule_hold = RuleHold {
                 rule: id,
                 rank: Rank::of(rule.priority),
                 when,
                 active: graph.layout.slot(Live::Active(id)),
                 is_guard: holds_safe && rule.priority >= SAFETY_PRIORITY,
-                value: slot.map_or(Held::Constant(constant.cloned().into()), Held::Slot),
+                value: *slot,
             };
             holds.push((hold.output, rule_hold));
         }

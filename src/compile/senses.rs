@@ -1,30 +1,75 @@
 //! What a reading has to do, packed for the engine's hottest path.
 
-use super::graph::Graph;
+use super::graph::{Graph, NodeId};
+use super::lists::Lists;
 use super::slots::Slot;
 use crate::program::{Millis, Program, SenseId, Table};
 
-#[derive(Debug)]
-pub struct SensePlan {
-    /// The open interval of good readings.
-    pub valid: (f64, f64),
-    pub stale: Option<Millis>,
-    /// Whether anything cares about readings that change nothing.
-    pub is_listened_to: bool,
-    /// Whether it is only ever compared with constants.
-    pub has_band: bool,
+/// A number at which a comparison changes: it has one answer below, and another from there up.
+#[derive(Debug, Clone, Copy)]
+pub struct Edge {
+    pub at: f64,
+    /// There is none at the ends of a sense's valid range.
+    pub node: Option<NodeId>,
 }
 
-pub fn plans(program: &Program, graph: &Graph) -> Table<SenseId, SensePlan> {
-    let plans = program.senses.entries().map(|(id, sense)| {
-        let is_listened_to = !graph.listeners[id].is_empty();
-        let valid = sense.decoding.valid.map(|(low, high)| (low.next_down(), high.next_up()));
-        SensePlan {
-            valid: valid.unwrap_or((f64::NEG_INFINITY, f64::INFINITY)),
-            stale: sense.stale,
-            is_listened_to,
-            has_band: !is_listened_to && graph.readers[Slot(id.0)].is_empty(),
+/// Some of 64 neighbouring nodes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct NodeBits {
+    pub word: u32,
+    pub bits: u64,
+}
+
+#[derive(Debug)]
+pub struct SensePlan {
+    /// Its part of [`Senses::edges`], from the lowest good reading to the first bad one above.
+    pub edges: (usize, usize),
+    pub stale: Option<Millis>,
+}
+
+#[derive(Debug)]
+pub struct Senses {
+    pub plans: Table<SenseId, SensePlan>,
+    /// It begins with two ends, between which every sense that is unknown lies.
+    pub edges: Vec<Edge>,
+    /// The nodes that any reading may concern, because they do more than compare it with a constant.
+    pub followers: Lists<SenseId, NodeBits>,
+}
+
+impl Senses {
+    pub fn new(program: &Program, graph: &Graph) -> Self {
+        let end = |at| Edge { at, node: None };
+        let (mut edges, mut followers) = (vec![end(0.0); 2], Vec::new());
+        let plans = program.senses.entries().map(|(id, sense)| {
+            let (low, high) = sense.decoding.valid.unwrap_or((f64::MIN, f64::MAX));
+            let inside = graph.thresholds[id].iter().filter(|(at, _)| low < *at && *at <= high);
+            let first = edges.len();
+            edges.push(end(low));
+            edges.extend(inside.map(|&(at, node)| Edge { at, node: Some(node) }));
+            edges.push(end(high.next_up()));
+
+            let mut nodes = [&graph.readers[Slot(id.0)], &graph.listeners[id]].concat();
+            nodes.sort();
+            followers.extend(nodes.chunk_by(|a, b| a.0 / 64 == b.0 / 64).map(|nodes| {
+                let bits = nodes.iter().fold(0, |bits, node| bits | 1 << (node.0 % 64));
+                (id, NodeBits { word: nodes[0].0 / 64, bits })
+            }));
+            SensePlan { edges: (first, edges.len()), stale: sense.stale }
+        });
+        Self {
+            plans: plans.collect(),
+            followers: Lists::new(program.senses.len(), followers),
+            edges,
         }
-    });
-    plans.collect()
+    }
+
+    pub fn edges_of(&self, sense: SenseId) -> &[Edge] {
+        let (first, end) = self.plans[sense].edges;
+        &self.edges[first..end]
+    }
+
+    pub fn is_valid(&self, sense: SenseId, number: f64) -> bool {
+        let edges = self.edges_of(sense);
+        (edges[0].at..edges[edges.len() - 1].at).contains(&number)
+    }
 }

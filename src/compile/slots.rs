@@ -17,6 +17,8 @@ pub enum Kind {
     Number,
     /// [`FALSE`], [`UNKNOWN`] or [`TRUE`].
     Truth,
+    /// A `Truth` that reads as false unless it is true, so that an instinct's `when` is its `active`.
+    Flag,
     /// Any [`Value`](crate::value::Value).
     Other,
     /// Changes on its own, so it is worked out from the time whenever it is read.
@@ -80,7 +82,7 @@ impl Layout {
             output: add(program.outputs.iter().map(|output| Kind::of(&output.ty)).collect()),
             signal: add(signals.collect()),
             occurring: add(truths(program.events.len())),
-            active: add(truths(program.rules.len())),
+            active: add(vec![Kind::Flag; program.rules.len()]),
             running: add(truths(program.actions.len())),
             runs: add(vec![Kind::Other; program.actions.len()]),
             age: add(vec![Kind::Moving; program.senses.len()]),

@@ -1,6 +1,7 @@
 //! Whatever can start a run: each rule, and the host for each action.
 
-use super::graph_builder::{senses, sorted};
+use super::graph_builder::senses;
+use super::order::sorted;
 use crate::program::{
     ActionId, ActionKind, GOAL_PRIORITY, Id, Millis, Program, REFLEX_PRIORITY, ResourceId, Rule,
     RuleId, SenseId, Strategy, Table, ids,

@@ -1,5 +1,7 @@
 //! All that changes as a program runs. Each sibling module looks after its own part of it.
 
+use std::ops::{Deref, DerefMut};
+
 use jiff::tz::TimeZone;
 
 use super::calendar::Calendar;
@@ -25,6 +27,8 @@ use crate::value::Value;
 
 pub struct Machine {
     pub now: Millis,
+    /// Nothing has happened since the last step, but perhaps readings that concern nobody.
+    pub is_at_rest: bool,
     pub values: Values,
     pub timers: Timers,
     pub effects: Vec<Effect>,
@@ -59,6 +63,7 @@ impl Machine {
         let zone = site.or(setup.zone).unwrap_or(TimeZone::UTC);
         let mut machine = Self {
             now: 0,
+            is_at_rest: false,
             values: Values::new(compiled, setup.variables),
             timers: Timers::default(),
             effects: Vec::new(),
@@ -139,5 +144,38 @@ impl Machine {
     pub fn draw(&self, salt: u32) -> f64 {
         let mix = |seed: u64| fastrand::Rng::with_seed(seed).u64(..);
         fastrand::Rng::with_seed(mix(mix(self.seed) ^ self.issued) ^ u64::from(salt)).f64()
+    }
+}
+
+/// A machine that any change takes out of its rest, so that no new input can forget to.
+pub struct Watched(Machine);
+
+impl Watched {
+    /// For what looks after `is_at_rest` itself, or gives the next step nothing to do.
+    #[inline(always)]
+    pub fn quietly(&mut self) -> &mut Machine {
+        &mut self.0
+    }
+}
+
+impl From<Machine> for Watched {
+    fn from(machine: Machine) -> Self {
+        Self(machine)
+    }
+}
+
+impl Deref for Watched {
+    type Target = Machine;
+
+    #[inline]
+    fn deref(&self) -> &Machine {
+        &self.0
+    }
+}
+
+impl DerefMut for Watched {
+    fn deref_mut(&mut self) -> &mut Machine {
+        self.0.is_at_rest = false;
+        &mut self.0
     }
 }

@@ -22,11 +22,30 @@ impl<I: Id> Marks<I> {
         Self { words: vec![0; words], summary: vec![0; words.div_ceil(64)], id: PhantomData }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, id: I) {
-        let index = id.index();
-        self.words[index / 64] |= 1 << (index % 64);
-        self.summary[index / 4096] |= 1 << (index / 64 % 64);
+        self.insert_word(id.index() / 64, 1 << (id.index() % 64));
+    }
+
+    /// Inserts some of the ids from `64 * word` on.
+    #[inline(always)]
+    pub fn insert_word(&mut self, word: usize, bits: u64) {
+        self.words[word] |= bits;
+        self.summary[word / 64] |= 1 << (word % 64);
+    }
+
+    /// How many ids follow `last` without a break, among the same 64.
+    #[inline(always)]
+    pub fn count_next(&self, last: I) -> usize {
+        (self.words[last.index() / 64] >> (last.index() % 64) >> 1).trailing_ones() as usize
+    }
+
+    /// Removes up to `most` of those, and counts them.
+    #[inline(always)]
+    pub fn take_next(&mut self, last: I, most: usize) -> usize {
+        let count = self.count_next(last).min(most);
+        self.words[last.index() / 64] &= !(((1 << count) - 1) << (last.index() % 64) << 1);
+        count
     }
 
     #[inline]
@@ -41,7 +60,7 @@ impl<I: Id> Marks<I> {
     }
 
     /// Removes the lowest id. During a pass, only ids above the last one may be added.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, cursor: &mut Cursor) -> Option<I> {
         loop {
             let word = &mut self.words[cursor.0];

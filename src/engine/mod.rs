@@ -40,7 +40,7 @@ use crate::program::{
     Variable,
 };
 use crate::value::{Text, Value};
-use machine::Machine;
+use machine::{Machine, Watched};
 use stop::Phase;
 
 /// What an engine needs to know of the world it starts in.
@@ -62,7 +62,7 @@ pub struct Setup {
 /// [`next_deadline`](Self::next_deadline). Ids are good only for the program that they came from.
 pub struct Engine {
     compiled: Arc<Compiled>,
-    machine: Machine,
+    machine: Watched,
 }
 
 macro_rules! lookups {
@@ -78,7 +78,7 @@ macro_rules! lookups {
 impl Engine {
     /// At time 0. Its first [`step`](Self::step) is the program's start.
     pub fn new(compiled: Arc<Compiled>, setup: Setup) -> Self {
-        Self { machine: Machine::start(&compiled, setup), compiled }
+        Self { machine: Machine::start(&compiled, setup).into(), compiled }
     }
 
     pub fn compiled(&self) -> &Arc<Compiled> {
@@ -106,22 +106,19 @@ impl Engine {
     /// Deadlines at `time` wait for [`step`](Self::step), so that readings come first.
     #[inline]
     pub fn advance(&mut self, time: Millis) {
-        self.machine.advance(&self.compiled, time);
+        self.machine.quietly().advance(&self.compiled, time);
     }
 
     /// A decoded reading, in the sense's own unit. Unknown, or outside `valid`, is a bad one.
     #[inline]
     pub fn give(&mut self, sense: SenseId, value: impl Into<Value>) {
-        match value.into() {
-            Value::Float(number) => self.give_number(sense, number),
-            value => self.machine.give(&self.compiled, sense, value),
-        }
+        self.machine.quietly().give(&self.compiled, sense, value.into());
     }
 
     /// The quickest way to [`give`](Self::give) a float, a quantity or a duration.
-    #[inline]
+    #[inline(always)]
     pub fn give_number(&mut self, sense: SenseId, number: f64) {
-        self.machine.give_number(&self.compiled, sense, number);
+        self.machine.quietly().give_number(&self.compiled, sense, number);
     }
 
     /// An occurrence from outside. One without a value takes [`Value::Unknown`].
@@ -132,17 +129,17 @@ impl Engine {
     /// Takes what was given since the last step, with the timers that are due, as one step.
     #[inline]
     pub fn step(&mut self) {
-        self.machine.step(&self.compiled);
+        self.machine.quietly().step(&self.compiled);
     }
 
     #[inline]
     pub fn effects(&mut self) -> std::vec::Drain<'_, Effect> {
-        self.machine.effects.drain(..)
+        self.machine.quietly().effects.drain(..)
     }
 
     /// When to advance and step if no input comes first.
     pub fn next_deadline(&mut self) -> Option<Millis> {
-        self.machine.timers.next(Millis::MAX)
+        self.machine.quietly().timers.next(Millis::MAX)
     }
 
     /// Whether a run is in the middle of a long computation. Call [`work`](Self::work) until it is
@@ -153,7 +150,7 @@ impl Engine {
 
     /// Goes on with that computation for about a microsecond.
     pub fn work(&mut self) {
-        self.machine.work(&self.compiled);
+        self.machine.quietly().work(&self.compiled);
     }
 }
 
@@ -261,7 +258,7 @@ impl Engine {
         saved: &Saved,
         down: Millis,
     ) -> Result<Self, RestoreError> {
-        Ok(Self { machine: Machine::restore(&compiled, setup, saved, down)?, compiled })
+        Ok(Self { machine: Machine::restore(&compiled, setup, saved, down)?.into(), compiled })
     }
 
     /// Carries on from a [`snapshot`](Self::snapshot) with no start and no gap: exactly, under the
@@ -272,7 +269,7 @@ impl Engine {
         setup: Setup,
         snapshot: &Saved,
     ) -> Result<Self, RestoreError> {
-        Ok(Self { machine: Machine::resume(&compiled, setup, snapshot)?, compiled })
+        Ok(Self { machine: Machine::resume(&compiled, setup, snapshot)?.into(), compiled })
     }
 
     /// All that survives a restart.
@@ -299,7 +296,7 @@ impl Engine {
     /// What has changed in [`save`](Self::save) since last time, to apply in order: the clock
     /// always, and windows only if asked. The first time it is everything, and deletes what has no owner any more.
     pub fn take_changes(&mut self, windows: bool) -> Vec<Change> {
-        self.machine.take_changes(&self.compiled, windows)
+        self.machine.quietly().take_changes(&self.compiled, windows)
     }
 
     /// Interrupts the runs whose code differs in `next`. True once none is left, so that a

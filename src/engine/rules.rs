@@ -84,18 +84,8 @@ impl Machine {
         self.values.numbers[compiled.graph.layout.slot(Live::Active(rule))] == TRUE
     }
 
-    #[inline]
-    pub(super) fn rule_changed(&mut self, compiled: &Compiled, rule: RuleId, when: f64) {
-        let only_holds = compiled.only_holds[rule];
-        let is_active = if only_holds { when == TRUE } else { self.follow(compiled, rule, when) };
-        let slot = compiled.graph.layout.slot(Live::Active(rule));
-        self.values.numbers[slot] = f64::from(is_active);
-        self.values.touch(compiled, slot);
-        self.outputs.unresolved.extend(&compiled.outputs.held_by[rule]);
-    }
-
-    /// Follows the `when` of a reflex, or of a rule with an action. Gives whether it is active.
-    fn follow(&mut self, compiled: &Compiled, id: RuleId, when: f64) -> bool {
+    /// Follows the `when` of a reflex, or of a rule with an action.
+    pub(super) fn rule_changed(&mut self, compiled: &Compiled, id: RuleId, when: f64) {
         let (rule, starter) = (&compiled.program.rules[id], StarterId::of_rule(id));
         let state = &mut self.starters[starter];
         let before = (state.is_active, state.has_fired, state.queue.len());
@@ -106,6 +96,7 @@ impl Machine {
             state.queue.retain(|start| outlives_its_condition(rule, start));
         }
         if rule.is_reflex() {
+            self.values.set_live(compiled, Live::Active(id), is_active);
             state.sight = match state.sight {
                 _ if when != UNKNOWN => Sight::Sees,
                 Sight::Starting => Sight::Blind { report_at: self.now + BLIND_AT_START },
@@ -124,7 +115,7 @@ impl Machine {
         }
         self.fire_if_armed(compiled, id);
         self.contest.review(starter);
-        is_active
+        self.outputs.unresolved.extend(&compiled.outputs.held_by[id]);
     }
 
     fn fire_if_armed(&mut self, compiled: &Compiled, id: RuleId) {

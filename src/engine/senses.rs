@@ -9,18 +9,22 @@ use crate::program::eval::World;
 use crate::program::{Id, Live, Millis, Part, SenseId};
 use crate::value::Value;
 
-/// The open interval in which a sense's next reading changes nothing but the sense itself.
+/// The readings, from `low` up to `high`, at which no comparison of a sense with a constant changes.
 #[derive(Debug, Clone, Copy)]
 pub struct Band {
     low: f64,
     high: f64,
     /// The time of the latest reading.
     seen: Millis,
+    /// Which of all the edges `high` is.
+    edge: u32,
+    is_followed: bool,
 }
 
 impl Default for Band {
+    /// That of an unknown sense, which no reading is in.
     fn default() -> Self {
-        Self { low: 0.0, high: 0.0, seen: NEVER }
+        Self { low: 0.0, high: 0.0, seen: NEVER, edge: 1, is_followed: false }
     }
 }
 
@@ -31,99 +35,110 @@ impl Band {
 }
 
 impl Machine {
-    #[inline]
+    #[inline(always)]
     pub(super) fn give_number(&mut self, compiled: &Compiled, sense: SenseId, number: f64) {
         let band = &mut self.values.bands[sense];
-        if (band.low < number) & (number < band.high) {
-            band.seen = self.now;
-            self.values.numbers[Slot(sense.0)] = number;
-        } else {
-            self.cross(compiled, sense, number);
+        if !(band.low..band.high).contains(&number) {
+            return self.cross(compiled, sense, number);
+        }
+        band.seen = self.now;
+        self.values.numbers[Slot(sense.0)] = number;
+        if band.is_followed {
+            self.tell_followers(compiled, sense);
         }
     }
 
-    pub(super) fn give(&mut self, compiled: &Compiled, sense: SenseId, value: Value) {
-        if compiled.graph.layout.kinds[Slot(sense.0)] == Kind::Number {
-            return self.give_number(compiled, sense, value.as_float().unwrap_or(f64::NAN));
-        }
-        let (low, high) = compiled.senses[sense].valid;
-        let is_valid = value.as_float().is_none_or(|number| low < number && number < high);
-        let value = if is_valid { value } else { Value::Unknown };
-        self.values.set(compiled, Slot(sense.0), &value);
-        self.note_reading(compiled, sense);
-    }
-
+    /// Moves the band past one edge at a time, and marks the comparison at each.
     #[inline(never)]
     fn cross(&mut self, compiled: &Compiled, sense: SenseId, number: f64) {
-        let (low, high) = compiled.senses[sense].valid;
-        let is_valid = (low < number) & (number < high);
-        self.move_number(compiled, sense, if is_valid { number } else { f64::NAN });
-        self.note_reading(compiled, sense);
-    }
-
-    /// Stores a number, marks the comparisons that it may have changed, and finds its new band.
-    #[inline(always)]
-    fn move_number(&mut self, compiled: &Compiled, sense: SenseId, new: f64) {
-        let (plan, values) = (&compiled.senses[sense], &mut self.values);
-        let old = values.numbers[Slot(sense.0)];
-        values.set_number(compiled, Slot(sense.0), new);
-        let thresholds = &compiled.graph.thresholds[sense];
-        let band = &mut values.bands[sense];
-        if new.is_nan() {
-            (band.low, band.high) = (0.0, 0.0);
-            return thresholds.iter().for_each(|&(_, node)| values.dirty.insert(node));
+        let (band, edges) = (&mut self.values.bands[sense], &compiled.senses.edges[..]);
+        self.is_at_rest = false;
+        while !(band.low..band.high).contains(&number) {
+            let rising = u32::from(number >= band.high);
+            let Some(node) = edges[(band.edge + rising - 1) as usize].node else {
+                return self.give_afresh(compiled, sense, number.into());
+            };
+            self.values.dirty.insert(node);
+            band.edge = band.edge + 2 * rising - 1;
+            (band.low, band.high) =
+                (edges[band.edge as usize - 1].at, edges[band.edge as usize].at);
         }
-        let above = thresholds.partition_point(|&(at, _)| at < new);
-        if plan.has_band {
-            let edge = |index: usize| thresholds.get(index).map(|&(at, _)| at);
-            let (low, high) = plan.valid;
-            band.low = edge(above.wrapping_sub(1)).map_or(low, |at| at.max(low));
-            band.high = edge(above).map_or(high, |at| at.min(high));
-            if band.high == new {
-                band.low = new;
-            }
+        band.seen = self.now;
+        self.values.numbers[Slot(sense.0)] = number;
+        if band.is_followed {
+            self.tell_followers(compiled, sense);
         }
-        // From unknown, every comparison has changed.
-        let rising =
-            thresholds[..above].iter().rev().take_while(|(at, _)| old.is_nan() || *at >= old);
-        let falling =
-            thresholds[above..].iter().take_while(|(at, _)| old.is_nan() || *at <= old.max(new));
-        rising.chain(falling).for_each(|&(_, node)| values.dirty.insert(node));
     }
 
     #[inline(always)]
-    fn note_reading(&mut self, compiled: &Compiled, sense: SenseId) {
-        let plan = &compiled.senses[sense];
-        if std::mem::replace(&mut self.values.bands[sense].seen, self.now) == NEVER {
-            self.first_reading(compiled, sense);
+    fn number_reading(&mut self, sense: SenseId) {
+        self.is_at_rest = false;
+        self.readings += 1;
+        self.serials[sense] = self.readings;
+    }
+
+    #[inline(always)]
+    fn tell_followers(&mut self, compiled: &Compiled, sense: SenseId) {
+        self.number_reading(sense);
+        for nodes in &compiled.senses.followers[sense] {
+            self.values.dirty.insert_word(nodes.word as usize, nodes.bits);
         }
-        if plan.is_listened_to {
-            self.readings += 1;
-            self.serials[sense] = self.readings;
-            self.values.dirty.extend(&compiled.graph.listeners[sense]);
+    }
+
+    #[inline]
+    pub(super) fn give(&mut self, compiled: &Compiled, sense: SenseId, value: Value) {
+        match value {
+            Value::Float(number) => self.give_number(compiled, sense, number),
+            value => self.give_afresh(compiled, sense, value),
         }
-        if let Some(stale) = plan.stale {
+    }
+
+    /// A reading that no band helps with: it is not a float, or is bad, or follows a gap.
+    fn give_afresh(&mut self, compiled: &Compiled, sense: SenseId, value: Value) {
+        let is_valid =
+            value.as_float().is_none_or(|number| compiled.senses.is_valid(sense, number));
+        if self.values.bands[sense].seen == NEVER {
+            let confidence = compiled.program.senses[sense].confidence;
+            self.values.set_live(compiled, Live::Confidence(sense), confidence);
+        }
+        self.place(compiled, sense, if is_valid { &value } else { &Value::Unknown });
+        self.values.bands[sense].seen = self.now;
+        self.number_reading(sense);
+        self.values.dirty.extend(&compiled.graph.listeners[sense]);
+        if let Some(stale) = compiled.senses.plans[sense].stale {
             self.timers.set(Owner::Sense, sense.index(), self.now.saturating_add(stale));
         }
     }
 
-    #[cold]
-    fn first_reading(&mut self, compiled: &Compiled, sense: SenseId) {
-        let confidence = compiled.program.senses[sense].confidence;
-        self.values.set_live(compiled, Live::Confidence(sense), confidence);
+    /// Stores a sense's value, marks all that read it, and finds its band.
+    fn place(&mut self, compiled: &Compiled, sense: SenseId, value: &Value) {
+        let (slot, values) = (Slot(sense.0), &mut self.values);
+        values.set(compiled, slot, value);
+        if compiled.graph.layout.kinds[slot] != Kind::Number {
+            return;
+        }
+        compiled.graph.thresholds[sense].iter().for_each(|&(_, node)| values.dirty.insert(node));
+        let (band, edges) = (&mut values.bands[sense], compiled.senses.edges_of(sense));
+        *band = Band { seen: band.seen, ..Band::default() };
+        if let Some(number) = value.as_float() {
+            let above = edges.partition_point(|edge| edge.at <= number);
+            (band.low, band.high) = (edges[above - 1].at, edges[above].at);
+            band.edge = (compiled.senses.plans[sense].edges.0 + above) as u32;
+            band.is_followed = !compiled.senses.followers[sense].is_empty();
+        }
     }
 
     /// Readings inside the band do not move the timer, so it may be early.
     pub(super) fn check_stale(&mut self, compiled: &Compiled, sense: SenseId) {
         let (Some(seen), Some(stale)) =
-            (self.values.bands[sense].seen(), compiled.senses[sense].stale)
+            (self.values.bands[sense].seen(), compiled.senses.plans[sense].stale)
         else {
             return;
         };
         if self.now - seen < stale {
             self.timers.set(Owner::Sense, sense.index(), seen.saturating_add(stale));
         } else if self.view(compiled).live(Live::Sense(sense)).is_known() {
-            self.forget(compiled, sense);
+            self.place(compiled, sense, &Value::Unknown);
             self.report(EffectKind::Stale(sense));
         }
     }
@@ -132,17 +147,9 @@ impl Machine {
         self.values.set_live(compiled, Live::Healthy(part), healthy);
         if let Part::Sense(sense) = part
             && !healthy
-            && compiled.senses[sense].stale.is_none()
+            && compiled.senses.plans[sense].stale.is_none()
         {
-            self.forget(compiled, sense);
-        }
-    }
-
-    /// Makes a sense unknown without a reading.
-    fn forget(&mut self, compiled: &Compiled, sense: SenseId) {
-        match compiled.graph.layout.kinds[Slot(sense.0)] {
-            Kind::Number => self.move_number(compiled, sense, f64::NAN),
-            _ => drop(self.values.set(compiled, Slot(sense.0), &Value::Unknown)),
+            self.place(compiled, sense, &Value::Unknown);
         }
     }
 

@@ -32,7 +32,7 @@ impl Machine {
     #[inline]
     pub(super) fn advance(&mut self, compiled: &Compiled, time: Millis) {
         if time > self.now {
-            if self.timers.earliest_possible() < time || !self.is_settled() {
+            if self.timers.earliest_possible() < time || !self.is_at_rest {
                 self.catch_up(compiled, time);
             }
             self.now = time;
@@ -59,6 +59,13 @@ impl Machine {
 
     #[inline]
     pub(super) fn step(&mut self, compiled: &Compiled) {
+        if !self.is_at_rest || self.timers.earliest_possible() <= self.now {
+            self.take_step(compiled);
+            self.is_at_rest = true;
+        }
+    }
+
+    fn take_step(&mut self, compiled: &Compiled) {
         if self.timers.earliest_possible() <= self.now {
             self.fire_timers(compiled);
         }
@@ -75,6 +82,7 @@ impl Machine {
         self.settle(compiled);
     }
 
+    #[inline(never)]
     fn fire_timers(&mut self, compiled: &Compiled) {
         while let Some((owner, index)) = self.timers.pop(self.now) {
             match owner {
@@ -89,6 +97,7 @@ impl Machine {
         }
     }
 
+    #[inline(never)]
     fn settle(&mut self, compiled: &Compiled) {
         let mut activity = Activity::default();
         for follow_up in 0.. {

@@ -1,7 +1,7 @@
 //! Deadlines. Moving one later costs a store: the queue finds out when the old time comes.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 use crate::program::Millis;
 
@@ -31,7 +31,7 @@ struct Timer {
 #[derive(Debug, Default)]
 pub struct Timers {
     timers: [Vec<Timer>; OWNERS],
-    queue: BinaryHeap<Reverse<(Millis, Owner, u32)>>,
+    queue: Queue,
     /// The length at which the queue is next cleared of left-over entries.
     tidy_at: usize,
 }
@@ -47,7 +47,7 @@ impl Timers {
         timer.due = due;
         if due < timer.queued {
             timer.queued = due;
-            self.queue.push(Reverse((due, owner, index as u32)));
+            self.queue.push((due, owner, index as u32));
             if self.queue.len() > self.tidy_at {
                 self.tidy();
             }
@@ -61,14 +61,13 @@ impl Timers {
     /// No timer is due before this.
     #[inline]
     pub fn earliest_possible(&self) -> Millis {
-        self.queue.peek().map_or(NEVER, |entry| entry.0.0)
+        self.queue.earliest
     }
 
     /// The time of the next timer, if that is no later than `limit`.
+    #[inline]
     pub fn next(&mut self, limit: Millis) -> Option<Millis> {
-        while let Some(&Reverse((time, owner, index))) =
-            self.queue.peek().filter(|at| at.0.0 <= limit)
-        {
+        while let Some((time, owner, index)) = self.queue.first().filter(|entry| entry.0 <= limit) {
             let timer = &mut self.timers[owner as usize][index as usize];
             if timer.queued == time && timer.due == time {
                 return Some(time);
@@ -84,22 +83,70 @@ impl Timers {
     }
 
     /// Takes a timer that is due.
+    #[inline]
     pub fn pop(&mut self, now: Millis) -> Option<(Owner, usize)> {
         self.next(now)?;
-        let Reverse((_, owner, index)) = self.queue.pop()?;
+        let (_, owner, index) = self.queue.pop()?;
         self.timers[owner as usize][index as usize] = Timer { due: NEVER, queued: NEVER };
         Some((owner, index as usize))
     }
 
     #[cold]
     fn tidy(&mut self) {
-        let mut entries = std::mem::take(&mut self.queue).into_vec();
-        entries.retain(|Reverse((time, owner, index))| {
-            self.timers[*owner as usize][*index as usize].queued == *time
+        let mut entries: Vec<_> = std::iter::from_fn(|| self.queue.pop()).collect();
+        entries.retain(|&(time, owner, index)| {
+            self.timers[owner as usize][index as usize].queued == time
         });
         entries.sort_unstable();
         entries.dedup();
         self.tidy_at = entries.len() * 2 + 1024;
-        self.queue = entries.into();
+        entries.into_iter().for_each(|entry| self.queue.push(entry));
+    }
+}
+
+type Entry = (Millis, Owner, u32);
+
+/// Most deadlines are later than all before them, and pass through a plain line. One that is
+/// overtaken moves to a heap.
+#[derive(Debug)]
+struct Queue {
+    line: VecDeque<Entry>,
+    overtaken: BinaryHeap<Reverse<Entry>>,
+    earliest: Millis,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { line: VecDeque::new(), overtaken: BinaryHeap::new(), earliest: NEVER }
+    }
+}
+
+impl Queue {
+    fn len(&self) -> usize {
+        self.line.len() + self.overtaken.len()
+    }
+
+    #[inline]
+    fn push(&mut self, entry: Entry) {
+        while let Some(later) = self.line.pop_back_if(|last| last.0 > entry.0) {
+            self.overtaken.push(Reverse(later));
+        }
+        self.line.push_back(entry);
+        self.earliest = self.earliest.min(entry.0);
+    }
+
+    #[inline]
+    fn first(&self) -> Option<Entry> {
+        let in_line = self.line.front().filter(|entry| entry.0 == self.earliest);
+        in_line.or_else(|| self.overtaken.peek().map(|entry| &entry.0)).copied()
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Entry> {
+        let in_line = self.line.pop_front_if(|entry| entry.0 == self.earliest);
+        let entry = in_line.or_else(|| self.overtaken.pop().map(|entry| entry.0));
+        let in_line = self.line.front().map_or(NEVER, |entry| entry.0);
+        self.earliest = self.overtaken.peek().map_or(in_line, |entry| in_line.min(entry.0.0));
+        entry
     }
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::marks::Marks;
 use super::senses::Band;
 use crate::compile::Compiled;
+use crate::compile::formula::BATCH;
 use crate::compile::graph::NodeId;
 use crate::compile::slots::{FALSE, Kind, Slot, TRUE, UNKNOWN};
 use crate::program::eval::{World, eval};
@@ -50,6 +51,8 @@ pub struct Values {
     pub offsets: Option<Offsets>,
     variables: BTreeMap<Text, Text>,
     pub dirty: Marks<NodeId>,
+    /// Room for working out many formulas at once.
+    pub rows: Vec<[f64; BATCH]>,
 }
 
 pub fn seconds(length: Millis) -> Value {
@@ -58,6 +61,12 @@ pub fn seconds(length: Millis) -> Value {
 
 pub fn truth(number: f64) -> Option<bool> {
     (number == TRUE || number == FALSE).then_some(number == TRUE)
+}
+
+/// Unknown does not differ from unknown.
+#[inline(always)]
+pub fn differs(a: f64, b: f64) -> bool {
+    (a != b) & !(a.is_nan() & b.is_nan())
 }
 
 pub fn truth_number(truth: Option<bool>) -> f64 {
@@ -80,6 +89,7 @@ impl Values {
             offsets: None,
             variables,
             dirty: Marks::new(graph.nodes.len()),
+            rows: Vec::new(),
         }
     }
 
@@ -88,6 +98,7 @@ impl Values {
         match kind {
             Kind::Number => self.numbers[slot].into(),
             Kind::Truth => self.truth(slot).into(),
+            Kind::Flag => Value::Bool(self.numbers[slot] == TRUE),
             Kind::Other | Kind::Moving => self.others[slot].clone(),
         }
     }
@@ -102,7 +113,9 @@ impl Values {
     pub fn set(&mut self, compiled: &Compiled, slot: Slot, value: &Value) -> bool {
         match compiled.graph.layout.kinds[slot] {
             Kind::Number => self.set_number(compiled, slot, value.as_float().unwrap_or(f64::NAN)),
-            Kind::Truth => self.set_number(compiled, slot, truth_number(value.as_bool())),
+            Kind::Truth | Kind::Flag => {
+                self.set_number(compiled, slot, truth_number(value.as_bool()))
+            }
             Kind::Other | Kind::Moving => self.set_other(compiled, slot, value),
         }
     }
@@ -111,10 +124,10 @@ impl Values {
         self.set(compiled, compiled.graph.layout.slot(live), &value.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_number(&mut self, compiled: &Compiled, slot: Slot, number: f64) -> bool {
         let old = std::mem::replace(&mut self.numbers[slot], number);
-        let changed = old != number && !(old.is_nan() && number.is_nan());
+        let changed = differs(old, number);
         if changed {
             self.touch(compiled, slot);
         }

@@ -38,6 +38,11 @@ impl Rule {
     pub fn is_reflex(&self) -> bool {
         self.priority >= REFLEX_PRIORITY
     }
+
+    /// An instinct with no action has nothing to remember.
+    pub fn only_holds(&self) -> bool {
+        self.action.is_none() && !self.is_reflex()
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use crate::value::Value;
 impl Report<'_> {
     pub(super) fn output(&mut self, id: OutputId) {
         let (machine, output) = (self.machine, &self.compiled.program.outputs[id]);
-        let (name, value) = (&output.item.name, &machine.outputs.states[id].value);
+        let (name, value) = (&output.item.name, &machine.written(self.compiled, id));
         let safe = if *value == output.safe { ", its safe value" } else { "" };
         self.line(0, format!("`{name}` is {}{safe}.", shown(value, Some(&output.ty))));
         if machine.view(self.compiled).live(Live::Healthy(Part::Output(id))) == Value::Bool(false) {

@@ -68,7 +68,7 @@ impl Report<'_> {
     fn hold(&mut self, rule: RuleId, id: OutputId) {
         let (machine, output) = (self.machine, &self.compiled.program.outputs[id]);
         let (name, now) =
-            (&output.item.name, shown(&machine.outputs.states[id].value, Some(&output.ty)));
+            (&output.item.name, shown(&machine.written(self.compiled, id), Some(&output.ty)));
         let mut claims = machine.claims(self.compiled, id).into_iter();
         let Some(own) = claims.find(|claim| claim.by == Holder::Rule(rule) && claim.run.is_none())
         else {

@@ -1,7 +1,7 @@
 //! Who is holding an output.
 
 use crate::compile::Compiled;
-use crate::compile::outputs::{Held, Rank, RuleHold};
+use crate::compile::outputs::{Rank, RuleHold};
 use crate::compile::slots::{TRUE, UNKNOWN};
 use crate::compile::starters::StarterId;
 use crate::engine::Holder;
@@ -21,18 +21,15 @@ pub struct Claim {
 }
 
 impl Machine {
-    #[inline]
-    fn is_in_force(&self, hold: &RuleHold) -> bool {
+    #[inline(always)]
+    pub(super) fn is_in_force(&self, hold: &RuleHold) -> bool {
         let numbers = &self.values.numbers;
         (numbers[hold.active] == TRUE) | hold.is_guard & (numbers[hold.when] == UNKNOWN)
     }
 
     #[inline]
-    fn rule_claim(&self, compiled: &Compiled, hold: &RuleHold) -> Claim {
-        let value = match &hold.value {
-            Held::Constant(value) => value.clone(),
-            Held::Slot(slot) => self.values.get(*slot, compiled.graph.layout.kinds[*slot]),
-        };
+    fn rule_claim(&self, compiled: &Compiled, output: OutputId, hold: &RuleHold) -> Claim {
+        let value = self.values.get(hold.value, compiled.outputs.plans[output].kind);
         Claim { rank: hold.rank, by: Holder::Rule(hold.rule), run: None, value }
     }
 
@@ -83,7 +80,7 @@ impl Machine {
                 .filter(|_| !state.is_shut);
         }
         let hold = compiled.outputs.holds[output].iter().find(|hold| self.is_in_force(hold))?;
-        Some(self.rule_claim(compiled, hold))
+        Some(self.rule_claim(compiled, output, hold))
     }
 
     /// Every hold in force, with the strongest first. A run's hold beats a rule's of its priority.
@@ -91,7 +88,7 @@ impl Machine {
         let mut claims = self.passing_claims(compiled, output);
         claims.reverse();
         let holds = compiled.outputs.holds[output].iter().filter(|hold| self.is_in_force(hold));
-        claims.extend(holds.map(|hold| self.rule_claim(compiled, hold)));
+        claims.extend(holds.map(|hold| self.rule_claim(compiled, output, hold)));
         claims.sort_by_key(|claim| std::cmp::Reverse(claim.rank));
         claims
     }

@@ -87,7 +87,8 @@ impl Machine {
         let is_reflex = claim.as_ref().is_some_and(|claim| claim.rank > Rank::MIN_ON);
         let is_kept =
             usage.kept_on_until(output, self.now).is_some() && !is_reflex && !state.is_shut;
-        let Some(on) = wanted.or(is_kept.then_some(&state.value)).cloned() else {
+        let Some(on) = wanted.cloned().or_else(|| is_kept.then(|| self.written(compiled, id)))
+        else {
             return Proposal { claim, verdict: Verdict::Follows, on: None };
         };
         let gate = (!self.is_gate_open(compiled, id)).then_some(Limit::OnlyIf);
@@ -170,7 +171,8 @@ impl Machine {
     /// Makes a proposal so. Gives the value, its holder, and whether it is time to repeat it.
     pub(super) fn adopt(&mut self, compiled: &Compiled, id: OutputId) -> (Value, Holder, bool) {
         let (output, now) = (&compiled.program.outputs[id], self.now);
-        let before = self.outputs.limited[id].usage.outline();
+        let (before, written) =
+            (self.outputs.limited[id].usage.outline(), self.written(compiled, id));
         let Limited { proposal, usage } = &mut self.outputs.limited[id];
         let value = proposal.on.clone().unwrap_or_else(|| output.safe.clone());
         let holder = proposal.claim.as_ref().map_or(Holder::Nobody, |claim| claim.by);
@@ -191,7 +193,7 @@ impl Machine {
             Refresh::Every(period)
                 if is_refresh_due
                     || state.is_owed
-                    || state.value != value
+                    || written != value
                     || usage.refresh_at.is_none() =>
             {
                 usage.refresh_at = Some(now + period.max(1));

@@ -17,13 +17,12 @@ use super::saved::Key;
 use super::timers::Owner;
 use super::{Effect, EffectKind, Holder};
 use crate::compile::Compiled;
-use crate::compile::outputs::{GroupId, Place};
+use crate::compile::outputs::{GroupId, OutputPlan, Place};
+use crate::compile::slots::{Kind, TRUE, UNKNOWN};
 use crate::program::{Id, Live, Millis, OutputId, Refresh, Table};
 use crate::value::Value;
 
 pub struct OutputState {
-    /// The value last written.
-    pub value: Value,
     pub by: Holder,
     /// It is to be written even if it has not changed.
     pub is_owed: bool,
@@ -66,7 +65,6 @@ impl OutputsState {
     pub fn new(compiled: &Compiled) -> Self {
         let outputs = &compiled.program.outputs;
         let state = |_: &_| OutputState {
-            value: Value::Unknown,
             by: Holder::Nobody,
             is_owed: true,
             is_shut: false,
@@ -132,8 +130,7 @@ impl Machine {
     pub(super) fn presume_safe(&mut self, compiled: &Compiled) {
         for (id, output) in compiled.program.outputs.entries() {
             if output.refresh == Refresh::Never {
-                let state = &mut self.outputs.states[id];
-                (state.value, state.is_owed) = (output.safe.clone(), false);
+                self.outputs.states[id].is_owed = false;
                 self.values.set_live(compiled, Live::Output(id), output.safe.clone());
             }
         }
@@ -165,42 +162,94 @@ impl Machine {
             self.halted || self.phase == super::stop::Phase::Stopped;
     }
 
+    /// The value last written.
+    pub(super) fn written(&self, compiled: &Compiled, output: OutputId) -> Value {
+        let plan = &compiled.outputs.plans[output];
+        self.values.get(plan.slot, plan.kind)
+    }
+
     /// Writes what has changed: first what goes safe, then what goes on, each by name.
     #[inline]
     pub(super) fn write_outputs(&mut self, compiled: &Compiled) {
-        let (first, mut cursor, mut tied) = (self.effects.len(), Default::default(), 0);
+        let (first, mut cursor, mut grouped) = (self.effects.len(), Default::default(), 0);
         while let Some(place) = self.outputs.unresolved.pop(&mut cursor) {
             let output = compiled.outputs.by_name[place];
             let plan = &compiled.outputs.plans[output];
-            let (value, by, is_refresh_due) = match plan.group {
-                Some(_) => self.adopt(compiled, output),
-                None => self.follow_holder(compiled, output),
-            };
-            let state = &mut self.outputs.states[output];
-            let is_new = std::mem::take(&mut state.is_owed) | (state.value != value);
-            state.by = by;
-            if !is_new && !is_refresh_due {
-                continue;
+            match plan.plain_safe {
+                Some(safe) if !(self.outputs.states[output].is_unusual() | self.paused) => {
+                    self.write_plain(compiled, output, plan, safe);
+                }
+                _ => grouped += usize::from(self.write_any(compiled, output, plan)),
             }
-            state.value = value.clone();
-            if self.values.set(compiled, plan.slot, &value) && plan.is_saved {
-                self.unsaved.insert(Key::Output(output));
-            }
-            tied += usize::from(plan.group.is_some());
-            let writes =
-                if value == plan.safe { &mut self.effects } else { &mut self.outputs.on_writes };
-            writes.push(Effect {
-                at: self.now,
-                kind: EffectKind::Write { output, value, by, refresh: !is_new },
-            });
         }
-        if tied > 1 {
+        if grouped > 1 {
             order::respect_gates(compiled, &mut self.effects[first..], false);
             order::respect_gates(compiled, &mut self.outputs.on_writes, true);
         }
         if !self.outputs.on_writes.is_empty() {
             self.effects.append(&mut self.outputs.on_writes);
         }
+    }
+
+    /// [`Self::write_any`] for a number or a condition that only `hold` clauses decide.
+    #[inline(always)]
+    fn write_plain(&mut self, compiled: &Compiled, output: OutputId, plan: &OutputPlan, safe: f64) {
+        let (mut number, mut by) = (safe, Holder::Nobody);
+        if let Some(hold) =
+            compiled.outputs.holds[output].iter().find(|hold| self.is_in_force(hold))
+        {
+            let held = self.values.numbers[hold.value];
+            let is_known = if plan.kind == Kind::Truth { held != UNKNOWN } else { !held.is_nan() };
+            (number, by) = (if is_known { held } else { safe }, Holder::Rule(hold.rule));
+        }
+        let has_changed = self.values.set_number(compiled, plan.slot, number);
+        if self.settle_output(output, plan, by, has_changed) {
+            let value =
+                if plan.kind == Kind::Truth { Value::Bool(number == TRUE) } else { number.into() };
+            self.queue_write(
+                EffectKind::Write { output, value, by, refresh: false },
+                number == safe,
+            );
+        }
+    }
+
+    /// Says whether it wrote an output that has a group.
+    #[inline(never)]
+    fn write_any(&mut self, compiled: &Compiled, output: OutputId, plan: &OutputPlan) -> bool {
+        let (value, by, is_refresh_due) = match plan.group {
+            Some(_) => self.adopt(compiled, output),
+            None => self.follow_holder(compiled, output),
+        };
+        let has_changed = self.values.set(compiled, plan.slot, &value);
+        let is_new = self.settle_output(output, plan, by, has_changed);
+        if is_new || is_refresh_due {
+            let is_safe = value == plan.safe;
+            self.queue_write(EffectKind::Write { output, value, by, refresh: !is_new }, is_safe);
+        }
+        (is_new || is_refresh_due) && plan.group.is_some()
+    }
+
+    /// Notes who has decided an output, and says whether it is to be written.
+    #[inline(always)]
+    fn settle_output(
+        &mut self,
+        output: OutputId,
+        plan: &OutputPlan,
+        by: Holder,
+        has_changed: bool,
+    ) -> bool {
+        if has_changed & plan.is_saved {
+            self.unsaved.insert(Key::Output(output));
+        }
+        let state = &mut self.outputs.states[output];
+        state.by = by;
+        std::mem::take(&mut state.is_owed) | has_changed
+    }
+
+    #[inline(always)]
+    fn queue_write(&mut self, kind: EffectKind, is_safe: bool) {
+        let writes = if is_safe { &mut self.effects } else { &mut self.outputs.on_writes };
+        writes.push(Effect { at: self.now, kind });
     }
 
     #[inline]

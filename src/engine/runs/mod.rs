@@ -173,13 +173,14 @@ impl Machine {
 
     /// Goes on with a long computation for a moment.
     pub(super) fn work(&mut self, compiled: &Compiled) {
-        if !self.is_settled() {
+        if !self.is_at_rest {
             return self.step(compiled);
         }
         let Some(&key) = self.runs.computing.last() else { return };
         self.take_turn(compiled, key, SLICE);
         if self.runs.computing.last() != Some(&key) {
             self.unseen.move_into(&mut self.values.dirty);
+            self.is_at_rest = false;
             self.step(compiled);
         }
     }

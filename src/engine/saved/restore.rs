@@ -192,10 +192,10 @@ impl Machine {
         if let Some(value) = value.filter(|_| is_snapshot || plan.is_saved) {
             state.is_owed = !is_snapshot && output.refresh != Refresh::Never;
             self.values.set(compiled, plan.slot, &value);
-            state.value = value;
         }
+        let written = self.values.get(plan.slot, plan.kind);
         let mut usage = if plan.group.is_some() { part.usage } else { Default::default() };
-        if usage.on_since.is_none() && state.value.is_known() && state.value != output.safe {
+        if usage.on_since.is_none() && written.is_known() && written != output.safe {
             // Its limits are new, and count from now.
             usage.count(output, self.now);
             usage.switch(true, self.now);

@@ -100,10 +100,9 @@ impl Machine {
             Origin::Schedule(_) => Some(Key::Schedule(id)),
             _ => None,
         });
-        let starters = compiled
-            .starters
-            .entries()
-            .filter(|(_, starter)| !starter.rule.is_some_and(|rule| compiled.only_holds[rule]));
+        let starters = compiled.starters.entries().filter(|(_, starter)| {
+            !starter.rule.is_some_and(|rule| program.rules[rule].only_holds())
+        });
         let memories =
             self.memories.entries().filter(|(_, memory)| !matches!(memory, Memory::None));
         let runs = self.runs.oldest_first().into_iter().map(|key| Key::Run(self.runs[key].id));
@@ -169,7 +168,7 @@ impl Machine {
     fn output_part(&self, compiled: &Compiled, id: OutputId) -> Option<String> {
         let state = &self.outputs.states[id];
         json(OutputPart {
-            value: state.value.clone(),
+            value: self.written(compiled, id),
             ty: compiled.program.outputs[id].ty.to_string(),
             usage: self.outputs.limited[id].usage.clone(),
             by_hand: state.by_hand.clone(),

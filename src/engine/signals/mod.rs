@@ -16,7 +16,7 @@ use super::saved::Key;
 use super::timers::{NEVER, Owner};
 use crate::compile::Compiled;
 use crate::compile::graph::{Operand, Operator, OperatorId};
-use crate::program::{Id, Live, Millis, Period, SignalKind, Statistic};
+use crate::program::{Id, Live, Millis, Period, SenseId, SignalKind, Statistic};
 use crate::value::Value;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -79,9 +79,9 @@ pub fn length(seconds: f64) -> Option<Millis> {
 impl Machine {
     pub(super) fn update_operator(&mut self, compiled: &Compiled, id: OperatorId) {
         let operator = &compiled.graph.operators[id];
-        let (now, slot) = (self.now, compiled.graph.layout.slot(Live::Signal(operator.signal)));
+        let (now, [slot, operands @ ..]) = (self.now, operator.slots);
         let values = &mut self.values;
-        let number = |index: usize| values.numbers[operator.operands[index].slot];
+        let number = |index: usize| values.numbers[operands[index]];
         let wake = match &mut self.memories[id] {
             Memory::Condition(condition) => {
                 let before = *condition;
@@ -94,8 +94,9 @@ impl Machine {
             }
             Memory::Window(window) => {
                 let (reading, length) = (number(0), length(number(1)));
-                let senses = operator.operands[0].senses.iter();
-                let serial = senses.map(|&sense| self.serials[sense]).max();
+                let serial = |sense: &SenseId| self.serials[*sense];
+                let latest = || operator.operands[0].senses.iter().map(serial).max();
+                let serial = operator.only_sense.as_ref().map(serial).or_else(latest);
                 self.unsaved.windows |= window.take(now, reading, serial, length);
                 let wake = length.map_or(NEVER, |length| window.expire(now, length));
                 let value = if length.is_some() { window.value(reading) } else { f64::NAN };
@@ -121,6 +122,7 @@ impl Machine {
     }
 
     /// `e.count(..)` and `c.total(..)`. Gives the time at which to look again.
+    #[inline(never)]
     fn update_tally(&mut self, compiled: &Compiled, id: OperatorId) -> Millis {
         let Operator { signal, operands, .. } = &compiled.graph.operators[id];
         let kind = &compiled.program.signals[*signal].kind;

@@ -14,12 +14,18 @@ pub const BUCKETS: usize = 1024;
 struct Bucket {
     /// It is dropped when its newest reading is too old.
     newest: Millis,
-    oldest: Millis,
+    /// How much older its first reading is.
+    width: u32,
     count: u32,
-    /// Its readings, folded.
+    /// Its readings, folded. In the older part, those of the later buckets there are folded in too.
     value: f64,
-    /// For the older buckets: this one folded with the rest of them.
-    folded: f64,
+}
+
+impl Bucket {
+    /// That of its first reading.
+    fn age(&self, now: Millis) -> Millis {
+        now - self.newest + Millis::from(self.width)
+    }
 }
 
 /// The buckets are in two parts, each folded on its own, so nothing is ever subtracted and no
@@ -101,19 +107,13 @@ impl Window {
             Some(last)
                 if held >= BUCKETS
                     && held > self.older
-                    && now - last.oldest <= length / BUCKETS as Millis =>
+                    && last.age(now) <= (length / BUCKETS as Millis).min(u32::MAX.into()) =>
             {
                 last.value = fold(statistic, last.value, value);
                 last.count = last.count.saturating_add(count);
-                last.newest = now;
+                (last.width, last.newest) = (last.age(now) as u32, now);
             }
-            _ => self.buckets.push_back(Bucket {
-                newest: now,
-                oldest: now,
-                count,
-                value,
-                folded: value,
-            }),
+            _ => self.buckets.push_back(Bucket { newest: now, width: 0, count, value }),
         }
     }
 
@@ -137,9 +137,9 @@ impl Window {
     fn make_all_older(&mut self) {
         let mut rest = None;
         for bucket in self.buckets.iter_mut().rev() {
-            bucket.folded =
+            bucket.value =
                 rest.map_or(bucket.value, |rest| fold(self.statistic, bucket.value, rest));
-            rest = Some(bucket.folded);
+            rest = Some(bucket.value);
         }
         (self.older, self.newer) = (self.buckets.len(), None);
     }
@@ -154,14 +154,14 @@ impl Window {
         };
         let all = match self.newer {
             Some(newer) if self.older == 0 => newer,
-            Some(newer) => fold(self.statistic, first.folded, newer),
-            None => first.folded,
+            Some(newer) => fold(self.statistic, first.value, newer),
+            None => first.value,
         };
         let value = match self.statistic {
             Statistic::Mean => all / self.count as f64 * SCALE,
             Statistic::Min | Statistic::Max => all,
             Statistic::Rate => {
-                (self.latest.unwrap_or(all) - all) / ((last.newest - first.oldest) as f64 / 1000.0)
+                (self.latest.unwrap_or(all) - all) / (first.age(last.newest) as f64 / 1000.0)
             }
         };
         if value.is_finite() { value } else { f64::NAN }

@@ -49,9 +49,14 @@ fn rule(condition: Condition) -> &'static str {
              else since[I] = -1 end"
         }
         Condition::Window => {
-            "local at = I * 10 + now % 10
-             sums[I] = sums[I] - past[at] + s[I]; past[at] = s[I]
-             local on = sums[I] / math.min(now, 10) > 80.001 and s[J] < 50"
+            // Readings may come at any time, so each is kept with its own.
+            "local w = windows[I]
+             w.last = w.last + 1; w.sum = w.sum + s[I]
+             w.times[w.last % 64 + 1] = now; w.values[w.last % 64 + 1] = s[I]
+             while now - w.times[w.first % 64 + 1] >= 10 do
+               w.sum = w.sum - w.values[w.first % 64 + 1]; w.first = w.first + 1
+             end
+             local on = w.sum / (w.last - w.first + 1) > 80.001 and s[J] < 50"
         }
     }
 }
@@ -84,9 +89,11 @@ impl LuaJit {
             }
         };
         let source = format!(
-            "local out, since, sums, past, now = {{}}, {{}}, {{}}, {{}}, 0
-             for i = 1, {count} do out[i], since[i], sums[i] = false, -1, 0 end
-             for i = 1, {count} * 10 + 10 do past[i] = 0 end
+            "local out, since, windows, now = {{}}, {{}}, {{}}, 0
+             for i = 1, {count} do
+               out[i], since[i] = false, -1
+               windows[i] = {{ first = 0, last = -1, sum = 0, times = {{}}, values = {{}} }}
+             end
              {prepare}
              return function(s) local n = 0; now = now + 1; {body} return n end"
         );

@@ -1,5 +1,6 @@
 //! Times the `ring` workload in hill, hand-written Rust, LuaJIT and Arachnite, side by side.
 //!
+//! An argument picks the workloads whose title contains it.
 //! With the path of a Python that has Arachnite in `ARACHNITE_PYTHON`, that is timed too.
 
 mod by_hand;
@@ -22,6 +23,7 @@ const READINGS: usize = 1_000_000;
 
 fn main() -> Result<(), Box<dyn Error>> {
     use Condition::{Arithmetic, Thresholds, Timer, Window};
+ let filter = std::env::args().nth(1).unwrap_or_default();
     println!("| Workload | hill | By hand | LuaJIT | LuaJIT / hill | hill / by hand |");
     println!("|---|---|---|---|---|---|");
     for (condition, rules, is_dense) in [
@@ -34,7 +36,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         (Timer, 1000, true),
         (Window, 1000, true),
     ] {
-        compare(condition, rules, is_dense)?;
+        if title(condition, rules, is_dense).contains(&filter) {
+ compare(condition, rules, is_dense)?;
+ }
     }
     if let Some(python) = std::env::var_os("ARACHNITE_PYTHON") {
         for (rules, steps) in [(50, 400), (1000, 20)] {
@@ -45,6 +49,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
     Ok(())
+}
+
+fn title(condition: Condition, rules: usize, is_dense: bool) -> String {
+ format!("{condition:?}, {}, {rules}", if is_dense { "dense" } else { "sparse" })
 }
 
 fn compare(condition: Condition, rules: usize, is_dense: bool) -> Result<(), Box<dyn Error>> {
@@ -68,12 +76,12 @@ fn compare(condition: Condition, rules: usize, is_dense: bool) -> Result<(), Box
             lua = lua.min(agreed(shared.time(LuaJit::new(&shared, way)?)));
         }
     }
-    let (kind, factor) = (if is_dense { "dense" } else { "sparse" }, lua / hill);
+    let (title, factor) = (title(condition, rules, is_dense), lua / hill);
     let against_hand =
         if by_hand.is_finite() { format!("{:.2}", hill / by_hand) } else { String::new() };
     let [hill, by_hand, lua] = [hill, by_hand, lua].map(shown);
     println!(
-        "| {condition:?}, {kind}, {rules} | {hill} | {by_hand} | {lua} | {factor:.1} | {against_hand} |"
+        "| {title} | {hill} | {by_hand} | {lua} | {factor:.1} | {against_hand} |"
     );
     Ok(())
 }
