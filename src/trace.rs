@@ -8,8 +8,8 @@ use std::io::{self, Write};
 use jiff::tz::TimeZone;
 
 use crate::chat::Message;
-use crate::engine::{CallId, Effect, EffectKind};
-use crate::program::{ActionId, ActionKind, Millis, Outcome, Program, Target};
+use crate::engine::{CallId, Effect, EffectKind, PlanNews, PlanReport};
+use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Target};
 use crate::value::{Json, Literal, Text, Value};
 
 const HIDDEN: &str = "***";
@@ -169,12 +169,53 @@ impl<'a> Line<'a> {
                 detail: Some(("limit", Cow::Owned(limit.clause().into()))),
                 ..Self::new("limited", &program.outputs[*output].item.name)
             },
+            EffectKind::Board { pheromone, op, value } => {
+                let name = &program.pheromones[*pheromone].item.name;
+                match op {
+                    BoardOp::Deposit => Self::new("deposited", name).with("trace", value),
+                    BoardOp::Take => Self::new("taken", name).with("trace", value),
+                    BoardOp::Reinforce => Self::new("reinforced", name).with("change", value),
+                    BoardOp::Clear => Self::new("cleared", name).with("change", value),
+                    BoardOp::Read(_) => return None,
+                }
+            }
+            EffectKind::Plan(report) => Self::of_plan(program, report)?,
             EffectKind::Stale(sense) => Self::new("stale", &program.senses[*sense].item.name),
             EffectKind::Broken(id) => Self::new("broken", &program.invariants[*id].item.name),
             EffectKind::Endless(what) => Self::new("endless", what),
             EffectKind::Fault(what) => Self::new("fault", what),
             _ => return None,
         })
+    }
+
+    fn of_plan(program: &'a Program, report: &'a PlanReport) -> Option<Self> {
+        let plan = &program.plans[report.plan];
+        let task = report.task.map(|task| &plan.tasks[task]);
+        let owned = |key, value| Some((key, Cow::Owned(value)));
+        let (kind, detail) = match &report.news {
+            PlanNews::Began => ("started", None),
+            PlanNews::Ready(id, 1) => {
+                ("ready", owned("task", Value::record([("id", Value::Int(id.0 as i64))])))
+            }
+            PlanNews::Ready(_, count) => {
+                ("ready", owned("tasks", Value::record([("count", Value::Int(*count as i64))])))
+            }
+            // A task with a body has a run, whose end is told.
+            PlanNews::Settled(..) if task?.action.is_some() => return None,
+            PlanNews::Settled(_, Ok(value)) => {
+                ("done", value.is_known().then_some(("value", Cow::Borrowed(value))))
+            }
+            PlanNews::Settled(_, Err(why)) => ("failed", owned("why", Value::Text(why.clone()))),
+            PlanNews::Skipped => ("skipped", None),
+            PlanNews::Ended(Outcome::Done) => ("done", None),
+            PlanNews::Ended(Outcome::Failed) => ("failed", None),
+            PlanNews::Ended(Outcome::Interrupted) => ("interrupted", None),
+        };
+        let subject = match task {
+            Some(task) => format!("{}.{}", plan.item.name, task.item.name).into(),
+            None => plan.item.name.as_str().into(),
+        };
+        Some(Self { kind, subject, detail, ..Self::default() })
     }
 
     fn write_json(&self, out: &mut impl Write, at: Millis) -> io::Result<()> {

@@ -201,8 +201,9 @@ impl Builder<'_> {
             operands.first().filter(|first| first.senses.len() == 1).map(|first| first.senses[0]);
         let (node, slots) = (NodeId::default(), [slot, operand(0), operand(1)]);
         let operator = Operator { signal, node, slots, only_sense, operands, confidence };
-        let node =
-            Node { work: Work::Operator(self.operators.push(operator)), role: Role::Memory, slot };
+        let role =
+            if matches!(kind, SignalKind::Board { .. }) { Role::Value } else { Role::Memory };
+        let node = Node { work: Work::Operator(self.operators.push(operator)), role, slot };
         self.drafts.push(Draft {
             node,
             writes: confidence.into_iter().chain([slot]).collect(),

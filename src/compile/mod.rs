@@ -2,6 +2,7 @@
 //! slots for its values, and flat code for its actions.
 
 pub(crate) mod code;
+mod colony;
 mod flatten;
 pub(crate) mod formula;
 pub(crate) mod graph;
@@ -19,6 +20,7 @@ pub use names::Named;
 
 use crate::program::{ActionId, EventId, OutputId, Program, RuleId, Table};
 use code::Code;
+use colony::Colony;
 use graph::Graph;
 use lists::Lists;
 use names::Names;
@@ -35,6 +37,7 @@ pub struct Compiled {
     pub(crate) code: Table<ActionId, Code>,
     pub(crate) senses: Senses,
     pub(crate) outputs: Outputs,
+    pub(crate) colony: Colony,
     pub(crate) starters: Table<StarterId, Starter>,
 
     /// The rules that are `on` each event.
@@ -57,6 +60,7 @@ impl Compiled {
             names: Names::new(&program),
             senses: Senses::new(&program, &graph),
             outputs: Outputs::new(&program, &graph),
+            colony: Colony::new(&program, &graph),
             starters: starters::starters(&program, &resources),
 
             listeners: Lists::new(program.events.len(), listening),

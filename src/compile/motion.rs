@@ -1,7 +1,9 @@
 //! Works out when an expression over values that change on their own must be looked at again.
 
 use super::slots::{Kind, Layout};
-use crate::program::{BinaryOp, Expr, ExprKind, Live, Program, SignalKind};
+use crate::program::{
+    BinaryOp, Builtin, Expr, ExprKind, ListOp, Live, Local, Program, Query, SignalKind,
+};
 
 #[derive(Debug, Default)]
 pub struct Wakes {
@@ -55,7 +57,7 @@ impl<'a> Motion<'a> {
                 _ => false,
             };
         match expr.kind {
-            _ if crosses => {}
+            _ if crosses || self.ignores_fading(expr) => {}
             ExprKind::Live(live) => match self.inlined(live) {
                 Some(value) => self.scan(value, can_cross, wakes),
                 None if self.layout.kind(live) == Kind::Moving => wakes.ticks.push(live),
@@ -70,7 +72,41 @@ impl<'a> Motion<'a> {
     }
 
     fn is_steady(&self, expr: &Expr) -> bool {
-        expr.reads().into_iter().all(|live| self.layout.kind(live) != Kind::Moving)
+        match expr.kind {
+            ExprKind::Live(live) => self.layout.kind(live) != Kind::Moving,
+            _ => {
+                self.ignores_fading(expr)
+                    || expr.children().into_iter().all(|child| self.is_steady(child))
+            }
+        }
+    }
+
+    /// Whether it reads traces, but nothing of them that changes with the time.
+    fn ignores_fading(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Field(of, name) => self.is_query(of, Query::Latest) && !fades(name),
+            ExprKind::Builtin(Builtin::Known | Builtin::Len, args) => args
+                .iter()
+                .all(|of| self.is_query(of, Query::Latest) || self.is_query(of, Query::Traces)),
+            ExprKind::Each(
+                ListOp::Map | ListOp::Any | ListOp::All | ListOp::Count,
+                item,
+                parts,
+            ) => {
+                self.is_query(&parts[0], Query::Traces)
+                    && !sees_fading(&parts[1], *item)
+                    && self.is_steady(&parts[1])
+            }
+            _ => false,
+        }
+    }
+
+    fn is_query(&self, expr: &Expr, wanted: Query) -> bool {
+        let ExprKind::Live(live @ Live::Signal(signal)) = expr.kind else { return false };
+        match self.program.signals[signal].kind {
+            SignalKind::Board { query, .. } => query == wanted,
+            _ => self.inlined(live).is_some_and(|value| self.is_query(value, wanted)),
+        }
     }
 
     fn is_monotone(&self, expr: &Expr) -> bool {
@@ -81,9 +117,15 @@ impl<'a> Motion<'a> {
         match &expr.kind {
             ExprKind::Live(live) => match self.inlined(*live) {
                 Some(value) => self.is_monotone(value),
+                None if self.is_query(expr, Query::Latest)
+                    || self.is_query(expr, Query::Traces) =>
+                {
+                    false
+                }
                 None => self.layout.kind(*live) == Kind::Moving,
             },
             ExprKind::Negate(inner) | ExprKind::Convert(inner, _) => self.is_monotone(inner),
+            ExprKind::Field(of, name) => self.is_query(of, Query::Latest) && fades(name),
             ExprKind::Binary(op, sides) => {
                 let [a, b] = &**sides;
                 match op {
@@ -101,5 +143,18 @@ impl<'a> Motion<'a> {
     fn is_clock(&self, expr: &Expr) -> bool {
         let ExprKind::Live(live) = expr.kind else { return false };
         live == Live::Clock || self.inlined(live).is_some_and(|value| self.is_clock(value))
+    }
+}
+
+/// Whether a field of a trace changes with the time.
+fn fades(field: &str) -> bool {
+    matches!(field, "strength" | "age")
+}
+
+fn sees_fading(expr: &Expr, trace: Local) -> bool {
+    match &expr.kind {
+        ExprKind::Local(local) => *local == trace,
+        ExprKind::Field(of, name) if matches!(of.kind, ExprKind::Local(_)) && !fades(name) => false,
+        _ => expr.children().into_iter().any(|child| sees_fading(child, trace)),
     }
 }

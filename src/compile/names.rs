@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::program::{
-    ActionId, EventId, InvariantId, Origin, Outcome, OutputId, Program, RuleId, SenseId, SignalId,
-    StateId,
+    ActionId, EventId, InvariantId, Origin, Outcome, OutputId, PheromoneId, PlanId, Program,
+    RuleId, SenseId, SignalId, StateId, WorkerId,
 };
 use crate::value::Text;
 
@@ -19,6 +19,9 @@ pub enum Named {
     Rule(RuleId),
     Action(ActionId),
     Invariant(InvariantId),
+    Pheromone(PheromoneId),
+    Worker(WorkerId),
+    Plan(PlanId),
 }
 
 /// Something that happens in the engine, and that a program may have an event for.
@@ -29,6 +32,7 @@ pub enum Happening {
     Limited(OutputId),
     Ended(ActionId, Outcome),
     Broken(InvariantId),
+    Deposit(PheromoneId),
 }
 
 #[derive(Debug)]
@@ -49,6 +53,7 @@ impl Names {
         // Built-in events go first, so that a declaration of the same name hides them.
         add!(events: Event, signals: Signal, senses: Sense, outputs: Output, states: State);
         add!(rules: Rule, actions: Action, invariants: Invariant);
+        add!(pheromones: Pheromone, workers: Worker, plans: Plan);
 
         let events = program.events.entries().filter_map(|(id, event)| {
             let happening = match event.origin {
@@ -57,6 +62,7 @@ impl Names {
                 Origin::Limited(output) => Happening::Limited(output),
                 Origin::Ended(action, outcome) => Happening::Ended(action, outcome),
                 Origin::Broken(invariant) => Happening::Broken(invariant),
+                Origin::Deposit(pheromone) => Happening::Deposit(pheromone),
                 _ => return None,
             };
             Some((happening, id))

@@ -74,7 +74,10 @@ impl Layout {
         let truths = |count| vec![Kind::Truth; count];
         let signals = program.signals.iter().map(|signal| match signal.kind {
             SignalKind::Total { .. }
-            | SignalKind::Board { query: Query::Strength | Query::At, .. } => Kind::Moving,
+            | SignalKind::Board {
+                query: Query::Strength | Query::At | Query::Latest | Query::Traces,
+                ..
+            } => Kind::Moving,
             _ => Kind::of(&signal.ty),
         });
         let first = First {

@@ -37,6 +37,8 @@ pub struct Starter {
     pub senses: Vec<SenseId>,
     /// A test or a mock. It stands outside the program, so nothing pauses or stops it.
     pub is_harness: bool,
+    /// The body of a plan's task. Its worker asks for its starts.
+    pub is_task: bool,
 }
 
 impl Starter {
@@ -76,6 +78,7 @@ pub fn starters(
         spacing: rule.every.max(rule.cooldown).unwrap_or(0),
         senses: senses_weighed(program, rule),
         is_harness: false,
+        is_task: false,
     });
     let hosts = program.actions.entries().map(|(id, action)| {
         let is_harness = matches!(action.kind, ActionKind::Test | ActionKind::Mock);
@@ -90,9 +93,15 @@ pub fn starters(
             spacing: 0,
             senses: Vec::new(),
             is_harness,
+            is_task: matches!(action.kind, ActionKind::Task(_)),
         }
     });
     let mut starters: Table<StarterId, Starter> = rules.chain(hosts).collect();
+    for task in program.plans.iter().flat_map(|plan| &plan.tasks) {
+        if let Some(action) = task.action {
+            starters[StarterId::of_host(program, action)].priority = task.priority;
+        }
+    }
     let mut by_name: Vec<_> = starters.ids().collect();
     by_name.sort_by(|&a, &b| starters[a].name.cmp(&starters[b].name));
     (0..).zip(by_name).for_each(|(order, id)| starters[id].name_order = order);

@@ -56,6 +56,11 @@ impl Contest {
         self.is_open
     }
 
+    /// Has the plans attended to.
+    pub fn open(&mut self) {
+        self.is_open = true;
+    }
+
     pub fn review(&mut self, starter: StarterId) {
         self.is_open = true;
         self.to_review.insert(starter);
@@ -72,6 +77,8 @@ fn band(priority: u32) -> u32 {
 
 pub(super) fn outranks(strategy: Strategy, a: &Starter, b: &Starter) -> bool {
     match strategy {
+        // A task's priority is for its worker to weigh.
+        _ if a.is_task && b.is_task => false,
         Strategy::Greedy => a.priority > b.priority,
         _ => band(a.priority) > band(b.priority),
     }
@@ -102,6 +109,7 @@ impl Machine {
     fn gather(&mut self, compiled: &Compiled, entrants: &mut Vec<Entrant>) {
         let mut contested = false;
         while std::mem::take(&mut self.contest.is_open) {
+            self.attend_plans(compiled);
             let mut cursor = Default::default();
             while let Some(id) = self.contest.to_review.pop(&mut cursor) {
                 let starter = &compiled.starters[id];

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::chat::{Prompt, Tokens};
 use crate::program::{
-    ActionId, EventId, InvariantId, Millis, ModelId, Outcome, OutputId, Program, RuleId, SenseId,
-    Target, TestCall,
+    ActionId, BoardOp, EventId, InvariantId, Millis, ModelId, Outcome, OutputId, PheromoneId,
+    PlanId, Program, RuleId, SenseId, Target, TestCall,
 };
 use crate::value::{Text, Value};
 
@@ -83,12 +83,45 @@ pub enum EffectKind {
         output: OutputId,
         limit: Limit,
     },
+    /// A run changed a board. `value` is the trace that it left or took, or else a record of the
+    /// `place` and the factor `by`, where there are any, and of how many `traces` it changed.
+    Board {
+        pheromone: PheromoneId,
+        op: BoardOp,
+        value: Value,
+    },
+    Plan(Box<PlanReport>),
     Stale(SenseId),
     Broken(InvariantId),
     /// Activity that would never end was cut off. It fails a simulation or a test.
     Endless(Text),
     /// Something was dropped, missed or cut short, and a person should know.
     Fault(Text),
+}
+
+/// A call of a plan has moved on.
+#[derive(Debug, Clone)]
+pub struct PlanReport {
+    /// Tells it from other calls of the plan.
+    pub id: u64,
+    pub plan: PlanId,
+    /// The task that the news is of, by its index in the plan.
+    pub task: Option<usize>,
+    pub news: PlanNews,
+    /// How many of its tasks have ended, of how many are known so far.
+    pub ended: usize,
+    pub tasks: usize,
+}
+
+#[derive(Debug, Clone)]
+pub enum PlanNews {
+    Began,
+    /// So many tasks are ready, with ids that count up from this one.
+    Ready(TaskId, usize),
+    /// One is done, or has failed for good.
+    Settled(TaskId, Result<Value, Text>),
+    Skipped,
+    Ended(Outcome),
 }
 
 /// Who decided an output's value.
@@ -150,3 +183,7 @@ pub struct CallId(pub u64);
 /// Never used twice, across restarts too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RunId(pub u64);
+
+/// One task of one call of a plan, or one item of it. Never used twice, across restarts too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId(pub u64);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, Engine, RunId};
+use super::{CallId, Engine, RunId, TaskId};
 use crate::program::{ActionId, EventId, Millis, OutputId, Part, SenseId, StateId};
 use crate::value::{Text, Value};
 
@@ -24,6 +24,8 @@ pub enum Input {
     Interrupt(RunId),
     Stop,
     Halt,
+    ClaimTask(TaskId, Millis),
+    FinishTask(TaskId, Result<Value, Text>),
 }
 
 impl Engine {
@@ -44,6 +46,8 @@ impl Engine {
             Input::Interrupt(run) => self.interrupt(run),
             Input::Stop => self.stop(),
             Input::Halt => self.halt(),
+            Input::ClaimTask(task, length) => self.claim_task(task, length),
+            Input::FinishTask(task, result) => self.finish_task(task, result),
         }
     }
 }

@@ -10,6 +10,8 @@ use super::events::Events;
 use super::marks::Marks;
 use super::models::Ledger;
 use super::outputs::OutputsState;
+use super::pheromones::Board;
+use super::plans::Plans;
 use super::rules::StarterState;
 use super::runs::Runs;
 use super::saved::Unsaved;
@@ -22,7 +24,7 @@ use crate::compile::Compiled;
 use crate::compile::graph::{NodeId, OperatorId};
 use crate::compile::names::Happening;
 use crate::compile::starters::StarterId;
-use crate::program::{InvariantId, Live, Millis, ModelId, SenseId, Table};
+use crate::program::{InvariantId, Live, Millis, ModelId, PheromoneId, SenseId, Table};
 use crate::value::Value;
 
 pub struct Machine {
@@ -43,6 +45,8 @@ pub struct Machine {
     pub starters: Table<StarterId, StarterState>,
     pub contest: Contest,
     pub runs: Runs,
+    pub boards: Table<PheromoneId, Board>,
+    pub plans: Plans,
     pub outputs: OutputsState,
     pub ledgers: Table<ModelId, Ledger>,
     pub broken: Table<InvariantId, bool>,
@@ -78,6 +82,8 @@ impl Machine {
             starters: compiled.starters.map(|_| StarterState::default()),
             contest: Contest::new(compiled),
             runs: Runs::new(compiled),
+            boards: program.pheromones.map(Board::new),
+            plans: Plans::new(compiled),
             outputs: OutputsState::new(compiled),
             ledgers: program.models.map(|_| Ledger::default()),
             broken: program.invariants.map(|_| false),

@@ -13,6 +13,8 @@ mod machine;
 mod marks;
 mod models;
 mod outputs;
+mod pheromones;
+mod plans;
 mod propagate;
 mod rules;
 mod runs;
@@ -28,16 +30,19 @@ mod wakes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use effect::{CallId, Effect, EffectKind, Holder, Limit, Request, RunId};
+pub use effect::{
+    CallId, Effect, EffectKind, Holder, Limit, PlanNews, PlanReport, Request, RunId, TaskId,
+};
 pub use explain::status::{self, Status};
 pub use input::Input;
+pub use plans::OutsideTask;
 pub use saved::{Change, RestoreError, Saved};
 
 use crate::compile::{Compiled, Named};
 use crate::program::eval::{World, eval};
 use crate::program::{
-    ActionId, EventId, Expr, FnId, Live, Millis, OutputId, Part, Program, SenseId, StateId,
-    Variable,
+    ActionId, EventId, Expr, FnId, Live, Millis, OutputId, Part, PheromoneId, Program, SenseId,
+    StateId, Variable, WorkerId,
 };
 use crate::value::{Text, Value};
 use machine::{Machine, Watched};
@@ -94,7 +99,9 @@ impl Engine {
         event: Event(EventId),
         output: Output(OutputId),
         state: State(StateId),
-        action: Action(ActionId)
+        action: Action(ActionId),
+        pheromone: Pheromone(PheromoneId),
+        worker: Worker(WorkerId)
     }
 
     #[inline]

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::RunId;
 use super::events::Occurrence;
 use super::machine::Machine;
 use super::runs::{Checkpoint, Interruption, RunKey, retry_pause};
 use super::saved::Key;
 use super::timers::{NEVER, Owner};
 use super::values::truth;
+use super::{RunId, TaskId};
 use crate::compile::Compiled;
 use crate::compile::slots::{TRUE, UNKNOWN};
 use crate::compile::starters::StarterId;
@@ -39,6 +39,11 @@ pub struct Start {
     pub is_retry: bool,
     pub is_for_stop: bool,
     pub resume: Option<Box<Checkpoint>>,
+    /// As for a [`Run`](super::runs::Run).
+    #[serde(default)]
+    pub trail: Option<u64>,
+    #[serde(default)]
+    pub task: Option<TaskId>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -214,11 +219,15 @@ impl Machine {
         let state = &mut self.starters[starter];
         if state.queue.len() < LONGEST_QUEUE {
             let is_outside = occurrence.is_outside;
+            let is_trace =
+                matches!(compiled.program.events[occurrence.event].origin, Origin::Deposit(_));
+            let trail = is_trace.then(|| occurrence.value.field("trail").as_int()).flatten();
             state.queue.push_back(Start {
                 since: self.now,
                 args,
                 is_outside,
                 is_for_stop,
+                trail: trail.map(i64::unsigned_abs),
                 ..Start::default()
             });
         } else {

@@ -10,7 +10,7 @@ use crate::compile::Compiled;
 use crate::compile::graph::NodeId;
 use crate::compile::names::Happening;
 use crate::compile::starters::StarterId;
-use crate::program::{EventId, Id, Millis, OutputId, SenseId};
+use crate::program::{EventId, Id, Millis, OutputId, SenseId, WorkerId};
 use crate::value::Value;
 
 /// Rounds of runs at one instant. A full queue that empties at once needs a tenth of this.
@@ -24,6 +24,8 @@ const MOST_WRITES: u32 = 16;
 #[derive(Default)]
 struct Activity {
     rounds: u32,
+    /// Rounds that large plans account for, and the most that they may.
+    excused: (u32, u32),
     starters: Vec<StarterId>,
     writes: FxHashMap<OutputId, u32>,
 }
@@ -92,6 +94,8 @@ impl Machine {
                 Owner::Starter => self.contest.review(StarterId::new(index)),
                 Owner::Run => self.runs.wake(RunKey(index)),
                 Owner::Output => self.touch_output(compiled, OutputId::new(index)),
+                Owner::Worker => self.review_worker(WorkerId::new(index)),
+                Owner::Task => self.review_workers(compiled),
                 Owner::Stop => self.cut_stop_short(compiled),
             }
         }
@@ -125,7 +129,13 @@ impl Machine {
             self.propagate(compiled);
             self.deliver_events(compiled);
             self.decide(compiled);
-            activity.rounds += 1;
+            let (excused, allowed) = &mut activity.excused;
+            *allowed = self.plans.rounds_allowed().max(*allowed);
+            if excused < allowed && activity.rounds < MOST_ROUNDS {
+                *excused += 1
+            } else {
+                activity.rounds += 1
+            }
             if activity.rounds > MOST_ROUNDS - TELLING_ROUNDS {
                 activity.starters.extend(self.runs.ready_starters());
                 if activity.rounds >= MOST_ROUNDS {

@@ -114,6 +114,7 @@ impl Machine {
 
     pub(super) fn set_paused(&mut self, compiled: &Compiled, paused: bool) {
         self.paused = paused;
+        self.review_workers(compiled);
         self.unsaved.insert(Key::Meta);
         for run in self.own_runs(compiled) {
             if self.is_paused(compiled.starters[self.runs[run].starter].priority) {

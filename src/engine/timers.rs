@@ -16,6 +16,9 @@ pub enum Owner {
     Starter,
     Run,
     Output,
+    Worker,
+    /// The first claim or timeout of the tasks with no body.
+    Task,
     Stop,
 }
 

@@ -5,32 +5,51 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::marks::Marks;
+use super::pheromones::{Curve, Trace};
 use super::senses::Band;
 use crate::compile::Compiled;
 use crate::compile::formula::BATCH;
 use crate::compile::graph::NodeId;
 use crate::compile::slots::{FALSE, Kind, Slot, TRUE, UNKNOWN};
 use crate::program::eval::{World, eval};
-use crate::program::{Expr, FnId, Live, Millis, SenseId, SignalId, SignalKind, Table, Variable};
+use crate::program::{
+    Decay, Expr, FnId, Live, Millis, SenseId, SignalId, SignalKind, Table, Variable,
+};
 use crate::value::{Text, Value};
 
 /// A value that changes on its own, as a formula that holds until its owner's next timer.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Drift {
     /// A duration that is `length` at `since`, and grows by `slope` each millisecond.
-    Duration { since: Millis, length: Millis, slope: i64 },
+    Duration {
+        since: Millis,
+        length: Millis,
+        slope: i64,
+    },
+    /// The sum of some traces.
+    Strength(Curve),
+    Trace(Decay, Trace),
+    Traces(Decay, Vec<Trace>),
 }
 
 impl Drift {
-    fn at(self, time: Millis) -> Value {
+    pub fn at(&self, time: Millis) -> Value {
         match self {
             Self::Duration { since, length, slope } => seconds(length + slope * (time - since)),
+            Self::Strength(curve) => curve.at(time).into(),
+            Self::Trace(decay, trace) => trace.record(*decay, time),
+            Self::Traces(decay, traces) => {
+                Value::list(traces.iter().map(|it| it.record(*decay, time)))
+            }
         }
     }
 
-    fn is_moving(self) -> bool {
+    fn is_moving(&self) -> bool {
         match self {
-            Self::Duration { slope, .. } => slope != 0,
+            Self::Duration { slope, .. } => *slope != 0,
+            Self::Strength(curve) => curve.is_moving(),
+            Self::Trace(..) => true,
+            Self::Traces(_, traces) => !traces.is_empty(),
         }
     }
 }
@@ -144,13 +163,14 @@ impl Values {
     }
 
     pub fn set_drift(&mut self, compiled: &Compiled, signal: SignalId, drift: Option<Drift>) {
-        let old = match drift {
+        if self.drifts.get(&signal) == drift.as_ref() {
+            return;
+        }
+        match drift {
             Some(drift) => self.drifts.insert(signal, drift),
             None => self.drifts.remove(&signal),
         };
-        if old != drift {
-            self.touch(compiled, compiled.graph.layout.slot(Live::Signal(signal)));
-        }
+        self.touch(compiled, compiled.graph.layout.slot(Live::Signal(signal)));
     }
 
     #[inline]

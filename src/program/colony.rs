@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionId, Expr, Item, Millis, ModelId, WorkerId};
+use super::{ActionId, Expr, Item, Millis, ModelId, Tries, WorkerId};
 use crate::value::{Text, Type};
 
 /// A trace is a record of `value`, `place`, `strength`, `age`, `by` and `trail` (an int).
@@ -68,6 +68,8 @@ pub struct Task {
     pub each: Option<Expr>,
     /// `None` is done from outside.
     pub action: Option<ActionId>,
+    /// The modifiers of a task with no body. Any other has them in its action.
+    pub outside: Tries,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

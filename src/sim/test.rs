@@ -112,7 +112,15 @@ fn serve(
             time += down;
         }
         TestCall::Mock(mocked, action) => simulator.mock(mocked, action),
-        TestCall::Finish(..) => answer = Err("this engine cannot finish tasks".into()),
+        TestCall::Finish(plan, task) => match simulator.engine().next_task_of(plan, task) {
+            Some(id) => inputs.push(Input::FinishTask(id, Ok(first.clone()))),
+            None => {
+                let plan = &simulator.engine().program().plans[plan];
+                let (plan, task) = (&plan.item.name, &plan.tasks[task].item.name);
+                answer =
+                    Err(format!("`{plan}.{task}` is not ready, so it cannot be finished").into());
+            }
+        },
         TestCall::Logs => answer = Ok(Value::List(simulator.watcher.logs.clone())),
         TestCall::Settle | TestCall::Tool(_) => {}
     }

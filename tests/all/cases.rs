@@ -48,6 +48,11 @@ fn devices() {
     run_folder("devices");
 }
 
+#[test]
+fn colony() {
+    run_folder("colony");
+}
+
 fn run_folder(folder: &str) {
     let cases = files(Path::new("tests/cases").join(folder), "hill");
     assert!(!cases.is_empty());

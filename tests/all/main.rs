@@ -4,6 +4,7 @@ mod analysis;
 mod cases;
 mod checker;
 mod cli;
+mod colony;
 mod examples;
 mod live;
 mod models;

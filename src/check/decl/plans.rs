@@ -105,13 +105,14 @@ impl Checker<'_> {
             needs.sort_unstable();
             needs.dedup();
 
-            let (each, action) = self.in_frame(frame(self), |checker| {
+            let (each, action, outside) = self.in_frame(frame(self), |checker| {
                 let mut locals = plan.signature.param_types();
                 checker.bind_params(params, &plan.signature);
                 for &need in &needs {
                     checker.bind(&tasks[need].name, results[need].1.clone(), SymbolKind::Task);
                     locals.push((results[need].0.clone(), results[need].1.to_type()));
                 }
+                let outside = task.body.is_none().then(|| checker.tries(&task.modifiers));
                 let (each, item_local) = checker.each(task).unzip();
                 locals.extend(item_local);
                 let action = task.body.as_ref().map(|body| {
@@ -120,7 +121,7 @@ impl Checker<'_> {
                     checker.fill_action(action, &task.modifiers, body, whole);
                     action
                 });
-                (each, action)
+                (each, action, outside.unwrap_or_default())
             });
             let (worker, priority) =
                 (self.worker(task), self.task_priority(task).unwrap_or(GOAL_PRIORITY));
@@ -132,6 +133,7 @@ impl Checker<'_> {
                 needs,
                 each,
                 action,
+                outside,
             });
         }
     }

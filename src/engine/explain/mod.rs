@@ -1,5 +1,6 @@
 //! Tells people what the engine is doing, and why.
 
+mod colony;
 mod condition;
 mod output;
 mod rule;
@@ -87,6 +88,9 @@ impl Machine {
         match compiled.lookup(name) {
             Some(Named::Rule(rule)) => report.rule(rule),
             Some(Named::Output(output)) => report.output(output),
+            Some(Named::Pheromone(id)) => report.pheromone(id),
+            Some(Named::Worker(id)) => report.worker(id),
+            Some(Named::Plan(id)) => report.plan(id),
             Some(Named::Sense(sense)) => report.value(name, Live::Sense(sense)),
             Some(Named::State(state)) => report.value(name, Live::State(state)),
             Some(Named::Signal(signal)) => report.value(name, Live::Signal(signal)),

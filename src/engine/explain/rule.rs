@@ -240,6 +240,9 @@ impl Report<'_> {
             (Wait::Event, Op::WaitFor(event)) => {
                 format!("waiting for `{}`", program.events[*event].item.name)
             }
+            (Wait::Plan(_), _) => {
+                format!("waiting for the plan `{}`", text.split('(').next().unwrap_or(text))
+            }
             (Wait::Call { .. }, _) => {
                 format!("waiting for `{}` to answer", text.split('(').next().unwrap_or(text))
             }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::colony::tidy;
+pub use super::colony::{Board, Place, Plan, Task, Worker};
 use super::condition::type_of;
 use super::{Report, shown, span};
 use crate::chat::Tokens;
@@ -25,6 +27,9 @@ pub struct Status {
     pub waiting: Vec<Waiting>,
     pub timers: Vec<Timer>,
     pub models: Vec<Model>,
+    pub boards: Vec<Board>,
+    pub workers: Vec<Worker>,
+    pub plans: Vec<Plan>,
 }
 
 /// A named value.
@@ -151,6 +156,14 @@ impl Machine {
             waiting: waiting.collect(),
             timers: self.timers_to_show(compiled),
             models: self.models_to_show(compiled),
+            boards: program.pheromones.ids().map(|id| self.board_status(compiled, id)).collect(),
+            workers: program.workers.ids().map(|id| self.worker_status(compiled, id)).collect(),
+            plans: self
+                .plans
+                .open
+                .iter()
+                .map(|(&id, it)| self.plan_status(compiled, id, it))
+                .collect(),
         }
     }
 
@@ -258,6 +271,18 @@ impl fmt::Display for Status {
                 format!("in all {calls} calls, {} tokens in, {} out", tokens.input, tokens.output);
             [name.to_string(), budgets.collect::<Vec<_>>().join(", "), all]
         })?;
+        table(f, "Pheromones", &self.boards, |board| {
+            [board.name.to_string(), tidy(board.strength), board.summary()]
+        })?;
+        table(f, "Workers", &self.workers, |Worker { name, slots, busy, ready }| {
+            [name.to_string(), format!("{busy} of {slots} busy"), format!("{ready} ready")]
+        })?;
+        for plan in &self.plans {
+            let title = format!("Plan {}, for {}", plan.call, time(plan.age));
+            table(f, &title, &plan.tasks, |task| {
+                [task.name.to_string(), task.state.into(), task.summary()]
+            })?;
+        }
         table(f, "Timers", &self.timers, |timer| {
             [format!("in {}", time(timer.left)), timer.what.clone(), String::new()]
         })

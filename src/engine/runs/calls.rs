@@ -71,12 +71,23 @@ impl Machine {
                 self.runs.unsent.push((id, EffectKind::Test { call: id, request }));
                 self.block(compiled, key, Wait::Call { id, deadline: None });
             }
-            Callee::Board(..) | Callee::Plan(_) | Callee::Ask(_) => {
-                return Err(self.failure(
-                    compiled,
+            Callee::Board(pheromone, op) => {
+                let args = self.eval_all(compiled, key, args);
+                let result = self.call_board(compiled, key, *pheromone, *op, &args);
+                self.give_result(
                     key,
-                    "pheromones, plans and models cannot run yet",
-                ));
+                    into,
+                    result.map_err(|why| self.failure(compiled, key, &why))?,
+                );
+            }
+            Callee::Plan(_) if self.is_cut_off(compiled, key, false) => {}
+            Callee::Plan(plan) => {
+                let args = self.eval_all(compiled, key, args);
+                let id = self.call_plan(compiled, key, *plan, args);
+                self.block(compiled, key, Wait::Plan(id));
+            }
+            Callee::Ask(_) => {
+                return Err(self.failure(compiled, key, "models cannot run yet"));
             }
         }
         Ok(())
@@ -107,10 +118,14 @@ impl Machine {
 
     pub(in crate::engine) fn answer(&mut self, call: CallId, answer: Result<Value, Text>) {
         if let Some(key) = self.runs.calls.remove(&call) {
-            self.runs[key].wait = Wait::Answered(answer);
-            self.unsaved.insert(Key::Run(self.runs[key].id));
-            self.runs.wake(key);
+            self.give_answer(key, answer);
         }
+    }
+
+    pub(in crate::engine) fn give_answer(&mut self, key: RunKey, answer: Result<Value, Text>) {
+        self.runs[key].wait = Wait::Answered(answer);
+        self.unsaved.insert(Key::Run(self.runs[key].id));
+        self.runs.wake(key);
     }
 
     pub(super) fn take_answer(&mut self, compiled: &Compiled, key: RunKey) {

@@ -223,7 +223,11 @@ impl Machine {
             id: start.id.unwrap_or_else(|| RunId(self.next_id())),
             starter: id,
             started: self.now,
-            args: if starter.rule.is_none() { start.args.clone() } else { Vec::new() },
+            args: if starter.rule.is_none() && !starter.is_task {
+                start.args.clone()
+            } else {
+                Vec::new()
+            },
             progress,
             undos: Vec::new(),
             wait: Wait::None,
@@ -231,6 +235,8 @@ impl Machine {
             interruption: None,
             statements: 0,
             operations: 0,
+            trail: start.trail,
+            task: start.task,
             is_parked: false,
             is_ready: false,
             is_on_disk: false,
@@ -325,6 +331,9 @@ impl Machine {
         let resumes =
             outcome == Outcome::Interrupted && run.interruption != Some(Interruption::Final);
         let resume = run.checkpoint.filter(|_| resumes && !keeps_no_more);
+        if let Some(task) = run.task.filter(|_| resume.is_none()) {
+            self.job_run_ended(compiled, (task, run.id), outcome, value.clone(), run.interruption);
+        }
         // To the host, a run that will resume has not ended.
         if let Some(action) = starter.action.filter(|_| resume.is_none() || starter.rule.is_some())
         {
@@ -336,6 +345,8 @@ impl Machine {
                 since: self.now,
                 args: run.args,
                 resume,
+                trail: run.trail,
+                task: run.task,
                 ..Start::default()
             };
             self.starters[run.starter].queue.push_front(start);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::compile::code::Pc;
 use crate::compile::starters::StarterId;
 use crate::engine::models::Chat;
-use crate::engine::{CallId, RunId};
+use crate::engine::{CallId, RunId, TaskId};
 use crate::program::{ActionId, Local, Millis, OutputId};
 use crate::value::{Text, Value};
 
@@ -26,6 +26,11 @@ pub struct Run {
     /// Since its last wait.
     pub statements: u32,
     pub operations: u32,
+    /// Of the trace that caused it, or that it took last. Its deposits carry it on.
+    #[serde(default)]
+    pub trail: Option<u64>,
+    #[serde(default)]
+    pub task: Option<TaskId>,
     /// Put aside by a stop, to carry on at the next start.
     #[serde(skip)]
     pub is_parked: bool,
@@ -132,6 +137,7 @@ pub enum Wait {
         deadline: Option<Millis>,
     },
     Answered(Result<Value, Text>),
+    Plan(u64),
 }
 
 /// When two meet, the later one here stands.

@@ -98,7 +98,11 @@ impl Machine {
         starter: StarterId,
         reason: &str,
     ) {
-        self.starters[starter].queue.clear();
+        for start in std::mem::take(&mut self.starters[starter].queue) {
+            if let Some(job) = start.task.zip(start.id) {
+                self.job_run_ended(compiled, job, Outcome::Failed, reason.into(), None);
+            }
+        }
         for key in self.starters[starter].runs.clone() {
             self.fail_within(
                 compiled,
@@ -216,7 +220,9 @@ impl Machine {
         to: Option<usize>,
         failure: Option<Failure>,
     ) {
-        self.unblock(compiled, key);
+        if let Wait::Plan(plan) = self.unblock(compiled, key) {
+            self.abandon_plan(compiled, key, plan);
+        }
         self.release_from(compiled, key, to.unwrap_or(0));
         self.unsaved.insert(Key::Run(self.runs[key].id));
         self.runs[key].enter(ScopeKind::Unwinding { to, failure }, None);

@@ -1,5 +1,6 @@
 //! What survives a restart or a reload. Everything is kept by name, so the program may be edited.
 
+mod colony;
 mod parts;
 mod restore;
 mod save;
@@ -9,10 +10,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::RunId;
+use super::{RunId, TaskId};
 use crate::compile::graph::OperatorId;
 use crate::compile::starters::StarterId;
-use crate::program::{ActionId, EventId, ModelId, OutputId, StateId};
+use crate::program::{ActionId, EventId, ModelId, OutputId, PheromoneId, StateId};
 
 /// Small JSON parts, each under a name of its own. The part `meta` has the format's version.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +58,10 @@ pub enum Key {
     Run(RunId),
     Runs(ActionId),
     Ledger(ModelId),
+    Trace(PheromoneId, u64),
+    Plan(u64),
+    Batch(u64),
+    Task(TaskId),
 }
 
 /// What has changed since it was last handed to the host.

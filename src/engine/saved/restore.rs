@@ -139,6 +139,7 @@ impl Machine {
                 _ => {}
             }
         }
+        machine.load_traces(compiled, saved)?;
         Ok(machine)
     }
 
@@ -251,7 +252,7 @@ impl Machine {
         state.queue.retain(|start| !start.is_outside || now - start.since <= OLDEST_OUTSIDE_EVENT);
         let dropped = waiting - state.queue.len();
         state.queue.retain(|start| !start.is_for_stop);
-        if compiled.starters[id].rule.is_none() {
+        if compiled.starters[id].rule.is_none() && !compiled.starters[id].is_task {
             self.runs.unclaimed.extend(
                 state.queue.iter().filter_map(|start| Some((id, start.args.clone(), start.id?))),
             );
@@ -295,11 +296,14 @@ impl Machine {
         runs.sort_by_key(|run| run.id);
         for run in runs {
             let starter = &compiled.starters[run.starter];
-            if down.is_some() && starter.rule.is_none() && !starter.is_harness {
+            if down.is_some() && starter.rule.is_none() && !starter.is_harness && !starter.is_task {
                 self.runs.unclaimed.push((run.starter, run.args.clone(), run.id));
             }
-            let key = self.install(compiled, run);
-            down.into_iter().for_each(|down| self.recover(compiled, key, down));
+            self.install(compiled, run);
+        }
+        self.load_plans(compiled, saved)?;
+        if let Some(down) = down {
+            self.runs.oldest_first().into_iter().for_each(|key| self.recover(compiled, key, down));
         }
         Ok(())
     }
@@ -321,7 +325,7 @@ fn starter(compiled: &Compiled, name: &str) -> Option<StarterId> {
 }
 
 /// A saved value as its new type, or else back as it was. A number never changes its unit.
-fn refit(value: Value, was: &str, ty: &Type) -> Result<Value, Value> {
+pub(super) fn refit(value: Value, was: &str, ty: &Type) -> Result<Value, Value> {
     let is_same = was == ty.to_string();
     let is_bare = ["int", "float"].contains(&was) && matches!(ty, Type::Int | Type::Float);
     match &value {

@@ -111,6 +111,7 @@ impl Machine {
             .chain(program.outputs.ids().map(Key::Output))
             .chain(program.actions.ids().map(Key::Runs))
             .chain(program.models.ids().map(Key::Ledger))
+            .chain(self.colony_keys())
             .chain(memories.map(|(id, _)| Key::Memory(id)))
             .chain(starters.map(|(id, _)| Key::Starter(id)))
             .collect()
@@ -161,6 +162,10 @@ impl Machine {
                 json(RunPart { starter, run: Portable::new(compiled, run.clone()) })
             }
             Key::Ledger(id) => json(&self.ledgers[id]),
+            Key::Trace(of, id) => json(self.trace_part(program, of, id)?),
+            Key::Plan(id) => json(self.plan_part(program, id)?),
+            Key::Batch(id) => json(self.batch_part(compiled, id)?),
+            Key::Task(id) => json(self.task_part(compiled, id)?),
             Key::Runs(id) => json(view.live(Live::Runs(id)).as_int().filter(|&starts| starts > 0)?),
         }
     }
@@ -190,6 +195,10 @@ fn name(compiled: &Compiled, key: Key) -> String {
         Key::Output(id) => format!("output/{}", program.outputs[id].item.name),
         Key::Run(id) => format!("run/{}", id.0),
         Key::Ledger(id) => format!("model/{}", program.models[id].item.name),
+        Key::Trace(of, id) => format!("trace/{}/{id}", program.pheromones[of].item.name),
+        Key::Plan(id) => format!("plan/{id}"),
+        Key::Batch(id) => format!("batch/{id}"),
+        Key::Task(id) => format!("task/{}", id.0),
         Key::Runs(id) => format!("runs/{}", program.actions[id].item.name),
     }
 }

@@ -116,7 +116,14 @@ impl Machine {
                 if now < end { end } else { NEVER }
             }
             Memory::Count(_) | Memory::Total(_) => self.update_tally(compiled, id),
-            Memory::None => return self.update_fusion(compiled, operator),
+            Memory::None => {
+                return match compiled.program.signals[operator.signal].kind {
+                    SignalKind::Board { pheromone, query, .. } => {
+                        self.update_query(compiled, operator, pheromone, query)
+                    }
+                    _ => self.update_fusion(compiled, operator),
+                };
+            }
         };
         self.timers.set(Owner::Node, operator.node.index(), wake);
     }

@@ -1,0 +1,295 @@
+//! Boards, workers and plans, at a glance and in words. Times are in seconds.
+
+use serde::Serialize;
+
+use super::{Report, shown};
+use crate::compile::Compiled;
+use crate::engine::machine::Machine;
+use crate::engine::plans::{End, Instance, Job};
+use crate::engine::timers::NEVER;
+use crate::engine::{Engine, TaskId};
+use crate::payload::excerpt;
+use crate::program::{PheromoneId, PlanId, WorkerId};
+use crate::value::{Literal, Text, Value};
+
+/// How many places of a board, and how many tasks of a queue, are shown.
+const FEW: usize = 8;
+
+#[derive(Debug, Serialize)]
+pub struct Board {
+    pub name: Text,
+    pub traces: usize,
+    pub strength: f64,
+    /// The few with the highest sums, highest first.
+    pub places: Vec<Place>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Place {
+    pub place: Text,
+    pub traces: usize,
+    pub strength: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Worker {
+    pub name: Text,
+    pub slots: u32,
+    pub busy: u32,
+    pub ready: usize,
+}
+
+/// One call of a plan.
+#[derive(Debug, Serialize)]
+pub struct Plan {
+    pub id: u64,
+    /// With its arguments.
+    pub call: String,
+    pub age: f64,
+    pub tasks: Vec<Task>,
+}
+
+/// One of a plan's tasks, with all its items.
+#[derive(Debug, Default, Serialize)]
+pub struct Task {
+    pub name: Text,
+    pub worker: Text,
+    pub after: Vec<Text>,
+    /// `waiting`, `ready`, `running`, `done`, `failed` or `skipped`.
+    pub state: &'static str,
+    pub has_body: bool,
+    pub ready: usize,
+    pub running: usize,
+    pub done: usize,
+    pub failed: usize,
+    /// Of the items that are ready.
+    pub pressure: Option<f64>,
+    /// The first failure.
+    pub why: Option<Text>,
+}
+
+pub fn tidy(number: f64) -> String {
+    shown(&number.into(), None)
+}
+
+impl Board {
+    pub fn summary(&self) -> String {
+        let places = self.places.iter().filter(|it| !it.place.is_empty());
+        let places: Vec<_> =
+            places.map(|it| format!("{:?} {}", it.place, tidy(it.strength))).collect();
+        let places =
+            if places.is_empty() { String::new() } else { format!("; {}", places.join(", ")) };
+        format!("{}{places}", plural(self.traces, "trace"))
+    }
+}
+
+impl Task {
+    pub fn summary(&self) -> String {
+        let counts = [
+            (self.done, "done"),
+            (self.failed, "failed"),
+            (self.running, "running"),
+            (self.ready, "ready"),
+        ];
+        let mut parts = Vec::new();
+        if counts.iter().map(|(count, _)| count).sum::<usize>() > 1 {
+            let some = counts.iter().filter(|(count, _)| *count > 0);
+            parts.push(
+                some.map(|(count, state)| format!("{count} {state}"))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            );
+        }
+        if matches!(self.state, "waiting" | "skipped") {
+            parts.push(format!("after {}", self.after.join(", ")));
+        }
+        let outside = if self.has_body { "" } else { ", from outside" };
+        parts.push(format!("by {}{outside}", self.worker));
+        parts.extend(self.pressure.map(|pressure| format!("pressure {pressure:.2}")));
+        parts.extend(self.why.as_ref().map(|why| format!("{why:?}")));
+        parts.join("; ")
+    }
+}
+
+fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Engine {
+    /// A pheromone's traces as the program sees them, newest first.
+    pub fn traces(&self, pheromone: PheromoneId) -> impl Iterator<Item = Value> {
+        let (board, now) = (&self.machine.boards[pheromone], self.machine.now);
+        let live = board.traces.values().rev().filter(move |trace| board.end(trace) > now);
+        live.map(move |trace| trace.record(board.decay, now))
+    }
+
+    /// Whether no run is under way or waiting to start, and no plan is open.
+    pub fn is_idle(&self) -> bool {
+        let machine = &self.machine;
+        machine.plans.open.is_empty()
+            && machine.starters.iter().all(|it| it.runs.is_empty() && it.queue.is_empty())
+    }
+}
+
+impl Machine {
+    pub(super) fn board_status(&self, compiled: &Compiled, id: PheromoneId) -> Board {
+        let mut board = std::borrow::Cow::Borrowed(&self.boards[id]);
+        while board.whole.next_end() <= self.now {
+            board.to_mut().evaporate(self.now);
+        }
+        let places = board.places.iter().map(|(place, pile)| Place {
+            place: place.clone(),
+            traces: pile.ids().len(),
+            strength: board.sum(Some(place)).at(self.now),
+        });
+        let mut places: Vec<_> = places.collect();
+        places.sort_by(|a, b| b.strength.total_cmp(&a.strength).then(a.place.cmp(&b.place)));
+        places.truncate(FEW);
+        Board {
+            name: compiled.program.pheromones[id].item.name.clone(),
+            traces: board.traces.len(),
+            strength: board.sum(None).at(self.now),
+            places,
+        }
+    }
+
+    pub(super) fn worker_status(&self, compiled: &Compiled, id: WorkerId) -> Worker {
+        let (worker, crew) = (&compiled.program.workers[id], &self.plans.workers[id]);
+        let ready = crew.queue.len() + crew.outside.len();
+        Worker { name: worker.item.name.clone(), slots: worker.slots, busy: crew.busy, ready }
+    }
+
+    pub(super) fn plan_status(&self, compiled: &Compiled, id: u64, instance: &Instance) -> Plan {
+        let plan = &compiled.program.plans[instance.plan];
+        let args = instance
+            .args
+            .iter()
+            .map(|arg| excerpt(&Literal(arg).to_string()).trim_matches('`').to_owned());
+        Plan {
+            id,
+            call: format!("{}({})", plan.item.name, args.collect::<Vec<_>>().join(", ")),
+            age: (self.now - instance.began) as f64 / 1000.0,
+            tasks: (0..plan.tasks.len())
+                .map(|at| self.task_status(compiled, instance, at))
+                .collect(),
+        }
+    }
+
+    fn task_status(&self, compiled: &Compiled, instance: &Instance, index: usize) -> Task {
+        let (tasks, stage) =
+            (&compiled.program.plans[instance.plan].tasks, &instance.stages[index]);
+        let mut status = Task {
+            name: tasks[index].item.name.clone(),
+            worker: compiled.program.workers[tasks[index].worker].item.name.clone(),
+            after: tasks[index].needs.iter().map(|&need| tasks[need].item.name.clone()).collect(),
+            has_body: tasks[index].action.is_some(),
+            ..Task::default()
+        };
+        let batch = stage.batch.map(|first| &self.plans.batches[&first]);
+        for job in batch.iter().flat_map(|batch| &batch.jobs) {
+            match job {
+                Job::Ready { .. } => status.ready += 1,
+                Job::Ended(Ok(_)) => status.done += 1,
+                Job::Ended(Err(why)) => {
+                    status.failed += 1;
+                    status.why.get_or_insert_with(|| why.clone());
+                }
+                _ => status.running += 1,
+            }
+        }
+        let offered = batch.filter(|batch| batch.is_offered && status.ready > 0);
+        status.pressure = offered.map(|batch| batch.pressure(compiled).at(self.now));
+        status.state = match &stage.end {
+            Some(End::Done(_)) => "done",
+            Some(End::Skipped) => "skipped",
+            Some(End::Failed(why)) => {
+                status.why = Some(why.clone());
+                "failed"
+            }
+            None if status.running > 0 => "running",
+            None if offered.is_some() => "ready",
+            None => "waiting",
+        };
+        status
+    }
+}
+
+impl Report<'_> {
+    pub(super) fn pheromone(&mut self, id: PheromoneId) {
+        let (machine, compiled) = (self.machine, self.compiled);
+        let Board { name, traces, strength, places } = machine.board_status(compiled, id);
+        let (traces, strength) = (plural(traces, "trace"), tidy(strength));
+        self.line(
+            0,
+            format!("The pheromone `{name}` has {traces}, with a strength of {strength} in all."),
+        );
+        for Place { place, traces, strength } in places.iter().filter(|it| !it.place.is_empty()) {
+            self.line(
+                1,
+                format!("At {place:?}: {}, from {}.", tidy(*strength), plural(*traces, "trace")),
+            );
+        }
+        let board = &machine.boards[id];
+        if let Some(trace) = board.traces.values().rfind(|trace| board.end(trace) > machine.now) {
+            let (by, ago, trail) = (&trace.by, self.ago(trace.born), trace.trail);
+            let end = match board.end(trace) {
+                NEVER => String::new(),
+                end => format!(" It lasts {}.", self.until(end)),
+            };
+            self.line(0, format!("The newest was left by `{by}` {ago}, on trail {trail}.{end}"));
+        }
+    }
+
+    pub(super) fn worker(&mut self, id: WorkerId) {
+        let (machine, compiled) = (self.machine, self.compiled);
+        let Worker { name, slots, busy, ready } = machine.worker_status(compiled, id);
+        let (slots, ready) = (plural(slots as usize, "slot"), plural(ready, "ready task"));
+        self.line(
+            0,
+            format!("The worker `{name}` is using {busy} of its {slots}, and has {ready}."),
+        );
+        let crew = &machine.plans.workers[id];
+        let mut first: Vec<_> =
+            crew.queue.iter().take(FEW).chain(crew.outside.iter().take(FEW)).collect();
+        first.sort();
+        first.into_iter().take(FEW).for_each(|&(.., task)| self.ready_task(task));
+        if machine.paused {
+            self.line(0, "The program is paused, so it takes none.");
+        }
+    }
+
+    fn ready_task(&mut self, id: TaskId) {
+        let (machine, compiled) = (self.machine, self.compiled);
+        let Some((batch, _)) = machine.plans.find(id) else { return };
+        let (task, plan) = (batch.task(compiled), &compiled.program.plans[batch.plan].item.name);
+        let (name, pressure) = (&task.item.name, batch.pressure(compiled).at(machine.now));
+        let waits = match machine.wakes_at(compiled, id) {
+            _ if task.action.is_none() => format!("waits for `hill task done {}`", id.0),
+            NEVER => "will never reach the worker's `wake`".into(),
+            at if at > machine.now => format!("is under the worker's `wake` {}", self.until(at)),
+            _ => "waits for a slot".into(),
+        };
+        let ago = self.ago(batch.ready_at);
+        self.line(
+            1,
+            format!(
+                "`{plan}.{name}` became ready {ago}, has a pressure of {pressure:.2}, and {waits}."
+            ),
+        );
+    }
+
+    pub(super) fn plan(&mut self, id: PlanId) {
+        let (machine, compiled) = (self.machine, self.compiled);
+        for (&number, instance) in machine.plans.open.iter().filter(|(_, it)| it.plan == id) {
+            let Plan { call, tasks, .. } = machine.plan_status(compiled, number, instance);
+            self.line(0, format!("`{call}` began {}.", self.ago(instance.began)));
+            for task in tasks {
+                self.line(1, format!("`{}` is {}: {}.", task.name, task.state, task.summary()));
+            }
+        }
+        if self.lines.is_empty() {
+            let name = &compiled.program.plans[id].item.name;
+            self.line(0, format!("`{name}` is a plan, and no call of it is under way."));
+        }
+    }
+}
