@@ -68,3 +68,11 @@ pub fn print(reply: &Reply, json: bool) -> Result<(), Failure> {
         false => Ok(writeln!(io::stdout(), "{}", reply.text)?),
     }
 }
+
+/// For a reply whose data is a list.
+pub fn print_rows(reply: &Reply, json: bool) -> Result<(), Failure> {
+    match reply.data.as_array().filter(|_| json) {
+        Some(rows) => Ok(rows.iter().try_for_each(|row| writeln!(io::stdout(), "{row}"))?),
+        None => print(reply, false),
+    }
+}

@@ -2,6 +2,7 @@
 //!
 //! Data goes to standard output, and everything else to standard error.
 
+mod board;
 mod check;
 mod completions;
 mod emit;
@@ -12,6 +13,7 @@ mod logs;
 mod man;
 mod new;
 mod pause;
+mod progress;
 mod reload;
 mod report;
 mod resume;
@@ -21,6 +23,7 @@ mod set;
 mod sim;
 mod status;
 mod stop;
+mod task;
 mod test;
 mod why;
 
@@ -50,6 +53,8 @@ enum Command {
     Why(why::Args),
     Set(set::Args),
     Emit(emit::Args),
+    Board(board::Args),
+    Task(task::Args),
     Logs(logs::Args),
     Reload(reload::Args),
     Pause(pause::Args),
@@ -71,6 +76,8 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::Why(args) => args.run(&plugins),
         Command::Set(args) => args.run(),
         Command::Emit(args) => args.run(),
+        Command::Board(args) => args.run(&plugins),
+        Command::Task(args) => args.run(),
         Command::Logs(args) => args.run(),
         Command::Reload(args) => args.run(),
         Command::Pause(args) => args.run(),

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::failure::{Failure, say, unless_closed};
 use super::load::{self, Disk};
+use super::progress::Progress;
 use crate::payload::parse_duration;
 use crate::plugins::Registry;
 use crate::program::{Millis, Outcome};
@@ -29,6 +30,10 @@ pub struct Args {
     /// Stop after this long, such as 30s or 2h
     #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
     length: Option<Millis>,
+    /// Stop once no run or plan has been under way for this long [default: 1s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "1s", conflicts_with = "call")]
+    until_idle: Option<Millis>,
     /// Read the real senses, but send nothing and leave the saved state alone
     #[arg(long)]
     dry_run: bool,
@@ -54,6 +59,7 @@ impl Args {
             file: Some(self.file.clone()),
             state,
             duration: self.length.map(|length| Duration::from_millis(length.unsigned_abs())),
+            until_idle: self.until_idle,
             dry_run: self.dry_run,
             loader: Some(loader),
             watch: self.watch,
@@ -85,15 +91,18 @@ impl Args {
     /// The program goes on if nobody reads its trace, so failures to print are ignored.
     fn printer(&self) -> Listener {
         let (json, is_call) = (self.json, self.call.is_some());
-        let mut line = Vec::new();
+        let (mut line, mut progress) = (Vec::new(), Progress::default());
         Box::new(move |entry| {
+            if is_call && !json {
+                progress.notice(entry);
+            }
             let mut print = |out: &mut dyn Write, json| {
                 line.clear();
                 let _ = entry.write(&mut line, json).and_then(|()| out.write_all(&line));
             };
             // With `--call`, the result is the data, unless the trace was asked for.
             if entry.is_message() || (is_call && !json) {
-                print(&mut io::stderr(), false);
+                progress.around(|| print(&mut io::stderr(), false));
             } else if !json {
                 print(&mut io::stdout(), false);
             }

@@ -34,6 +34,7 @@ pub use effect::{
     CallId, Effect, EffectKind, Holder, Limit, PlanNews, PlanReport, Request, RunId, TaskId,
 };
 pub use explain::status::{self, Status};
+pub use explain::traces::{Listing, Sought};
 pub use input::Input;
 pub use plans::OutsideTask;
 pub use saved::{Change, RestoreError, Saved};

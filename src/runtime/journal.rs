@@ -13,7 +13,7 @@ use tokio::sync::broadcast;
 use super::readings;
 use super::turn::Core;
 use crate::compile::Compiled;
-use crate::engine::{Effect, EffectKind};
+use crate::engine::{Effect, EffectKind, PlanReport};
 use crate::program::{Millis, Part};
 use crate::trace::Trace;
 use crate::value::{Text, Value};
@@ -69,6 +69,14 @@ impl Entry {
             What::Reading(at, part, value) => readings::describe(program, *part, value)
                 .map_or(Ok(()), |(kind, text)| trace.note(out, *at, kind, &text)),
         }
+    }
+
+    /// The news of a plan that it carries, with the plan's name.
+    pub fn plan(&self) -> Option<(&str, &PlanReport)> {
+        let What::Effect(Effect { kind: EffectKind::Plan(report), .. }) = &self.what else {
+            return None;
+        };
+        Some((&self.view.compiled.program.plans[report.plan].item.name, report))
     }
 
     /// Whether it is about hill or its surroundings, and not something that the program did.

@@ -20,7 +20,7 @@ use super::saving::{self, Disk, Saving};
 use super::turn::{self, Core, Handle};
 use super::{Build, Ending, Error, Runtime, environment, signals, systemd, watch};
 use crate::engine::{Engine, Input, Setup};
-use crate::program::{ActionId, Outcome, OutputId};
+use crate::program::{ActionId, Millis, Outcome, OutputId};
 use crate::store::Folder;
 use crate::trace::Trace;
 use crate::value::Value;
@@ -36,6 +36,8 @@ pub struct Life {
     call: Option<ActionId>,
     pub is_stopping: bool,
     is_halting: bool,
+    /// How many runs have ended.
+    runs: u64,
     /// Rings when the engine has nothing more to say.
     over: Rc<Notify>,
     ending: Ending,
@@ -43,6 +45,7 @@ pub struct Life {
 
 impl Life {
     pub fn run_ended(&mut self, action: ActionId, outcome: Outcome, value: &Value) {
+        self.runs += 1;
         let is_cut_off = self.is_stopping && outcome == Outcome::Interrupted;
         if self.call == Some(action) && !is_cut_off {
             self.ending.call = Some((outcome, value.clone()));
@@ -108,12 +111,28 @@ pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
         });
     }
 
+    if let Some(quiet) = runtime.until_idle {
+        spawn_local(stop_when_idle(handle.clone(), quiet));
+    }
     over.notified().await;
     let ending = finish(&core, &handle).await;
     if let Some(server) = server {
         server.finish(&ending, folder).await;
     }
     Ok(ending)
+}
+
+/// Stops at the end of the first stretch of this length in which nothing was under way.
+async fn stop_when_idle(handle: Handle, quiet: Millis) {
+    let look = || handle.with(|core| core.engine.is_idle().then_some(core.life.runs)).flatten();
+    loop {
+        let before = look();
+        sleep(super::clock::duration(quiet.max(10))).await;
+        if before.is_some() && before == look() {
+            handle.turn(Core::stop);
+            return;
+        }
+    }
 }
 
 fn assemble(

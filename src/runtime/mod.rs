@@ -44,7 +44,7 @@ pub use journal::{Entry, Listener};
 use crate::check::Checked;
 use crate::compile::Compiled;
 use crate::plugins::Registry;
-use crate::program::{ActionId, Outcome};
+use crate::program::{ActionId, Millis, Outcome};
 use crate::source::Sources;
 use crate::value::Value;
 
@@ -82,6 +82,8 @@ pub struct Runtime {
     pub state: Option<PathBuf>,
     /// Stops in order after this long.
     pub duration: Option<Duration>,
+    /// Stops in order once no run or plan has been under way for so many milliseconds.
+    pub until_idle: Option<Millis>,
     /// Reads real senses, but sends nothing and leaves `state` alone.
     pub dry_run: bool,
     /// Without one, the program cannot be reloaded.
@@ -126,6 +128,7 @@ impl Runtime {
             file: None,
             state: None,
             duration: None,
+            until_idle: None,
             dry_run: false,
             loader: None,
             watch: false,

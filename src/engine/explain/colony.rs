@@ -10,7 +10,7 @@ use crate::engine::timers::NEVER;
 use crate::engine::{Engine, TaskId};
 use crate::payload::excerpt;
 use crate::program::{PheromoneId, PlanId, WorkerId};
-use crate::value::{Literal, Text, Value};
+use crate::value::{Literal, Text};
 
 /// How many places of a board, and how many tasks of a queue, are shown.
 const FEW: usize = 8;
@@ -116,13 +116,6 @@ fn plural(count: usize, noun: &str) -> String {
 }
 
 impl Engine {
-    /// A pheromone's traces as the program sees them, newest first.
-    pub fn traces(&self, pheromone: PheromoneId) -> impl Iterator<Item = Value> {
-        let (board, now) = (&self.machine.boards[pheromone], self.machine.now);
-        let live = board.traces.values().rev().filter(move |trace| board.end(trace) > now);
-        live.map(move |trace| trace.record(board.decay, now))
-    }
-
     /// Whether no run is under way or waiting to start, and no plan is open.
     pub fn is_idle(&self) -> bool {
         let machine = &self.machine;

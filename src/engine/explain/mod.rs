@@ -5,6 +5,7 @@ mod condition;
 mod output;
 mod rule;
 pub mod status;
+pub mod traces;
 
 pub use condition::values_in;
 

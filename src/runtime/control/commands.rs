@@ -106,7 +106,7 @@ pub async fn set_paused(handle: &Handle, paused: bool) -> Result<Reply, String> 
 type Changed = (String, Result<(), String>);
 
 /// Makes a change, puts it in the trace, and waits for the disk.
-async fn change(
+pub async fn change(
     handle: &Handle,
     act: impl FnOnce(&mut Core) -> Result<String, String>,
 ) -> Result<Changed, String> {
@@ -121,7 +121,7 @@ async fn change(
     Ok((done, saved.await.unwrap_or(Err(STOPPING.into()))))
 }
 
-fn saved_or_not((done, saved): Changed) -> Reply {
+pub fn saved_or_not((done, saved): Changed) -> Reply {
     match saved {
         Ok(()) => Reply::ok(done),
         Err(why) => Reply::ok(format!("{done} (not saved: {why})")),
@@ -133,7 +133,7 @@ fn same_type<T>(found: (T, Type), ty: &Type) -> Result<(T, Type), String> {
 }
 
 /// Reads a value as a payload would give it, or as a constant in a program, such as `70degF`.
-async fn parse(name: &str, text: String, ty: Type) -> Result<Value, String> {
+pub async fn parse(name: &str, text: String, ty: Type) -> Result<Value, String> {
     let why = match from_text(&text, &ty) {
         Ok(value) if value.is_known() => return Ok(value),
         Ok(_) => "that is no value".into(),
@@ -186,7 +186,7 @@ fn declared_events(program: &Program) -> impl Iterator<Item = &str> {
     declared.map(|event| event.item.name.as_str())
 }
 
-fn no_such<'a>(kind: &str, name: &str, names: impl Iterator<Item = &'a str>) -> String {
+pub fn no_such<'a>(kind: &str, name: &str, names: impl Iterator<Item = &'a str>) -> String {
     let nearest = names.map(|other| (strsim::damerau_levenshtein(name, other), other)).min();
     match nearest.filter(|(distance, _)| *distance <= name.len().div_ceil(3)) {
         Some((_, other)) => format!("there is no {kind} `{name}`; did you mean `{other}`?"),

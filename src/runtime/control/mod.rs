@@ -3,6 +3,7 @@
 //! A connection carries one request, as a line of JSON, and then the lines of its reply.
 
 mod client;
+mod colony;
 mod commands;
 mod server;
 mod socket;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use client::{Client, Error};
 pub(super) use server::Server;
 
+use crate::engine::Sought;
 use crate::program::Millis;
 
 const VERSION: u32 = 1;
@@ -52,6 +54,22 @@ pub enum Command {
     },
     Pause,
     Resume,
+    Board(Sought),
+    /// Those that wait to be done from outside.
+    Tasks,
+    /// Claims a task for so many milliseconds. The reply has no data if none is ready.
+    NextTask {
+        worker: Option<String>,
+        duration: Millis,
+    },
+    TaskDone {
+        id: u64,
+        value: Option<String>,
+    },
+    TaskFailed {
+        id: u64,
+        why: String,
+    },
 }
 
 /// One line of a reply.

@@ -13,7 +13,8 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use super::socket::{self, Listing};
-use super::{Command, MAX_REQUEST, Reply, commands, decode, encode};
+use super::{Command, MAX_REQUEST, Reply, colony, commands, decode, encode};
+use crate::engine::TaskId;
 use crate::runtime::reload::Reloader;
 use crate::runtime::turn::{Core, Handle};
 use crate::runtime::{Ending, Entry};
@@ -114,6 +115,17 @@ impl Desk {
                 commands::set(handle, &name, value, duration).await
             }
             Command::Emit { name, value } => commands::emit(handle, &name, value).await,
+            Command::Board(sought) => colony::board(handle, &sought),
+            Command::Tasks => colony::list_tasks(handle),
+            Command::NextTask { worker, duration } => {
+                colony::next_task(handle, worker.as_deref(), duration).await
+            }
+            Command::TaskDone { id, value } => {
+                colony::finish_task(handle, TaskId(id), Ok(value)).await
+            }
+            Command::TaskFailed { id, why } => {
+                colony::finish_task(handle, TaskId(id), Err(why)).await
+            }
             Command::Pause => commands::set_paused(handle, true).await,
             Command::Resume => commands::set_paused(handle, false).await,
             Command::Reload => self.reloader.reload().await.map(|()| Reply::ok("reloaded")),

@@ -2,7 +2,7 @@
 
 mod control;
 mod mqtt;
-mod process;
+pub mod process;
 mod reload;
 mod rig;
 mod run;

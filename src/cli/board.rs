@@ -1,0 +1,88 @@
+use std::path::Path;
+
+use super::failure::Failure;
+use super::live::{self, State};
+use super::load;
+use super::scenario::Scenario;
+use crate::engine::Sought;
+use crate::plugins::Registry;
+use crate::runtime::control::{Client, Command, Reply};
+
+/// Show the traces of pheromones: in a running program, or as they were at some moment
+#[derive(clap::Args)]
+#[command(override_usage = "hill board [OPTIONS] [FILE] [PHEROMONE]")]
+#[command(group = clap::ArgGroup::new("simulation")
+    .args(["at", "input", "length", "from"]).multiple(true).conflicts_with_all(["state", "follow"]))]
+pub struct Args {
+    /// The program, unless it is the only one running; and one pheromone [default: all]
+    #[arg(value_name = "WORDS")]
+    words: Vec<String>,
+    #[command(flatten)]
+    state: State,
+    /// Show only the traces on this trail
+    #[arg(long, value_name = "N")]
+    trail: Option<u64>,
+    /// Show this many of the newest
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    last: usize,
+    /// Show what has happened to the board lately, and then each change as it comes
+    #[arg(long, short)]
+    follow: bool,
+    /// Print JSON Lines
+    #[arg(long)]
+    json: bool,
+    /// Simulate up to this moment: 90s from the start, or 2025-03-08T12:00:00Z
+    #[arg(long, value_name = "TIME", conflicts_with = "length")]
+    at: Option<String>,
+    #[command(flatten)]
+    scenario: Scenario,
+}
+
+impl Args {
+    pub fn run(mut self, plugins: &Registry) -> Result<(), Failure> {
+        self.scenario.until = self.at.take();
+        let (file, pheromone) = match live::split_file(&self.words) {
+            (file, []) => (file, None),
+            (file, [name]) => (file, Some(name.clone())),
+            _ => return Err(live::usage("board [FILE] [PHEROMONE]")),
+        };
+        let sought = Sought { pheromone, trail: self.trail, most: self.last };
+        let Scenario { input, length, from, until, .. } = &self.scenario;
+        if input.is_some() || length.is_some() || from.is_some() || until.is_some() {
+            let file = file.ok_or_else(|| live::usage("board FILE --input FILE --at TIME"))?;
+            return self.simulate(file, &sought, plugins);
+        }
+        let client = self.state.find(file)?;
+        let reply = live::ask(&client, &Command::Board(sought.clone()))?;
+        if self.follow {
+            self.follow(&client, &sought)
+        } else {
+            live::print_rows(&reply, self.json)
+        }
+    }
+
+    fn simulate(&self, file: &Path, sought: &Sought, plugins: &Registry) -> Result<(), Failure> {
+        let simulator = self.scenario.play(&load::compile(file, plugins)?, |_, _| ())?;
+        let listing = simulator.engine().list_traces(sought).map_err(Failure::Error)?;
+        let text = listing.to_string().trim_end().into();
+        live::print_rows(&Reply { ok: true, text, data: listing.to_json() }, self.json)
+    }
+
+    fn follow(&self, client: &Client, sought: &Sought) -> Result<(), Failure> {
+        for reply in client.send(&Command::Logs { follow: true }).map_err(Failure::error)? {
+            let reply = reply.map_err(Failure::error)?;
+            let verbs = ["deposited", "taken", "reinforced", "cleared"];
+            let name = verbs.iter().find_map(|verb| reply.data[verb].as_str());
+            let is_sought = name.is_some_and(|name| {
+                sought.pheromone.as_deref().is_none_or(|wanted| wanted == name)
+                    && sought.trail.is_none_or(|trail| reply.data["trace"]["trail"] == trail)
+            });
+            if !reply.ok {
+                super::failure::say(&reply.text);
+            } else if is_sought {
+                live::print(&reply, self.json)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
+
+use super::failure::{Failure, say};
+use super::live::{self, Running, State};
+use crate::payload::parse_duration;
+use crate::program::Millis;
+use crate::runtime::control::Command;
+
+/// How often `--wait` asks again.
+const POLL: Duration = Duration::from_millis(25);
+
+/// List, claim and finish a running program's tasks that have no body
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Show the tasks that wait to be done from outside, with the highest pressure first
+    List {
+        #[command(flatten)]
+        running: Running,
+        /// Print them as JSON Lines
+        #[arg(long)]
+        json: bool,
+    },
+    Next(Next),
+    /// Finish a task with its result
+    #[command(override_usage = "hill task done [OPTIONS] [FILE] ID [VALUE]")]
+    Done(Ending),
+    /// Fail a task
+    #[command(override_usage = "hill task fail [OPTIONS] [FILE] ID [REASON]")]
+    Fail(Ending),
+}
+
+/// Claim the task of highest pressure and print it; print nothing if there is none
+#[derive(clap::Args)]
+struct Next {
+    #[command(flatten)]
+    running: Running,
+    /// Take only this worker's tasks
+    #[arg(long, value_name = "NAME")]
+    worker: Option<String>,
+    /// How long the claim lasts before the task is offered again
+    #[arg(long = "for", value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
+    length: Millis,
+    /// Wait this long for one
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_duration)]
+    wait: Millis,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+struct Ending {
+    /// The program, unless it is the only one running; the task's id; and its result or the
+    /// reason, or `-` to read that from standard input
+    #[arg(required = true, value_name = "WORDS", allow_negative_numbers = true)]
+    words: Vec<String>,
+    #[command(flatten)]
+    state: State,
+}
+
+impl Args {
+    pub fn run(self) -> Result<(), Failure> {
+        match self.verb {
+            Verb::List { running, json } => {
+                live::print_rows(&live::ask(&running.find()?, &Command::Tasks)?, json)
+            }
+            Verb::Next(next) => next.run(),
+            Verb::Done(ending) => ending
+                .send("task done [FILE] ID [VALUE]", |id, value| Command::TaskDone { id, value }),
+            Verb::Fail(ending) => ending.send("task fail [FILE] ID [REASON]", |id, why| {
+                Command::TaskFailed { id, why: why.unwrap_or_else(|| "no reason was given".into()) }
+            }),
+        }
+    }
+}
+
+impl Next {
+    fn run(self) -> Result<(), Failure> {
+        let (client, began) = (self.running.find()?, Instant::now());
+        let command = Command::NextTask { worker: self.worker, duration: self.length };
+        loop {
+            let reply = live::ask(&client, &command)?;
+            if !reply.data.is_null() {
+                return live::print(&reply, self.json);
+            }
+            if began.elapsed() >= Duration::from_millis(self.wait.unsigned_abs()) {
+                say(reply.text);
+                return Ok(());
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+impl Ending {
+    fn send(self, form: &str, command: fn(u64, Option<String>) -> Command) -> Result<(), Failure> {
+        let (file, id, text) = match live::split_file(&self.words) {
+            (file, [id]) => (file, id, None),
+            (file, [id, text]) if text == "-" => {
+                let mut text = String::new();
+                io::stdin().read_to_string(&mut text)?;
+                (file, id, Some(text.trim_end_matches(['\r', '\n']).to_owned()))
+            }
+            (file, [id, text]) => (file, id, Some(text.clone())),
+            _ => return Err(live::usage(form)),
+        };
+        let not_an_id =
+            |_| Failure::Usage(format!("`{id}` is not a task's id; see `hill task list`"));
+        let id = id.parse().map_err(not_an_id)?;
+        live::order(&self.state.find(file)?, &command(id, text))
+    }
+}

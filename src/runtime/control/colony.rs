@@ -1,0 +1,153 @@
+//! The commands for boards, and for tasks that are done from outside.
+
+use serde_json::json;
+
+use super::Reply;
+use super::commands::{after_step, change, parse, saved_or_not};
+use crate::engine::{Engine, Input, OutsideTask, Sought, TaskId};
+use crate::payload::excerpt;
+use crate::program::{Millis, WorkerId};
+use crate::runtime::turn::Handle;
+use crate::value::{Json, Literal, Type, Value};
+
+/// How many tasks a list shows.
+const MOST_LISTED: usize = 10_000;
+
+pub fn board(handle: &Handle, sought: &Sought) -> Result<Reply, String> {
+    let listing = after_step(handle, |core| {
+        let mut listing = core.engine.list_traces(sought)?;
+        // Before they are cut short, which could leave half of a secret.
+        listing.traces.iter_mut().for_each(|(_, trace)| *trace = core.journal.hide_in(trace));
+        Ok(listing)
+    })?;
+    Ok(Reply { data: listing.to_json(), ..Reply::ok(listing.to_string().trim_end()) })
+}
+
+pub fn list_tasks(handle: &Handle) -> Result<Reply, String> {
+    after_step(handle, |core| {
+        let ids = core.engine.outside_tasks();
+        let tasks = ids.iter().take(MOST_LISTED).filter_map(|&id| core.engine.outside_task(id));
+        let tasks: Vec<_> = tasks.collect();
+        let shown = |value: &Value| {
+            excerpt(&Literal(&core.journal.hide_in(value)).to_string()).trim_matches('`').to_owned()
+        };
+        let mut lines: Vec<_> = tasks.iter().map(|task| describe(task, shown)).collect();
+        match ids.len() - tasks.len() {
+            _ if ids.is_empty() => lines.push("No task is waiting to be done from outside.".into()),
+            0 => {}
+            more => lines.push(format!("and {more} more")),
+        }
+        Ok(Reply { data: tasks.iter().map(to_json).collect(), ..Reply::ok(lines.join("\n")) })
+    })
+}
+
+/// Its reply has no data if no task can be claimed.
+pub async fn next_task(
+    handle: &Handle,
+    worker: Option<&str>,
+    length: Millis,
+) -> Result<Reply, String> {
+    if length <= 0 {
+        return Err("`--for` must be longer than 0s".into());
+    }
+    let next = |engine: &Engine| {
+        let worker = worker.map(|name| find_worker(engine, name)).transpose()?;
+        Ok::<_, String>(engine.next_task(worker).and_then(|id| engine.outside_task(id)))
+    };
+    let Some(task) = after_step(handle, |core| next(&core.engine))? else {
+        return Ok(Reply::ok("no task is ready for a worker with a free slot"));
+    };
+    // Nothing else has had a turn since, so nobody else can have claimed it.
+    let _ = change(handle, |core| {
+        core.engine.feed(Input::ClaimTask(task.id, length));
+        Ok(format!("task {} (`{}`) was claimed", task.id.0, task.name))
+    })
+    .await?;
+    let task = OutsideTask { claimed: Some(length), ..task };
+    Ok(Reply { data: to_json(&task), ..Reply::ok(describe(&task, |it| Literal(it).to_string())) })
+}
+
+/// With its result as a person would type it, or the reason why it failed.
+pub async fn finish_task(
+    handle: &Handle,
+    id: TaskId,
+    result: Result<Option<String>, String>,
+) -> Result<Reply, String> {
+    let find = |engine: &Engine| {
+        let missing = || format!("no task {} is waiting; see `hill task list`", id.0);
+        engine.outside_task(id).ok_or_else(missing)
+    };
+    let OutsideTask { name, ty, .. } = after_step(handle, |core| find(&core.engine))?;
+    let result = match (result, &ty) {
+        (Err(why), _) => Err(why.into()),
+        (Ok(None), Type::Nothing) => Ok(Value::Unknown),
+        (Ok(Some(_)), Type::Nothing) => return Err(format!("`{name}` takes no result")),
+        (Ok(None), _) => return Err(format!("`{name}` needs a result of type {ty}")),
+        (Ok(Some(text)), Type::Text) => Ok(text.into()),
+        (Ok(Some(text)), _) => Ok(parse(&name, text, ty.clone()).await?),
+    };
+    if let Some(gap) = result.as_ref().ok().and_then(first_gap) {
+        return Err(format!("`{name}` has type {ty}: the result lacks {gap}"));
+    }
+    let changed = change(handle, |core| {
+        find(&core.engine)?;
+        let verdict = if result.is_ok() { "is done" } else { "has failed" };
+        core.engine.feed(Input::FinishTask(id, result));
+        Ok(format!("task {} (`{name}`) {verdict}", id.0))
+    });
+    changed.await.map(saved_or_not)
+}
+
+/// A reading may lack a field, but a result that does was mistyped.
+fn first_gap(value: &Value) -> Option<String> {
+    let gap = |part: &Value, name| if part.is_known() { first_gap(part) } else { Some(name) };
+    match value {
+        Value::Record(fields) => fields.iter().find_map(|(name, it)| gap(it, format!("`{name}`"))),
+        Value::List(items) => {
+            items.iter().zip(0..).find_map(|(it, at)| gap(it, format!("item {at}")))
+        }
+        _ => None,
+    }
+}
+
+fn find_worker(engine: &Engine, name: &str) -> Result<WorkerId, String> {
+    let names = engine.program().workers.iter().map(|worker| worker.item.name.as_str());
+    engine.worker(name).ok_or_else(|| super::commands::no_such("worker", name, names))
+}
+
+fn describe(task: &OutsideTask, shown: impl Fn(&Value) -> String) -> String {
+    let OutsideTask { id, name, worker, pressure, .. } = task;
+    let ty = if task.ty == Type::Nothing { String::new() } else { format!(": {}", task.ty) };
+    let claim = task.claimed.map(|left| {
+        format!(", claimed for {:#}", jiff::SignedDuration::from_secs((left + 999) / 1000))
+    });
+    let head = format!(
+        "{}  {name}{ty}  (by {worker}, pressure {pressure:.2}{})",
+        id.0,
+        claim.unwrap_or_default()
+    );
+    let Value::Record(inputs) = &task.inputs else { return head };
+    let inputs = inputs.iter().map(|(name, value)| (name.as_str(), value));
+    let values = task.item.iter().map(|item| ("item", item)).chain(inputs);
+    let values =
+        values.filter(|(_, it)| it.is_known()).map(|(name, it)| format!("{name} = {}", shown(it)));
+    task.doc
+        .lines()
+        .map(String::from)
+        .chain(values)
+        .fold(head, |all, line| format!("{all}\n    {line}"))
+}
+
+fn to_json(task: &OutsideTask) -> serde_json::Value {
+    json!({
+        "id": task.id,
+        "task": task.name,
+        "worker": task.worker,
+        "type": (task.ty != Type::Nothing).then(|| task.ty.to_string()),
+        "doc": task.doc,
+        "inputs": Json(&task.inputs),
+        "item": task.item.as_ref().map(Json),
+        "pressure": task.pressure,
+        "claimed": task.claimed.map(|left| left as f64 / 1000.0),
+    })
+}
