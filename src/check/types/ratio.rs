@@ -20,6 +20,10 @@ impl Ratio {
     }
 
     pub fn new(times: i128, over: i128) -> Option<Self> {
+        // Dividing 128 bits is slow, and most numbers are whole.
+        if over == 1 || (times == 1 && over > 0) {
+            return Some(Self { times, over });
+        }
         let common = gcd(times.checked_abs()?, over.checked_abs()?) * over.signum();
         Some(Self { times: times.checked_div(common)?, over: over / common })
     }
@@ -35,7 +39,7 @@ impl Ratio {
 
     pub fn times(self, other: Self) -> Option<Self> {
         let (a, b) = (Self::new(self.times, other.over)?, Self::new(other.times, self.over)?);
-        Self::new(a.times.checked_mul(b.times)?, a.over.checked_mul(b.over)?)
+        Some(Self { times: a.times.checked_mul(b.times)?, over: a.over.checked_mul(b.over)? })
     }
 
     pub fn over(self, other: Self) -> Option<Self> {
@@ -48,7 +52,7 @@ impl Ratio {
     }
 
     pub fn minus(self, other: Self) -> Option<Self> {
-        self.plus(Self { times: -other.times, ..other })
+        self.plus(Self { times: other.times.checked_neg()?, ..other })
     }
 
     pub fn power(self, exponent: i32) -> Option<Self> {
