@@ -49,7 +49,7 @@ impl Checker<'_> {
                 ClauseKind::OnlyIf(condition) => {
                     output.only_if = Some(self.expect(condition, &Ty::Bool))
                 }
-                ClauseKind::MaxOn(limit) => output.max_on = self.period(limit, "`max_on`"),
+                ClauseKind::MaxOn(limit) => output.max_on = self.period_or_never(limit, "`max_on`"),
                 ClauseKind::MinOff(limit) => output.min_off = self.pause(limit, "`min_off`"),
                 ClauseKind::MinOn(limit) => output.min_on = self.pause(limit, "`min_on`"),
                 ClauseKind::Quota { allowed, per } => {
@@ -64,7 +64,7 @@ impl Checker<'_> {
                 ClauseKind::Refresh(None) => output.refresh = Refresh::Never,
                 ClauseKind::Refresh(Some(period)) => {
                     output.refresh =
-                        self.period(period, "`refresh`").map_or(Refresh::Never, Refresh::Every);
+                        self.period_or_never(period, "`refresh`").map_or(Refresh::Never, Refresh::Every);
                 }
                 _ => {}
             }

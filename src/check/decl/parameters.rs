@@ -8,7 +8,8 @@ use crate::syntax::ast::{self, Param, TypeKind};
 
 /// What a parameter takes.
 enum Kind {
-    Value(Ty),
+    /// With `None`, a value of any type.
+    Value(Option<Ty>),
     Output(Ty),
     /// With `None`, any event.
     Event(Option<Ty>),
@@ -32,7 +33,7 @@ impl Checker<'_> {
         };
         self.frame.scope = scope;
         if let Kind::Value(ty) = kind {
-            let value = self.with(|it| it.takes_secrets = true, |it| it.annotated(value, Some(ty)));
+            let value = self.with(|it| it.takes_secrets = true, |it| it.annotated(value, ty));
             let is_live = matches!(value.expr.kind, ExprKind::Live(_));
             return Some(if is_live { Def::Value(value) } else { self.named_value(item, value) });
         }
@@ -73,6 +74,7 @@ impl Checker<'_> {
 
     fn parameter_kind(&mut self, ty: &ast::Type) -> Kind {
         match (&ty.kind, self.program.sources.text(ty.span)) {
+            (_, "any") => Kind::Value(None),
             (_, "link") => Kind::Link,
             (_, "event") => Kind::Event(None),
             (_, "action") => Kind::Action(Vec::new()),
@@ -85,14 +87,14 @@ impl Checker<'_> {
             (TypeKind::Generic(name, inner), _) if name.text == "event" => {
                 Kind::Event(Some(self.ty(inner)))
             }
-            _ => Kind::Value(self.ty(ty)),
+            _ => Kind::Value(Some(self.ty(ty))),
         }
     }
 
     /// Something of the right type, for an agent that has no instance.
     fn stand_in(&mut self, item: Item, kind: Kind) -> Option<Def> {
         Some(match kind {
-            Kind::Value(ty) => Def::Value(Typed { ty, ..Typed::error(item.span) }),
+            Kind::Value(ty) => Def::Value(Typed { ty: ty?, ..Typed::error(item.span) }),
             Kind::Output(ty) => self.add_output(item, ty),
             Kind::Event(ty) => self.add_event(item, ty.unwrap_or(Ty::Nothing)),
             Kind::Action(types) => {

@@ -42,7 +42,7 @@ impl Checker<'_> {
         for clause in clauses {
             match &clause.kind {
                 ClauseKind::Stale(after) => {
-                    stale = Some(after.as_ref().and_then(|it| self.period(it, "`stale`")))
+                    stale = Some(after.as_ref().and_then(|it| self.period_or_never(it, "`stale`")))
                 }
                 ClauseKind::Confidence(value) => {
                     let confidence = self.constant_float(value, 0.0..=1.0, "a confidence");

@@ -15,6 +15,9 @@ use crate::value::{Text, Value};
 /// A hundred years.
 const MAX_MILLIS: Millis = 36_525 * 86_400_000;
 
+/// The duration `never`, in seconds.
+pub const NEVER: f64 = f64::MAX;
+
 struct BeforeRunning<'p>(&'p Program);
 
 impl World for BeforeRunning<'_> {
@@ -143,6 +146,12 @@ impl Checker<'_> {
     pub fn period(&mut self, expr: &ast::Expr, what: &str) -> Option<Millis> {
         let length = self.constant(expr, &Ty::duration(), what)?;
         self.checked_length(&length, 1, expr.span, what)
+    }
+
+    /// A duration above zero, or `None` for `never`.
+    pub fn period_or_never(&mut self, expr: &ast::Expr, what: &str) -> Option<Millis> {
+        let length = self.constant(expr, &Ty::duration(), what)?;
+        (length != NEVER.into()).then(|| self.checked_length(&length, 1, expr.span, what))?
     }
 
     /// A duration that may be live. If it is a constant, it must be at least `least`.

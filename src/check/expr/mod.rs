@@ -12,7 +12,7 @@ mod secrets;
 mod time;
 
 pub use calls::{answer_type, has_call};
-pub use constant::contains;
+pub use constant::{NEVER, contains};
 pub use secrets::{has_secret, leak};
 pub use time::FUSIONS;
 

@@ -2,7 +2,7 @@
 
 use super::Def;
 use crate::check::checker::Checker;
-use crate::check::expr::FUSIONS;
+use crate::check::expr::{FUSIONS, NEVER};
 use crate::check::frame::Role;
 use crate::check::types::{Ty, Typed};
 use crate::check::{Mention, SymbolKind};
@@ -71,6 +71,7 @@ impl Checker<'_> {
             "sun" => return Some(Def::Sun),
             "fuse" => return Some(Def::Fuse),
             "Weekday" => return Some(Def::Type(Ty::weekday())),
+            "never" => return Some(Def::Value(Typed::constant(NEVER, Ty::duration(), span))),
             "pi" => {
                 return Some(Def::Value(Typed::constant(std::f64::consts::PI, Ty::Float, span)));
             }

@@ -109,7 +109,10 @@ impl Checker<'_> {
                 let message = format!("`{0}` needs a type inside, as in `{0}<int>`", name.text);
                 Diagnostic::error("needs-type", name.span, message)
             }
-            "any" => Diagnostic::error("misplaced", name.span, "only a plugin can use `any`"),
+            "any" => {
+                let message = "only a plugin or an agent's parameter can use `any`";
+                Diagnostic::error("misplaced", name.span, message)
+            }
             text => {
                 let visible = self.names.visible(self.frame.scope);
                 let types = visible.filter(|(_, kind)| *kind == SymbolKind::Type).map(|it| it.0);
