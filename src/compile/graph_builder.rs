@@ -114,10 +114,20 @@ pub fn leaves(program: &Program, expr: &Expr, enter: impl Fn(&SignalKind) -> boo
     leaves
 }
 
+/// Like [`leaves`], but a sense's `only_if` gives no readings of its own.
+fn readings(program: &Program, expr: &Expr, enter: impl Fn(&SignalKind) -> bool) -> Vec<Live> {
+    let leaves = leaves(program, expr, |kind| enter(kind) && program.gated_by(kind).is_none());
+    let ungated = |live| match live {
+        Live::Signal(id) => program.gated_by(&program.signals[id].kind).map_or(live, Live::Sense),
+        _ => live,
+    };
+    leaves.into_iter().map(ungated).collect()
+}
+
 /// The senses that an expression reads, however indirectly.
 pub fn senses(program: &Program, expr: &Expr) -> Vec<SenseId> {
     let sense = |live| if let Live::Sense(sense) = live { Some(sense) } else { None };
-    leaves(program, expr, |_| true).into_iter().filter_map(sense).collect()
+    readings(program, expr, |_| true).into_iter().filter_map(sense).collect()
 }
 
 impl Builder<'_> {
@@ -212,7 +222,7 @@ impl Builder<'_> {
     }
 
     fn confidences(&self, expr: &Expr) -> Vec<Slot> {
-        let leaves = leaves(self.program, expr, |kind| !matches!(kind, SignalKind::Fuse { .. }));
+        let leaves = readings(self.program, expr, |kind| !matches!(kind, SignalKind::Fuse { .. }));
         let confidence = |live| match live {
             Live::Sense(sense) => Some(self.layout.slot(Live::Confidence(sense))),
             Live::Signal(fusion) => self.fusion_confidences.get(&fusion).copied(),

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ActionId, Address, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PheromoneId,
+    SignalId,
 };
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
@@ -116,6 +117,8 @@ pub struct Sense {
     /// `None` is `never`.
     pub stale: Option<Millis>,
     pub confidence: f64,
+    /// With `only_if c`, expressions read this in its place: `if c then SENSE else unknown`.
+    pub gate: Option<SignalId>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -67,6 +67,20 @@ pub struct Program {
     pub store: Option<(LinkId, Span)>,
 }
 
+impl Program {
+    /// A sense as expressions see it, after its `only_if`.
+    pub fn reading(&self, sense: SenseId) -> Live {
+        self.senses[sense].gate.map_or(Live::Sense(sense), Live::Signal)
+    }
+
+    /// The sense of which this signal is the [`Sense::gate`].
+    pub fn gated_by(&self, signal: &SignalKind) -> Option<SenseId> {
+        let SignalKind::Let(Expr { kind: ExprKind::If(parts), .. }) = signal else { return None };
+        let ExprKind::Live(Live::Sense(sense)) = parts[1].kind else { return None };
+        self.senses[sense].gate.map(|_| sense)
+    }
+}
+
 /// What every declaration has.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Item {

@@ -95,7 +95,7 @@ impl Place {
             ],
             Self::Source => &[
                 "every", "stale", "where", "path", "pattern", "decode", "scale", "valid",
-                "confidence", "retry",
+                "confidence", "retry", "only_if",
             ],
             Self::Output => &["safe", "only_if", "max_on", "quota", "min_off", "min_on", "refresh"],
             Self::Rule => &[

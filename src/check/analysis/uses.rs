@@ -103,11 +103,14 @@ impl Uses<'_> {
         let (program, span) = (self.program, item(self.program, thing).span);
         match thing {
             Placed::Sense(id) => {
-                program.senses[id].source.iter().for_each(|source| self.endpoint(&source.endpoint));
+                let sense = &program.senses[id];
+                sense.source.iter().for_each(|source| self.endpoint(&source.endpoint));
+                self.exprs(sense.decoding.filter.iter().map(|filter| &filter.body));
             }
             Placed::Event(id) => {
-                if let Origin::Declared { source: Some(source), .. } = &program.events[id].origin {
+                if let Origin::Declared { source: Some(source), decoding } = &program.events[id].origin {
                     self.endpoint(&source.endpoint);
+                    self.exprs(decoding.filter.iter().map(|filter| &filter.body));
                 }
             }
             Placed::Output(id) => {

@@ -60,9 +60,9 @@ impl Checker<'_> {
             DeclKind::Model { value, clauses, .. } => {
                 self.define_model(item, value, clauses, decl.incomplete).unwrap_or(Def::Broken)
             }
-            DeclKind::Sense { ty, .. } => {
+            DeclKind::Sense { ty, clauses, .. } => {
                 let ty = self.ty(ty);
-                self.add_sense(item, ty)
+                self.add_sense(item, ty, clauses)
             }
             DeclKind::Event { ty, .. } => {
                 let ty = self.optional_ty(ty);

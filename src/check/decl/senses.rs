@@ -7,21 +7,42 @@ use crate::check::names::Def;
 use crate::check::types::{Fit, Ty, Typed, fit};
 use crate::diagnostic::Diagnostic;
 use crate::program::{
-    Decoding, Event, EventId, ExprKind, Item, Lambda, Live, Local, Origin, PathStep, Sense,
-    SenseId, Source,
+    Decoding, Event, EventId, Expr, ExprKind, Item, Lambda, Live, Local, Origin, PathStep, Sense,
+    SenseId, SignalId, SignalKind, Source,
 };
 use crate::source::Span;
 use crate::syntax::ast::{self, BinaryOp, Clause, ClauseKind};
+use crate::value::Value;
 
 /// How many polls may be missed before a reading is stale.
 const STALE_PERIODS: i64 = 3;
 
 impl Checker<'_> {
-    pub(super) fn add_sense(&mut self, item: Item, ty: Ty) -> Def {
-        let (span, decoding) = (item.span, Decoding::default());
-        let sense =
-            Sense { item, ty: ty.to_type(), source: None, decoding, stale: None, confidence: 1.0 };
-        Def::Value(Typed::live(Live::Sense(self.program.senses.push(sense)), ty, span))
+    pub(super) fn add_sense(&mut self, item: Item, ty: Ty, clauses: &[Clause]) -> Def {
+        let span = item.span;
+        let id = self.program.senses.push(Sense {
+            item,
+            ty: ty.to_type(),
+            source: None,
+            decoding: Decoding::default(),
+            stale: None,
+            confidence: 1.0,
+            gate: None,
+        });
+        let reading = Typed::live(Live::Sense(id), ty, span);
+        for clause in clauses {
+            if let ClauseKind::OnlyIf(condition) = &clause.kind {
+                self.program.senses[id].gate = self.gate(reading.clone(), condition);
+            }
+        }
+        Def::Value(reading)
+    }
+
+    fn gate(&mut self, reading: Typed, condition: &ast::Expr) -> Option<SignalId> {
+        let (span, condition) = (condition.span, self.expect(condition, &Ty::Bool));
+        let choice = ExprKind::If([condition, reading.expr, Expr::constant(Value::Unknown, span)].into());
+        let gate = self.signal("only_if", SignalKind::Let(Expr::new(choice, span)), reading.ty, span);
+        if let ExprKind::Live(Live::Signal(id)) = gate.expr.kind { Some(id) } else { None }
     }
 
     pub(super) fn add_event(&mut self, item: Item, ty: Ty) -> Def {
@@ -73,6 +94,10 @@ impl Checker<'_> {
         clauses: &[Clause],
         whole: bool,
     ) {
+        if let Some(gate) = clauses.iter().find(|it| matches!(it.kind, ClauseKind::OnlyIf(_))) {
+            let error = Diagnostic::error("misplaced", gate.span, "an event has no value to withhold");
+            self.report(error.help("to ignore some of its payloads, use `where`"));
+        }
         let (source, decoding) = self.intake(ty, from, clauses, whole);
         self.program.events[id].origin =
             Origin::Declared { source: source.map(Box::new), decoding: decoding.into() };
@@ -144,8 +169,13 @@ impl Checker<'_> {
 
     fn decoding_clause(&mut self, decoding: &mut Decoding, ty: &Ty, clause: &Clause) {
         match &clause.kind {
-            ClauseKind::Where(test) => decoding.filter = self.payload_function(test, &Ty::Bool),
-            ClauseKind::Decode(function) => decoding.decode = self.payload_function(function, ty),
+            ClauseKind::Where(test) => {
+                decoding.filter = self.payload_function(test, &Ty::Bool, Place::Reading("in `where`"));
+            }
+            ClauseKind::Decode(function) => {
+                let place = Place::Fixed("the reading of a payload");
+                decoding.decode = self.payload_function(function, ty, place);
+            }
             ClauseKind::Path(path) => decoding.path = self.json_path(path),
             ClauseKind::Pattern(pattern) => {
                 decoding.pattern = self.constant_text(pattern, "a pattern");
@@ -174,14 +204,14 @@ impl Checker<'_> {
     }
 
     /// `(raw: T) => body`.
-    fn payload_function(&mut self, expr: &ast::Expr, gives: &Ty) -> Option<Lambda> {
+    fn payload_function(&mut self, expr: &ast::Expr, gives: &Ty, place: Place) -> Option<Lambda> {
         let (param, body) = self.lambda(expr, "(raw: string) => ...")?;
         let raw = param.ty.as_ref().map_or(Ty::Unknown, |ty| self.ty(ty));
         let raw = self.settled(raw, param.name.span);
         self.frame.next_local = 0;
         let body = self.in_block(|checker| {
             checker.bind(&param.name, raw.clone(), SymbolKind::Parameter);
-            checker.in_place(Place::Fixed("the reading of a payload"), |it| {
+            checker.in_place(place, |it| {
                 it.infer(body, Some(gives))
             })
         });

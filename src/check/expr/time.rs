@@ -231,6 +231,7 @@ impl Checker<'_> {
                 ExprKind::Live(Live::Sense(sense)) => return Some(*sense),
                 ExprKind::Convert(inner, _) => inner,
                 ExprKind::Live(Live::Signal(id)) => match &self.program.signals[*id].kind {
+                    gate if self.program.gated_by(gate).is_some() => return self.program.gated_by(gate),
                     SignalKind::Let(inner) => inner,
                     _ => return None,
                 },

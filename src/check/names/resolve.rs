@@ -204,6 +204,9 @@ impl Checker<'_> {
 
     /// Reads what is written at `span` as a value.
     pub fn value_of(&mut self, def: Def, span: Span) -> Typed {
+        if let Some((sense, ty)) = def.as_sense() {
+            return self.admit(Typed::live(self.program.reading(sense), ty, span), span);
+        }
         let value = match def {
             Def::Broken => return Typed::error(span),
             Def::Value(value) if value.ty != Ty::Nothing => value,

@@ -92,7 +92,7 @@ impl Machine {
             Some(Named::Pheromone(id)) => report.pheromone(id),
             Some(Named::Worker(id)) => report.worker(id),
             Some(Named::Plan(id)) => report.plan(id),
-            Some(Named::Sense(sense)) => report.value(name, Live::Sense(sense)),
+            Some(Named::Sense(sense)) => report.value(name, compiled.program.reading(sense)),
             Some(Named::State(state)) => report.value(name, Live::State(state)),
             Some(Named::Signal(signal)) => report.value(name, Live::Signal(signal)),
             Some(Named::Invariant(id)) => {

@@ -117,7 +117,7 @@ impl Machine {
         let current = |name, live| reading(name, &view.live(live), live);
         let healthy = |part| view.live(Live::Healthy(part)) == Value::Bool(true);
         let senses = program.senses.entries().map(|(id, sense)| Sense {
-            reading: current(&sense.item.name, Live::Sense(id)),
+            reading: current(&sense.item.name, program.reading(id)),
             age: self.values.bands[id].seen().map(|seen| seconds(self.now - seen)),
             healthy: healthy(Part::Sense(id)),
         });
