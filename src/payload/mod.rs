@@ -15,7 +15,7 @@ pub use json::from_json;
 pub use text::{excerpt, from_text, is_no_value, parse_duration, parse_epoch};
 
 use crate::program::eval::{self, World};
-use crate::program::{Decoding, PathStep};
+use crate::program::{Decoding, PathStep, path};
 use crate::value::{Type, Value};
 
 /// The largest payload that is decoded, in bytes. A `bytes` value is passed on whatever its size.
@@ -181,19 +181,20 @@ impl<'a> Part<'a> {
         }
         // Firmware in C often sends the zero that ends its string.
         let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}');
-        Ok(json::string(text).unwrap_or(text.into()))
+        Ok(path::unquoted(text))
     }
 
     fn follow(self, path: &[PathStep]) -> Result<Self, Decoded> {
         let missing = Decoded::Ignored("it has nothing at the `path`");
         if let Self::Value(value) = self {
-            return path.iter().try_fold(value, step_into).map(Self::Value).ok_or(missing);
+            return follow_value(value, path).map(Self::Value).ok_or(missing);
         }
         let Cow::Borrowed(whole) = self.text().map_err(Decoded::Bad)? else { return Err(missing) };
         if text::is_no_value(whole) {
             return Err(self.has_no_value());
         }
-        json::follow(whole, path).map_err(Decoded::Bad)?.map(Self::Json).ok_or(missing)
+        let found = path::follow(whole, path).map_err(|why| Decoded::Bad(json::not_json(whole, &why)))?;
+        found.map(Self::Json).ok_or(missing)
     }
 
     fn has_no_value(self) -> Decoded {
@@ -204,13 +205,21 @@ impl<'a> Part<'a> {
     }
 }
 
-fn step_into<'a>(value: &'a Value, step: &PathStep) -> Option<&'a Value> {
-    match (value, step) {
-        (Value::Unknown, _) => Some(value),
-        (Value::List(items), PathStep::Index(index)) => items.get(*index),
-        (Value::Record(fields), PathStep::Key(key)) => {
-            fields.iter().find(|(name, _)| name == key).map(|(_, field)| field)
+/// [`path::follow`], for a payload that a plugin has already taken apart.
+fn follow_value<'a>(value: &'a Value, path: &[PathStep]) -> Option<&'a Value> {
+    let Some((step, rest)) = path.split_first().filter(|_| value.is_known()) else { return Some(value) };
+    let fields = if let Value::Record(fields) = value { &fields[..] } else { &[] };
+    let items = value.as_list().unwrap_or_default();
+    let mut children = items.iter().chain(fields.iter().map(|(_, field)| field));
+    let next = match step {
+        PathStep::Key(key) => fields.iter().find(|(name, _)| name == key).map(|(_, field)| field),
+        PathStep::Index(index) => items.get(*index),
+        PathStep::Having(key, text) => children.find(|child| {
+            child.field(key).is_known() && text.eq_ignore_ascii_case(&child.field(key).to_string())
+        }),
+        PathStep::Any => {
+            return children.filter(|child| child.is_known()).find_map(|child| follow_value(child, rest));
         }
-        _ => None,
-    }
+    };
+    follow_value(next?, rest)
 }

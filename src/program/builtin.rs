@@ -78,6 +78,12 @@ pub enum Builtin {
     Piece(super::Address),
     /// The value itself, which may give an address its structure. Otherwise like `Piece`.
     Verbatim,
+    /// `json_at(text, path)`: the text at a path in some JSON.
+    JsonAt,
+    /// The bytes of text, as a list of ints.
+    Codes,
+    /// Of all the ints in a list.
+    Xor,
 }
 
 /// A list method that takes `item => body`.

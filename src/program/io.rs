@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ActionId, Address, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PheromoneId,
-    SignalId,
+    PathStep, SignalId,
 };
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
@@ -100,12 +100,6 @@ pub struct Decoding {
 pub struct Lambda {
     pub param: Type,
     pub body: Expr,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum PathStep {
-    Key(Text),
-    Index(usize),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ pub mod eval;
 mod expr;
 mod id;
 mod io;
+pub mod path;
 mod rule;
 mod signal;
 mod walk;
@@ -26,6 +27,7 @@ pub use device::*;
 pub use expr::*;
 pub use id::*;
 pub use io::*;
+pub use path::PathStep;
 pub use rule::*;
 pub use signal::*;
 

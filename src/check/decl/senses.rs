@@ -8,7 +8,7 @@ use crate::check::types::{Fit, Ty, Typed, fit};
 use crate::diagnostic::Diagnostic;
 use crate::program::{
     Decoding, Event, EventId, Expr, ExprKind, Item, Lambda, Live, Local, Origin, PathStep, Sense,
-    SenseId, SignalId, SignalKind, Source,
+    SenseId, SignalId, SignalKind, Source, path,
 };
 use crate::source::Span;
 use crate::syntax::ast::{self, BinaryOp, Clause, ClauseKind};
@@ -176,7 +176,10 @@ impl Checker<'_> {
                 let place = Place::Fixed("the reading of a payload");
                 decoding.decode = self.payload_function(function, ty, place);
             }
-            ClauseKind::Path(path) => decoding.path = self.json_path(path),
+            ClauseKind::Path(path) => {
+                let text = self.constant_text(path, "a path");
+                decoding.path = text.and_then(|text| self.require_path(&text, path.span));
+            }
             ClauseKind::Pattern(pattern) => {
                 decoding.pattern = self.constant_text(pattern, "a pattern");
                 decoding.pattern.iter().for_each(|text| self.require_pattern(text, pattern.span));
@@ -246,37 +249,12 @@ impl Checker<'_> {
         Some((low, high))
     }
 
-    fn json_path(&mut self, expr: &ast::Expr) -> Option<Vec<PathStep>> {
-        let steps = parse_path(&self.constant_text(expr, "a path")?);
+    pub fn require_path(&mut self, text: &str, span: Span) -> Option<Vec<PathStep>> {
+        let steps = path::parse(text);
         if steps.is_none() {
-            let error = Diagnostic::error("invalid-value", expr.span, "this is not a path");
+            let error = Diagnostic::error("invalid-value", span, "this is not a path");
             self.report(error.help(r#"write keys and indexes, as in "a.b[0]"; a key with a dot goes in quotes, as in "a['b.c']""#));
         }
         steps
-    }
-}
-
-/// `a.b[0]['c.d']`, with or without a leading `$.`.
-fn parse_path(path: &str) -> Option<Vec<PathStep>> {
-    let mut rest = path.strip_prefix("$.").unwrap_or(path);
-    let mut steps = Vec::new();
-    loop {
-        let (step, after) = if let Some(quote @ ("['" | "[\"")) = rest.get(..2) {
-            let (key, after) = rest[2..].split_once(&format!("{}]", &quote[1..]))?;
-            (PathStep::Key(key.into()), after)
-        } else if let Some(inside) = rest.strip_prefix('[') {
-            let (index, after) = inside.split_once(']')?;
-            (PathStep::Index(index.trim().parse().ok()?), after)
-        } else {
-            let (key, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
-            (PathStep::Key((!key.is_empty()).then_some(key)?.into()), after)
-        };
-        steps.push(step);
-        rest = match after.chars().next() {
-            None => return Some(steps),
-            Some('.') => &after[1..],
-            Some('[') => after,
-            Some(_) => return None,
-        };
     }
 }

@@ -52,6 +52,9 @@ const FUNCTIONS: &[(&str, &[&str], Builtin)] = &[
     ("parse", &["text"], Builtin::ParseFloat),
     ("parse_int", &["text", "radix?"], Builtin::ParseInt),
     ("to_json", &["x"], Builtin::ToJson),
+    ("json_at", &["text", "path"], Builtin::JsonAt),
+    ("codes", &["text"], Builtin::Codes),
+    ("xor", &["list"], Builtin::Xor),
     ("verbatim", &["x"], Builtin::Verbatim),
     ("join", &["list", "separator?"], Builtin::Join),
     ("concat", &["a", "b"], Builtin::Concat),
@@ -154,10 +157,14 @@ impl Checker<'_> {
         use Builtin::*;
         let first = values[0].ty.clone();
         let is_sequence = |ty: &Ty| matches!(ty, Ty::Text | Ty::Bytes | Ty::List(_));
-        if let (Matches | Capture, Some(pattern)) = (builtin, values.get(1))
-            && let Some(text) = pattern.expr.as_constant().and_then(|it| it.as_text())
+        if let Some(second) = values.get(1)
+            && let Some(text) = second.expr.as_constant().and_then(|it| it.as_text())
         {
-            self.require_pattern(text, pattern.span());
+            match builtin {
+                Matches | Capture => self.require_pattern(text, second.span()),
+                JsonAt => drop(self.require_path(text, second.span())),
+                _ => {}
+            }
         }
         // The type of the first parameter, of the others, and of the result.
         let (head, rest, ty) = match builtin {
@@ -196,7 +203,9 @@ impl Checker<'_> {
             Range => (Ty::Int, Ty::Int, Ty::list(Ty::Int)),
             StartsWith | EndsWith | Matches => (Ty::Text, Ty::Text, Ty::Bool),
             Split | Lines => (Ty::Text, Ty::Text, Ty::list(Ty::Text)),
-            Trim | Upper | Lower | Replace | Capture => (Ty::Text, Ty::Text, Ty::Text),
+            Trim | Upper | Lower | Replace | Capture | JsonAt => (Ty::Text, Ty::Text, Ty::Text),
+            Codes => (Ty::Text, Ty::Any, Ty::list(Ty::Int)),
+            Xor => (Ty::list(Ty::Int), Ty::Any, Ty::Int),
             ParseFloat if hint == Some(&Ty::Int) => return self.typed_call(ParseInt, values, None),
             ParseFloat => {
                 (Ty::Text, Ty::Any, hint.filter(|it| it.is_number()).cloned().unwrap_or(Ty::Float))

@@ -22,6 +22,9 @@ pub(super) fn apply(builtin: Builtin, items: &[Value], rest: &[Value]) -> Option
         (Builtin::First, []) => items.first()?.clone(),
         (Builtin::Last, []) => items.last()?.clone(),
         (Builtin::Sum, [zero]) => sum(items, zero.clone()),
+        (Builtin::Xor, []) => {
+            Value::Int(items.iter().try_fold(0, |bits, item| Some(bits ^ item.as_int()?))?)
+        }
         (Builtin::Mean, []) => mean(items),
         (Builtin::Median, []) => {
             let middle = items.len().checked_sub(1)? / 2..=items.len() / 2;

@@ -7,7 +7,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::{MAX_LIST, MAX_TEXT, lists, numbers};
-use crate::program::Builtin;
+use crate::program::{Builtin, path};
 use crate::value::{Text, Value};
 
 /// Patterns may be computed, so the cache of them needs a bound.
@@ -39,6 +39,13 @@ pub(super) fn apply(builtin: Builtin, text: &str, rest: &[Value]) -> Option<Valu
         }
         (Builtin::Matches, [Text(pattern)]) => with_regex(pattern, |re| re.is_match(text))?.into(),
         (Builtin::Capture, [Text(pattern)]) => with_regex(pattern, |re| capture(re, text))?.into(),
+        (Builtin::JsonAt, [Text(at)]) => {
+            let found = path::follow(text.trim(), &path::parse(at)?).ok()?;
+            path::unquoted(found.filter(|json| *json != "null")?).as_ref().into()
+        }
+        (Builtin::Codes, []) => {
+            lists::bounded(text.bytes().take(MAX_LIST + 1).map(|code| Int(code.into())).collect())?
+        }
         (Builtin::ParseFloat, []) => text.trim().parse::<f64>().ok()?.into(),
         (Builtin::ParseInt, []) => Int(text.trim().parse().ok()?),
         (Builtin::ParseInt, &[Int(radix @ 2..=36)]) => {

@@ -1,0 +1,145 @@
+//! Paths such as `a.b[0]`, and following them through JSON in place.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use crate::value::Text;
+
+/// Each `*` is a level of recursion.
+const MAX_STEPS: usize = 128;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum PathStep {
+    Key(Text),
+    Index(usize),
+    /// `*`: the first member or item in which the rest of the path leads somewhere.
+    Any,
+    /// `[Id=7]`: the first member or item that has this field with this text.
+    Having(Text, Text),
+}
+
+/// `a.b[0]['c.d'].*[Id=7]`, with or without a leading `$.`.
+pub fn parse(path: &str) -> Option<Vec<PathStep>> {
+    let mut rest = path.strip_prefix("$.").unwrap_or(path);
+    let mut steps = Vec::new();
+    while steps.len() < MAX_STEPS {
+        let (step, after) = if let Some(quote @ ("['" | "[\"")) = rest.get(..2) {
+            let (key, after) = rest[2..].split_once(&format!("{}]", &quote[1..]))?;
+            (PathStep::Key(key.into()), after)
+        } else if let Some(inside) = rest.strip_prefix('[') {
+            let (inside, after) = inside.split_once(']')?;
+            match inside.split_once('=').map(|(key, text)| (key.trim(), text.trim())) {
+                // `[Id=='7']` and `[?(@.Id==7)]` would never match, and never say why.
+                Some((key, text)) if key.starts_with('?') || text.starts_with(['=', '\'', '"']) => return None,
+                Some((key, text)) => (PathStep::Having(key.into(), text.into()), after),
+                None => (PathStep::Index(inside.trim().parse().ok()?), after),
+            }
+        } else {
+            match rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())) {
+                ("", _) => return None,
+                ("*", after) => (PathStep::Any, after),
+                (key, after) => (PathStep::Key(key.into()), after),
+            }
+        };
+        steps.push(step);
+        rest = match after.chars().next() {
+            None => return Some(steps),
+            Some('.') => &after[1..],
+            Some('[') => after,
+            Some(_) => return None,
+        };
+    }
+    None
+}
+
+/// The JSON at a path. A `null` on the way is the answer: the device has no value to give.
+pub fn follow<'a>(mut json: &'a str, path: &[PathStep]) -> serde_json::Result<Option<&'a str>> {
+    for (at, step) in path.iter().enumerate() {
+        let found = match step {
+            _ if json == "null" => break,
+            PathStep::Key(key) => member(json, key)?,
+            PathStep::Index(index) if json.starts_with('[') => items(json)?.get(*index).map(|item| item.get()),
+            PathStep::Index(_) => must_be_json(json).map(|()| None)?,
+            PathStep::Having(key, text) => children(json)?.into_iter().find(|child| {
+                let field = member(child, key).ok().flatten();
+                field.is_some_and(|field| text.eq_ignore_ascii_case(&unquoted(field)))
+            }),
+            PathStep::Any => {
+                let mut children = children(json)?.into_iter().filter(|child| *child != "null");
+                return Ok(children.find_map(|child| follow(child, &path[at + 1..]).ok()?));
+            }
+        };
+        let Some(inner) = found else { return Ok(None) };
+        json = inner;
+    }
+    Ok(Some(json))
+}
+
+/// A JSON string's text, or any other JSON as it is.
+pub fn unquoted(json: &str) -> Cow<'_, str> {
+    string(json).unwrap_or(json.into())
+}
+
+fn member<'a>(json: &'a str, wanted: &str) -> serde_json::Result<Option<&'a str>> {
+    let mut found = None;
+    match json.starts_with('{') {
+        true => members(json, |key, member| found = (key == wanted).then_some(member).or(found))?,
+        false => must_be_json(json)?,
+    }
+    Ok(found)
+}
+
+fn children(json: &str) -> serde_json::Result<Vec<&str>> {
+    let mut children = Vec::new();
+    match json.as_bytes().first() {
+        Some(b'{') => members(json, |_, member| children.push(member))?,
+        Some(b'[') => children.extend(items(json)?.into_iter().map(RawValue::get)),
+        _ => must_be_json(json)?,
+    }
+    Ok(children)
+}
+
+fn must_be_json(json: &str) -> serde_json::Result<()> {
+    serde_json::from_str::<&RawValue>(json).map(drop)
+}
+
+pub fn items(json: &str) -> serde_json::Result<Vec<&RawValue>> {
+    serde_json::from_str(json)
+}
+
+/// Visits each key of a JSON object, with the JSON of its value.
+pub fn members<'a>(json: &'a str, visit: impl FnMut(&str, &'a str)) -> serde_json::Result<()> {
+    let mut reader = serde_json::Deserializer::from_str(json);
+    reader.deserialize_map(Members(visit))?;
+    reader.end()
+}
+
+/// The text in a JSON string; `None` for any other JSON.
+pub fn string(json: &str) -> Option<Cow<'_, str>> {
+    json.starts_with('"').then(|| serde_json::from_str(json).ok().map(|Key(text)| text))?
+}
+
+/// Borrowed unless it has escapes.
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+struct Members<F>(F);
+
+impl<'a, F: FnMut(&str, &'a str)> Visitor<'a> for Members<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<(), M::Error> {
+        while let Some((Key(key), member)) = map.next_entry::<Key, &RawValue>()? {
+            (self.0)(&key, member.get());
+        }
+        Ok(())
+    }
+}
