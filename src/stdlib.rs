@@ -33,4 +33,16 @@ pub const PRELUDE: &[File] = files![
 ];
 
 /// What `use std.NAME` can name.
-pub const MODULES: &[File] = files![];
+pub const MODULES: &[File] = files![
+    "climate.hill",
+    "control.hill",
+    "esphome.hill",
+    "lighting.hill",
+    "linux.hill",
+    "nmea.hill",
+    "notify.hill",
+    "shelly.hill",
+    "tasmota.hill",
+    "water.hill",
+    "zigbee.hill",
+];

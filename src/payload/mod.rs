@@ -193,7 +193,8 @@ impl<'a> Part<'a> {
         if text::is_no_value(whole) {
             return Err(self.has_no_value());
         }
-        let found = path::follow(whole, path).map_err(|why| Decoded::Bad(json::not_json(whole, &why)))?;
+        let found =
+            path::follow(whole, path).map_err(|why| Decoded::Bad(json::not_json(whole, &why)))?;
         found.map(Self::Json).ok_or(missing)
     }
 
@@ -207,7 +208,9 @@ impl<'a> Part<'a> {
 
 /// [`path::follow`], for a payload that a plugin has already taken apart.
 fn follow_value<'a>(value: &'a Value, path: &[PathStep]) -> Option<&'a Value> {
-    let Some((step, rest)) = path.split_first().filter(|_| value.is_known()) else { return Some(value) };
+    let Some((step, rest)) = path.split_first().filter(|_| value.is_known()) else {
+        return Some(value);
+    };
     let fields = if let Value::Record(fields) = value { &fields[..] } else { &[] };
     let items = value.as_list().unwrap_or_default();
     let mut children = items.iter().chain(fields.iter().map(|(_, field)| field));
@@ -218,7 +221,9 @@ fn follow_value<'a>(value: &'a Value, path: &[PathStep]) -> Option<&'a Value> {
             child.field(key).is_known() && text.eq_ignore_ascii_case(&child.field(key).to_string())
         }),
         PathStep::Any => {
-            return children.filter(|child| child.is_known()).find_map(|child| follow_value(child, rest));
+            return children
+                .filter(|child| child.is_known())
+                .find_map(|child| follow_value(child, rest));
         }
     };
     follow_value(next?, rest)

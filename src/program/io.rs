@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActionId, Address, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PheromoneId,
-    PathStep, SignalId,
+    ActionId, Address, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PathStep,
+    PheromoneId, SignalId,
 };
 use crate::source::Span;
 use crate::value::{Text, Type, Value};

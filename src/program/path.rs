@@ -34,7 +34,9 @@ pub fn parse(path: &str) -> Option<Vec<PathStep>> {
             let (inside, after) = inside.split_once(']')?;
             match inside.split_once('=').map(|(key, text)| (key.trim(), text.trim())) {
                 // `[Id=='7']` and `[?(@.Id==7)]` would never match, and never say why.
-                Some((key, text)) if key.starts_with('?') || text.starts_with(['=', '\'', '"']) => return None,
+                Some((key, text)) if key.starts_with('?') || text.starts_with(['=', '\'', '"']) => {
+                    return None;
+                }
                 Some((key, text)) => (PathStep::Having(key.into(), text.into()), after),
                 None => (PathStep::Index(inside.trim().parse().ok()?), after),
             }
@@ -62,7 +64,9 @@ pub fn follow<'a>(mut json: &'a str, path: &[PathStep]) -> serde_json::Result<Op
         let found = match step {
             _ if json == "null" => break,
             PathStep::Key(key) => member(json, key)?,
-            PathStep::Index(index) if json.starts_with('[') => items(json)?.get(*index).map(|item| item.get()),
+            PathStep::Index(index) if json.starts_with('[') => {
+                items(json)?.get(*index).map(|item| item.get())
+            }
             PathStep::Index(_) => must_be_json(json).map(|()| None)?,
             PathStep::Having(key, text) => children(json)?.into_iter().find(|child| {
                 let field = member(child, key).ok().flatten();

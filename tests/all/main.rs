@@ -11,6 +11,7 @@ mod models;
 mod plugins;
 mod servers;
 mod sim;
+mod stdlib;
 mod support;
 mod syntax;
 mod test_blocks;

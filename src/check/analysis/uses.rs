@@ -108,7 +108,9 @@ impl Uses<'_> {
                 self.exprs(sense.decoding.filter.iter().map(|filter| &filter.body));
             }
             Placed::Event(id) => {
-                if let Origin::Declared { source: Some(source), decoding } = &program.events[id].origin {
+                if let Origin::Declared { source: Some(source), decoding } =
+                    &program.events[id].origin
+                {
                     self.endpoint(&source.endpoint);
                     self.exprs(decoding.filter.iter().map(|filter| &filter.body));
                 }

@@ -63,8 +63,9 @@ impl Checker<'_> {
                 }
                 ClauseKind::Refresh(None) => output.refresh = Refresh::Never,
                 ClauseKind::Refresh(Some(period)) => {
-                    output.refresh =
-                        self.period_or_never(period, "`refresh`").map_or(Refresh::Never, Refresh::Every);
+                    output.refresh = self
+                        .period_or_never(period, "`refresh`")
+                        .map_or(Refresh::Never, Refresh::Every);
                 }
                 _ => {}
             }

@@ -40,8 +40,10 @@ impl Checker<'_> {
 
     fn gate(&mut self, reading: Typed, condition: &ast::Expr) -> Option<SignalId> {
         let (span, condition) = (condition.span, self.expect(condition, &Ty::Bool));
-        let choice = ExprKind::If([condition, reading.expr, Expr::constant(Value::Unknown, span)].into());
-        let gate = self.signal("only_if", SignalKind::Let(Expr::new(choice, span)), reading.ty, span);
+        let choice =
+            ExprKind::If([condition, reading.expr, Expr::constant(Value::Unknown, span)].into());
+        let gate =
+            self.signal("only_if", SignalKind::Let(Expr::new(choice, span)), reading.ty, span);
         if let ExprKind::Live(Live::Signal(id)) = gate.expr.kind { Some(id) } else { None }
     }
 
@@ -95,7 +97,8 @@ impl Checker<'_> {
         whole: bool,
     ) {
         if let Some(gate) = clauses.iter().find(|it| matches!(it.kind, ClauseKind::OnlyIf(_))) {
-            let error = Diagnostic::error("misplaced", gate.span, "an event has no value to withhold");
+            let error =
+                Diagnostic::error("misplaced", gate.span, "an event has no value to withhold");
             self.report(error.help("to ignore some of its payloads, use `where`"));
         }
         let (source, decoding) = self.intake(ty, from, clauses, whole);
@@ -170,7 +173,8 @@ impl Checker<'_> {
     fn decoding_clause(&mut self, decoding: &mut Decoding, ty: &Ty, clause: &Clause) {
         match &clause.kind {
             ClauseKind::Where(test) => {
-                decoding.filter = self.payload_function(test, &Ty::Bool, Place::Reading("in `where`"));
+                decoding.filter =
+                    self.payload_function(test, &Ty::Bool, Place::Reading("in `where`"));
             }
             ClauseKind::Decode(function) => {
                 let place = Place::Fixed("the reading of a payload");
@@ -214,9 +218,7 @@ impl Checker<'_> {
         self.frame.next_local = 0;
         let body = self.in_block(|checker| {
             checker.bind(&param.name, raw.clone(), SymbolKind::Parameter);
-            checker.in_place(place, |it| {
-                it.infer(body, Some(gives))
-            })
+            checker.in_place(place, |it| it.infer(body, Some(gives)))
         });
         // As in a payload, a bare number is in the declared unit.
         let wanted = match gives {

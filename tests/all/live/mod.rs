@@ -1,6 +1,7 @@
 //! `hill run`, and the commands that talk to it.
 
 mod control;
+mod devices;
 mod mqtt;
 pub mod process;
 mod reload;
@@ -9,3 +10,4 @@ mod run;
 mod sinks;
 mod sources;
 mod survival;
+mod topics;

@@ -31,11 +31,6 @@ reflex overheat priority 250 {
 }
 "#;
 
-fn start<'a>(project: &'a Project, broker: &Server, options: &[&str]) -> Process<'a> {
-    let mut command = project.command(&["run", "main.hill", "--json"]);
-    Process::spawn(project, command.args(options).env("MQTT_URL", broker.url())).ready()
-}
-
 fn retained(broker: &Server, topic: &str) -> String {
     Ran::of(broker.client("mosquitto_sub").args(["-t", topic, "-C", "1", "-W", "1", "-N"])).stdout
 }
@@ -62,7 +57,7 @@ fn becomes(broker: &Server, topic: &str, payload: &str) {
 fn the_shed_is_heated_through_a_late_broker_bad_readings_and_a_restart() {
     let (project, mut broker) = (Project::with(SHED), Server::new(Kind::Mosquitto));
     broker.stop();
-    let hill = start(&project, &broker, &[]);
+    let hill = Process::on_broker(&project, &broker, &[]);
     hill.says("the link `hub` is down");
     broker.start();
     becomes(&broker, "shed/heater", "OFF");
@@ -90,7 +85,7 @@ fn a_dead_sensor_stops_the_heater_and_its_retained_reading_does_not_revive_it() 
     let (project, broker) =
         (Project::with(&SHED.replace("30min", "1s")), Server::new(Kind::Mosquitto));
     broker.publish("zigbee2mqtt/shed", r#"{"temperature": 5}"#, true);
-    let hill = start(&project, &broker, &[]);
+    let hill = Process::on_broker(&project, &broker, &[]);
     eventually("the heater to stop", || {
         (hill.values("heater") == [false, true, false]).then_some(())
     });
@@ -114,7 +109,7 @@ fn a_retained_message_raises_no_event() {
     );
     let broker = Server::new(Kind::Mosquitto);
     broker.publish("button", "old", true);
-    let hill = start(&project, &broker, &[]);
+    let hill = Process::on_broker(&project, &broker, &[]);
     eventually("the replay", || (connection(&project, "button")["ignored"] == 1).then_some(()));
     broker.publish("button", "new", false);
     hill.logs_line("new");
@@ -126,7 +121,7 @@ fn a_dry_run_publishes_nothing() {
     let program = SHED.replace("env(\"MQTT_URL\")", "env(\"MQTT_URL\"), status: \"shed/status\"");
     let (project, broker) = (Project::with(&program), Server::new(Kind::Mosquitto));
     broker.publish("zigbee2mqtt/shed", r#"{"temperature": 5}"#, true);
-    let hill = start(&project, &broker, &["--dry-run"]);
+    let hill = Process::on_broker(&project, &broker, &["--dry-run"]);
     hill.writes("heater", true);
     hill.stop().succeeds();
     assert_eq!(retained(&broker, "shed/#"), "");

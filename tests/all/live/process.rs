@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value as Json;
 
+use crate::servers::Server;
 use crate::support::{Project, Ran, eventually};
 
 /// It is killed when it is dropped.
@@ -21,6 +22,12 @@ impl<'a> Process<'a> {
     pub fn start(project: &'a Project, options: &[&str]) -> Self {
         let mut command = project.command(&["run", "main.hill", "--json"]);
         Self::spawn(project, command.args(options)).ready()
+    }
+
+    /// The same, with the broker's address in `MQTT_URL`.
+    pub fn on_broker(project: &'a Project, broker: &Server, options: &[&str]) -> Self {
+        let mut command = project.command(&["run", "main.hill", "--json"]);
+        Self::spawn(project, command.args(options).env("MQTT_URL", broker.url())).ready()
     }
 
     pub fn spawn(project: &'a Project, command: &mut Command) -> Self {

@@ -11,7 +11,7 @@ mod mqtt;
 mod pins;
 mod process;
 mod programs;
-mod serial;
+pub mod serial;
 mod system;
 
 use std::path::Path;

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::{Helper, Link, args, live};
 use crate::servers::{free_port, wait_until};
+use crate::support::Project;
 
 fn server(wire: &str, place: &str) -> Helper {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/all/plugins/modbus_server.py");
@@ -52,23 +53,42 @@ async fn exercise([one, two, absent]: &[Link; 3]) {
     assert_eq!(both, (1.0.into(), 2.0.into()));
 }
 
+fn listening(port: u16) -> Helper {
+    let server = server("tcp", &port.to_string());
+    wait_until("pymodbus", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    server
+}
+
+#[test]
+fn a_program_says_what_is_not_on_the_wire() {
+    let port = free_port();
+    let _server = listening(port);
+    let project = Project::with(&format!(
+        r#"link probe = modbus_tcp("127.0.0.1", {port}, answer_within: 10s)
+           sense temp: degC from probe.input(0, "i16") {{ every 1s; scale 0.1 }}
+           sense humidity: % from probe.input(1) {{ every 1s; scale 0.1 }}
+           sense swapped: float from probe.input(2, "f32", "swap_words") {{ every 1s }}
+           action read(): list<float> timeout 1min {{
+             wait until known(temp) and known(humidity) and known(swapped)
+             return [temp / 1degC, humidity / 1%, swapped]
+           }}"#
+    ));
+    let ran = project.hill(&["run", "main.hill", "--call", "read()"]).succeeds();
+    assert_eq!(ran.stdout.trim(), "[-3.5,61.2,21.3]");
+}
+
 #[test]
 fn tcp_reads_and_writes_and_tells_of_a_restart() {
     let port = free_port();
-    let start = || {
-        let server = server("tcp", &port.to_string());
-        wait_until("pymodbus", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-        server
-    };
     live(async {
-        let server = start();
+        let server = listening(port);
         let units =
             units("modbus_tcp", &[("host", "127.0.0.1".into()), ("port", i64::from(port).into())]);
         exercise(&units).await;
         let health = units[0].0.health().unwrap();
         let Health::Up(before) = *health.borrow() else { panic!("it is down") };
         drop(server);
-        let _server = start();
+        let _server = listening(port);
         assert_eq!(units[0].call("coil", args![1]).await, false.into());
         assert_eq!(*health.borrow(), Health::Up(before + 1));
     });

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::{Link, args, live, open};
 
 /// Makes a pseudo-terminal appear at `path`, and gives the device's end of it.
-fn plug_in(path: &Path) -> File {
+pub fn plug_in(path: &Path) -> File {
     let device = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
     grantpt(&device).and_then(|()| unlockpt(&device)).unwrap();
     symlink(ptsname(&device, []).unwrap().to_str().unwrap(), path).unwrap();

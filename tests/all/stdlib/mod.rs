@@ -1,0 +1,70 @@
+//! The standard library. Its behaviour is tested in hill, in `tests/stdlib` and in its examples.
+
+mod reference;
+
+use std::fs;
+
+use hill::source::FileId;
+use hill::stdlib::{MODULES, PRELUDE};
+use hill::syntax::ast::{ClauseKind, Decl, DeclKind};
+use hill::syntax::parse;
+
+use crate::support::{Project, files};
+
+fn declarations(text: &str) -> Vec<Decl> {
+    parse(FileId(0), text).0.decls
+}
+
+#[test]
+fn it_handles_what_devices_really_send() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stdlib");
+    let ran = Project::new().hill(&["test", folder, "--json"]).succeeds();
+    assert!(ran.rows().len() >= MODULES.len());
+    assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+}
+
+#[test]
+fn every_file_is_built_in() {
+    assert_eq!(files("stdlib", "hill").len(), MODULES.len() + PRELUDE.len());
+}
+
+#[test]
+fn every_item_has_a_doc_comment_with_an_example_that_passes() {
+    let (project, mut count) = (Project::new(), 0);
+    for (file, text) in MODULES {
+        for decl in declarations(text) {
+            let name = format!("{}.{}", file.trim_end_matches(".hill"), decl.name().unwrap().text);
+            let doc = decl.doc.unwrap_or_default();
+            let (words, example) = doc.split_once("```hill\n").unwrap_or_default();
+            assert!(!words.trim().is_empty(), "{name} needs a doc comment with an example");
+            assert!(example.contains(&format!("{name}(")), "the example of {name} must use it");
+            assert!(example.contains("expect "), "the example of {name} must expect something");
+            project.write(&format!("{name}.hill"), example.split("```").next().unwrap());
+            count += 1;
+        }
+    }
+    assert!(project.hill(&["test", "--json"]).succeeds().rows().len() >= count);
+}
+
+#[test]
+fn every_plugin_and_function_has_a_doc_comment() {
+    for decl in PRELUDE.iter().flat_map(|(_, text)| declarations(text)) {
+        let DeclKind::Plugin(plugin) = decl.kind else { continue };
+        assert!(decl.doc.is_some(), "{}", plugin.name.text);
+        for clause in plugin.clauses {
+            if let ClauseKind::Function(function) = clause.kind {
+                assert!(function.doc.is_some(), "{}.{}", plugin.name.text, function.name.text);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_reference_is_up_to_date() {
+    let (path, page) = (concat!(env!("CARGO_MANIFEST_DIR"), "/docs/stdlib.md"), reference::page());
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(path, &page).unwrap();
+    }
+    let advice = "docs/stdlib.md is out of date: run `UPDATE_DOCS=1 cargo test --test all stdlib`";
+    assert!(fs::read_to_string(path).unwrap() == page, "{advice}");
+}
