@@ -54,7 +54,7 @@ fn refusal(status: u16, headers: &str, error: Json) -> Response {
 
 fn run(action: &str, script: impl IntoIterator<Item = Response>) -> (Ran, Server) {
     let server = Server::new(script);
-    (call(&project("anthropic", &server, "", ""), action), server)
+    (call(&project("anthropic", &server, ""), action), server)
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn a_crash_repeats_one_request_and_no_tool_and_wins_no_budget() {
         watering(),
         watering(),
     ]);
-    let project = project("openai", &server, "", "");
+    let project = project("openai", &server, "");
     let running = Running::start(&project);
     server.wait_for(2);
     let is_streaming = || project.hill(&["logs", "--state", "state"]).stdout.contains("Let me see");
@@ -68,7 +68,7 @@ fn a_crash_repeats_one_request_and_no_tool_and_wins_no_budget() {
 #[test]
 fn retries_are_charged() {
     let server = Server::new(vec![Response::new(503, "retry-after: 0\r\n", ""); 10]);
-    let project = project("openai", &server, "", "");
+    let project = project("openai", &server, "");
     call(&project, "chat()").fails(1, "503");
     call(&project, "chat()").fails(1, "is spent");
     assert_eq!(server.requests().len(), 6);
@@ -78,7 +78,7 @@ fn retries_are_charged() {
 fn a_reply_is_limited_to_what_the_budget_has_left_and_one_of_unknown_cost_takes_it_all() {
     let uncounted = json!({"choices": [{"delta": {"content": "Yes"}, "finish_reason": "stop"}]});
     let server = Server::new([Response::events(&[uncounted])]);
-    let project = project("openai", &server, ", max_tokens: 500000", "");
+    let project = project("openai", &server, ", max_tokens: 500000");
     call(&project, "chat()").succeeds();
     assert!((90_000..100_000).contains(&server.requests()[0].body["max_tokens"].as_u64().unwrap()));
     call(&project, "chat()").fails(1, "of 100000 tokens in 1d, 0 are left");
@@ -87,20 +87,39 @@ fn a_reply_is_limited_to_what_the_budget_has_left_and_one_of_unknown_cost_takes_
 #[test]
 fn a_silent_server_times_out() {
     let server = Server::new([thinking_aloud()]);
-    call(&project("openai", &server, ", timeout: 1s", ""), "chat()").fails(1, "no answer in 1s");
+    call(&project("openai", &server, ", timeout: 1s"), "chat()").fails(1, "no answer in 1s");
+}
+
+#[test]
+fn a_server_that_is_not_there_is_tried_again_and_costs_no_tokens() {
+    let project = Project::with(&format!(
+        r#"model m = openai("tiny", url: "http://127.0.0.1:{}") {{
+          budget calls(2, per: 1h), tokens(1000, per: 1h)
+        }}
+        action chat() {{ m.ask("Hello?") }}"#,
+        crate::servers::free_port()
+    ));
+    call(&project, "chat()").fails(1, "Connection refused").fails(1, "of 2 calls in 1h");
+}
+
+#[test]
+fn a_reply_without_end_is_cut_off() {
+    let comments = format!(":{}\n", "x".repeat(1 << 20)).repeat(65);
+    let server = Server::new([Response::new(200, "", comments).hanging()]);
+    call(&project("openai", &server, ""), "chat()").fails(1, "over 64 MiB");
 }
 
 #[test]
 fn a_secret_is_hidden_wherever_the_stream_cuts_it() {
     let text: String = (60..110).map(|length| format!("{}{KEY}\n", "x".repeat(length))).collect();
-    let ran = call(&project("openai", &Server::new([saying(&text)]), "", ""), "chat()").succeeds();
+    let ran = call(&project("openai", &Server::new([saying(&text)]), ""), "chat()").succeeds();
     assert!(!traced(&ran, "says", "text").is_empty() && !ran.stdout.contains("sk-"));
 }
 
 #[test]
 fn a_dry_run_asks_nothing() {
     let server = Server::new([]);
-    let project = project("openai", &server, "", "");
+    let project = project("openai", &server, "");
     let args = ["run", "main.hill", "--dry-run", "--call", "chat()"];
     Ran::of(project.command(&args).env("KEY", KEY)).succeeds();
     assert!(server.requests().is_empty());

@@ -1,6 +1,7 @@
 //! Models: the rules of `ask` on mocks, and both protocols against a scripted server.
 
 mod anthropic;
+mod examples;
 mod live;
 mod openai;
 mod server;
@@ -13,7 +14,7 @@ use server::Server;
 const KEY: &str = "sk-made up-0123456789";
 
 /// The model `m`, which the server plays, and a tool for it.
-fn project(api: &str, server: &Server, settings: &str, rest: &str) -> Project {
+fn project(api: &str, server: &Server, settings: &str) -> Project {
     let url = server.url();
     Project::with(&format!(
         r#"
@@ -25,7 +26,6 @@ fn project(api: &str, server: &Server, settings: &str, rest: &str) -> Project {
         action water(bed: Bed, amount: L): int {{ log("{{bed}} got {{amount}}"); return 7 }}
         action chat(): string {{ return m.ask("Hello?", system: "Be brief.", tools: [water]) }}
         action guess(): degC {{ return m.ask("How warm?") }}
-        {rest}
         "#
     ))
 }

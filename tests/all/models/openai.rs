@@ -21,7 +21,7 @@ pub fn saying(text: &str) -> Response {
     reply(text.chars().map(|piece| json!({"content": piece})), "stop")
 }
 
-fn tool(index: u32, id: &str, name: &str, arguments: &str) -> Json {
+pub fn tool(index: u32, id: &str, name: &str, arguments: &str) -> Json {
     let function = json!({"name": name, "arguments": arguments});
     json!({"tool_calls": [{"index": index, "id": id, "function": function}]})
 }
@@ -32,7 +32,7 @@ pub fn watering() -> Response {
 
 fn run(action: &str, script: impl IntoIterator<Item = Response>) -> (Ran, Server) {
     let server = Server::new(script);
-    (call(&project("openai", &server, "", ""), action), server)
+    (call(&project("openai", &server, ""), action), server)
 }
 
 #[test]
