@@ -1,11 +1,14 @@
 //! Redis publish and subscribe, over RESP3 (Redis 6 and later).
 
+use std::pin::Pin;
 use std::rc::Rc;
+use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Cmd, ProtocolVersion, PushInfo, PushKind, RedisConnectionInfo};
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::mpsc;
 use tokio::task::coop::unconstrained;
 use tokio::time::{sleep, timeout};
@@ -51,7 +54,9 @@ impl Protocol for Redis {
     fn connect(&self, subscribers: Rc<Subscribers>) -> Pending<'_, Connected> {
         Box::pin(async move {
             let (wire, _) = dial(&self.server).await?;
-            // It stays short: after each turn of the driver, all that it has read is handed on.
+            let (reader, writer) = tokio::io::split(wire);
+            let wire = tokio::io::join(Paced { reader, has_read: false }, writer);
+            // It stays short: all that one read brings is handed on before the next.
             let (push, mut pushed) = mpsc::unbounded_channel();
             let config = AsyncConnectionConfig::new()
                 .set_response_timeout(None)
@@ -142,5 +147,27 @@ impl Connection for Session {
 
     fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
         self.run_for("UNSUBSCRIBE", filter)
+    }
+}
+
+/// Gives way after each read. The client would otherwise take a whole burst into memory.
+struct Paced<R> {
+    reader: R,
+    has_read: bool,
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for Paced<R> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<std::io::Result<()>> {
+        if std::mem::take(&mut self.has_read) {
+            task.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let read = Pin::new(&mut self.reader).poll_read(task, buffer);
+        self.has_read = read.is_ready();
+        read
     }
 }
