@@ -1,15 +1,15 @@
 //! The examples that need more than their own `test` blocks: real tools, and the real AutoGen.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{fs, thread};
 
 use serde_json::json;
 
 use super::openai::{reply, saying, tool};
 use super::server::Server;
 use super::traced;
-use crate::support::{Project, Ran, files};
+use crate::support::{Project, Ran, eventually, files};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -44,6 +44,32 @@ fn the_debuggers_mend_the_broken_program_and_stay_in_their_folder() {
     assert!(told(0).contains("3 != 2.5") && told(1).contains("test_stats.py"));
     assert!(told(2).contains("outside the folder") && told(4).contains("outside the folder"));
     assert_eq!(fs::read_to_string(project.path("notes.txt")).unwrap(), "private");
+}
+
+#[test]
+fn the_book_waits_for_a_person() {
+    let script = [r#"{"answer": ["Nests", "Trails"]}"#, "Words.", "Words."];
+    let (project, server) = (Project::new(), Server::new(script.map(saying)));
+    let program = format!("{ROOT}/lang-examples/colony/book.hill");
+    let mut command = project.command(&[
+        "run",
+        &program,
+        "--state",
+        "s",
+        "--for",
+        "90s",
+        "--call",
+        r#"book("ants")"#,
+    ]);
+    command.env("MODEL_URL", server.url());
+    let running = thread::spawn(move || Ran::of(&mut command));
+    let waiting = || project.hill(&["task", "list", "--state", "s", "--json"]).rows().pop();
+    let id = eventually("the approval", waiting)["id"].to_string();
+    assert!(project.path("draft.md").exists() && !project.path("book.md").exists());
+    project.hill(&["task", "done", &id, "true", "--state", "s"]).succeeds();
+    running.join().unwrap().succeeds();
+    let book = fs::read_to_string(project.path("book.md")).unwrap();
+    assert_eq!(book, "# Nests\n\nWords.\n\n# Trails\n\nWords.\n");
 }
 
 #[test]
