@@ -42,6 +42,7 @@ pub mod payload;
 #[cfg(feature = "runtime")]
 pub mod plugins;
 pub mod program;
+pub mod recording;
 #[cfg(feature = "runtime")]
 pub mod runtime;
 pub mod sim;

@@ -12,7 +12,8 @@ use crate::engine::{CallId, Effect, EffectKind, PlanNews, PlanReport};
 use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Target};
 use crate::value::{Json, Literal, Text, Value};
 
-const HIDDEN: &str = "***";
+/// What stands in for a secret.
+pub const HIDDEN: &str = "***";
 
 /// How a trace is printed. The default is for people, with times counted from 0.
 #[derive(Debug, Clone, Default)]
@@ -83,11 +84,33 @@ impl Trace {
         match value {
             Value::Text(text) => self.hide(text.as_str().into()).as_ref().into(),
             Value::List(items) => Value::list(items.iter().map(|item| self.hide_in(item))),
-            Value::Record(fields) => {
-                Value::record(fields.iter().map(|(name, field)| (name, self.hide_in(field))))
-            }
+            Value::Record(fields) => Value::record(
+                fields
+                    .iter()
+                    .map(|(name, field)| (self.hide(name.as_str().into()), self.hide_in(field))),
+            ),
+            Value::Bytes(bytes) => Value::Bytes(self.hide_in_bytes(bytes.to_vec()).into()),
             other => other.clone(),
         }
+    }
+
+    /// They keep their length, which the trace shows.
+    pub fn hide_in_bytes(&self, mut bytes: Vec<u8>) -> Vec<u8> {
+        for secret in self.secrets.iter().map(|it| it.as_bytes()).filter(|it| !it.is_empty()) {
+            for start in 0..bytes.len() {
+                if bytes[start] == secret[0] && bytes[start..].starts_with(secret) {
+                    bytes[start..start + secret.len()].fill(b'*');
+                }
+            }
+        }
+        bytes
+    }
+
+    pub fn add_secrets(&mut self, secrets: Vec<Text>) {
+        self.secrets.extend(secrets);
+        // Longest first, as one secret may hold another.
+        self.secrets.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
+        self.secrets.dedup();
     }
 
     fn print(&self, out: &mut impl Write, at: Millis, mut line: Line) -> io::Result<()> {

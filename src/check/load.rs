@@ -54,7 +54,8 @@ pub fn load(name: &str, text: &str, files: &dyn Files) -> (Trees, Sources, Vec<D
         loader.sources.add(format!("{}{path}", stdlib::PREFIX), text);
     }
     for (number, text) in files.plugins().iter().enumerate() {
-        let tree = loader.parse(&format!("{}host/{number}.hill", stdlib::PREFIX), text);
+        let tree =
+            loader.parse(&format!("{}{}{number}.hill", stdlib::PREFIX, super::HOST_FOLDER), text);
         loader.trees.plugins.push(tree);
     }
     let mut next = 0;

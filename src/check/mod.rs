@@ -23,6 +23,11 @@ use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Program};
 use checker::Checker;
 
+/// Among a program's sources: the name of a call from the command line, and the built-in folder
+/// that holds what [`Files::plugins`] gave.
+pub const CALL_FILE: &str = "--call";
+pub const HOST_FOLDER: &str = "host/";
+
 /// What checking gives. The program is fit to run only if there are no errors.
 #[derive(Debug, Default)]
 pub struct Checked {

@@ -12,9 +12,11 @@ mod load;
 mod logs;
 mod man;
 mod new;
+mod past;
 mod pause;
 mod progress;
 mod reload;
+mod replay;
 mod report;
 mod resume;
 mod run;
@@ -60,6 +62,7 @@ enum Command {
     Pause(pause::Args),
     Resume(resume::Args),
     Stop(stop::Args),
+    Replay(replay::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -83,6 +86,7 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::Pause(args) => args.run(),
         Command::Resume(args) => args.run(),
         Command::Stop(args) => args.run(),
+        Command::Replay(args) => args.run(&plugins),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     };

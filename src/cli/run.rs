@@ -27,6 +27,9 @@ pub struct Args {
     /// ~/.local/state/hill]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
+    /// How much of the state folder the recording for `hill replay` may take, or `off`
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = parse_size)]
+    record: u64,
     /// Stop after this long, such as 30s or 2h
     #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
     length: Option<Millis>,
@@ -58,6 +61,7 @@ impl Args {
         let runtime = Runtime {
             file: Some(self.file.clone()),
             state,
+            recording_size: self.record,
             duration: self.length.map(|length| Duration::from_millis(length.unsigned_abs())),
             until_idle: self.until_idle,
             dry_run: self.dry_run,
@@ -137,5 +141,26 @@ impl Args {
             Value::List(_) | Value::Record(_) => writeln!(io::stdout(), "{}", result.to_json()),
             _ => writeln!(io::stdout(), "{result}"),
         }
+    }
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let text = text.to_ascii_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit: u64 = match &text[number.len()..] {
+        _ if text == "off" || text == "0" => return Ok(0),
+        "k" | "kib" => 1 << 10,
+        "m" | "mib" => 1 << 20,
+        "g" | "gib" => 1 << 30,
+        "kb" => 1000,
+        "mb" => 1_000_000,
+        "gb" => 1_000_000_000,
+        _ => 0,
+    };
+    let size = number.trim().parse::<f64>().map_or(0, |number| (number * unit as f64) as u64);
+    if size < 64_000 {
+        Err("write a size of at least 64kB, such as 200MB, or `off`")
+    } else {
+        Ok(size)
     }
 }

@@ -3,25 +3,26 @@ use std::path::Path;
 
 use super::failure::{Failure, say};
 use super::live::{self, State};
-use super::load;
 use super::scenario::Scenario;
+use super::{load, past};
+use crate::payload::parse_duration;
 use crate::plugins::Registry;
 use crate::runtime::control::Command;
 
-/// Explain a rule, output, sense or let: in a running program, or at a moment of a simulation
+/// Explain a rule, output, sense or let: now, in the recorded past, or in a simulation
 #[derive(clap::Args)]
 #[command(
-    override_usage = "hill why [FILE] NAME\n       hill why FILE NAME --input FILE --at TIME"
+    override_usage = "hill why [FILE] NAME [--at TIME]\n       hill why FILE NAME --input FILE --at TIME"
 )]
 #[command(group = clap::ArgGroup::new("simulation")
-    .args(["at", "input", "length", "from"]).multiple(true).conflicts_with("state"))]
+    .args(["input", "length", "from"]).multiple(true).conflicts_with("state"))]
 pub struct Args {
     /// The program, unless it is the only one running; and the name to explain
     #[arg(required = true, value_name = "WORDS")]
     words: Vec<String>,
     #[command(flatten)]
     state: State,
-    /// Simulate up to this moment: 90s from the start, or 2025-03-08T12:00:00Z
+    /// A moment of the recording, such as 14:30 or '10min ago'; or of a simulation, such as 90s
     #[arg(long, value_name = "TIME", conflicts_with = "length")]
     at: Option<String>,
     #[command(flatten)]
@@ -32,7 +33,11 @@ impl Args {
     pub fn run(mut self, plugins: &Registry) -> Result<(), Failure> {
         self.scenario.until = self.at.take();
         let Scenario { input, length, from, until, .. } = &self.scenario;
-        let is_simulated = input.is_some() || length.is_some() || from.is_some() || until.is_some();
+        let is_since_start = |at: &String| at.parse::<f64>().is_ok() || parse_duration(at).is_ok();
+        let is_simulated = input.is_some()
+            || length.is_some()
+            || from.is_some()
+            || until.as_ref().is_some_and(is_since_start);
         let text = match (&self.words[..], is_simulated) {
             ([file, name], true) => self.simulate(Path::new(file), name, plugins)?,
             (_, true) => return Err(live::usage("why FILE NAME --input FILE --at TIME")),
@@ -44,6 +49,10 @@ impl Args {
     }
 
     fn ask(&self, file: Option<&Path>, name: &str) -> Result<String, Failure> {
+        if let Some(at) = &self.scenario.until {
+            let player = past::play_to(&past::find(file, &self.state)?, at)?;
+            return player.engine().why(name).map_err(Failure::Error);
+        }
         Ok(live::ask(&self.state.find(file)?, &Command::Why { name: name.into() })?.text)
     }
 

@@ -23,6 +23,7 @@ const CALENDAR: [Live; 4] = [Live::Clock, Live::Now, Live::Today, Live::SunUp];
 
 struct Builder<'a> {
     program: &'a Program,
+    takes_shortcuts: bool,
     layout: Layout,
     formulas: Formulas,
     drafts: Vec<Draft>,
@@ -31,9 +32,10 @@ struct Builder<'a> {
     fusion_confidences: FxHashMap<SignalId, Slot>,
 }
 
-pub fn build(program: &Program, waits: &Table<WaitId, Expr>) -> Graph {
+pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bool) -> Graph {
     let mut builder = Builder {
         program,
+        takes_shortcuts,
         layout: Layout::new(program),
         formulas: Formulas::default(),
         drafts: Vec::new(),
@@ -292,7 +294,8 @@ impl Builder<'_> {
             Kind::Flag => Kind::Truth,
             kind => kind,
         };
-        let work = match self.formulas.add(expr, kind, &mut self.layout) {
+        let formula = self.takes_shortcuts.then(|| self.formulas.add(expr, kind, &mut self.layout));
+        let work = match formula.flatten() {
             Some((start, length)) => Work::Formula { start, length, alike: 0 },
             None => {
                 let tree = Tree { expr: expr.clone(), wakes: self.motion().wakes(expr) };
@@ -310,7 +313,7 @@ impl Builder<'_> {
     }
 
     fn gather(&self, expr: &Expr, inputs: &mut Inputs) {
-        if let Some((sense, thresholds)) = self.thresholds(expr) {
+        if let Some((sense, thresholds)) = self.thresholds(expr).filter(|_| self.takes_shortcuts) {
             inputs.thresholds.extend(thresholds.map(|at| (sense, at)));
         } else if let ExprKind::Live(live) = expr.kind {
             match (live, self.motion().inlined(live)) {

@@ -47,12 +47,25 @@ pub struct Compiled {
 impl Compiled {
     /// The program must have been checked without errors.
     pub fn new(program: Program) -> Self {
+        Self::build(program, true)
+    }
+
+    /// With no bands, formulas or plain writes, so that tests can show that those change nothing.
+    #[doc(hidden)]
+    pub fn without_shortcuts(program: Program) -> Self {
+        let mut compiled = Self::build(program, false);
+        compiled.outputs.are_all_plain = false;
+        compiled.outputs.plans.iter_mut().for_each(|plan| plan.plain_safe = None);
+        compiled
+    }
+
+    fn build(program: Program, takes_shortcuts: bool) -> Self {
         let resources = starters::resources(&program);
         let mut waits = Table::default();
         let code = (program.actions.ids())
             .map(|action| flatten::flatten(&program, action, &resources[action], &mut waits))
             .collect();
-        let graph = graph_builder::build(&program, &waits);
+        let graph = graph_builder::build(&program, &waits, takes_shortcuts);
         let listening = (program.rules.entries())
             .filter(|(_, rule)| rule.priority > 0)
             .flat_map(|(id, rule)| rule.on.iter().map(move |&event| (event, id)));

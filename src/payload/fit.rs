@@ -32,6 +32,17 @@ pub fn fit(value: &Value, ty: &Type) -> Result<Value, String> {
     }
 }
 
+/// A saved value as its new type, or else back as it was. A number never changes its unit.
+pub fn refit(value: Value, was: &str, ty: &Type) -> Result<Value, Value> {
+    let is_same = was == ty.to_string();
+    let is_bare = ["int", "float"].contains(&was) && matches!(ty, Type::Int | Type::Float);
+    match &value {
+        Value::Unknown => Ok(value),
+        Value::Int(_) | Value::Float(_) | Value::Bool(_) if !is_same && !is_bare => Err(value),
+        _ => fit(&value, ty).map_err(|_| value),
+    }
+}
+
 pub(super) fn list(items: impl Iterator<Item = Result<Value, String>>) -> Result<Value, String> {
     let items = items.enumerate().map(|(at, item)| item.map_err(|why| format!("item {at}: {why}")));
     Ok(Value::List(items.collect::<Result<Vec<_>, _>>()?.into()))

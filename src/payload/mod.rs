@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use regex::Regex;
 
-pub use fit::fit;
+pub use fit::{fit, refit};
 pub use json::from_json;
 pub use text::{excerpt, from_text, is_no_value, parse_duration, parse_epoch};
 

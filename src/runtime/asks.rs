@@ -10,6 +10,7 @@ use super::turn::{Core, Handle};
 use crate::chat::{End, Prompt, Reply};
 use crate::engine::{CallId, Effect, EffectKind};
 use crate::plugins::{Error, Plugin};
+use crate::recording::NoteKind;
 use crate::value::{Text, Value};
 
 /// What a model is saying is shown by the line, or at a space once there is this much of it.
@@ -92,6 +93,8 @@ impl Speech {
             let kind =
                 EffectKind::Says { model: self.name.clone(), call: self.call, text: line.into() };
             core.journal.effect(Effect { at: core.now(), kind });
+            let kind = NoteKind::Says { model: self.name.clone(), call: self.call };
+            core.engine.note(kind, &core.journal.hide(line));
         }
     }
 }

@@ -15,6 +15,7 @@ use super::turn::Core;
 use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind, PlanReport};
 use crate::program::{Millis, Part};
+use crate::recording::NoteKind;
 use crate::trace::Trace;
 use crate::value::{Text, Value};
 
@@ -121,7 +122,7 @@ impl Journal {
     /// The secrets of earlier programs stay secret.
     pub fn serve(&mut self, compiled: Arc<Compiled>, secrets: Vec<Text>) {
         let mut trace = self.view.words.clone();
-        trace.secrets.extend(secrets);
+        trace.add_secrets(secrets);
         if let Some((_, zone)) = &mut trace.wall {
             let site = compiled.program.site.zone.as_deref();
             *zone = site.and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(TimeZone::system);
@@ -231,10 +232,7 @@ impl Journal {
 }
 
 impl View {
-    fn new(compiled: Arc<Compiled>, mut words: Trace) -> Arc<Self> {
-        // Longest first, as one secret may hold another.
-        words.secrets.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
-        words.secrets.dedup();
+    fn new(compiled: Arc<Compiled>, words: Trace) -> Arc<Self> {
         Arc::new(Self { compiled, json: Trace { json: true, ..words.clone() }, words })
     }
 }
@@ -253,15 +251,18 @@ fn listen(mut listener: Listener, backlog: Arc<AtomicUsize>) -> io::Result<mpsc:
 impl Core {
     /// Something is wrong, and a person should know.
     pub fn fault(&mut self, text: String) {
+        self.engine.note(NoteKind::Fault, &self.journal.hide(&text));
         self.journal.effect(Effect { at: self.now(), kind: EffectKind::Fault(text.into()) });
     }
 
     /// A fault in several lines, which hill itself has laid out.
     pub fn report(&mut self, text: String) {
+        self.engine.note(NoteKind::Fault, &self.journal.hide(&text));
         self.journal.add(What::Report(self.now(), text.into()));
     }
 
     pub fn remark(&mut self, text: String) {
+        self.engine.note(NoteKind::Remark, &self.journal.hide(&text));
         self.journal.add(What::Remark(self.now(), text.into()));
     }
 }

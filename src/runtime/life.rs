@@ -21,6 +21,7 @@ use super::turn::{self, Core, Handle};
 use super::{Build, Ending, Error, Runtime, environment, signals, systemd, watch};
 use crate::engine::{Engine, Input, Setup};
 use crate::program::{ActionId, Millis, Outcome, OutputId};
+use crate::recording::Recorder;
 use crate::store::Folder;
 use crate::trace::Trace;
 use crate::value::Value;
@@ -74,14 +75,19 @@ pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
     let signals = runtime.owns_process.then(signals::Signals::take).transpose()?;
 
     let (began, setup) = (Instant::now(), Setup { wall: super::clock::wall(), ..setup });
-    let afresh = |disk| (Engine::new(compiled.clone(), setup.clone()), disk);
-    let (engine, disk) = match &folder {
+    let afresh = |disk| (Engine::new(compiled.clone(), setup.clone()), disk, None);
+    let (engine, disk, begin) = match &folder {
         Some(Ok(folder)) if !runtime.dry_run => saving::restore(folder.path(), &compiled, &setup)
             .unwrap_or_else(|error| afresh(Disk::Lost(error.to_string()))),
         Some(Err(error)) => afresh(Disk::Lost(error.to_string())),
         _ => afresh(Disk::None),
     };
     let core = assemble(&mut runtime, engine, disk, &setup, began)?;
+    if let (Some(Ok(folder)), Some(begin), size @ 1..) = (&folder, begin, runtime.recording_size) {
+        let engine = &mut core.borrow_mut().engine;
+        let recorder = Recorder::new(folder.path(), size, engine, setup.wall)?;
+        engine.record(recorder, begin, &setup);
+    }
     let (handle, over, alarm) = {
         let core = core.borrow();
         (core.handle.clone(), core.life.over.clone(), core.clock.alarm.clone())
@@ -202,7 +208,8 @@ async fn finish(core: &RefCell<Core>, handle: &Handle) -> Ending {
         (closing, core.saving.close(), core.journal.close(), ending)
     };
     let closed = async { timeout(CONFIRMING, writer?.close()).await.ok() };
-    tokio::join!(closing, closed, printing);
+    let recorded = timeout(CONFIRMING, core.borrow_mut().engine.close());
+    let _ = tokio::join!(closing, closed, printing, recorded);
     ending
 }
 

@@ -40,6 +40,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use journal::{Entry, Listener};
+pub use readings::describe as describe_reading;
 
 use crate::check::Checked;
 use crate::compile::Compiled;
@@ -80,6 +81,8 @@ pub struct Runtime {
     pub file: Option<PathBuf>,
     /// The folder for state and the control socket. Without one, nothing outlasts the run.
     pub state: Option<PathBuf>,
+    /// How many bytes of that folder a recording may take. With 0 there is none.
+    pub recording_size: u64,
     /// Stops in order after this long.
     pub duration: Option<Duration>,
     /// Stops in order once no run or plan has been under way for so many milliseconds.
@@ -127,6 +130,7 @@ impl Runtime {
             build,
             file: None,
             state: None,
+            recording_size: crate::recording::DEFAULT_SIZE,
             duration: None,
             until_idle: None,
             dry_run: false,

@@ -143,9 +143,9 @@ impl Core {
         }
         let (compiled, snapshot) = (self.engine.compiled().clone(), self.engine.snapshot());
         if let Ok(setup) = environment::setup(&compiled.program)
-            && let Ok(engine) = Engine::resume(compiled, setup, &snapshot)
+            && let Ok(engine) = Engine::resume(compiled, setup.clone(), &snapshot)
         {
-            self.engine.replace(engine);
+            self.engine.replace(engine, &setup);
             self.step();
         }
         self.unpark();
@@ -165,7 +165,7 @@ impl Core {
                 self.fault(format!("the old route of `{name}` did not confirm its safe value"));
             }
         }
-        self.engine.replace(engine);
+        self.engine.replace(engine, &next.setup);
         mem::swap(&mut self.links, &mut next.links);
         next.links.unwatch();
         self.serve(&next.build, &next.setup, &next.moved);

@@ -12,6 +12,7 @@ use crate::compile::Compiled;
 use crate::engine::{Engine, Holder, Input, Setup};
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Output, OutputId, Program};
+use crate::recording::Begin;
 use crate::store::{self, Database, Writer};
 use crate::value::Value;
 
@@ -51,21 +52,22 @@ pub fn restore(
     folder: &Path,
     compiled: &Arc<Compiled>,
     setup: &Setup,
-) -> Result<(Engine, Disk), store::Error> {
+) -> Result<(Engine, Disk, Option<Begin>), store::Error> {
     let (database, saved) = Database::open(folder)?;
     let path = database.path().to_owned();
-    let engine = if saved.parts.is_empty() {
-        Engine::new(compiled.clone(), setup.clone())
+    let begin = if saved.parts.is_empty() {
+        Begin::Fresh
     } else {
         // A wall clock that has gone back says nothing of the gap, but the heartbeat bounds the
         // time for which the program ran on unsaved.
         let down = saved.wall().map(|then| setup.wall - then).filter(|down| *down >= 0);
-        Engine::restore(compiled.clone(), setup.clone(), &saved, down.unwrap_or(HEARTBEAT))
-            .map_err(|error| store::Error::Damaged(path.clone(), error.to_string()))?
+        Begin::Restored { saved, down: down.unwrap_or(HEARTBEAT) }
     };
+    let engine = begin.engine(compiled.clone(), setup.clone());
+    let engine = engine.map_err(|error| store::Error::Damaged(path.clone(), error.to_string()))?;
     let writer =
         Writer::start(database).map_err(|why| store::Error::Disk(path, why.to_string()))?;
-    Ok((engine, Disk::Open(writer)))
+    Ok((engine, Disk::Open(writer), Some(begin)))
 }
 
 impl Saving {

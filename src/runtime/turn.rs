@@ -146,6 +146,7 @@ impl Core {
             self.engine.next_deadline(),
             self.sinks.due(),
             self.saving.due(),
+            self.engine.recording_due(),
             self.readings.as_ref().and_then(Readings::due),
             self.journal.has_news().then_some(self.now()),
             self.clock.due(),
@@ -172,6 +173,7 @@ pub async fn keep_time(handle: Handle, alarm: Rc<Notify>) {
         handle.turn(Core::tick);
         let wake = handle.with(|core| {
             core.save_if_due();
+            core.record_if_due();
             core.journal.publish();
             let due = core.next_due();
             core.clock.sleep_until(due)

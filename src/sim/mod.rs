@@ -4,6 +4,7 @@
 mod actor;
 pub mod input;
 mod mocks;
+pub mod replay;
 mod simulator;
 mod test;
 mod watcher;

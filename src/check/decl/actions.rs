@@ -93,7 +93,7 @@ impl Checker<'_> {
     /// An action, named as the call is written, that makes the call and returns its result.
     pub fn command_line_call(&mut self, text: &str) -> ActionId {
         let name = Text::from(text.trim());
-        let file = self.program.sources.add("--call", &name);
+        let file = self.program.sources.add(crate::check::CALL_FILE, &name);
         let (call, found) = parse_expression(file, &self.program.sources.file(file).text);
         self.report_all(found);
         self.in_frame(Frame::new(MAIN, &name, Place::Body), |checker| {

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::parts::{damaged, read};
-use super::restore::refit;
 use super::{Key, RestoreError, Saved};
 use crate::compile::{Compiled, Named};
 use crate::engine::machine::Machine;
@@ -14,6 +13,7 @@ use crate::engine::pheromones::Trace;
 use crate::engine::plans::{Batch, Instance, Job};
 use crate::engine::runs::{Interruption, Wait};
 use crate::engine::{RunId, TaskId};
+use crate::payload::refit;
 use crate::program::{Millis, PheromoneId, Program, Task};
 use crate::value::{Literal, Text, Type, Value};
 

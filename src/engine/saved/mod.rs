@@ -35,6 +35,11 @@ impl Saved {
         Some(self.meta().ok()??.wall)
     }
 
+    /// The engine's clock when it was last saved.
+    pub fn now(&self) -> Option<crate::program::Millis> {
+        Some(self.meta().ok()??.now)
+    }
+
     pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
         for (name, part) in changes {
             match part {

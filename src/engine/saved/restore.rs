@@ -13,9 +13,9 @@ use crate::engine::explain::span;
 use crate::engine::machine::Machine;
 use crate::engine::rules::{Sight, StarterState};
 use crate::engine::signals::Memory;
-use crate::payload::fit;
+use crate::payload::{fit, refit};
 use crate::program::{Live, Millis, Origin, OutputId, Refresh, SignalId, StateId};
-use crate::value::{Literal, Type, Value};
+use crate::value::{Literal, Value};
 
 /// An occurrence from outside that has waited longer than this does not outlive a restart.
 const OLDEST_OUTSIDE_EVENT: Millis = 60_000;
@@ -321,16 +321,5 @@ fn starter(compiled: &Compiled, name: &str) -> Option<StarterId> {
         Named::Rule(rule) => Some(StarterId::of_rule(rule)),
         Named::Action(action) => Some(StarterId::of_host(&compiled.program, action)),
         _ => None,
-    }
-}
-
-/// A saved value as its new type, or else back as it was. A number never changes its unit.
-pub(super) fn refit(value: Value, was: &str, ty: &Type) -> Result<Value, Value> {
-    let is_same = was == ty.to_string();
-    let is_bare = ["int", "float"].contains(&was) && matches!(ty, Type::Int | Type::Float);
-    match &value {
-        Value::Unknown => Ok(value),
-        Value::Int(_) | Value::Float(_) | Value::Bool(_) if !is_same && !is_bare => Err(value),
-        _ => fit(&value, ty).map_err(|_| value),
     }
 }

@@ -59,6 +59,10 @@ impl Client {
         found.pop().map(|(_, client)| client).ok_or_else(missing)
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// For a command whose reply is one line.
     pub fn ask(&self, command: &Command) -> Result<Reply, Error> {
         self.send(command)?.next().unwrap_or(Err(Error::NoAnswer))

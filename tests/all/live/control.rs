@@ -150,5 +150,7 @@ fn why_works_at_any_moment_of_a_simulation() {
         |at| tell(&project, &format!("why main.hill keep_warm --input day.jsonl --at {at}")).stdout;
     assert!(why("1min").contains("5.25") && why("120").contains("51.5"));
     assert_eq!(why("2025-01-01T00:01:00Z"), why("60s"));
-    project.hill(&["why", "main.hill", "heater", "--at", "teatime"]).fails(2, "--at teatime");
+    project
+        .hill(&["why", "main.hill", "heater", "--input", "day.jsonl", "--at", "teatime"])
+        .fails(2, "--at teatime");
 }

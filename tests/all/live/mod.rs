@@ -5,6 +5,7 @@ mod devices;
 mod mqtt;
 pub mod process;
 mod reload;
+mod replay;
 mod rig;
 mod run;
 mod sinks;

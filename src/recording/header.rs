@@ -1,0 +1,90 @@
+//! All that it takes to make the engine that a segment begins with.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use super::{Names, Source};
+use crate::compile::Compiled;
+use crate::engine::{Engine, RestoreError, Saved, Setup};
+use crate::program::Millis;
+use crate::value::Text;
+
+/// It is stored as JSON, so a new field needs only a default.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Header {
+    /// Of the hill that wrote it.
+    pub release: String,
+    pub source: Source,
+    pub names: Names,
+    pub begin: Begin,
+    /// The engine's clock and the wall clock as the segment begins.
+    pub now: Millis,
+    pub wall: i64,
+    /// The engine's clock when the process started, from which its trace counts.
+    pub origin: Millis,
+    /// The machine's.
+    pub zone: String,
+    pub seed: u64,
+    /// A secret is `***`.
+    pub variables: BTreeMap<Text, Text>,
+}
+
+/// How the engine was made.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Begin {
+    Fresh,
+    Restored {
+        saved: Saved,
+        down: Millis,
+    },
+    /// From a snapshot of the program before.
+    Reloaded(Saved),
+    /// It was running already, and this is its snapshot.
+    Running(Saved),
+}
+
+impl Header {
+    pub fn setup(&self) -> Setup {
+        Setup {
+            wall: self.wall,
+            zone: DateTimeParser::new().parse_time_zone(&self.zone).ok(),
+            seed: self.seed,
+            variables: self.variables.clone(),
+        }
+    }
+
+    /// The zone in which a live run of the program shows times.
+    pub fn zone_of(&self, compiled: &Compiled) -> TimeZone {
+        let site = compiled.program.site.zone.as_deref().and_then(|name| TimeZone::get(name).ok());
+        site.or(self.setup().zone).unwrap_or(TimeZone::UTC)
+    }
+}
+
+impl Begin {
+    pub fn engine(&self, compiled: Arc<Compiled>, setup: Setup) -> Result<Engine, RestoreError> {
+        match self {
+            Self::Fresh => Ok(Engine::new(compiled, setup)),
+            Self::Restored { saved, down } => Engine::restore(compiled, setup, saved, *down),
+            Self::Reloaded(snapshot) => Engine::resume(compiled, setup, snapshot),
+            Self::Running(snapshot) => {
+                // This step only works the values out again: the live engine never took it.
+                let mut engine = Engine::resume(compiled, setup, snapshot)?;
+                engine.step();
+                Ok(engine)
+            }
+        }
+    }
+
+    pub fn saved_mut(&mut self) -> Option<&mut Saved> {
+        match self {
+            Self::Fresh => None,
+            Self::Restored { saved, .. } | Self::Reloaded(saved) | Self::Running(saved) => {
+                Some(saved)
+            }
+        }
+    }
+}

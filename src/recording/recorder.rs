@@ -1,0 +1,238 @@
+//! The engine's side of a recording: it fills a buffer, and says when to hand that to the writer.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::{io, mem};
+
+use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
+use jiff::tz::TimeZone;
+
+use super::secrets::Secrets;
+use super::writer::Writer;
+use super::{Begin, FOLDER, Header, Names, NoteKind, Record, Source};
+use crate::compile::Compiled;
+use crate::engine::{Engine, Input, Setup};
+use crate::program::{ExprKind, Millis};
+use crate::trace::HIDDEN;
+use crate::value::Text;
+
+/// How long records are gathered: if the program did something, and if it only took readings.
+const EVENTFUL: Millis = 1000;
+const QUIET: Millis = 30_000;
+/// A batch of this many bytes is handed over at the next pause, and one of `OVERDUE` at once.
+const BATCH: usize = 64 << 10;
+const OVERDUE: usize = 1 << 20;
+/// The oldest history is dropped a segment at a time, and this many fill a recording.
+const SEGMENTS: u64 = 16;
+/// How long after a failure it begins again.
+const RETRY: Millis = 60_000;
+const NEVER: Millis = Millis::MAX;
+
+pub struct Recorder {
+    writer: Writer,
+    buffer: Vec<u8>,
+    due: Millis,
+    now: Millis,
+    /// The wall clock, less the engine's.
+    offset: i64,
+    origin: Millis,
+    setup: Setup,
+    secrets: Secrets,
+    /// The bytes of records that the present segment has room for.
+    room: u64,
+    segment_size: u64,
+    /// While records are being thrown away: when to try a new segment.
+    retry_at: Option<Millis>,
+    /// The failure that was last reported.
+    trouble: Option<String>,
+    next: Option<Arc<Compiled>>,
+    is_stopping: bool,
+}
+
+impl Recorder {
+    /// Keeps at most `size` bytes in the state folder. [`begin`](Self::begin) comes next.
+    pub fn new(state: &Path, size: u64, engine: &Engine, wall: i64) -> io::Result<Self> {
+        Ok(Self {
+            writer: Writer::start(state.join(FOLDER), size)?,
+            buffer: Vec::new(),
+            due: NEVER,
+            now: engine.now(),
+            offset: wall - engine.now(),
+            origin: engine.now(),
+            setup: Setup::default(),
+            secrets: Secrets::default(),
+            room: 0,
+            segment_size: size / SEGMENTS,
+            retry_at: None,
+            trouble: None,
+            next: None,
+            is_stopping: false,
+        })
+    }
+
+    /// A new engine takes over. The secrets of earlier programs stay secret.
+    pub fn begin(&mut self, engine: &Engine, begin: Begin, setup: &Setup, secrets: Vec<Text>) {
+        self.secrets.add(secrets);
+        (self.setup, self.next) = (setup.clone(), None);
+        if self.retry_at.is_none() {
+            self.begin_segment(engine, begin);
+        }
+    }
+
+    #[inline]
+    pub fn input(&mut self, input: &Input) {
+        match input {
+            Input::Step => return self.push(Record::Step),
+            Input::Work => return self.push(Record::Input(input)),
+            Input::Advance(time) => {
+                let later = (time - self.now).max(0);
+                self.now += later;
+                return self.push(Record::Later(later.unsigned_abs()));
+            }
+            Input::SetWallClock(wall) => self.offset = wall - self.now,
+            Input::Stop | Input::Halt => self.is_stopping = true,
+            _ => {}
+        }
+        let hidden = self.secrets.input(input);
+        self.push(Record::Input(hidden.as_ref().unwrap_or(input)));
+        self.flush_within(QUIET);
+    }
+
+    /// A step has ended, and given so many effects.
+    #[inline]
+    pub fn stepped(&mut self, engine: &Engine, effects: usize) {
+        if effects > 0 {
+            self.push(Record::Effects(effects));
+            self.flush_within(EVENTFUL);
+        }
+        if self.buffer.len() >= BATCH {
+            self.flush_within(0);
+            if self.buffer.len() >= OVERDUE {
+                self.flush(engine);
+                // Any failure is reported at the next pause.
+                self.flush_within(0);
+            }
+        }
+    }
+
+    /// A line of the trace, whose secrets are hidden already.
+    pub fn note(&mut self, kind: NoteKind, text: &str) {
+        self.push(Record::Note(kind, text.into()));
+        self.flush_within(EVENTFUL);
+    }
+
+    pub fn prepare_reload(&mut self, next: &Arc<Compiled>) {
+        if !self.next.replace(next.clone()).is_some_and(|last| Arc::ptr_eq(&last, next)) {
+            self.push(Record::Next(Box::new(Source::of(&next.program))));
+        }
+        self.push(Record::PrepareReload);
+    }
+
+    /// When to call [`flush_if_due`](Self::flush_if_due). Time alone never makes it due.
+    #[inline]
+    pub fn due(&self) -> Option<Millis> {
+        (self.due != NEVER).then_some(self.due)
+    }
+
+    /// Call it after a step. It gives any new reason why records are being lost.
+    pub fn flush_if_due(&mut self, engine: &Engine) -> Option<String> {
+        if self.due > self.now {
+            return None;
+        }
+        self.flush(engine);
+        self.writer.failure().filter(|why| self.trouble.replace(why.clone()).as_ref() != Some(why))
+    }
+
+    /// The thread ends when all is on the disk.
+    pub fn close(mut self) -> JoinHandle<()> {
+        self.hand_over();
+        self.writer.close()
+    }
+
+    #[inline]
+    fn push(&mut self, record: Record<&Input>) {
+        // Writing to memory cannot fail.
+        let _ = postcard::to_io(&record, &mut self.buffer);
+    }
+
+    #[inline]
+    fn flush_within(&mut self, delay: Millis) {
+        self.due = self.due.min(self.now + delay);
+    }
+
+    fn flush(&mut self, engine: &Engine) {
+        self.hand_over();
+        self.due = NEVER;
+        let wants_segment = self.retry_at.map_or(self.room == 0, |at| at <= self.now);
+        // A snapshot says nothing of a stop, a reload or a computation that is under way.
+        if wants_segment && !self.is_stopping && self.next.is_none() && !engine.is_busy() {
+            self.begin_segment(engine, Begin::Running(engine.snapshot()));
+        }
+    }
+
+    fn hand_over(&mut self) {
+        if self.retry_at.is_none() && !self.buffer.is_empty() {
+            self.room = self.room.saturating_sub(self.buffer.len() as u64);
+            let spare = Vec::with_capacity(self.buffer.len().min(2 * BATCH));
+            if !self.writer.append(mem::replace(&mut self.buffer, spare)) {
+                self.retry_at = Some(self.now + RETRY);
+            }
+        }
+        self.buffer.clear();
+    }
+
+    fn begin_segment(&mut self, engine: &Engine, mut begin: Begin) {
+        if matches!(begin, Begin::Reloaded(_) | Begin::Running(_)) {
+            self.push(Record::End);
+        }
+        self.hand_over();
+        let program = engine.program();
+        let parts = begin.saved_mut().into_iter().flat_map(|saved| &saved.parts);
+        let size = parts.map(|(name, part)| name.len() + part.len()).sum::<usize>()
+            + program.sources.files()[0].text.len();
+        let header = Header {
+            release: env!("CARGO_PKG_VERSION").into(),
+            source: Source::of(program),
+            names: Names::of(program),
+            begin,
+            now: self.now,
+            wall: self.now + self.offset,
+            origin: self.origin,
+            zone: zone_name(self.setup.zone.as_ref().unwrap_or(&TimeZone::UTC)),
+            seed: self.setup.seed,
+            variables: self.variables(engine),
+        };
+        // Headers never take more than half of what is written.
+        self.room = self.segment_size.max(size as u64);
+        let is_taken = self.writer.begin(header, self.secrets.clone(), size);
+        self.retry_at = (!is_taken).then_some(self.now + RETRY);
+    }
+
+    /// Those that only links read are left out: a replay opens none, and a URL may hold a password.
+    fn variables(&self, engine: &Engine) -> BTreeMap<Text, Text> {
+        let (mut read, mut secret) = (BTreeSet::new(), BTreeSet::new());
+        engine.program().walk_exprs(&mut |expr| {
+            if let ExprKind::Env(variable) = &expr.kind {
+                read.insert(&variable.name);
+                secret.extend(variable.is_secret.then_some(&variable.name));
+            }
+        });
+        let given = self.setup.variables.iter().filter(|(name, _)| read.contains(name));
+        let shown = given.map(|(name, text)| {
+            let is_secret = secret.contains(name) && !text.is_empty();
+            (name.clone(), if is_secret { HIDDEN.into() } else { self.secrets.text(text) })
+        });
+        shown.collect()
+    }
+}
+
+/// A zone that has no name is taken to keep its present offset.
+fn zone_name(zone: &TimeZone) -> String {
+    let name = |zone: &TimeZone| DateTimePrinter::new().time_zone_to_string(zone);
+    name(zone)
+        .or_else(|_| name(&zone.to_offset(Timestamp::now()).to_time_zone()))
+        .unwrap_or_default()
+}

@@ -1,0 +1,78 @@
+//! Keeps the values of secrets out of a recording. A server may well send one back in an answer.
+
+use serde_json::Value as Json;
+
+use crate::engine::{Input, Saved};
+use crate::trace::Trace;
+use crate::value::{Text, Value};
+
+/// The keys under which saved state has values, reasons and conversations with models.
+const CONTENT: [&str; 6] = ["Text", "Err", "Failed", "failure", "system", "messages"];
+
+/// Blanks them out as the trace does, so that a replay prints the same.
+#[derive(Clone, Default)]
+pub struct Secrets(Trace);
+
+impl Secrets {
+    pub fn add(&mut self, secrets: Vec<Text>) {
+        self.0.add_secrets(secrets);
+    }
+
+    pub fn text(&self, text: &str) -> Text {
+        self.0.hide(text.into()).as_ref().into()
+    }
+
+    /// `None` if it has nothing to hide.
+    #[inline]
+    pub fn input(&self, input: &Input) -> Option<Input> {
+        if self.0.secrets.is_empty() {
+            return None;
+        }
+        let value = |value| self.0.hide_in(value);
+        Some(match input {
+            Input::Give(_, Value::Float(_) | Value::Int(_) | Value::Bool(_)) => return None,
+            Input::Give(sense, reading) => Input::Give(*sense, value(reading)),
+            Input::Emit(event, carried) => Input::Emit(*event, value(carried)),
+            Input::Answer(call, answer) => Input::Answer(*call, self.result(answer)),
+            Input::FinishTask(task, result) => Input::FinishTask(*task, self.result(result)),
+            Input::SetState(state, new) => Input::SetState(*state, value(new)),
+            Input::SetOverride(output, Some((held, length))) => {
+                Input::SetOverride(*output, Some((value(held), *length)))
+            }
+            Input::Call(action, args) => Input::Call(*action, args.iter().map(value).collect()),
+            _ => return None,
+        })
+    }
+
+    fn result(&self, result: &Result<Value, Text>) -> Result<Value, Text> {
+        result.as_ref().map(|value| self.0.hide_in(value)).map_err(|why| self.text(why))
+    }
+
+    pub fn hide_in_saved(&self, saved: &mut Saved) {
+        for part in saved.parts.values_mut().filter(|_| !self.0.secrets.is_empty()) {
+            if let Ok(mut json) = serde_json::from_str(part) {
+                self.hide_in_json(&mut json, false);
+                *part = json.to_string();
+            }
+        }
+    }
+
+    /// Only in what came from outside: a short secret may also be part of a name.
+    fn hide_in_json(&self, json: &mut Json, is_content: bool) {
+        match json {
+            Json::String(text) if is_content => *text = self.text(text).to_string(),
+            Json::Array(items) => items.iter_mut().for_each(|it| self.hide_in_json(it, is_content)),
+            Json::Object(fields) => {
+                for (key, field) in fields {
+                    if key == "Bytes" && !is_content {
+                        let bytes = serde_json::from_value(field.take()).unwrap_or_default();
+                        *field = self.0.hide_in_bytes(bytes).into();
+                    } else {
+                        self.hide_in_json(field, is_content || CONTENT.contains(&key.as_str()));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A program's text, which outlasts any compiled form of it.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::check::{self, CALL_FILE, Files, HOST_FOLDER};
+use crate::compile::Compiled;
+use crate::program::Program;
+use crate::stdlib;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// The main file.
+    pub name: String,
+    pub text: String,
+    imports: BTreeMap<String, String>,
+    /// The declarations of a host's own plugins.
+    plugins: Vec<String>,
+    /// Of `--call`.
+    pub call: Option<String>,
+}
+
+impl Source {
+    pub fn of(program: &Program) -> Self {
+        let mut source = Self::default();
+        for (index, file) in program.sources.files().iter().enumerate() {
+            let text = || file.text.clone();
+            match file.name.strip_prefix(stdlib::PREFIX) {
+                _ if index == 0 => (source.name, source.text) = (file.name.clone(), text()),
+                Some(path) => source.plugins.extend(path.starts_with(HOST_FOLDER).then(text)),
+                None if file.name == CALL_FILE => source.call = Some(text()),
+                None => drop(source.imports.insert(file.name.clone(), text())),
+            }
+        }
+        source
+    }
+
+    /// The error is the checker's, as people read it.
+    pub fn compile(&self) -> Result<Arc<Compiled>, String> {
+        let checked = check::check_with_call(&self.name, &self.text, self, self.call.as_deref());
+        match checked.diagnostics.iter().find(|finding| finding.is_error()) {
+            Some(error) => Err(error.render(&checked.program.sources, false).trim_end().into()),
+            None => Ok(Arc::new(Compiled::new(checked.program))),
+        }
+    }
+}
+
+impl Files for Source {
+    fn read(&self, path: &str) -> io::Result<String> {
+        self.imports.get(path).cloned().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn plugins(&self) -> Vec<String> {
+        self.plugins.clone()
+    }
+}

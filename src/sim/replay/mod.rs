@@ -1,0 +1,64 @@
+//! Plays a recording again: to print its trace, to look at the engine as it was, to try an edited
+//! program on it, or to make a test of it.
+//!
+//! ```no_run
+//! use hill::recording::Recording;
+//! use hill::sim::replay::{self, Period};
+//!
+//! let recording = Recording::open("/var/lib/shed".as_ref())?;
+//! let then = replay::play_to(&recording, 1_741_435_200_000)?;
+//! println!("{:?}", then.engine().why("heater"));
+//! replay::effects(&recording, Period::ALL, |_engine, wall, effect| println!("{wall} {effect:?}"))?;
+//! # Ok::<(), hill::recording::Error>(())
+//! ```
+
+mod answers;
+mod compare;
+mod literal;
+mod mock;
+mod player;
+mod rehearsal;
+mod script;
+mod understudy;
+
+pub use compare::{Difference, compare};
+pub use player::{Beginning, Moment, Player};
+pub use script::{Script, as_test};
+
+use crate::engine::{Effect, Engine};
+use crate::recording::{Error, Recording};
+
+/// A stretch of the wall clock, in milliseconds since 1970. Both ends are included.
+#[derive(Debug, Clone, Copy)]
+pub struct Period {
+    pub from: i64,
+    pub to: i64,
+}
+
+impl Period {
+    pub const ALL: Self = Self { from: i64::MIN, to: i64::MAX };
+}
+
+/// A player whose [`engine`](Player::engine) is as it was at a time of the wall clock. If nothing
+/// was recorded then, it is as it last was, and [`wall_now`](Player::wall_now) says when that is.
+pub fn play_to(recording: &Recording, wall: i64) -> Result<Player, Error> {
+    let mut player = Player::new(recording, Period { from: wall, to: wall })?;
+    while player.next_moment()?.is_some() {}
+    Ok(player)
+}
+
+/// Visits the effects of a period in order, each with its time on the wall clock and with the
+/// engine as that step left it.
+pub fn effects(
+    recording: &Recording,
+    period: Period,
+    mut visit: impl FnMut(&Engine, i64, &Effect),
+) -> Result<(), Error> {
+    let mut player = Player::new(recording, period)?;
+    while let Some(moment) = player.next_moment()? {
+        if let Moment::Effect(effect) = moment {
+            visit(player.engine(), player.wall(effect.at), &effect);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,295 @@
+//! Gives a recording's inputs to an engine, and tells what comes of them.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Period;
+use crate::compile::Compiled;
+use crate::engine::{Effect, EffectKind, Engine, Input};
+use crate::program::Millis;
+use crate::recording::{
+    Begin, Error, Header, NoteKind, Record, Recording, Renumbering, Segment, Source,
+};
+use crate::trace::Trace;
+use crate::value::Text;
+
+/// When the player gives one of these, its engine has just been through it.
+#[derive(Debug)]
+pub enum Moment {
+    /// It comes first, and again whenever the engine is another one.
+    Began(Beginning),
+    Input(Input),
+    Effect(Effect),
+    /// A line of the trace from the runtime: its key, and its text.
+    Note(&'static str, Text),
+    /// Why the replay may not be all that happened.
+    Warning(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Beginning {
+    Start,
+    Reload,
+    /// The program was running already: before the period, or through a gap in the recording.
+    Midway,
+}
+
+pub struct Player {
+    period: Period,
+    /// The segments after the present one.
+    rest: VecDeque<(u64, PathBuf)>,
+    number: u64,
+    segment: Option<Segment>,
+    header: Header,
+    renumbering: Renumbering,
+    engine: Engine,
+    previous: Option<Engine>,
+    /// The program that a reload is about to bring in.
+    next: Option<Arc<Compiled>>,
+    /// The wall clock, less the engine's.
+    offset: i64,
+    moments: VecDeque<Moment>,
+    /// The rest of a move of the clock that went past the start of the period.
+    postponed: Option<Millis>,
+    is_in_period: bool,
+    /// Effects that the recording has yet to confirm, until one is found to differ.
+    unconfirmed: Option<usize>,
+}
+
+impl Player {
+    pub fn new(recording: &Recording, period: Period) -> Result<Self, Error> {
+        let first = recording.headers().find(|(_, header)| header.wall <= period.from);
+        let mut rest = VecDeque::from(recording.segments[first.map_or(0, |it| it.0)..].to_vec());
+        let mut moments = VecDeque::new();
+        let Some((number, header, segment)) = open_next(&mut rest, &mut moments)? else {
+            let (_, path) = &recording.segments[0];
+            return Err(Segment::open(path).err().unwrap_or_else(|| Error::Missing(path.into())));
+        };
+        let engine = start(&header, None)?;
+        let mut player = Self {
+            period,
+            rest,
+            number,
+            segment: Some(segment),
+            renumbering: Renumbering::new(&header.names, engine.program()),
+            engine,
+            previous: None,
+            next: None,
+            offset: header.wall - header.now,
+            moments,
+            postponed: None,
+            is_in_period: false,
+            unconfirmed: Some(0),
+            header,
+        };
+        if player.header.wall > period.to {
+            return Err(Error::Before(player.time_now()));
+        }
+        if player.header.release != env!("CARGO_PKG_VERSION") {
+            let release = &player.header.release;
+            player
+                .warn(format!("hill {release} made this recording, and may have acted otherwise"));
+        }
+        player.announce(false);
+        Ok(player)
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// The engine before this one in the period, as it was at its end.
+    pub fn previous(&self) -> Option<&Engine> {
+        self.previous.as_ref()
+    }
+
+    /// Of the segment that is playing.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The wall clock at a time of the engine's.
+    pub fn wall(&self, at: Millis) -> i64 {
+        at + self.offset
+    }
+
+    pub fn wall_now(&self) -> i64 {
+        self.wall(self.engine.now())
+    }
+
+    /// The present, as people read it.
+    pub fn time_now(&self) -> String {
+        self.trace(false).time(self.engine.now())
+    }
+
+    /// Prints as the live run did at this point.
+    pub fn trace(&self, json: bool) -> Trace {
+        let start = self.header.origin;
+        let wall = Some((self.wall(start), self.header.zone_of(self.engine.compiled())));
+        Trace { json, start, wall, ..Trace::default() }
+    }
+
+    /// `None` at the end of the period or of the recording.
+    pub fn next_moment(&mut self) -> Result<Option<Moment>, Error> {
+        while self.moments.is_empty() {
+            if let Some(time) = self.postponed.take() {
+                self.advance(time);
+                continue;
+            }
+            let Some(segment) = &mut self.segment else { return Ok(None) };
+            match segment.record() {
+                Ok(Some(record)) => self.play(record)?,
+                Ok(None) => self.next_segment(false)?,
+                Err(error) => {
+                    self.warn(format!("{error}; what follows {} in it is lost", self.time_now()));
+                    self.next_segment(false)?;
+                }
+            }
+        }
+        Ok(self.moments.pop_front())
+    }
+
+    fn play(&mut self, record: Record) -> Result<(), Error> {
+        match record {
+            Record::Later(later) => {
+                self.confirm(0);
+                self.advance(self.engine.now().saturating_add_unsigned(later));
+            }
+            Record::Step => self.step(),
+            Record::Input(input) => {
+                if let Input::SetWallClock(wall) = input {
+                    self.offset = wall - self.engine.now();
+                }
+                self.renumbering.input(input).into_iter().for_each(|input| self.apply(input));
+            }
+            Record::Effects(count) => self.confirm(count),
+            Record::Note(NoteKind::Remark, text) => self.tell(Moment::Note("note", text)),
+            Record::Note(NoteKind::Fault, text) => self.tell(Moment::Note("fault", text)),
+            Record::Note(NoteKind::Says { model, call }, text) => {
+                let kind = EffectKind::Says { model, call, text };
+                self.tell(Moment::Effect(Effect { at: self.engine.now(), kind }));
+            }
+            Record::Next(source) => self.next = Some(compile(&source, &self.header)?),
+            Record::PrepareReload => {
+                self.next.iter().for_each(|next| _ = self.engine.prepare_reload(next));
+            }
+            Record::End => self.next_segment(true)?,
+        }
+        Ok(())
+    }
+
+    /// The live engine gave so many effects since this was last called.
+    fn confirm(&mut self, count: usize) {
+        if self.unconfirmed.is_some() && self.unconfirmed.replace(0) != Some(count) {
+            self.unconfirmed = None;
+            self.warn(format!("from {}, the replay is not what happened", self.time_now()));
+        }
+    }
+
+    fn advance(&mut self, time: Millis) {
+        let [from, to] =
+            [self.period.from, self.period.to].map(|at| at.saturating_sub(self.offset));
+        if !self.is_in_period && time >= from {
+            if from.saturating_sub(1) > self.engine.now() {
+                self.engine.advance(from - 1);
+                self.step();
+            }
+            (self.is_in_period, self.postponed) = (true, Some(time));
+            return self.tell(Moment::Began(Beginning::Midway));
+        }
+        self.apply(Input::Advance(time.min(to)));
+        if time > to {
+            self.step();
+            self.segment = None;
+        }
+    }
+
+    fn step(&mut self) {
+        self.apply(Input::Step);
+        let effects = self.engine.effects();
+        self.unconfirmed = self.unconfirmed.map(|count| count + effects.len());
+        self.moments.extend(effects.filter(|_| self.is_in_period).map(Moment::Effect));
+    }
+
+    fn apply(&mut self, input: Input) {
+        self.tell(Moment::Input(input.clone()));
+        self.engine.apply(input);
+    }
+
+    fn tell(&mut self, moment: Moment) {
+        self.moments.extend(self.is_in_period.then_some(moment));
+    }
+
+    fn warn(&mut self, text: String) {
+        self.moments.push_back(Moment::Warning(text));
+    }
+
+    fn next_segment(&mut self, is_whole: bool) -> Result<(), Error> {
+        self.segment = None;
+        let next = open_next(&mut self.rest, &mut self.moments)?;
+        let Some((number, header, segment)) = next.filter(|it| it.1.wall <= self.period.to) else {
+            return Ok(());
+        };
+        let follows = is_whole && number - 1 == self.number;
+        let carries_on = follows && matches!(header.begin, Begin::Running(_));
+        if !follows && matches!(header.begin, Begin::Reloaded(_) | Begin::Running(_)) {
+            self.warn(format!("there is a gap in the recording after {}", self.time_now()));
+        }
+        if !carries_on {
+            let same = (header.source == self.header.source).then(|| self.engine.compiled());
+            let engine = start(&header, same)?;
+            let previous = std::mem::replace(&mut self.engine, engine);
+            self.previous = self.is_in_period.then_some(previous);
+            self.renumbering = Renumbering::new(&header.names, self.engine.program());
+            (self.next, self.unconfirmed) = (None, Some(0));
+        }
+        (self.number, self.offset) = (number, header.wall - header.now);
+        (self.header, self.segment) = (header, Some(segment));
+        if !carries_on {
+            self.announce(follows);
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self, follows: bool) {
+        let beginning = match self.header.begin {
+            Begin::Fresh | Begin::Restored { .. } => Beginning::Start,
+            Begin::Reloaded(_) if follows && self.is_in_period => Beginning::Reload,
+            Begin::Reloaded(_) | Begin::Running(_) => Beginning::Midway,
+        };
+        self.is_in_period |= self.header.wall >= self.period.from;
+        self.tell(Moment::Began(beginning));
+    }
+}
+
+/// A segment that is damaged is passed over, with a warning.
+fn open_next(
+    rest: &mut VecDeque<(u64, PathBuf)>,
+    moments: &mut VecDeque<Moment>,
+) -> Result<Option<(u64, Header, Segment)>, Error> {
+    while let Some((number, path)) = rest.pop_front() {
+        match Segment::open(&path) {
+            Ok(Some((header, segment))) => return Ok(Some((number, header, segment))),
+            Ok(None) => {}
+            Err(error @ Error::Damaged(..)) => {
+                moments.push_back(Moment::Warning(error.to_string()))
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
+}
+
+fn start(header: &Header, compiled: Option<&Arc<Compiled>>) -> Result<Engine, Error> {
+    let compiled = compiled.cloned().map_or_else(|| compile(&header.source, header), Ok)?;
+    header.begin.engine(compiled, header.setup()).map_err(|why| unplayable(header, why))
+}
+
+fn compile(source: &Source, header: &Header) -> Result<Arc<Compiled>, Error> {
+    source.compile().map_err(|why| unplayable(header, why))
+}
+
+pub(super) fn unplayable(header: &Header, why: impl ToString) -> Error {
+    Error::Unplayable { release: header.release.clone(), why: why.to_string() }
+}
