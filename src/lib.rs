@@ -38,6 +38,7 @@ pub mod compile;
 pub mod diagnostic;
 mod embed;
 pub mod engine;
+pub mod mesh;
 pub mod payload;
 #[cfg(feature = "runtime")]
 pub mod plugins;

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use crate::chat::Message;
 use crate::engine::{CallId, Effect, EffectKind, PlanNews, PlanReport};
-use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Target};
+use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Target, plain_name};
 use crate::value::{Json, Literal, Text, Value};
 
 /// What stands in for a secret.
@@ -139,7 +139,7 @@ impl<'a> Line<'a> {
         Some(match effect {
             EffectKind::Write { output, value, by, refresh } => Self {
                 detail: Some(("value", Cow::Borrowed(value))),
-                by: Some(by.name(program)),
+                by: Some(by.name(program).map(plain)),
                 refresh: *refresh,
                 ..Self::new("output", &program.outputs[*output].item.name)
             },
@@ -177,7 +177,8 @@ impl<'a> Line<'a> {
             }
             EffectKind::Log(text) => Self::new("log", text),
             EffectKind::Raised { event, value } => {
-                Self::new("event", &program.events[*event].item.name).with("value", value)
+                Self::new("event", plain_name(&program.events[*event].item.name))
+                    .with("value", value)
             }
             EffectKind::Started { action, .. } => Self::new("started", run_name(program, *action)?),
             EffectKind::Ended { action, outcome, value, .. } => {
@@ -291,6 +292,10 @@ fn member(
 ) -> io::Result<()> {
     [before, "\"", key, "\":"].iter().try_for_each(|part| out.write_all(part.as_bytes()))?;
     Ok(serde_json::to_writer(out, value)?)
+}
+
+fn plain(name: Text) -> Text {
+    if name.contains('@') { plain_name(&name).into() } else { name }
 }
 
 /// Text from outside must not start a line of its own, or steer the terminal.

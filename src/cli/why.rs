@@ -61,6 +61,6 @@ impl Args {
         if simulator.is_down() {
             say("The program is down at that moment. This is how it was when it crashed.");
         }
-        simulator.engine().why(name).map_err(Failure::Error)
+        simulator.engine_of(name).why(name).map_err(Failure::Error)
     }
 }

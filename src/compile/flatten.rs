@@ -391,6 +391,6 @@ fn needs_right(op: BinaryOp, left: Expr) -> Expr {
     }
 }
 
-fn start_of(span: Span) -> Span {
+pub fn start_of(span: Span) -> Span {
     Span { end: span.start, ..span }
 }

@@ -7,7 +7,9 @@ use super::formula::Formulas;
 use super::lists::Lists;
 use super::motion::Wakes;
 use super::slots::{Kind, Layout, Slot};
-use crate::program::{EventId, Expr, InvariantId, OutputId, RuleId, SenseId, SignalId, Table, ids};
+use crate::program::{
+    EventId, Expr, InvariantId, OutputId, PortId, RuleId, SenseId, SignalId, Table, ids,
+};
 
 ids!(NodeId, TreeId, OperatorId);
 
@@ -56,6 +58,8 @@ pub enum Work {
     Calendar,
     /// It has none, and only wakes the runs that are in this `wait until`.
     Wake(WaitId),
+    /// It has none, and only says that a value which another device reads has changed.
+    Tell(PortId),
 }
 
 /// What follows when a node's value changes, besides its readers.

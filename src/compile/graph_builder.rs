@@ -12,8 +12,8 @@ use super::motion::Motion;
 use super::order::{Draft, Inputs, in_order, sorted};
 use super::slots::{Kind, Layout, Slot};
 use crate::program::{
-    BinaryOp, Builtin, Expr, ExprKind, Id, Live, Origin, Period, Program, Rule, RuleId, SenseId,
-    SignalId, SignalKind, Table,
+    BinaryOp, Builtin, End, Expr, ExprKind, Id, Live, Origin, Period, Program, Rule, RuleId,
+    SenseId, SignalId, SignalKind, Table,
 };
 use crate::value::Value;
 
@@ -62,6 +62,7 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
         let node = Node { work: Work::Wake(id), role: Role::Memory, slot: Slot::default() };
         builder.drafts.push(Draft { node, writes: Vec::new(), inputs: builder.inputs(condition) });
     }
+    builder.add_ports();
     builder.add_calendar();
     let waits = waits.map(|condition| builder.motion().wakes(condition));
 
@@ -267,6 +268,17 @@ impl Builder<'_> {
             ),
         });
         RuleSlots { when: Some(when), holds: holds.collect() }
+    }
+
+    fn add_ports(&mut self) {
+        for (id, port) in self.program.interface.ports.entries() {
+            let End::Tell(told) = &port.end else { continue };
+            let reads = vec![self.operand(&told.value, Kind::of(&told.ty))];
+            let inputs =
+                Inputs { reads, listens: Vec::from_iter(told.each_reading), ..Inputs::default() };
+            let node = Node { work: Work::Tell(id), role: Role::Memory, slot: Slot::default() };
+            self.drafts.push(Draft { node, writes: Vec::new(), inputs });
+        }
     }
 
     /// The calendar wakes the engine each midnight, so only programs that read it have one.

@@ -12,8 +12,10 @@ pub(crate) mod motion;
 pub(crate) mod names;
 mod order;
 pub(crate) mod outputs;
+pub(crate) mod remote;
 pub(crate) mod senses;
 pub(crate) mod slots;
+pub mod split;
 pub(crate) mod starters;
 
 pub use names::Named;
@@ -25,6 +27,7 @@ use graph::Graph;
 use lists::Lists;
 use names::Names;
 use outputs::Outputs;
+use remote::Remotes;
 use senses::Senses;
 use starters::{Starter, StarterId};
 
@@ -42,6 +45,7 @@ pub struct Compiled {
 
     /// The rules that are `on` each event.
     pub(crate) listeners: Lists<EventId, RuleId>,
+    pub(crate) remote: Remotes,
 }
 
 impl Compiled {
@@ -77,6 +81,7 @@ impl Compiled {
             starters: starters::starters(&program, &resources),
 
             listeners: Lists::new(program.events.len(), listening),
+            remote: Remotes::new(&program),
             graph,
             code,
             program,

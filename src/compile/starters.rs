@@ -3,8 +3,8 @@
 use super::graph_builder::senses;
 use super::order::sorted;
 use crate::program::{
-    ActionId, ActionKind, GOAL_PRIORITY, Id, Millis, Program, REFLEX_PRIORITY, ResourceId, Rule,
-    RuleId, SenseId, Strategy, Table, ids,
+    ActionId, ActionKind, End, GOAL_PRIORITY, Id, Millis, Program, REFLEX_PRIORITY, ResourceId,
+    Rule, RuleId, SenseId, Strategy, Table, ids,
 };
 use crate::value::Text;
 
@@ -100,6 +100,11 @@ pub fn starters(
     for task in program.plans.iter().flat_map(|plan| &plan.tasks) {
         if let Some(action) = task.action {
             starters[StarterId::of_host(program, action)].priority = task.priority;
+        }
+    }
+    for port in program.interface.ports.iter() {
+        if let End::Serve { action, priority, .. } = port.end {
+            starters[StarterId::of_host(program, action)].priority = priority;
         }
     }
     let mut by_name: Vec<_> = starters.ids().collect();

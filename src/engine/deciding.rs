@@ -170,30 +170,28 @@ impl Machine {
     /// Interrupts the runs in a starter's way if it outranks them all. True if the way is clear.
     fn clear_the_way(&mut self, compiled: &Compiled, id: StarterId) -> bool {
         let starter = &compiled.starters[id];
-        let is_barred = |resource: &ResourceId| {
-            self.contest.claimed.contains(resource)
-                || !starter.is_reflex() && self.contest.wards[*resource] > 0
-        };
         let outranked = |run: RunKey| {
             outranks(compiled.program.strategy, starter, &compiled.starters[self.runs[run].starter])
         };
-        if starter.resources.iter().any(is_barred) || !self.runs_in_the_way(starter).all(outranked)
-        {
+        let is_barred = |&resource: &ResourceId| {
+            let is_warded = !starter.is_reflex() && self.contest.wards[resource] > 0;
+            let is_taken = !self.contest.users[resource].is_none_or(outranked);
+            (self.contest.claimed.contains(&resource) || is_warded || is_taken)
+                && !self.is_lent(id, resource)
+        };
+        if starter.resources.iter().any(is_barred) {
             return false;
         }
         for &resource in &starter.resources {
             let Some(run) = self.contest.users[resource] else { continue };
-            if !self.runs[run].is_leaving() {
+            if !self.runs[run].is_leaving() && !self.is_lent(id, resource) {
                 self.starters[id].queue[0].is_committed = true;
                 self.unsaved.insert(Key::Starter(id));
                 self.interrupt(compiled, run, Interruption::Outranked);
             }
         }
-        self.runs_in_the_way(starter).next().is_none()
-    }
-
-    pub(super) fn runs_in_the_way(&self, starter: &Starter) -> impl Iterator<Item = RunKey> {
-        starter.resources.iter().filter_map(|&resource| self.contest.users[resource])
+        let is_free = |&it: &ResourceId| self.contest.users[it].is_none() || self.is_lent(id, it);
+        starter.resources.iter().all(is_free)
     }
 
     /// The order within a band: higher goes first.
@@ -201,7 +199,7 @@ impl Machine {
         let (starter, view) = (&compiled.starters[id], self.view(compiled));
         let priority = f64::from(starter.priority);
         let urgency = starter.rule.and_then(|rule| compiled.program.rules[rule].urgency.as_ref());
-        let urgency = urgency.map_or(1.0, |urgency| {
+        let urgency = urgency.map_or(self.urgency_of_guest(compiled, id), |urgency| {
             let mut args = self.starters[id].queue[0].args.clone();
             eval(urgency, &mut args, &view).as_float().unwrap_or(0.0).clamp(0.0, 1.0)
         });
@@ -277,6 +275,7 @@ impl Machine {
             let queue = &mut self.starters[starter].queue;
             if let Some(index) = queue.iter().position(|start| start.id == Some(id)) {
                 queue.remove(index);
+                self.runs.loans.remove(&id);
                 self.unsaved.insert(Key::Starter(starter));
                 self.contest.review(starter);
             }

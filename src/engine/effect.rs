@@ -97,6 +97,8 @@ pub enum EffectKind {
     Endless(Text),
     /// Something was dropped, missed or cut short, and a person should know.
     Fault(Text),
+    /// For the device's [`Node`](crate::mesh::Node).
+    Remote(super::Outgoing),
 }
 
 /// A call of a plan has moved on.

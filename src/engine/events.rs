@@ -82,6 +82,9 @@ impl Machine {
                     self.offer(compiled, rule, occurrence);
                 }
                 self.end_waits_for(compiled, occurrence.event);
+                for &port in compiled.remote.announcers(occurrence.event) {
+                    self.tell_mesh(super::Outgoing::Occurred(port, occurrence.value.clone()));
+                }
             }
             for occurrence in batch.drain(..) {
                 self.events.occurring[occurrence.event] = 0;

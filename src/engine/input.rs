@@ -26,6 +26,7 @@ pub enum Input {
     Halt,
     ClaimTask(TaskId, Millis),
     FinishTask(TaskId, Result<Value, Text>),
+    Hear(super::Incoming),
 }
 
 impl Engine {
@@ -46,6 +47,7 @@ impl Engine {
             Input::Interrupt(run) => self.interrupt(run),
             Input::Stop => self.stop(),
             Input::Halt => self.halt(),
+            Input::Hear(incoming) => self.hear(incoming),
             Input::ClaimTask(task, length) => self.claim_task(task, length),
             Input::FinishTask(task, result) => self.finish_task(task, result),
         }

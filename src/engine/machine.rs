@@ -102,6 +102,7 @@ impl Machine {
             machine.values.set_live(compiled, Live::Runs(action), 0);
         }
         machine.presume_safe(compiled);
+        machine.await_peers(compiled);
         machine
     }
 

@@ -16,6 +16,7 @@ mod outputs;
 mod pheromones;
 mod plans;
 mod propagate;
+mod remote;
 mod rules;
 mod runs;
 mod saved;
@@ -37,6 +38,7 @@ pub use explain::status::{self, Status};
 pub use explain::traces::{Listing, Sought};
 pub use input::Input;
 pub use plans::OutsideTask;
+pub use remote::{Errand, Incoming, Outgoing, Visit};
 pub use saved::{Change, RestoreError, Saved};
 
 use crate::compile::{Compiled, Named};

@@ -82,6 +82,7 @@ impl Machine {
             Work::Operator(operator) => self.update_operator(compiled, operator),
             Work::Calendar => self.update_calendar(compiled, id),
             Work::Wake(wait) => self.runs.wake_waiting_on(wait),
+            Work::Tell(port) => self.tell_mesh(super::Outgoing::Changed(port)),
             Work::Formula { .. } => {}
         }
         false

@@ -156,6 +156,9 @@ impl Machine {
             let why = if when.is_none() { Interruption::Outranked } else { Interruption::Final };
             self.interrupt(compiled, self.starters[starter].runs[0], why);
         }
+        if !is_active && runs > 0 && rule.on.is_empty() {
+            self.drop_unleased(compiled, starter);
+        }
         self.fire_if_armed(compiled, id);
         self.drop_expired(starter, rule);
 

@@ -111,7 +111,7 @@ impl Machine {
     }
 
     /// Stores a sense's value, marks all that read it, and finds its band.
-    fn place(&mut self, compiled: &Compiled, sense: SenseId, value: &Value) {
+    pub(super) fn place(&mut self, compiled: &Compiled, sense: SenseId, value: &Value) {
         let (slot, values) = (Slot(sense.0), &mut self.values);
         values.set(compiled, slot, value);
         if compiled.graph.layout.kinds[slot] != Kind::Number {
@@ -151,6 +151,11 @@ impl Machine {
         {
             self.place(compiled, sense, &Value::Unknown);
         }
+    }
+
+    /// The reading that was just given was taken at `seen`, on another device.
+    pub(super) fn backdate(&mut self, sense: SenseId, seen: Millis) {
+        self.values.bands[sense].seen = seen.min(self.now);
     }
 
     /// Puts back a reading that was taken at `seen`.

@@ -127,6 +127,8 @@ pub enum Callee {
     /// Its arguments are the prompt and the system prompt, which is empty by default.
     Ask(Ask),
     Test(TestCall),
+    /// Only in one device's part of a program.
+    Remote(super::Remote),
 }
 
 /// What a test asks of the simulator.
@@ -149,6 +151,8 @@ pub enum TestCall {
     Settle,
     /// In a model's mock: the model calls for this tool, with these arguments.
     Tool(ActionId),
+    /// Its argument is how long the delay is, or the device is down.
+    Suffer(super::Mishap),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

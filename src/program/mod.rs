@@ -11,7 +11,9 @@ mod device;
 pub mod eval;
 mod expr;
 mod id;
+mod interface;
 mod io;
+mod mishap;
 pub mod path;
 mod rule;
 mod signal;
@@ -26,7 +28,9 @@ pub use colony::*;
 pub use device::*;
 pub use expr::*;
 pub use id::*;
+pub use interface::*;
 pub use io::*;
+pub use mishap::*;
 pub use path::PathStep;
 pub use rule::*;
 pub use signal::*;
@@ -67,6 +71,7 @@ pub struct Program {
     pub devices: Table<DeviceId, Device>,
     /// `store LINK`.
     pub store: Option<(LinkId, Span)>,
+    pub interface: Interface,
 }
 
 impl Program {

@@ -24,6 +24,7 @@ pub fn setup(program: &Program) -> Result<Setup, Error> {
         }
     }
     if missing.is_empty() {
+        super::mesh::key(program, &setup)?;
         Ok(setup)
     } else {
         Err(Error::MissingVariables(Vec::from_iter(missing)))

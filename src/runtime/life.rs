@@ -28,6 +28,8 @@ use crate::value::Value;
 
 /// How long a stop waits for the safe values to be confirmed, and for the disk.
 const CONFIRMING: Duration = Duration::from_secs(5);
+/// How long it waits for other devices to be told.
+const GOODBYE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Life {
@@ -171,6 +173,7 @@ fn assemble(
             life,
             sources: Default::default(),
             sinks: Default::default(),
+            mesh: Default::default(),
             calls: Default::default(),
             jobs: Default::default(),
             effects: Vec::new(),
@@ -190,7 +193,9 @@ async fn finish(core: &RefCell<Core>, handle: &Handle) -> Ending {
         core.once_saved(|_, saved| drop(tell.send(saved.map_err(String::from))));
     });
     let confirmed = handle.until(CONFIRMING, |core| core.unconfirmed().is_empty());
-    let (_, saved) = tokio::join!(confirmed, timeout(CONFIRMING, saved));
+    let goodbyes = handle.with(|core| core.mesh.leave(core.clock.turn));
+    let said = timeout(GOODBYE, futures_util::future::OptionFuture::from(goodbyes));
+    let (_, saved, _) = tokio::join!(confirmed, timeout(CONFIRMING, saved), said);
 
     let (closing, writer, printing, ending) = {
         let core = &mut *core.borrow_mut();
@@ -223,6 +228,7 @@ impl Core {
         self.sinks.serve(&build.compiled, moved);
         self.readings = self.readings.as_ref().map(|_| Readings::new(program));
         self.links.watch(&self.handle);
+        self.serve_mesh(setup);
         self.start_sources();
     }
 

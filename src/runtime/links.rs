@@ -31,7 +31,7 @@ const BETWEEN_REMARKS: Duration = Duration::from_millis(20);
 pub struct Link {
     kind: Text,
     settings: Settings,
-    plugin: Rc<dyn Plugin>,
+    pub plugin: Rc<dyn Plugin>,
     pub trouble: Trouble,
 }
 

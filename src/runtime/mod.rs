@@ -23,6 +23,7 @@ mod job;
 mod journal;
 mod life;
 mod links;
+mod mesh;
 mod readers;
 mod readings;
 mod reload;
@@ -115,6 +116,10 @@ pub struct Ending {
 pub enum Error {
     #[error("the environment does not have {}", .0.join(", "))]
     MissingVariables(Vec<String>),
+    #[error(
+        "HILL_MESH_KEY must have at least {0} characters; `openssl rand -hex 32` makes a good one"
+    )]
+    ShortKey(usize),
     #[error("cannot open `{name}`: {why}")]
     Plugin { name: String, why: String },
     #[error(transparent)]

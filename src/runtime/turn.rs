@@ -19,6 +19,7 @@ use super::job::{Job, panic_message};
 use super::journal::Journal;
 use super::life::Life;
 use super::links::Links;
+use super::mesh::Mesh;
 use super::readings::Readings;
 use super::saving::Saving;
 use super::sinks::Sinks;
@@ -35,6 +36,7 @@ pub struct Core {
     pub engine: Driver,
     pub clock: Clock,
     pub links: Links,
+    pub mesh: Mesh,
     pub sources: Sources,
     pub sinks: Sinks,
     pub calls: Calls,
@@ -104,6 +106,7 @@ impl Core {
         self.engine.feed(Input::Step);
         let mut effects = mem::take(&mut self.effects);
         self.engine.take_effects(&mut effects);
+        self.share(&mut effects);
         for effect in &effects {
             if let EffectKind::Write { output, value, .. } = &effect.kind {
                 self.write(*output, value.clone());
@@ -145,6 +148,7 @@ impl Core {
         let dues = [
             self.engine.next_deadline(),
             self.sinks.due(),
+            self.mesh.due(),
             self.saving.due(),
             self.engine.recording_due(),
             self.readings.as_ref().and_then(Readings::due),

@@ -2,12 +2,14 @@
 //! take a program to some moment and look at it. Nothing real is touched.
 
 mod actor;
+mod fleet;
 pub mod input;
 mod mocks;
 pub mod replay;
 mod simulator;
 mod test;
 mod watcher;
+mod wires;
 
 use std::io;
 
@@ -29,6 +31,8 @@ pub enum SimError {
     Broken(Text),
     #[error("{0}")]
     Endless(Text),
+    #[error("this command cannot cut, delay, heal or crash devices")]
+    NotApart,
     #[error("the restart failed: {0}")]
     Restore(#[from] RestoreError),
     #[error(transparent)]

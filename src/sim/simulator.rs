@@ -3,12 +3,15 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::input::{Inputs, Receiver, Row};
+use super::fleet::Fleet;
+use super::input::{Inputs, Receiver, Row, mishap};
 use super::mocks::Mocks;
 use super::{SimError, Watcher};
 use crate::compile::Compiled;
+use crate::compile::split::Rehearsal;
 use crate::engine::{Effect, EffectKind, Engine, Input, Saved, Setup};
-use crate::program::{ActionId, Millis, Mocked};
+use crate::program::{ActionId, Millis, Mishap, Mocked, PlanId, Program};
+use crate::value::Value;
 
 /// Calls take no time here, so a loop of them never lets the clock move. This ends it.
 const MAX_STEPS_AT_AN_INSTANT: u32 = 1_000_000;
@@ -21,6 +24,8 @@ pub struct Simulator<W = ()> {
     setup: Setup,
     phase: Phase,
     pub(super) mocks: Mocks,
+    /// With one, `engine` is only its bench.
+    pub(super) fleet: Option<Box<Fleet>>,
     effects: Vec<Effect>,
     /// An instant, and how many steps it has had.
     steps: (Millis, u32),
@@ -41,9 +46,33 @@ impl<W: Watcher> Simulator<W> {
             setup,
             phase: Phase::Unstarted,
             mocks: Mocks::default(),
+            fleet: None,
             effects: Vec::new(),
             steps: (0, 0),
         }
+    }
+
+    /// With an engine for each device, so that they can [`suffer`](Self::suffer). Otherwise one
+    /// engine runs them all, which is what devices that talk with no delay amount to.
+    pub fn apart(rehearsal: Rehearsal, setup: Setup, watcher: W) -> Self {
+        let (fleet, bench) = Fleet::new(rehearsal, &setup);
+        Self { fleet: Some(Box::new(fleet)), ..Self::new(bench, setup, watcher) }
+    }
+
+    /// The engine that knows most about a name.
+    pub fn engine_of(&self, name: &str) -> &Engine {
+        let Some(fleet) = &self.fleet else { return &self.engine };
+        let knows = |engine: &&Engine| engine.compiled().lookup(name).is_some();
+        fleet.home(name).or_else(|| fleet.engines().find(knows)).unwrap_or(&self.engine)
+    }
+
+    /// Cuts, delays or heals links between devices now, or crashes one, for `length`.
+    pub fn suffer(&mut self, mishap: &Mishap, length: Millis) -> Result<(), SimError> {
+        let Some(fleet) = &mut self.fleet else { return Err(SimError::NotApart) };
+        let (now, mut text) = (self.engine.now(), mishap.subject(self.engine.program()));
+        text.extend((length > 0).then(|| format!(", {}s", length as f64 / 1000.0)));
+        self.watcher.note(now, mishap.kind.word(), &text)?;
+        fleet.suffer(now, mishap, length)
     }
 
     /// While the program is down, it is as it was when it crashed.
@@ -59,8 +88,12 @@ impl<W: Watcher> Simulator<W> {
     /// next call. Without `until`, it ends at the last input.
     pub fn play(&mut self, inputs: &mut Inputs, until: Option<Millis>) -> Result<(), SimError> {
         let mut last = self.engine.now();
+        let program = inputs.program().filter(|_| self.fleet.is_some());
         while let Some((at, row)) = inputs.next(self.setup.wall, until.unwrap_or(Millis::MAX))? {
-            self.give(at, row)?;
+            match program {
+                Some(program) => self.give_apart(at, row, program)?,
+                None => self.give(at, row)?,
+            }
             last = at;
         }
         self.run_to(until.unwrap_or(last))
@@ -79,7 +112,13 @@ impl<W: Watcher> Simulator<W> {
         inputs: impl IntoIterator<Item = Input>,
     ) -> Result<(), SimError> {
         if self.approach(time)? {
-            inputs.into_iter().for_each(|input| self.engine.apply(input));
+            for input in inputs {
+                let input = match &mut self.fleet {
+                    Some(fleet) => fleet.route(self.engine.program(), input),
+                    None => Some(input),
+                };
+                input.into_iter().for_each(|input| self.engine.apply(input));
+            }
             self.step()?;
         }
         Ok(())
@@ -89,6 +128,7 @@ impl<W: Watcher> Simulator<W> {
     pub fn crash(&mut self, down: Millis) -> Result<(), SimError> {
         if !self.is_down() {
             self.watcher.crash(&self.engine, down)?;
+            self.fleet.iter_mut().try_for_each(|it| it.crash_all(self.engine.now(), down))?;
             let until = self.engine.now().saturating_add(down);
             self.phase = Phase::Down { saved: self.engine.save(), until };
         }
@@ -100,6 +140,10 @@ impl<W: Watcher> Simulator<W> {
         match self.phase {
             Phase::Unstarted => Some(0),
             Phase::Down { until, .. } => Some(until),
+            Phase::Running if self.fleet.is_some() => {
+                let fleet = self.fleet.as_mut().and_then(|fleet| fleet.next_deadline());
+                fleet.into_iter().chain(self.engine.next_deadline()).min()
+            }
             Phase::Running => match (self.engine.next_deadline(), self.mocks.next_poll()) {
                 (Some(timer), Some(poll)) => Some(timer.min(poll)),
                 (timer, poll) => timer.or(poll),
@@ -110,6 +154,9 @@ impl<W: Watcher> Simulator<W> {
     /// From now on, the action answers these calls.
     pub fn mock(&mut self, mocked: Mocked, action: ActionId) {
         self.mocks.add(&self.engine, mocked, action);
+        self.fleet
+            .iter_mut()
+            .for_each(|it| it.mock(&self.engine.program().actions[action].item.name));
     }
 
     fn give(&mut self, time: Millis, row: &mut Row) -> Result<(), SimError> {
@@ -122,10 +169,41 @@ impl<W: Watcher> Simulator<W> {
                 Receiver::Sense(sense) => self.engine.give(sense, value),
                 Receiver::Event(event) => self.engine.emit(event, value),
                 Receiver::Restart => down = value.as_millis(),
+                Receiver::Mishap(_) => return Err(SimError::NotApart),
             }
         }
         self.step()?;
         down.map_or(Ok(()), |down| self.crash(down))
+    }
+
+    /// Has the device that the task is ready on finish it, if there is one.
+    pub(super) fn finish_apart(&mut self, plan: PlanId, task: usize, result: &Value) -> bool {
+        let name = &self.engine.program().plans[plan].item.name;
+        self.fleet.as_mut().is_some_and(|fleet| fleet.finish_task(name, task, result))
+    }
+
+    /// The row's ids are those of the whole `program`. Its readings come before its mishaps.
+    fn give_apart(
+        &mut self,
+        time: Millis,
+        row: &mut Row,
+        program: &Program,
+    ) -> Result<(), SimError> {
+        let (true, Some(fleet)) = (self.approach(time)?, &mut self.fleet) else { return Ok(()) };
+        row.values.retain(|(receiver, value)| match *receiver {
+            Receiver::Sense(id) => fleet.route(program, Input::Give(id, value.clone())).is_some(),
+            Receiver::Event(id) => fleet.route(program, Input::Emit(id, value.clone())).is_some(),
+            Receiver::Restart | Receiver::Mishap(_) => true,
+        });
+        self.step()?;
+        for (receiver, value) in row.values.extract_if(.., |it| it.0 != Receiver::Restart) {
+            if let (Receiver::Mishap(kind), Some(text)) = (receiver, value.as_text())
+                && let Ok((mishap, length)) = mishap::read(program, kind, text)
+            {
+                self.suffer(&mishap, length)?;
+            }
+        }
+        self.give(time, row)
     }
 
     /// Does all that is due before `time`, and any start at it. False if the program is then down.
@@ -160,12 +238,17 @@ impl<W: Watcher> Simulator<W> {
     fn step(&mut self) -> Result<(), SimError> {
         loop {
             self.count_step()?;
+            if let Some(fleet) = &mut self.fleet {
+                fleet.settle(&mut self.engine, &mut self.watcher)?;
+            }
             self.engine.step();
             while self.engine.is_busy() {
                 self.engine.work();
             }
             self.take_effects()?;
-            if !self.mocks.act(&mut self.engine) {
+            if !self.mocks.act(&mut self.engine)
+                && !self.fleet.as_ref().is_some_and(|it| it.has_news)
+            {
                 self.watcher.settled(&self.engine);
                 return Ok(());
             }
@@ -187,6 +270,9 @@ impl<W: Watcher> Simulator<W> {
         effects.extend(self.engine.effects());
         let mut failure = None;
         for effect in effects.drain(..) {
+            if self.fleet.as_mut().is_some_and(|it| it.notice(&self.engine, &effect.kind)) {
+                continue;
+            }
             self.watcher.effect(&self.engine, &effect)?;
             match effect.kind {
                 EffectKind::Broken(invariant) => {

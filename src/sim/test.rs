@@ -7,10 +7,12 @@ use std::sync::Arc;
 use super::mocks::decode;
 use super::{DEFAULT_START, Printer, SimError, Simulator, Watcher};
 use crate::compile::Compiled;
+use crate::compile::split::Rehearsal;
 use crate::engine::{CallId, Effect, EffectKind, Engine, Input};
 use crate::program::eval::DAY;
 use crate::program::{
-    ActionId, ActionKind, Callee, ExprKind, Millis, Outcome, Part, Stmt, StmtKind, Test, TestCall,
+    ActionId, ActionKind, Callee, ExprKind, Millis, Outcome, Part, Program, Stmt, StmtKind, Test,
+    TestCall,
 };
 use crate::trace::Trace;
 use crate::value::Value;
@@ -37,28 +39,42 @@ pub fn run_test(compiled: &Arc<Compiled>, test: &Test, seed: u64) -> Result<(), 
     let trace =
         Trace { wall: test.from.map(|from| (from, super::zone(program))), ..Trace::default() };
     let record = Record {
-        test: test.action,
         printer: Printer { trace, out: Vec::new() },
         recent: VecDeque::new(),
         logs: Arc::default(),
         verdict: None,
     };
-    let mut simulator = Simulator::new(compiled.clone(), setup, record);
+    let (mut simulator, action) = if has_mishaps(program, test) {
+        let rehearsal = Rehearsal::new(program, Some(test));
+        let action = rehearsal.test.unwrap_or_default();
+        (Simulator::apart(rehearsal, setup, record), action)
+    } else {
+        (Simulator::new(compiled.clone(), setup, record), test.action)
+    };
+    let compiled = simulator.engine().compiled().clone();
 
     // The mocks that a test opens with are there for what the program does as it starts.
-    for request in program.actions[test.action].body.iter().map_while(as_request) {
+    for request in compiled.program.actions[action].body.iter().map_while(as_request) {
         match request {
             TestCall::Mock(mocked, action) => simulator.mock(*mocked, *action),
             TestCall::Settle => {}
             _ => break,
         }
     }
-    let verdict = drive(&mut simulator, test.action).unwrap_or_else(|error| Err(error.to_string()));
+    let verdict = drive(&mut simulator, action).unwrap_or_else(|error| Err(error.to_string()));
     verdict.map_err(|message| TestFailure {
         message,
         time: simulator.watcher.printer.trace.time(simulator.engine().now()),
         trace: simulator.watcher.recent.into(),
     })
+}
+
+fn has_mishaps(program: &Program, test: &Test) -> bool {
+    let mut found = false;
+    Stmt::walk(&program.actions[test.action].body, &mut |statement| {
+        found |= matches!(as_request(statement), Some(TestCall::Suffer(_)));
+    });
+    found
 }
 
 type Verdict = Result<(), String>;
@@ -114,6 +130,7 @@ fn serve(
         TestCall::Mock(mocked, action) => simulator.mock(mocked, action),
         TestCall::Finish(plan, task) => match simulator.engine().next_task_of(plan, task) {
             Some(id) => inputs.push(Input::FinishTask(id, Ok(first.clone()))),
+            None if simulator.finish_apart(plan, task, first) => {}
             None => {
                 let plan = &simulator.engine().program().plans[plan];
                 let (plan, task) = (&plan.item.name, &plan.tasks[task].item.name);
@@ -121,6 +138,10 @@ fn serve(
                     Err(format!("`{plan}.{task}` is not ready, so it cannot be finished").into());
             }
         },
+        TestCall::Suffer(mishap) => {
+            simulator
+                .suffer(&mishap, first.as_millis().unwrap_or(0).clamp(0, MAX_YEARS * 366 * DAY))?;
+        }
         TestCall::Logs => answer = Ok(Value::List(simulator.watcher.logs.clone())),
         TestCall::Settle | TestCall::Tool(_) => {}
     }
@@ -155,7 +176,6 @@ fn as_request(statement: &Stmt) -> Option<&TestCall> {
 
 /// What a test has seen so far.
 struct Record {
-    test: ActionId,
     printer: Printer<Vec<u8>>,
     recent: VecDeque<String>,
     logs: Arc<Vec<Value>>,
@@ -163,10 +183,6 @@ struct Record {
 }
 
 impl Record {
-    fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
-        self.printer.trace.note(&mut self.printer.out, at, kind, text).map(|()| self.keep_line())
-    }
-
     fn keep_line(&mut self) {
         if !self.printer.out.is_empty() {
             if self.recent.len() == RECENT_LINES {
@@ -184,12 +200,13 @@ impl Record {
         outcome: Outcome,
         why: &Value,
     ) -> Option<Verdict> {
+        let is_test = engine.program().actions[action].kind == ActionKind::Test;
         // Any other failure of a mock is just a call that fails.
         let mock_expected = engine.program().actions[action].kind == ActionKind::Mock
             && why.as_text().is_some_and(|why| why.starts_with("expect"));
         match outcome {
-            Outcome::Failed if action == self.test || mock_expected => Some(Err(why.to_string())),
-            _ if action != self.test => None,
+            Outcome::Failed if is_test || mock_expected => Some(Err(why.to_string())),
+            _ if !is_test => None,
             Outcome::Done => Some(Ok(())),
             _ => Some(Err("the test was interrupted by a rule that needed its resources".into())),
         }
@@ -197,6 +214,10 @@ impl Record {
 }
 
 impl Watcher for Record {
+    fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
+        self.printer.trace.note(&mut self.printer.out, at, kind, text).map(|()| self.keep_line())
+    }
+
     fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
         match &effect.kind {
             EffectKind::Log(text) => Arc::make_mut(&mut self.logs).push(Value::Text(text.clone())),

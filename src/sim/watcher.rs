@@ -18,6 +18,11 @@ pub trait Watcher {
         Ok(())
     }
 
+    /// A line that is no engine's, such as that a link between devices is cut.
+    fn note(&mut self, _at: Millis, _kind: &str, _text: &str) -> io::Result<()> {
+        Ok(())
+    }
+
     /// The engine has come to rest after an input or a deadline.
     fn settled(&mut self, _engine: &Engine) {}
 }
@@ -32,6 +37,10 @@ pub struct Printer<W> {
 }
 
 impl<W: Write> Watcher for Printer<W> {
+    fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
+        self.trace.note(&mut self.out, at, kind, text)
+    }
+
     fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
         self.trace.write(&mut self.out, engine.program(), effect)
     }

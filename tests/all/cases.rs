@@ -44,13 +44,13 @@ fn restart() {
 }
 
 #[test]
-fn devices() {
-    run_folder("devices");
+fn colony() {
+    run_folder("colony");
 }
 
 #[test]
-fn colony() {
-    run_folder("colony");
+fn devices() {
+    run_folder("devices");
 }
 
 fn run_folder(folder: &str) {
@@ -122,16 +122,16 @@ fn compare(wanted: &[Line], got: &[Line]) -> Result<(), String> {
 }
 
 #[derive(Default)]
-struct Case {
-    options: Vec<String>,
+pub struct Case {
+    pub options: Vec<String>,
     is_ordered: bool,
-    input: String,
+    pub input: String,
     writes: Vec<Line>,
     logs: Vec<Line>,
 }
 
 impl Case {
-    fn read(text: &str) -> Self {
+    pub fn read(text: &str) -> Self {
         let mut case = Self::default();
         for line in text.lines() {
             let mut words = line.splitn(3, ' ');

@@ -23,6 +23,7 @@ mod uses;
 
 pub use deadlines::{Blocker, ReflexWait, reflex_waits};
 pub use placement::Placement;
+pub use uses::item;
 
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, ActionKind, Program};

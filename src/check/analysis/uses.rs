@@ -193,7 +193,9 @@ impl Uses<'_> {
                     Callee::Board(pheromone, _) => Some(Node::Pheromone(*pheromone)),
                     Callee::Plan(plan) => Some(Node::Plan(*plan)),
                     Callee::Ask(ask) => Some(Node::Model(ask.model)),
-                    Callee::Action(_) | Callee::Random | Callee::Test(_) => None,
+                    Callee::Action(_) | Callee::Random | Callee::Test(_) | Callee::Remote(_) => {
+                        None
+                    }
                 };
                 let actions = actions_of(&call.callee).iter().map(|&id| Node::Action(id));
                 self.found.extend(actions.chain(other).map(|node| (node, *span)));

@@ -3,6 +3,7 @@
 
 mod actions;
 mod devices;
+mod mishaps;
 mod models;
 mod outputs;
 mod parameters;

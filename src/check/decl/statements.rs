@@ -111,6 +111,11 @@ impl Checker<'_> {
                     let [text] = self.arguments(callee.span, ["text"], args, span)?;
                     return Some(Stmt { kind: StmtKind::Log(self.infer(text?, None).expr), span });
                 }
+                if let ast::ExprKind::Name(text) = &callee.kind
+                    && let Some(kind) = self.mishap_kind(text)
+                {
+                    return Some(Stmt { kind: self.mishap(kind, args, span)?, span });
+                }
                 self.call(callee, args, None, span)
             }
             _ => self.resolve(expr),

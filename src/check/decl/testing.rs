@@ -72,7 +72,12 @@ impl Checker<'_> {
         }
     }
 
-    fn ask_simulator(&mut self, call: TestCall, args: Vec<Expr>, span: Span) -> StmtKind {
+    pub(super) fn ask_simulator(
+        &mut self,
+        call: TestCall,
+        args: Vec<Expr>,
+        span: Span,
+    ) -> StmtKind {
         StmtKind::Do(self.effect(Callee::Test(call), args, Ty::Nothing, span).expr)
     }
 

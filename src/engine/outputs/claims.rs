@@ -45,7 +45,7 @@ impl Machine {
         let runs = runs.into_iter().map(|(key, hold)| {
             let (run, starter) = (&self.runs[key], &compiled.starters[self.runs[key].starter]);
             let by = starter.rule.map(Holder::Rule).or(starter.action.map(Holder::Action));
-            let value = if run.is_blind() { Value::Unknown } else { hold.value.clone() };
+            let value = if self.runs.is_blind(run) { Value::Unknown } else { hold.value.clone() };
             Claim {
                 rank: Rank::of(starter.priority),
                 by: by.unwrap_or(Holder::Nobody),

@@ -98,12 +98,15 @@ impl Machine {
         let runs = &mut self.outputs.states[output].runs;
         runs.retain(|&other| other != key);
         runs.extend(self.runs[key].hold(output).map(|_| key));
+        self.tell_hold(compiled, key, output);
         self.touch_output(compiled, output);
     }
 
     pub(super) fn touch_holds(&mut self, compiled: &Compiled, key: RunKey) {
-        for hold in &self.runs[key].progress.holds {
-            self.outputs.unresolved.insert(compiled.outputs.plans[hold.output].place);
+        for index in 0..self.runs[key].progress.holds.len() {
+            let output = self.runs[key].progress.holds[index].output;
+            self.tell_hold(compiled, key, output);
+            self.touch_output(compiled, output);
         }
     }
 

@@ -63,6 +63,10 @@ impl Machine {
                 self.runs.unsent.push((id, EffectKind::Call { call: id, request }));
                 self.block(compiled, key, Wait::Call { id, deadline });
             }
+            Callee::Remote(remote) => {
+                let args = self.eval_all(compiled, key, args);
+                self.ask_abroad(compiled, key, remote, args, into);
+            }
             Callee::Test(call) => {
                 let (id, request) = (
                     CallId(self.next_id()),

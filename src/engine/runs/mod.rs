@@ -1,5 +1,6 @@
 //! Runs: their beginning and end, and whose turn it is.
 
+mod abroad;
 mod asking;
 mod calls;
 mod execute;
@@ -25,7 +26,7 @@ use crate::compile::Compiled;
 use crate::compile::code::WaitId;
 use crate::compile::starters::StarterId;
 use crate::program::eval::World;
-use crate::program::{ActionId, EventId, Live, Outcome, Table};
+use crate::program::{ActionId, DeviceId, EventId, Live, Outcome, Table};
 use crate::value::Value;
 
 /// Operations in a run's turn before it yields to reflexes, and in each slice after that.
@@ -55,6 +56,10 @@ pub struct Runs {
     pub unclaimed: Vec<(StarterId, Vec<Value>, RunId)>,
     /// Starters whose code is about to be replaced.
     pub reloading: Vec<StarterId>,
+    /// The devices on which a run has yet to be given its resources.
+    unleased: FxHashMap<RunId, Vec<DeviceId>>,
+    /// For a run of another device's, the run whose resources it may use.
+    pub loans: FxHashMap<RunId, RunId>,
 }
 
 impl Runs {
@@ -73,6 +78,8 @@ impl Runs {
             running: compiled.program.actions.map(|_| 0),
             unclaimed: Vec::new(),
             reloading: Vec::new(),
+            unleased: FxHashMap::default(),
+            loans: FxHashMap::default(),
         }
     }
 
@@ -243,6 +250,7 @@ impl Machine {
         };
         self.report(EffectKind::Started { run: run.id, action });
         let key = self.install(compiled, run);
+        self.expect_leases(compiled, key);
         self.unsaved.insert(Key::Starter(id));
         if is_fresh {
             self.enter_action(compiled, key, action, start.args);
@@ -306,7 +314,9 @@ impl Machine {
     pub(super) fn free_resources(&mut self, compiled: &Compiled, key: RunKey) {
         let starter = self.runs[key].starter;
         for &resource in &compiled.starters[starter].resources {
-            self.contest.users[resource].take_if(|user| *user == key);
+            if self.contest.users[resource] == Some(key) {
+                self.contest.users[resource] = self.lender(compiled, key, resource);
+            }
         }
         self.contest.review(starter);
     }
@@ -333,6 +343,10 @@ impl Machine {
         let resume = run.checkpoint.filter(|_| resumes && !keeps_no_more);
         if let Some(task) = run.task.filter(|_| resume.is_none()) {
             self.job_run_ended(compiled, (task, run.id), outcome, value.clone(), run.interruption);
+        }
+        if !compiled.program.interface.peers.is_empty() {
+            self.runs.unleased.remove(&run.id);
+            resume.is_none().then(|| self.runs.loans.remove(&run.id));
         }
         // To the host, a run that will resume has not ended.
         if let Some(action) = starter.action.filter(|_| resume.is_none() || starter.rule.is_some())

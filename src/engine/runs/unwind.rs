@@ -104,14 +104,19 @@ impl Machine {
             }
         }
         for key in self.starters[starter].runs.clone() {
-            self.fail_within(
-                compiled,
-                key,
-                reason.into(),
-                Reach { undo: usize::MAX, ..Reach::below(0) },
-            );
-            self.runs.wake(key);
+            self.fail_for_good(compiled, key, reason.into());
         }
+    }
+
+    pub(super) fn fail_for_good(&mut self, compiled: &Compiled, key: RunKey, reason: Failure) {
+        self.fail_within(compiled, key, reason, Reach { undo: usize::MAX, ..Reach::below(0) });
+        self.runs.wake(key);
+    }
+
+    /// Its call may have happened, so `retry` does not repeat it.
+    pub(super) fn fail_in_doubt(&mut self, compiled: &Compiled, key: RunKey, reason: Failure) {
+        self.fail_within(compiled, key, reason, Reach { retry: 0, ..Reach::below(usize::MAX) });
+        self.runs.wake(key);
     }
 
     /// Decides what becomes of a run that was cut off `down` ago.

@@ -68,6 +68,9 @@ pub struct LivePart {
     /// Senses, events, outputs and links.
     pub unhealthy: Vec<Text>,
     pub broken: Vec<Text>,
+    /// The other devices.
+    #[serde(default)]
+    pub online: BTreeMap<Text, Option<bool>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -44,6 +44,7 @@ impl Machine {
         }
         compiled.starters.ids().for_each(|starter| machine.after_outage(compiled, starter));
         machine.load_runs(compiled, saved, Some(down))?;
+        machine.sever(compiled);
         machine.review_all(compiled);
         machine.happen(compiled, Happening::Start, Value::Unknown);
         let now = machine.now;
@@ -74,6 +75,11 @@ impl Machine {
         machine.readings = meta.readings;
         for (part, name) in parts_with_health(&compiled.program) {
             machine.values.set_live(compiled, Live::Healthy(part), !live.unhealthy.contains(name));
+        }
+        for (id, device) in compiled.program.devices.entries() {
+            if let Some(&online) = live.online.get(&device.item.name) {
+                machine.values.set_live(compiled, Live::Online(id), online);
+            }
         }
         machine.broken =
             compiled.program.invariants.map(|invariant| live.broken.contains(&invariant.item.name));

@@ -47,7 +47,11 @@ impl Machine {
         let unhealthy = parts_with_health(program)
             .filter(|&(part, _)| view.live(Live::Healthy(part)) == Value::Bool(false));
         let broken = program.invariants.entries().filter(|(id, _)| self.broken[*id]);
+        let online = program.interface.peers.iter().map(|&(id, _)| {
+            (program.devices[id].item.name.clone(), view.live(Live::Online(id)).as_bool())
+        });
         let live = LivePart {
+            online: online.collect(),
             seed: self.seed,
             wall_offset: self.calendar.offset,
             wall_floor: self.calendar.floor,

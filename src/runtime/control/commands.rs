@@ -157,6 +157,12 @@ impl Core {
             Ok((Live::State(id), program.states[id].ty.clone()))
         } else if let Some(id) = engine.sense(name) {
             let sense = &program.senses[id];
+            if let Some(home) = program.interface.home_of(id) {
+                return Err(format!(
+                    "`{name}` is on `{}`; set it there",
+                    program.devices[home].item.name
+                ));
+            }
             match sense.source {
                 None => Ok((Live::Sense(id), sense.ty.clone())),
                 Some(_) => Err(format!("`{name}` is a sense, and only its source can set it")),

@@ -89,6 +89,8 @@ impl Core {
         ];
         lines.extend(self.saving.problem().map(|why| format!("Nothing is being saved: {why}.")));
         lines.extend(troubled(&connections).map(Connection::to_string));
+        let devices = self.mesh.reports();
+        lines.extend(devices.iter().map(ToString::to_string));
 
         let mut data = json!({
             "file": file,
@@ -99,6 +101,7 @@ impl Core {
             "dry_run": self.life.is_dry_run,
             "stopping": self.life.is_stopping,
             "connections": connections,
+            "devices": devices,
         });
         if let (Json::Object(data), Json::Object(engine)) = (&mut data, json!(status)) {
             data.extend(engine);

@@ -2,17 +2,19 @@
 
 mod cell;
 mod jsonl;
+pub(super) mod mishap;
 mod moment;
 mod names;
 mod sheet;
 mod table;
 
+use std::collections::VecDeque;
 use std::io::{self, BufReader, Cursor, Read};
 
 pub use moment::{DateOrder, Moment, MomentReader};
 use names::Names;
 
-use crate::program::{EventId, Millis, Program, SenseId};
+use crate::program::{EventId, Millis, MishapKind, Program, SenseId};
 use crate::value::Value;
 
 /// How much of a file is looked at to learn its form.
@@ -47,6 +49,8 @@ pub enum Receiver {
     Event(EventId),
     /// The value is how long the program is down.
     Restart,
+    /// The value is text that names whom it befalls.
+    Mishap(MishapKind),
 }
 
 /// What arrives together, as one step.
@@ -62,9 +66,23 @@ trait Rows {
     fn read(&mut self, row: &mut Row) -> Result<bool, InputError>;
 }
 
+/// Rows that have been read before their time, and then the rest.
+struct Ahead<'a> {
+    rows: VecDeque<Result<Option<Row>, InputError>>,
+    rest: Box<dyn Rows + 'a>,
+}
+
+impl Rows for Ahead<'_> {
+    fn read(&mut self, row: &mut Row) -> Result<bool, InputError> {
+        let Some(read) = self.rows.pop_front() else { return self.rest.read(row) };
+        Ok(read?.map(|read| *row = read).is_some())
+    }
+}
+
 /// The rows of one file, in order of time. The default has none.
 #[derive(Default)]
 pub struct Inputs<'a> {
+    program: Option<&'a Program>,
     /// `None` once they have all been read.
     rows: Option<Box<dyn Rows + 'a>>,
     row: Row,
@@ -94,12 +112,33 @@ impl<'a> Inputs<'a> {
         } else {
             table::open(&head, whole, names, moments, &mut warnings)?
         };
-        let mut inputs = Self { rows: Some(rows), warnings, ..Self::default() };
+        let mut inputs =
+            Self { program: Some(program), rows: Some(rows), warnings, ..Self::default() };
         inputs.read()?;
         if inputs.rows.is_none() {
             inputs.warnings.push("the input has no readings".into());
         }
         Ok(inputs)
+    }
+
+    /// The program whose ids the rows hold.
+    pub fn program(&self) -> Option<&'a Program> {
+        self.program
+    }
+
+    /// Whether a row does something to a device. It reads on, into memory, until it knows.
+    pub fn has_mishaps(&mut self) -> bool {
+        let has = |row: &Row| row.values.iter().any(|(to, _)| matches!(to, Receiver::Mishap(_)));
+        let Some(rest) = self.rows.take() else { return false };
+        let (mut ahead, mut found) = (Ahead { rows: VecDeque::new(), rest }, has(&self.row));
+        while !found && ahead.rows.back().is_none_or(|read| matches!(read, Ok(Some(_)))) {
+            let mut row = Row::default();
+            let read = ahead.rest.read(&mut row);
+            found = read.is_ok() && has(&row);
+            ahead.rows.push_back(read.map(|is_there| is_there.then_some(row)));
+        }
+        self.rows = Some(Box::new(ahead));
+        found
     }
 
     /// The time of the next row, if it is a timestamp.

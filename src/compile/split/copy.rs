@@ -1,0 +1,256 @@
+//! Copies what a device uses into its part, each thing once.
+
+use rustc_hash::FxHashMap;
+
+use super::Splitter;
+use crate::compile::graph_builder::leaves;
+use crate::program::{
+    Action, ActionId, ActionKind, Decoding, Endpoint, Event, EventId, Exclusive, FnId, FunctionId,
+    InvariantId, LinkId, Live, Mocked, ModelId, Origin, Output, OutputId, Part, Period,
+    PheromoneId, Placed, Plan, PlanId, ResourceId, Rule, RuleId, SenseId, Signal, SignalId,
+    SignalKind, Source, StateId, Strategy, Target, WorkerId,
+};
+
+/// For each table, a method that gives a row's id in the part, and copies the row the first time.
+/// A copy is adapted later, from a queue, so that a long chain of uses needs no deep stack.
+macro_rules! copies {
+    ($($method:ident: $table:ident[$id:ident] $kind:ident $(=> $adapt:ident)?),* $(,)?) => {
+        #[derive(Default)]
+        pub struct Copies {
+            $(pub $table: FxHashMap<$id, $id>,)*
+        }
+
+        pub enum Copied {
+            $($kind($id),)*
+        }
+
+        impl Splitter<'_> {
+            $(pub(super) fn $method(&mut self, id: $id) -> $id {
+                let part = &mut self.parts[self.here];
+                *part.copies.$table.entry(id).or_insert_with(|| {
+                    let copy = part.program.$table.push(self.whole.$table[id].clone());
+                    self.pending.push_back((self.here, Copied::$kind(copy)));
+                    copy
+                })
+            })*
+
+            pub(super) fn drain(&mut self) {
+                while let Some((device, copied)) = self.pending.pop_front() {
+                    self.on(device, |this| match copied {
+                        $(Copied::$kind(_id) => {$(
+                            let mut row = this.part().program.$table[_id].clone();
+                            this.$adapt(_id, &mut row);
+                            this.part().program.$table[_id] = row;
+                        )?})*
+                    });
+                }
+            }
+        }
+    };
+}
+
+copies! {
+    link: links[LinkId] Link => adapt_link,
+    function: functions[FunctionId] Function,
+    own_sense: senses[SenseId] Sense => adapt_sense,
+    own_event: events[EventId] Event => adapt_event,
+    own_output: outputs[OutputId] Output => adapt_output,
+    own_state: states[StateId] State,
+    own_resource: resources[ResourceId] Resource,
+    own_action: actions[ActionId] Action => adapt_action,
+    rule: rules[RuleId] Rule => adapt_rule,
+    signal: signals[SignalId] Signal => adapt_signal,
+    pure_fn: fns[FnId] Fn => adapt_fn,
+    invariant: invariants[InvariantId] Invariant => adapt_invariant,
+    pheromone: pheromones[PheromoneId] Pheromone,
+    worker: workers[WorkerId] Worker,
+    plan: plans[PlanId] Plan => adapt_plan,
+    model: models[ModelId] Model => adapt_model,
+}
+
+impl Copies {
+    pub fn has(&self, mocked: Mocked) -> bool {
+        match mocked {
+            Mocked::Model(model) => self.models.contains_key(&model),
+            Mocked::Plugin(Target { link, function }) => {
+                self.functions.contains_key(&function)
+                    && link.is_none_or(|link| self.links.contains_key(&link))
+            }
+        }
+    }
+}
+
+impl Splitter<'_> {
+    pub(super) fn place(&mut self, thing: Placed) {
+        match thing {
+            Placed::Sense(id) => _ = self.own_sense(id),
+            Placed::Event(id) => _ = self.own_event(id),
+            Placed::Output(id) => _ = self.own_output(id),
+            Placed::State(id) => _ = self.own_state(id),
+            Placed::Resource(id) => _ = self.own_resource(id),
+            Placed::Rule(id) => _ = self.rule(id),
+            Placed::Action(id) => _ = self.own_action(id),
+            Placed::Worker(id) => _ = self.worker(id),
+        }
+    }
+
+    /// What `runs` does not name, and goes with what it does.
+    pub(super) fn place_the_rest(&mut self) {
+        let whole = self.whole;
+        self.part().program.strategy = match whole.strategy {
+            Strategy::By(function) => Strategy::By(self.pure_fn(function)),
+            other => other,
+        };
+        for Exclusive { outputs, span } in &whole.exclusives {
+            if outputs.iter().all(|&id| self.elsewhere(Placed::Output(id)).is_none()) {
+                let outputs = outputs.iter().map(|&id| self.own_output(id)).collect();
+                self.part().program.exclusives.push(Exclusive { outputs, span: *span });
+            }
+        }
+        for (id, invariant) in whole.invariants.entries() {
+            let reads = leaves(whole, &invariant.condition, |_| true);
+            let is_here = |&live| !matches!(live, Live::Online(_)) && self.far(live).is_none();
+            if reads.iter().all(is_here) {
+                self.invariant(id);
+            }
+        }
+        for (id, plan) in whole.plans.entries() {
+            if plan.tasks.iter().any(|task| self.elsewhere(Placed::Worker(task.worker)).is_none()) {
+                self.plan(id);
+            }
+        }
+    }
+
+    pub(super) fn target(&mut self, Target { link, function }: Target) -> Target {
+        Target { link: link.map(|id| self.link(id)), function: self.function(function) }
+    }
+
+    pub(super) fn mocked(&mut self, mocked: Mocked) -> Mocked {
+        match mocked {
+            Mocked::Plugin(target) => Mocked::Plugin(self.target(target)),
+            Mocked::Model(model) => Mocked::Model(self.model(model)),
+        }
+    }
+
+    pub(super) fn own_part(&mut self, part: Part) -> Part {
+        match part {
+            Part::Sense(id) => Part::Sense(self.own_sense(id)),
+            Part::Event(id) => Part::Event(self.own_event(id)),
+            Part::Output(id) => Part::Output(self.own_output(id)),
+            Part::Link(id) => Part::Link(self.link(id)),
+        }
+    }
+
+    fn endpoint(&mut self, endpoint: &mut Endpoint) {
+        endpoint.target = self.target(endpoint.target);
+        self.exprs(&mut endpoint.args);
+    }
+
+    pub(super) fn input(&mut self, source: Option<&mut Source>, decoding: &mut Decoding) {
+        source.into_iter().for_each(|source| self.endpoint(&mut source.endpoint));
+        self.exprs(decoding.filter.iter_mut().chain(&mut decoding.decode).map(|it| &mut it.body));
+    }
+
+    fn adapt_link(&mut self, _: LinkId, link: &mut crate::program::Link) {
+        self.exprs(link.args.iter_mut().map(|(_, arg)| arg));
+    }
+
+    fn adapt_model(&mut self, _: ModelId, model: &mut crate::program::Model) {
+        self.exprs(model.args.iter_mut().map(|(_, arg)| arg));
+    }
+
+    fn adapt_fn(&mut self, _: FnId, function: &mut crate::program::PureFn) {
+        self.expr(&mut function.body);
+    }
+
+    fn adapt_invariant(&mut self, _: InvariantId, invariant: &mut crate::program::Invariant) {
+        self.expr(&mut invariant.condition);
+    }
+
+    fn adapt_sense(&mut self, _: SenseId, sense: &mut crate::program::Sense) {
+        self.input(sense.source.as_mut(), &mut sense.decoding);
+    }
+
+    fn adapt_event(&mut self, _: EventId, event: &mut Event) {
+        match &mut event.origin {
+            Origin::Declared { source, decoding } => self.input(source.as_deref_mut(), decoding),
+            Origin::Edge(condition) => self.expr(condition),
+            Origin::Limited(id) => *id = self.own_output(*id),
+            Origin::Ended(id, _) => *id = self.own_action(*id),
+            Origin::Broken(id) => *id = self.invariant(*id),
+            Origin::Deposit(id) => *id = self.pheromone(*id),
+            Origin::Start | Origin::Stop | Origin::Schedule(_) => {}
+        }
+    }
+
+    fn adapt_output(&mut self, _: OutputId, output: &mut Output) {
+        output.sink.iter_mut().for_each(|sink| self.endpoint(sink));
+        self.exprs(&mut output.only_if);
+    }
+
+    fn adapt_signal(&mut self, _: SignalId, signal: &mut Signal) {
+        match &mut signal.kind {
+            SignalKind::Let(value) | SignalKind::Confidence(value) => self.expr(value),
+            SignalKind::For { condition: a, length: b }
+            | SignalKind::Within { condition: a, length: b }
+            | SignalKind::Until { set: a, clear: b }
+            | SignalKind::Window { of: a, length: b, .. }
+            | SignalKind::Last { of: a, length: b } => self.exprs([a, b]),
+            SignalKind::Total { condition, period } => {
+                self.expr(condition);
+                self.period(period);
+            }
+            SignalKind::Count { event, period } => {
+                *event = self.event(*event);
+                self.period(period);
+            }
+            SignalKind::Fuse { inputs, .. } => self.exprs(inputs),
+            SignalKind::Board { pheromone, place, .. } => {
+                *pheromone = self.pheromone(*pheromone);
+                self.exprs(place);
+            }
+        }
+    }
+
+    fn period(&mut self, period: &mut Period) {
+        match period {
+            Period::Last(length) => self.expr(length),
+            Period::Since(event) => *event = self.event(*event),
+        }
+    }
+
+    fn adapt_rule(&mut self, _: RuleId, rule: &mut Rule) {
+        self.exprs(rule.when.iter_mut().chain(&mut rule.urgency));
+        self.exprs(rule.holds.iter_mut().map(|hold| &mut hold.value));
+        rule.on.iter_mut().for_each(|event| *event = self.event(*event));
+        rule.action = rule.action.map(|action| self.own_action(action));
+        self.send_holds(rule);
+    }
+
+    pub(super) fn adapt_action(&mut self, id: ActionId, action: &mut Action) {
+        match &mut action.kind {
+            ActionKind::Rule(rule) => *rule = self.rule(*rule),
+            ActionKind::Task(plan) => *plan = self.plan(*plan),
+            ActionKind::Declared | ActionKind::Test | ActionKind::Mock => {}
+        }
+        action.uses = action.uses.iter().filter_map(|&used| self.resource(id, used)).collect();
+        self.exprs(&mut action.tries.timeout);
+        self.block(id, &mut action.body);
+    }
+
+    /// A worker of another device is there with no slots, and its tasks with empty bodies.
+    fn adapt_plan(&mut self, id: PlanId, plan: &mut Plan) {
+        for task in &mut plan.tasks {
+            let is_here = self.elsewhere(Placed::Worker(task.worker)).is_none();
+            task.worker = self.worker(task.worker);
+            self.exprs(task.each.iter_mut().chain(&mut task.outside.timeout));
+            if is_here {
+                task.action = task.action.map(|action| self.own_action(action));
+            } else {
+                self.part().program.workers[task.worker].slots = 0;
+                let kind = ActionKind::Task(id);
+                task.action = task.action.map(|action| self.hollow(action, kind));
+            }
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! What runs ask of other devices. For each rule and each thing that it can ask, the device that
+//! is asked gets a small action, whose runs have that rule's priority. So a call, a hold or the
+//! use of a resource is decided where it lives, by the same engine that decides its own.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Splitter;
+use super::rewrite::{call, remote_statement};
+use super::stand_ins::shape;
+use crate::compile::flatten::start_of;
+use crate::program::{
+    Action, ActionId, ActionKind, Callee, DeviceId, End, Expr, ExprKind, GOAL_PRIORITY, Hold, Item,
+    Local, Loss, Millis, OutputId, Placed, Program, Remote, ResourceId, Service, StateId, Stmt,
+    StmtKind, Tries, errand_name,
+};
+use crate::source::Span;
+use crate::value::{Text, Type, Value};
+
+/// How long a run that has resources may wait for more, where two could wait for each other.
+const LONGEST_STANDOFF: Millis = 60_000;
+
+/// Its ids are those of the whole program.
+#[derive(Clone)]
+pub enum Errand {
+    /// With so many arguments.
+    Call(Callee, usize),
+    Assign(StateId),
+    Clear(StateId),
+    Hold(OutputId),
+    Use(ResourceId),
+}
+
+/// An action that runs begin with.
+#[derive(Clone, Copy)]
+struct Root {
+    device: DeviceId,
+    action: ActionId,
+    priority: u32,
+    is_kept: bool,
+}
+
+/// The resources that a run needs on one other device.
+#[derive(Default)]
+struct Needs {
+    resources: BTreeSet<ResourceId>,
+    /// Its own code uses one, and not only what it calls there.
+    is_direct: bool,
+}
+
+fn statement(kind: StmtKind, span: Span) -> Stmt {
+    Stmt { kind, span: start_of(span) }
+}
+
+fn locals(count: usize, span: Span) -> Vec<Expr> {
+    (0..count as u32).map(|index| Expr::new(ExprKind::Local(Local(index)), span)).collect()
+}
+
+fn wait_for_ever(span: Span) -> Stmt {
+    statement(StmtKind::WaitUntil(Expr::constant(false, span)), span)
+}
+
+fn made(item: Item, params: Vec<(Text, Type)>, body: Vec<Stmt>) -> Action {
+    let (kind, returns, tries) = (ActionKind::Declared, Type::Nothing, Tries::default());
+    Action { item, kind, params, returns, uses: Vec::new(), tries, body }
+}
+
+/// An action, and all that run as part of it.
+fn reach(program: &Program, root: ActionId) -> Vec<ActionId> {
+    let (mut found, mut seen, mut next) = (vec![root], FxHashSet::default(), 0);
+    while let Some(&action) = found.get(next) {
+        found.extend(program.actions[action].callees().into_iter().filter(|&id| seen.insert(id)));
+        next += 1;
+    }
+    found
+}
+
+/// The longest that these actions take to give way: an `atomic` block, then all their undos.
+fn time_to_leave(program: &Program, actions: &[ActionId]) -> Millis {
+    let (mut atomic, mut undos): (Millis, Millis) = (0, 0);
+    for &action in actions {
+        Stmt::walk(&program.actions[action].body, &mut |statement| match statement.kind {
+            StmtKind::Atomic { limit, .. } => atomic = atomic.max(limit),
+            StmtKind::Undo { limit, .. } => undos = undos.saturating_add(limit),
+            _ => {}
+        });
+    }
+    atomic.saturating_add(undos)
+}
+
+impl Errand {
+    /// What it is called, what it takes and what it gives.
+    fn signature(&self, whole: &Program) -> (Item, Vec<(Text, Type)>, Type) {
+        let value = |ty: &Type| vec![("value".into(), ty.clone())];
+        let named = |item: &Item, more| Item {
+            name: format!("{}.{more}", item.name).into(),
+            ..item.clone()
+        };
+        let any = |count| vec![("value".into(), Type::Any); count];
+        match *self {
+            Self::Call(Callee::Action(id), _) => {
+                let Action { item, params, returns, .. } = whole.actions[id].clone();
+                (item, params, returns)
+            }
+            Self::Call(Callee::Board(id, op), count) => {
+                (named(&whole.pheromones[id].item, format!("{op:?}{count}")), any(count), Type::Any)
+            }
+            Self::Call(Callee::Plan(id), count) => {
+                (whole.plans[id].item.clone(), any(count), Type::Any)
+            }
+            Self::Assign(id) => {
+                (whole.states[id].item.clone(), value(&whole.states[id].ty), Type::Nothing)
+            }
+            Self::Clear(id) => {
+                (named(&whole.states[id].item, "clear".into()), Vec::new(), Type::Nothing)
+            }
+            Self::Hold(id) => {
+                (whole.outputs[id].item.clone(), value(&whole.outputs[id].ty), Type::Nothing)
+            }
+            Self::Call(..) | Self::Use(_) => (Item::default(), Vec::new(), Type::Nothing),
+        }
+    }
+
+    fn service(&self) -> Service {
+        match self {
+            Self::Call(..) => Service::Call,
+            Self::Assign(_) | Self::Clear(_) => Service::Assignment,
+            Self::Hold(_) => Service::Hold,
+            Self::Use(_) => Service::Lease,
+        }
+    }
+
+    /// What does it, on the device that is asked.
+    fn body(&self, span: Span) -> Vec<Stmt> {
+        let value = Expr::new(ExprKind::Local(Local(0)), span);
+        let kind = match *self {
+            Self::Call(ref callee, count) => {
+                StmtKind::Return(Some(call(callee.clone(), locals(count, span), span)))
+            }
+            Self::Assign(state) => StmtKind::Assign { state, value, allow_unknown: false },
+            Self::Clear(state) => {
+                let value = Expr::constant(Value::Unknown, span);
+                StmtKind::Assign { state, value, allow_unknown: true }
+            }
+            Self::Hold(output) => {
+                let hold = StmtKind::Hold(Hold { output, value, span });
+                return vec![statement(hold, span), wait_for_ever(span)];
+            }
+            Self::Use(_) => return Vec::new(),
+        };
+        vec![statement(kind, span)]
+    }
+}
+
+impl Splitter<'_> {
+    pub(super) fn note(&mut self, action: ActionId, home: DeviceId, errand: Errand) {
+        self.part().errands.entry(action).or_default().push((home, errand));
+    }
+
+    /// What `action` calls to have the errand done.
+    pub(super) fn errand(&mut self, action: ActionId, home: DeviceId, errand: Errand) -> Callee {
+        let name = errand.signature(self.whole).0.name;
+        self.note(action, home, errand);
+        Callee::Remote(Remote::Do(home, name))
+    }
+
+    pub(super) fn resource(&mut self, user: ActionId, id: ResourceId) -> Option<ResourceId> {
+        let Some(home) = self.elsewhere(Placed::Resource(id)) else {
+            return Some(self.own_resource(id));
+        };
+        self.note(user, home, Errand::Use(id));
+        None
+    }
+
+    /// An action to call. One of another device has a stub here, which can be a model's tool too.
+    pub(super) fn action(&mut self, id: ActionId) -> ActionId {
+        let Some(home) = self.elsewhere(Placed::Action(id)) else { return self.own_action(id) };
+        if let Some(&stub) = self.part().stubs.get(&id) {
+            return stub;
+        }
+        let (count, span) = (self.whole.actions[id].params.len(), self.whole.actions[id].item.span);
+        let stub = self.hollow(id, ActionKind::Declared);
+        let callee = self.errand(stub, home, Errand::Call(Callee::Action(id), count));
+        let result = call(callee, locals(count, span), span);
+        self.part().program.actions[stub].body =
+            vec![statement(StmtKind::Return(Some(result)), span)];
+        self.part().stubs.insert(id, stub);
+        stub
+    }
+
+    /// An action with the name and the signature of this one, and nothing in it.
+    pub(super) fn hollow(&mut self, id: ActionId, kind: ActionKind) -> ActionId {
+        let Action { item, params, returns, .. } = &self.whole.actions[id];
+        let empty = made(item.clone(), params.clone(), Vec::new());
+        let action = Action { kind, returns: returns.clone(), ..empty };
+        self.part().program.actions.push(action)
+    }
+
+    /// Leases are taken in this order, so that two runs do not each have what the other waits for.
+    pub(super) fn devices_in_order(&self) -> Vec<DeviceId> {
+        let mut devices: Vec<_> = self.whole.devices.ids().filter(|&id| id != self.here).collect();
+        devices.sort_by_key(|&id| &self.whole.devices[id].item.name);
+        devices
+    }
+
+    fn roots(&self, device: DeviceId) -> Vec<Root> {
+        let program = &self.parts[device].program;
+        let root = |action, priority, is_kept| Root { device, action, priority, is_kept };
+        let rules = program.rules.iter().filter(|rule| rule.priority > 0);
+        let rules = rules.filter_map(|rule| Some(root(rule.action?, rule.priority, rule.keep)));
+        let tasks = program.plans.iter().flat_map(|plan| &plan.tasks);
+        let tasks = tasks.filter_map(|task| Some(root(task.action?, task.priority, false)));
+        let tests = program.actions.ids().filter(|&id| is_harness(&program.actions[id]));
+        rules.chain(tasks).chain(tests.map(|id| root(id, GOAL_PRIORITY, false))).collect()
+    }
+
+    pub(super) fn arrange_errands(&mut self) {
+        let mut roots: VecDeque<_> = self.parts.ids().flat_map(|id| self.roots(id)).collect();
+        let (mut servants, mut ports) = (FxHashMap::default(), FxHashSet::default());
+        while let Some(root) = roots.pop_front() {
+            self.here = root.device;
+            let part = &self.parts[root.device];
+            let owner = part.program.actions[root.action].item.name.clone();
+            let actions = reach(&part.program, root.action);
+            let errands = actions.iter().filter_map(|action| part.errands.get(action)).flatten();
+            let mut needs = BTreeMap::<DeviceId, Needs>::new();
+            for (home, errand) in errands.cloned().collect::<Vec<_>>() {
+                let needs = needs.entry(home).or_default();
+                if let Errand::Use(id) = errand {
+                    needs.resources.insert(self.on(home, |this| this.own_resource(id)));
+                    needs.is_direct = true;
+                    continue;
+                }
+                let (item, params, returns) = errand.signature(self.whole);
+                let (name, priority) = (errand_name(&owner, &item.name), root.priority);
+                let outline = outline(priority, &params, &returns);
+                let action = *servants.entry((home, name.clone())).or_insert_with(|| {
+                    let item = Item { name: name.clone(), ..item };
+                    let action = self.on(home, |this| this.add_servant(item, params, &errand));
+                    roots.push_back(Root { device: home, action, priority, is_kept: false });
+                    action
+                });
+                if ports.insert((root.device, home, name.clone())) {
+                    let serve = End::Serve { action, priority, service: errand.service() };
+                    self.join(home, &name, outline, [End::Ask, serve]);
+                }
+                let there = &self.parts[home].program;
+                let uses = reach(there, action).into_iter().flat_map(|id| &there.actions[id].uses);
+                needs.resources.extend(uses);
+            }
+            needs.retain(|_, needs| root.is_kept || !needs.resources.is_empty());
+            if !is_harness(&self.part().program.actions[root.action]) {
+                self.add_leases(root, &actions, needs);
+            }
+        }
+    }
+
+    fn add_servant(&mut self, item: Item, params: Vec<(Text, Type)>, errand: &Errand) -> ActionId {
+        let body = errand.body(item.span);
+        let id = self.part().program.actions.push(made(item, params, body));
+        self.pending.push_back((self.here, super::Copied::Action(id)));
+        self.drain();
+        id
+    }
+
+    /// Has a run begin by taking all that it needs of other devices.
+    fn add_leases(
+        &mut self,
+        root: Root,
+        actions: &[ActionId],
+        mut needs: BTreeMap<DeviceId, Needs>,
+    ) {
+        let program = &self.parts[root.device].program;
+        let (item, limit) =
+            (program.actions[root.action].item.clone(), time_to_leave(program, actions));
+        let has_resources = actions.iter().any(|&id| !program.actions[id].uses.is_empty());
+        let urgency = match program.actions[root.action].kind {
+            ActionKind::Rule(rule) => program.rules[rule].urgency.clone(),
+            _ => None,
+        };
+        let (span, mut first) = (item.span, Vec::new());
+        for home in self.devices_in_order() {
+            let Some(Needs { resources, is_direct }) = needs.remove(&home) else { continue };
+            let name = Text::from(format!("{}@resources", item.name));
+            let undo = StmtKind::Undo { limit, body: vec![remote_statement(Remote::Revoke, span)] };
+            let body =
+                (limit > 0).then(|| statement(undo, span)).into_iter().chain([wait_for_ever(span)]);
+            let lease =
+                made(Item { name: name.clone(), ..item.clone() }, Vec::new(), body.collect());
+            let there = &mut self.parts[home].program;
+            let mut names: Vec<_> =
+                resources.iter().map(|&id| there.resources[id].name.clone()).collect();
+            names.sort();
+            let action = there.actions.push(Action { uses: Vec::from_iter(resources), ..lease });
+            let loss = match (root.is_kept, is_direct) {
+                (true, _) => Loss::Interrupts,
+                (false, true) => Loss::Fails,
+                (false, false) => Loss::Harmless,
+            };
+            let serve = End::Serve { action, priority: root.priority, service: Service::Lease };
+            let outline = format!("at priority {}, uses [{}]", root.priority, names.join(", "));
+            self.join(home, &name, outline, [End::Lease { root: root.action, loss }, serve]);
+
+            let take = call(
+                Callee::Remote(Remote::Lease(home)),
+                Vec::from_iter(urgency.clone()),
+                start_of(span),
+            );
+            let (take, devices) = (statement(StmtKind::Do(take), span), &self.whole.devices);
+            let is_out_of_order = devices[home].item.name < devices[root.device].item.name;
+            first.push(if has_resources && is_out_of_order && !names.is_empty() {
+                let timeout = Some(Expr::constant(LONGEST_STANDOFF as f64 / 1000.0, take.span));
+                let name = format!("the wait for {}", names.join(", ")).into();
+                let tries = Tries { timeout, retry: 0 };
+                statement(StmtKind::Step { name, tries, body: vec![take] }, span)
+            } else {
+                take
+            });
+        }
+        self.part().program.actions[root.action].body.splice(0..0, first);
+    }
+}
+
+fn is_harness(action: &Action) -> bool {
+    matches!(action.kind, ActionKind::Test | ActionKind::Mock)
+}
+
+fn outline(priority: u32, params: &[(Text, Type)], returns: &Type) -> String {
+    let params: Vec<_> = params.iter().map(|(name, ty)| format!("{name}: {}", shape(ty))).collect();
+    format!("at priority {priority}, takes ({}) and gives {}", params.join(", "), shape(returns))
+}

@@ -1,0 +1,184 @@
+//! Gives expressions and statements the ids of a part, and stand-ins for what is not in it.
+
+use std::collections::BTreeSet;
+
+use super::Splitter;
+use super::errands::Errand;
+use crate::compile::flatten::start_of;
+use crate::program::{
+    ActionId, Call, Callee, DeviceId, Expr, ExprKind, Live, Placed, Remote, Stmt, StmtKind,
+    TestCall,
+};
+use crate::source::Span;
+
+pub fn call(callee: Callee, args: Vec<Expr>, span: Span) -> Expr {
+    Expr::new(ExprKind::Call(Box::new(Call { callee, args })), span)
+}
+
+/// A statement that the user did not write, at the start of one that they did.
+pub fn remote_statement(remote: Remote, at: Span) -> Stmt {
+    let span = start_of(at);
+    Stmt { kind: StmtKind::Do(call(Callee::Remote(remote), Vec::new(), span)), span }
+}
+
+impl Splitter<'_> {
+    pub(super) fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e mut Expr>) {
+        exprs.into_iter().for_each(|expr| self.expr(expr));
+    }
+
+    pub(super) fn expr(&mut self, expr: &mut Expr) {
+        self.expr_in(None, expr);
+    }
+
+    fn expr_in(&mut self, action: Option<ActionId>, expr: &mut Expr) {
+        expr.children_mut().into_iter().for_each(|child| self.expr_in(action, child));
+        match &mut expr.kind {
+            ExprKind::Live(live) => *live = self.live(*live),
+            ExprKind::Fn(id, _) => *id = self.pure_fn(*id),
+            ExprKind::Env(variable) => _ = self.part().variables.insert((**variable).clone()),
+            ExprKind::Call(call) => match (self.far_colony(&call.callee), action) {
+                (Some(home), Some(action)) => {
+                    let errand = Errand::Call(call.callee.clone(), call.args.len());
+                    call.callee = self.errand(action, home, errand);
+                }
+                _ => self.callee(&mut call.callee),
+            },
+            _ => {}
+        }
+    }
+
+    pub(super) fn live(&mut self, live: Live) -> Live {
+        match (live, self.far(live)) {
+            (Live::Occurring(id), _) => Live::Occurring(self.event(id)),
+            (Live::Sense(id), _) => Live::Sense(self.sense(id)),
+            (Live::Age(id), _) => Live::Age(self.sense(id)),
+            (Live::Confidence(id), _) => Live::Confidence(self.sense(id)),
+            (_, Some(home)) => Live::Sense(self.hear(home, live)),
+            (Live::State(id), None) => Live::State(self.own_state(id)),
+            (Live::Output(id), None) => Live::Output(self.own_output(id)),
+            (Live::Signal(id), None) => Live::Signal(self.signal(id)),
+            (Live::Active(id), None) => Live::Active(self.rule(id)),
+            (Live::Running(id), None) => Live::Running(self.own_action(id)),
+            (Live::Runs(id), None) => Live::Runs(self.own_action(id)),
+            (Live::Healthy(part), None) => Live::Healthy(self.own_part(part)),
+            (Live::Online(device), None) => {
+                self.meet(device);
+                live
+            }
+            (Live::Clock | Live::Today | Live::Now | Live::SunUp, None) => live,
+        }
+    }
+
+    fn callee(&mut self, callee: &mut Callee) {
+        match callee {
+            Callee::Action(id) | Callee::Test(TestCall::Tool(id)) => *id = self.action(*id),
+            Callee::Plugin(target, _) => *target = self.target(*target),
+            Callee::Board(id, _) => *id = self.pheromone(*id),
+            Callee::Plan(id) => *id = self.plan(*id),
+            Callee::Ask(ask) => {
+                ask.model = self.model(ask.model);
+                ask.tools.iter_mut().for_each(|tool| *tool = self.action(*tool));
+            }
+            Callee::Test(TestCall::Give(senses)) => {
+                senses.iter_mut().for_each(|id| *id = self.sense(*id));
+            }
+            Callee::Test(TestCall::FeedSense(id)) => *id = self.sense(*id),
+            Callee::Test(TestCall::FeedEvent(id)) => *id = self.event(*id),
+            Callee::Test(TestCall::Finish(id, _)) => *id = self.plan(*id),
+            Callee::Test(TestCall::Mock(mocked, action)) => {
+                self.mocks.push((*mocked, *action));
+                (*mocked, *action) = (self.mocked(*mocked), self.action(*action));
+            }
+            Callee::Test(_) | Callee::Random | Callee::Remote(_) => {}
+        }
+    }
+
+    pub(super) fn block(&mut self, action: ActionId, block: &mut Vec<Stmt>) {
+        // Holds that follow one another travel together, as one's `only_if` may need the next.
+        let mut unconfirmed = BTreeSet::<DeviceId>::new();
+        let mut statements = std::mem::take(block).into_iter().peekable();
+        while let Some(mut statement) = statements.next() {
+            let (span, is_checkpoint) =
+                (statement.span, matches!(statement.kind, StmtKind::Checkpoint));
+            unconfirmed.extend(self.statement(action, &mut statement));
+            block.push(statement);
+            let mut add = |remote| block.push(remote_statement(remote, span));
+            if !statements.peek().is_some_and(|next| matches!(next.kind, StmtKind::Hold(_))) {
+                std::mem::take(&mut unconfirmed)
+                    .into_iter()
+                    .map(Remote::Confirm)
+                    .for_each(&mut add);
+            }
+            // A run that resumes here has lost its leases.
+            if is_checkpoint {
+                self.devices_in_order().into_iter().map(Remote::Lease).for_each(add);
+            }
+        }
+    }
+
+    /// Gives the device of the output that it holds, if that is another.
+    fn statement(&mut self, action: ActionId, statement: &mut Stmt) -> Option<DeviceId> {
+        let within = Some(action);
+        match &mut statement.kind {
+            StmtKind::Set(_, x)
+            | StmtKind::Do(x)
+            | StmtKind::Log(x)
+            | StmtKind::Wait(x)
+            | StmtKind::WaitUntil(x)
+            | StmtKind::Fail(x)
+            | StmtKind::Expect(x)
+            | StmtKind::Return(Some(x)) => self.expr_in(within, x),
+            StmtKind::Assign { state, value, allow_unknown } => {
+                self.expr_in(within, value);
+                match self.elsewhere(Placed::State(*state)) {
+                    None => *state = self.own_state(*state),
+                    Some(home) if *allow_unknown => {
+                        let callee = self.errand(action, home, Errand::Clear(*state));
+                        statement.kind = StmtKind::Do(call(callee, Vec::new(), statement.span));
+                    }
+                    Some(home) => {
+                        let callee = self.errand(action, home, Errand::Assign(*state));
+                        let args = vec![value.clone()];
+                        statement.kind = StmtKind::Do(call(callee, args, statement.span));
+                    }
+                }
+            }
+            StmtKind::If { condition, then, otherwise } => {
+                self.expr_in(within, condition);
+                self.block(action, then);
+                self.block(action, otherwise);
+            }
+            StmtKind::For { list: x, body, .. }
+            | StmtKind::Repeat { times: x, body }
+            | StmtKind::While { condition: x, body } => {
+                self.expr_in(within, x);
+                self.block(action, body);
+            }
+            StmtKind::Emit(event, value) => {
+                value.iter_mut().for_each(|value| self.expr_in(within, value));
+                *event = self.emitted(*event);
+            }
+            StmtKind::WaitFor(event) => *event = self.event(*event),
+            StmtKind::Hold(hold) => {
+                self.expr_in(within, &mut hold.value);
+                let home = self.elsewhere(Placed::Output(hold.output));
+                home.into_iter()
+                    .for_each(|home| self.note(action, home, Errand::Hold(hold.output)));
+                hold.output = self.held(hold.output);
+                return home;
+            }
+            StmtKind::Release(output) => *output = self.held(*output),
+            StmtKind::Step { tries, body, .. } => {
+                self.exprs(&mut tries.timeout);
+                self.block(action, body);
+            }
+            StmtKind::Atomic { body, .. } | StmtKind::Undo { body, .. } => self.block(action, body),
+            StmtKind::Try { body, catch, .. } => {
+                self.block(action, body);
+                self.block(action, catch);
+            }
+            StmtKind::Break | StmtKind::Return(None) | StmtKind::Checkpoint => {}
+        }
+        None
+    }
+}

@@ -1,0 +1,323 @@
+//! What a part has in place of another device's values, events, outputs and rules.
+
+use rustc_hash::FxHashSet;
+
+use super::Splitter;
+use crate::compile::graph_builder::senses;
+use crate::program::{
+    Callee, Decoding, DeviceId, End, Event, EventId, Expr, ExprKind, Hold, Item, Live, Origin,
+    Output, OutputId, Part, PheromoneId, Placed, Port, Program, Refresh, Rule, Sense, SenseId,
+    SignalKind, Told, errand_name,
+};
+use crate::value::{Text, Type};
+
+/// The senses with an `age`, or in a window or a fusion.
+pub fn counted_senses(program: &Program) -> FxHashSet<SenseId> {
+    let signals = program.signals.iter().map(|signal| &signal.kind);
+    let counting =
+        signals.filter(|kind| matches!(kind, SignalKind::Window { .. } | SignalKind::Fuse { .. }));
+    let operands = counting.flat_map(SignalKind::operands);
+    let mut counted: FxHashSet<_> = operands.flat_map(|it| senses(program, it)).collect();
+    program.walk_exprs(&mut |expr| {
+        if let ExprKind::Live(Live::Age(sense)) = expr.kind {
+            counted.insert(sense);
+        }
+    });
+    counted
+}
+
+/// A type in words, with all that two versions of a program must agree on.
+pub fn shape(ty: &Type) -> String {
+    match ty {
+        Type::Enum(choice) => format!("{} {{ {} }}", choice.name, choice.members.join(", ")),
+        Type::List(item) => format!("list<{}>", shape(item)),
+        Type::Record(fields) => {
+            let fields = fields.iter().map(|(name, ty)| format!("{name}: {}", shape(ty)));
+            format!("{{ {} }}", fields.collect::<Vec<_>>().join(", "))
+        }
+        _ => ty.to_string(),
+    }
+}
+
+fn bare_sense(item: Item, ty: Type) -> Sense {
+    Sense {
+        item,
+        ty,
+        gate: None,
+        source: None,
+        decoding: Decoding::default(),
+        stale: None,
+        confidence: 1.0,
+    }
+}
+
+fn renamed(item: &Item, name: impl Into<Text>) -> Item {
+    Item { name: name.into(), ..item.clone() }
+}
+
+impl Splitter<'_> {
+    /// The device that a value is on, unless this one has it or works it out for itself.
+    pub(super) fn far(&self, live: Live) -> Option<DeviceId> {
+        self.elsewhere(match live {
+            Live::Sense(id)
+            | Live::Age(id)
+            | Live::Confidence(id)
+            | Live::Healthy(Part::Sense(id)) => Placed::Sense(id),
+            Live::Output(id) | Live::Healthy(Part::Output(id)) => Placed::Output(id),
+            Live::Occurring(id) | Live::Healthy(Part::Event(id)) => return self.far_event(id),
+            Live::State(id) => Placed::State(id),
+            Live::Active(id) => Placed::Rule(id),
+            Live::Running(id) | Live::Runs(id) => Placed::Action(id),
+            Live::Signal(id) => match self.whole.signals[id].kind {
+                SignalKind::Board { pheromone, .. } => return self.far_board(pheromone),
+                _ => return None,
+            },
+            _ => return None,
+        })
+    }
+
+    fn far_event(&self, id: EventId) -> Option<DeviceId> {
+        match self.whole.events[id].origin {
+            Origin::Declared { .. } => self.elsewhere(Placed::Event(id)),
+            Origin::Limited(output) => self.elsewhere(Placed::Output(output)),
+            Origin::Ended(action, _) => self.elsewhere(Placed::Action(action)),
+            Origin::Deposit(pheromone) => self.far_board(pheromone),
+            _ => None,
+        }
+    }
+
+    /// Devices have their own pheromones and plans, or share a store. The bench uses a device's.
+    pub(super) fn far_colony(&self, callee: &Callee) -> Option<DeviceId> {
+        match callee {
+            Callee::Board(pheromone, _) => self.far_board(*pheromone),
+            Callee::Plan(plan) => self.lender(|part| part.copies.plans.contains_key(plan)),
+            _ => None,
+        }
+    }
+
+    fn far_board(&self, pheromone: PheromoneId) -> Option<DeviceId> {
+        self.lender(|part| part.copies.pheromones.contains_key(&pheromone))
+    }
+
+    fn lender(&self, has_it: impl Fn(&super::Part) -> bool) -> Option<DeviceId> {
+        let mut devices = self.whole.devices.ids().filter(|_| self.is_bench(self.here));
+        devices.find(|&device| has_it(&self.parts[device]))
+    }
+
+    pub(super) fn meet(&mut self, peer: DeviceId) {
+        if peer != self.here {
+            self.part().peers.insert(peer);
+            self.parts[peer].peers.insert(self.here);
+        }
+    }
+
+    /// Adds both ends of a port.
+    pub(super) fn join(
+        &mut self,
+        peer: DeviceId,
+        name: &Text,
+        shape: String,
+        [ours, its]: [End; 2],
+    ) {
+        self.meet(peer);
+        let shape = Text::from(shape);
+        for (device, peer, end) in [(self.here, peer, ours), (peer, self.here, its)] {
+            let port = Port { peer, name: name.clone(), shape: shape.clone(), end };
+            self.parts[device].program.interface.ports.push(port);
+        }
+    }
+
+    pub(super) fn sense(&mut self, id: SenseId) -> SenseId {
+        match self.elsewhere(Placed::Sense(id)) {
+            Some(home) => self.hear(home, Live::Sense(id)),
+            None => self.own_sense(id),
+        }
+    }
+
+    /// A sense that follows a value of `home`.
+    pub(super) fn hear(&mut self, home: DeviceId, live: Live) -> SenseId {
+        if let Some(&sense) = self.part().heard.get(&live) {
+            return sense;
+        }
+        let mut sense = self.stand_in(live);
+        self.input(None, &mut sense.decoding);
+        let there = self.on(home, |this| this.live(live));
+        let each_reading = match (live, there) {
+            (Live::Sense(id), Live::Sense(there)) if self.counted.contains(&id) => Some(there),
+            _ => None,
+        };
+        let value = Expr::new(ExprKind::Live(there), sense.item.span);
+        let told = Told { value, ty: sense.ty.clone(), each_reading, priority: None };
+        let (name, shape) = (sense.item.name.clone(), shape(&sense.ty));
+        let sense = self.part().program.senses.push(sense);
+        self.join(home, &name, shape, [End::Hear(sense), End::Tell(Box::new(told))]);
+        self.part().heard.insert(live, sense);
+        sense
+    }
+
+    fn stand_in(&self, live: Live) -> Sense {
+        let whole = self.whole;
+        let member = |item: &Item, name| renamed(item, format!("{}.{name}", item.name));
+        let (item, ty) = match live {
+            Live::Sense(id) => {
+                let Sense { item, ty, decoding, confidence, .. } = whole.senses[id].clone();
+                // A test feeds payloads to it.
+                let decoding =
+                    if self.is_bench(self.here) { decoding } else { Decoding::default() };
+                return Sense { decoding, confidence, ..bare_sense(item, ty) };
+            }
+            Live::State(id) => (whole.states[id].item.clone(), whole.states[id].ty.clone()),
+            Live::Output(id) => (whole.outputs[id].item.clone(), whole.outputs[id].ty.clone()),
+            Live::Signal(id) => (whole.signals[id].item.clone(), whole.signals[id].ty.clone()),
+            Live::Active(id) => (member(&whole.rules[id].item, "active"), Type::Bool),
+            Live::Running(id) => (member(&whole.actions[id].item, "running"), Type::Bool),
+            Live::Runs(id) => (member(&whole.actions[id].item, "runs"), Type::Int),
+            Live::Healthy(part) => {
+                let item = match part {
+                    Part::Sense(id) => &whole.senses[id].item,
+                    Part::Event(id) => &whole.events[id].item,
+                    Part::Output(id) => &whole.outputs[id].item,
+                    Part::Link(id) => &whole.links[id].item,
+                };
+                (renamed(item, format!("healthy({})", item.name)), Type::Bool)
+            }
+            // No other value is ever far.
+            _ => (Item::default(), Type::Bool),
+        };
+        bare_sense(item, ty)
+    }
+
+    /// An event to listen to.
+    pub(super) fn event(&mut self, id: EventId) -> EventId {
+        let Some(home) = self.far_event(id) else { return self.own_event(id) };
+        if let Some(&event) = self.part().raised.get(&id) {
+            return event;
+        }
+        let name = self.whole.events[id].item.name.clone();
+        let event =
+            self.pass_event(id, home, name, |ours, its| [End::Raise(ours), End::Announce(its)]);
+        self.part().raised.insert(id, event);
+        event
+    }
+
+    /// An event to `emit`. It occurs on its own device, which tells those who listen.
+    pub(super) fn emitted(&mut self, id: EventId) -> EventId {
+        let Some(home) = self.far_event(id) else { return self.own_event(id) };
+        if let Some(&event) = self.part().emitted.get(&id) {
+            return event;
+        }
+        let name =
+            errand_name(&self.whole.events[id].item.name, &self.whole.devices[home].item.name);
+        let event =
+            self.pass_event(id, home, name, |ours, its| [End::Announce(ours), End::Raise(its)]);
+        self.part().emitted.insert(id, event);
+        event
+    }
+
+    fn pass_event(
+        &mut self,
+        id: EventId,
+        home: DeviceId,
+        name: Text,
+        ends: fn(EventId, EventId) -> [End; 2],
+    ) -> EventId {
+        let Event { item, ty, origin } = &self.whole.events[id];
+        let mut decoding = match origin {
+            Origin::Declared { decoding, .. } if self.is_bench(self.here) => decoding.clone(),
+            _ => Box::default(),
+        };
+        self.input(None, &mut decoding);
+        let origin = Origin::Declared { source: None, decoding };
+        let event = Event { item: renamed(item, name), ty: ty.clone(), origin };
+        let ours = self.part().program.events.push(event);
+        let its = self.on(home, |this| this.own_event(id));
+        self.join(home, &item.name, format!("event of {}", shape(ty)), ends(ours, its));
+        ours
+    }
+
+    /// An output for a run to hold.
+    pub(super) fn held(&mut self, id: OutputId) -> OutputId {
+        let Some(home) = self.elsewhere(Placed::Output(id)) else { return self.own_output(id) };
+        let Output { item, ty, safe, .. } = &self.whole.outputs[id];
+        let name = errand_name(&item.name, &self.whole.devices[home].item.name);
+        let part = self.part();
+        *part.held.entry(id).or_insert_with(|| {
+            let stand_in = part.program.outputs.push(Output {
+                item: renamed(item, name),
+                ty: ty.clone(),
+                sink: None,
+                safe: safe.clone(),
+                only_if: None,
+                max_on: None,
+                quota: None,
+                min_off: None,
+                min_on: None,
+                refresh: Refresh::WhenInDoubt,
+            });
+            part.program.interface.far_outputs.push((stand_in, home, item.name.clone()));
+            stand_in
+        })
+    }
+
+    /// Moves a rule's holds to the devices of their outputs. When this device falls silent, the
+    /// `when` is unknown there, so its holds lapse and its guards stay.
+    pub(super) fn send_holds(&mut self, rule: &mut Rule) {
+        let mut holds = std::mem::take(&mut rule.holds);
+        while let Some(first) = holds.first() {
+            let home = self.elsewhere(Placed::Output(first.output));
+            let together = |hold: &mut Hold| self.elsewhere(Placed::Output(hold.output)) == home;
+            let mut group: Vec<_> = holds.extract_if(.., together).collect();
+            match home {
+                Some(_) if rule.priority == 0 => {}
+                Some(home) => self.shadow(home, rule, group),
+                None => {
+                    group.iter_mut().for_each(|hold| hold.output = self.own_output(hold.output));
+                    rule.holds = group;
+                }
+            }
+        }
+    }
+
+    fn shadow(&mut self, home: DeviceId, rule: &Rule, mut holds: Vec<Hold>) {
+        let mut outline = format!("at priority {}, holds", rule.priority);
+        for (index, hold) in holds.iter_mut().enumerate() {
+            let output = &self.whole.outputs[hold.output];
+            outline += &format!("{} {}", if index > 0 { "," } else { "" }, output.item.name);
+            if hold.value.as_constant() == Some(&output.safe) {
+                outline += " safe";
+            } else {
+                let (name, ty) = (format!("{}.{index}", output.item.name), output.ty.clone());
+                let told =
+                    Told { value: hold.value.clone(), ty, each_reading: None, priority: None };
+                hold.value = self.tell(home, rule, &name, shape(&output.ty), told);
+            }
+            hold.output = self.on(home, |this| this.own_output(hold.output));
+        }
+        let value = rule.when.clone().unwrap_or(Expr::constant(true, rule.item.span));
+        let told =
+            Told { value, ty: Type::Bool, each_reading: None, priority: Some(rule.priority) };
+        let when = Some(self.tell(home, rule, "when", outline, told));
+        let (action, urgency, every, cooldown, deadline) = Default::default();
+        let shadow = Rule {
+            when,
+            holds,
+            action,
+            keep: false,
+            urgency,
+            every,
+            cooldown,
+            deadline,
+            ..rule.clone()
+        };
+        self.parts[home].program.rules.push(shadow);
+    }
+
+    /// Sends part of a rule to `home`, and gives what reads it there.
+    fn tell(&mut self, home: DeviceId, rule: &Rule, part: &str, shape: String, told: Told) -> Expr {
+        let (name, span) = (errand_name(&rule.item.name, part), told.value.span);
+        let sense = bare_sense(renamed(&rule.item, name.clone()), told.ty.clone());
+        let sense = self.parts[home].program.senses.push(sense);
+        self.join(home, &name, shape, [End::Tell(Box::new(told)), End::Hear(sense)]);
+        Expr::new(ExprKind::Live(Live::Sense(sense)), span)
+    }
+}

@@ -1,0 +1,122 @@
+//! What the program of one device has to do with the other devices.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ActionId, DeviceId, EventId, Expr, LinkId, OutputId, SenseId, Table, ids};
+use crate::value::{Text, Type};
+
+ids!(PortId);
+
+/// The variable that holds the key which devices share.
+pub const MESH_KEY: &str = "HILL_MESH_KEY";
+
+/// It is empty until a program is [split](crate::compile::split).
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Interface {
+    /// The device that the program is for.
+    pub device: Option<DeviceId>,
+    /// The devices that it talks to, and over which link. A simulation needs none.
+    pub peers: Vec<(DeviceId, Option<LinkId>)>,
+    pub ports: Table<PortId, Port>,
+    /// Outputs that stand for another device's, so that runs can hold them, with its name for them.
+    pub far_outputs: Vec<(OutputId, DeviceId, Text)>,
+}
+
+/// One end of one thing that goes between two devices. The ends meet if name and shape are equal.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Port {
+    pub peer: DeviceId,
+    pub name: Text,
+    /// Its type and priority, in words.
+    pub shape: Text,
+    pub end: End,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum End {
+    /// Sends a value whenever it changes.
+    Tell(Box<Told>),
+    /// The sense has the peer's value, and is unknown while the peer is silent.
+    Hear(SenseId),
+    /// Sends each occurrence.
+    Announce(EventId),
+    /// Raises the event when the peer announces it.
+    Raise(EventId),
+    /// Has the peer start a run.
+    Ask,
+    /// The same, for a run that only has the peer's resources on behalf of a run of `root`.
+    Lease { root: ActionId, loss: Loss },
+    /// Starts a run of the action when the peer asks.
+    Serve { action: ActionId, priority: u32, service: Service },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Service {
+    Call,
+    Assignment,
+    Hold,
+    Lease,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Told {
+    pub value: Expr,
+    pub ty: Type,
+    /// Something counts the readings of this sense, so even those that change nothing are sent.
+    pub each_reading: Option<SenseId>,
+    /// It is a rule's `when`, and so false while a pause is in force for this priority.
+    pub priority: Option<u32>,
+}
+
+/// What becomes of a run whose lease is lost with its device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Loss {
+    /// Only its calls there needed the lease, and they will fail by themselves.
+    Harmless,
+    Fails,
+    /// It is a `keep`, so it is interrupted, and starts again when the device is back.
+    Interrupts,
+}
+
+/// What a run asks of another device, and waits for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Remote {
+    /// Runs an action or makes an assignment, by its name there.
+    Do(DeviceId, Text),
+    /// Takes the resources that the run needs there, if there are any. Its argument, if it has one,
+    /// is the rule's urgency.
+    Lease(DeviceId),
+    /// Waits until the run's holds have arrived.
+    Confirm(DeviceId),
+    /// In a lease that is being taken away: waits until the run that it is for has undone its work.
+    Revoke,
+}
+
+impl End {
+    pub fn is_outward(&self) -> bool {
+        matches!(self, Self::Tell(_) | Self::Announce(_) | Self::Ask | Self::Lease { .. })
+    }
+}
+
+impl Interface {
+    /// The device that a sense really is on, if that is another.
+    pub fn home_of(&self, sense: SenseId) -> Option<DeviceId> {
+        let is_heard = |port: &&Port| matches!(port.end, End::Hear(heard) if heard == sense);
+        self.ports.iter().find(is_heard).map(|port| port.peer)
+    }
+}
+
+/// Splitting names what it makes after its owner: `water@pump` is the rule `water` holding `pump`.
+pub fn errand_name(owner: &str, target: &str) -> Text {
+    let rule = owner.split(['@', '#']).next().unwrap_or(owner);
+    format!("{rule}@{target}").into()
+}
+
+/// The name that a person knows, of something that splitting may have made.
+pub fn plain_name(name: &str) -> &str {
+    match name.split_once('@') {
+        // `cron("@daily")` and `--call 'mail("a@b")'` are not such names.
+        Some((owner, _)) if !owner.contains('(') => owner,
+        _ => name,
+    }
+}

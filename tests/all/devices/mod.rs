@@ -1,0 +1,3 @@
+//! Programs that span devices: simulated, bundled, and live over real brokers.
+
+mod simulated;
