@@ -69,7 +69,10 @@ impl Reloader {
             } else {
                 News::Ready
             });
-            let Err(why) = result else { return Ok(core.remark("reloaded".into())) };
+            let Err(why) = result else {
+                core.remark("reloaded".into());
+                return Ok(());
+            };
             let why = core.journal.hide(&format!("not reloaded; the old program runs on:\n{why}"));
             core.report(why.clone());
             Err(why)

@@ -38,16 +38,26 @@ impl Client {
             return Ok(Self { folder: folder.into() });
         }
         let mut folders = socket::listed();
-        folders.extend(file.and_then(store::default_folder).and_then(|it| it.canonicalize().ok()));
+        let usual = file.and_then(store::default_folder).and_then(|it| it.canonicalize().ok());
+        folders.extend(usual.clone());
         folders.sort();
         folders.dedup();
         let wanted = file.map(|file| file.canonicalize().unwrap_or_else(|_| file.into()));
         let mut found = Vec::new();
         for client in folders.into_iter().map(|folder| Self { folder }) {
-            if let Ok(hello) = client.ask(&Command::Hello)
-                && wanted.as_ref().is_none_or(|file| file.to_string_lossy() == hello.text)
-            {
-                found.push((hello.text, client));
+            match client.ask(&Command::Hello) {
+                Ok(hello)
+                    if wanted.as_ref().is_none_or(|it| it.to_string_lossy() == hello.text) =>
+                {
+                    found.push((hello.text, client));
+                }
+                // One that is stuck is still running, and another must not be taken for it.
+                Err(Error::NoAnswer)
+                    if file.is_none() || usual.as_ref() == Some(&client.folder) =>
+                {
+                    found.push(("(not answering)".into(), client));
+                }
+                _ => {}
             }
         }
         if found.len() > 1 {
