@@ -24,8 +24,8 @@ pub struct Graph {
     pub operator_of: FxHashMap<SignalId, OperatorId>,
     /// The nodes that any change of a slot concerns.
     pub readers: Lists<Slot, NodeId>,
-    /// The nodes that only compare a sense with a constant, by the number from which the answer differs.
-    pub thresholds: Lists<SenseId, (f64, NodeId)>,
+    /// The nodes that only compare a sense or a window with a constant, by the number from which the answer differs.
+    pub thresholds: Lists<Slot, (f64, NodeId)>,
     /// The nodes that care about every reading, even one that changes nothing.
     pub listeners: Lists<SenseId, NodeId>,
     pub rules: Table<RuleId, RuleSlots>,

@@ -72,7 +72,7 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
     let readers = inputs().flat_map(|(id, of)| of.reads.iter().map(move |&slot| (slot, id)));
     let listeners = inputs().flat_map(|(id, of)| of.listens.iter().map(move |&sense| (sense, id)));
     let mut thresholds: Vec<_> = inputs()
-        .flat_map(|(id, of)| of.thresholds.iter().map(move |&(sense, at)| (sense, (at, id))))
+        .flat_map(|(id, of)| of.thresholds.iter().map(move |&(slot, at)| (slot, (at, id))))
         .collect();
     thresholds.sort_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
     let mut calendar = None;
@@ -86,7 +86,7 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
     Graph {
         readers: Lists::new(layout.kinds.len(), readers),
         listeners: Lists::new(program.senses.len(), listeners),
-        thresholds: Lists::new(program.senses.len(), thresholds),
+        thresholds: Lists::new(layout.kinds.len(), thresholds),
         operator_of: operators.entries().map(|(id, operator)| (operator.signal, id)).collect(),
         nodes: drafts.map(|draft| draft.node),
         layout,
@@ -325,8 +325,8 @@ impl Builder<'_> {
     }
 
     fn gather(&self, expr: &Expr, inputs: &mut Inputs) {
-        if let Some((sense, thresholds)) = self.thresholds(expr).filter(|_| self.takes_shortcuts) {
-            inputs.thresholds.extend(thresholds.map(|at| (sense, at)));
+        if let Some((slot, thresholds)) = self.thresholds(expr).filter(|_| self.takes_shortcuts) {
+            inputs.thresholds.extend(thresholds.map(|at| (slot, at)));
         } else if let ExprKind::Live(live) = expr.kind {
             match (live, self.motion().inlined(live)) {
                 (_, Some(value)) => self.gather(value, inputs),
@@ -338,13 +338,18 @@ impl Builder<'_> {
         }
     }
 
-    /// The sense that an expression tests, and the only numbers from which the answer can differ.
-    fn thresholds(&self, expr: &Expr) -> Option<(SenseId, [f64; 2])> {
-        let sense = |expr: &Expr| match expr.kind {
-            ExprKind::Live(live @ Live::Sense(id)) if self.layout.kind(live) == Kind::Number => {
-                Some(id)
-            }
-            _ => None,
+    /// The sense or window that an expression tests, and the only numbers from which the answer can differ.
+    fn thresholds(&self, expr: &Expr) -> Option<(Slot, [f64; 2])> {
+        let tested = |expr: &Expr| {
+            let ExprKind::Live(live) = expr.kind else { return None };
+            let fits = match live {
+                Live::Sense(_) => self.layout.kind(live) == Kind::Number,
+                Live::Signal(id) => {
+                    matches!(self.program.signals[id].kind, SignalKind::Window { .. })
+                }
+                _ => false,
+            };
+            fits.then(|| self.layout.slot(live))
         };
         let number = |expr: &Expr| expr.as_constant()?.as_float();
         let test = |x, limit, op| {
@@ -354,7 +359,7 @@ impl Builder<'_> {
                 BinaryOp::Greater | BinaryOp::LessOrEqual => [above, above],
                 _ => [at, above],
             };
-            Some((sense(x)?, edges))
+            Some((tested(x)?, edges))
         };
         match &expr.kind {
             ExprKind::Binary(op, sides) if op.is_comparison() => {
@@ -362,10 +367,10 @@ impl Builder<'_> {
                 test(a, b, *op).or_else(|| test(b, a, BinaryOp::Equal))
             }
             ExprKind::Between(parts) => {
-                Some((sense(&parts[0])?, [number(&parts[1])?, number(&parts[2])?.next_up()]))
+                Some((tested(&parts[0])?, [number(&parts[1])?, number(&parts[2])?.next_up()]))
             }
             ExprKind::Builtin(Builtin::Known, args) => {
-                Some((sense(args.first()?)?, [f64::INFINITY; 2]))
+                Some((tested(args.first()?)?, [f64::INFINITY; 2]))
             }
             _ => None,
         }

@@ -32,7 +32,7 @@ impl<I: Id, T: PartialEq> Lists<I, T> {
 impl<I: Id, T> Index<I> for Lists<I, T> {
     type Output = [T];
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, id: I) -> &[T] {
         let (start, end) = self.ends[id.index()];
         &self.items[start as usize..end as usize]

@@ -18,7 +18,7 @@ pub struct Draft {
 #[derive(Default)]
 pub struct Inputs {
     pub reads: Vec<Slot>,
-    pub thresholds: Vec<(SenseId, f64)>,
+    pub thresholds: Vec<(Slot, f64)>,
     pub listens: Vec<SenseId>,
 }
 
@@ -78,8 +78,11 @@ fn depths(drafts: &[Draft], slots: usize) -> Vec<u32> {
     for (index, draft) in drafts.iter().enumerate() {
         draft.writes.iter().for_each(|slot| writers[slot.index()] = Some(index));
     }
-    let sources =
-        |reader: usize| drafts[reader].inputs.reads.iter().filter_map(|slot| writers[slot.index()]);
+    let sources = |reader: usize| {
+        let Inputs { reads, thresholds, .. } = &drafts[reader].inputs;
+        let slots = reads.iter().chain(thresholds.iter().map(|(slot, _)| slot));
+        slots.filter_map(|slot| writers[slot.index()])
+    };
     let pairs =
         (0..drafts.len()).flat_map(|reader| sources(reader).map(move |writer| (writer, reader)));
     let mut depths = vec![0; drafts.len()];

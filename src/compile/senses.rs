@@ -42,7 +42,8 @@ impl Senses {
         let (mut edges, mut followers) = (vec![end(0.0); 2], Vec::new());
         let plans = program.senses.entries().map(|(id, sense)| {
             let (low, high) = sense.decoding.valid.unwrap_or((f64::MIN, f64::MAX));
-            let inside = graph.thresholds[id].iter().filter(|(at, _)| low < *at && *at <= high);
+            let inside =
+                graph.thresholds[Slot(id.0)].iter().filter(|(at, _)| low < *at && *at <= high);
             let first = edges.len();
             edges.push(end(low));
             edges.extend(inside.map(|&(at, node)| Edge { at, node: Some(node) }));

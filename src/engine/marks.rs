@@ -48,9 +48,11 @@ impl<I: Id> Marks<I> {
         count
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn extend(&mut self, ids: &[I]) {
-        ids.iter().for_each(|&id| self.insert(id));
+        for &id in ids {
+            self.insert(id);
+        }
     }
 
     /// Only exact between passes.

@@ -13,6 +13,7 @@ mod machine;
 mod marks;
 mod models;
 mod outputs;
+mod panel;
 mod pheromones;
 mod plans;
 mod propagate;
@@ -37,6 +38,7 @@ pub use effect::{
 pub use explain::status::{self, Status};
 pub use explain::traces::{Listing, Sought};
 pub use input::Input;
+pub use panel::Panel;
 pub use plans::OutsideTask;
 pub use remote::{Errand, Incoming, Outgoing, Visit};
 pub use saved::{Change, RestoreError, Saved};
@@ -129,6 +131,18 @@ impl Engine {
     #[inline(always)]
     pub fn give_number(&mut self, sense: SenseId, number: f64) {
         self.machine.quietly().give_number(&self.compiled, sense, number);
+    }
+
+    /// A handle for senses that are always read together, if all are floats, quantities or
+    /// durations. It is quickest for senses in the order of their declarations.
+    pub fn panel(&self, senses: &[SenseId]) -> Option<Panel> {
+        Panel::new(&self.compiled, senses)
+    }
+
+    /// Gives each sense of a panel its reading, in order. NaN is a bad one.
+    #[inline]
+    pub fn give_panel(&mut self, panel: &Panel, readings: &[f64]) {
+        self.machine.quietly().give_panel(&self.compiled, panel, readings);
     }
 
     /// An occurrence from outside. One without a value takes [`Value::Unknown`].

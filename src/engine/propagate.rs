@@ -5,7 +5,7 @@ use std::ops::Deref;
 use super::machine::Machine;
 use super::marks::Cursor;
 use super::timers::Owner;
-use super::values::differs;
+
 use super::wakes::next_wake;
 use crate::compile::graph::{Node, NodeId, Role, TreeId, Work};
 use crate::compile::{Compiled, formula};
@@ -46,13 +46,15 @@ impl Machine {
         let nodes = &compiled.graph.nodes.deref()[first.index()..][..count];
         let mut changed = 0_u64;
         for (node, &result) in nodes.iter().zip(&results).rev() {
-            changed = changed << 1 | u64::from(differs(self.values.numbers[node.slot], result));
+            changed = changed << 1
+                | u64::from(self.values.numbers[node.slot].to_bits() != result.to_bits());
         }
         while changed != 0 {
             let index = changed.trailing_zeros() as usize;
             changed &= changed - 1;
-            self.values.set_number(compiled, nodes[index].slot, results[index]);
-            self.react(compiled, &nodes[index]);
+            if self.values.set_number(compiled, nodes[index].slot, results[index]) {
+                self.react(compiled, &nodes[index]);
+            }
         }
     }
 

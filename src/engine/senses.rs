@@ -29,6 +29,13 @@ impl Default for Band {
 }
 
 impl Band {
+    /// Notes the time of a reading, and says whether it is inside.
+    #[inline(always)]
+    pub fn take(&mut self, number: f64, now: Millis) -> bool {
+        self.seen = now;
+        (self.low <= number) & (number < self.high)
+    }
+
     pub fn seen(&self) -> Option<Millis> {
         (self.seen != NEVER).then_some(self.seen)
     }
@@ -38,10 +45,9 @@ impl Machine {
     #[inline(always)]
     pub(super) fn give_number(&mut self, compiled: &Compiled, sense: SenseId, number: f64) {
         let band = &mut self.values.bands[sense];
-        if !(band.low..band.high).contains(&number) {
+        if !band.take(number, self.now) {
             return self.cross(compiled, sense, number);
         }
-        band.seen = self.now;
         self.values.numbers[Slot(sense.0)] = number;
         if band.is_followed {
             self.tell_followers(compiled, sense);
@@ -50,10 +56,10 @@ impl Machine {
 
     /// Moves the band past one edge at a time, and marks the comparison at each.
     #[inline(never)]
-    fn cross(&mut self, compiled: &Compiled, sense: SenseId, number: f64) {
+    pub(super) fn cross(&mut self, compiled: &Compiled, sense: SenseId, number: f64) {
         let (band, edges) = (&mut self.values.bands[sense], &compiled.senses.edges[..]);
         self.is_at_rest = false;
-        while !(band.low..band.high).contains(&number) {
+        loop {
             let rising = u32::from(number >= band.high);
             let Some(node) = edges[(band.edge + rising - 1) as usize].node else {
                 return self.give_afresh(compiled, sense, number.into());
@@ -62,8 +68,10 @@ impl Machine {
             band.edge = band.edge + 2 * rising - 1;
             (band.low, band.high) =
                 (edges[band.edge as usize - 1].at, edges[band.edge as usize].at);
+            if band.take(number, self.now) {
+                break;
+            }
         }
-        band.seen = self.now;
         self.values.numbers[Slot(sense.0)] = number;
         if band.is_followed {
             self.tell_followers(compiled, sense);
@@ -97,10 +105,8 @@ impl Machine {
     fn give_afresh(&mut self, compiled: &Compiled, sense: SenseId, value: Value) {
         let is_valid =
             value.as_float().is_none_or(|number| compiled.senses.is_valid(sense, number));
-        if self.values.bands[sense].seen == NEVER {
-            let confidence = compiled.program.senses[sense].confidence;
-            self.values.set_live(compiled, Live::Confidence(sense), confidence);
-        }
+        let confidence = compiled.graph.layout.slot(Live::Confidence(sense));
+        self.values.set_number(compiled, confidence, compiled.program.senses[sense].confidence);
         self.place(compiled, sense, if is_valid { &value } else { &Value::Unknown });
         self.values.bands[sense].seen = self.now;
         self.number_reading(sense);
@@ -117,7 +123,7 @@ impl Machine {
         if compiled.graph.layout.kinds[slot] != Kind::Number {
             return;
         }
-        compiled.graph.thresholds[sense].iter().for_each(|&(_, node)| values.dirty.insert(node));
+        compiled.graph.thresholds[slot].iter().for_each(|&(_, node)| values.dirty.insert(node));
         let (band, edges) = (&mut values.bands[sense], compiled.senses.edges_of(sense));
         *band = Band { seen: band.seen, ..Band::default() };
         if let Some(number) = value.as_float() {

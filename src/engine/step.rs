@@ -7,7 +7,7 @@ use super::machine::Machine;
 use super::runs::RunKey;
 use super::timers::Owner;
 use crate::compile::Compiled;
-use crate::compile::graph::NodeId;
+
 use crate::compile::names::Happening;
 use crate::compile::starters::StarterId;
 use crate::program::{EventId, Id, Millis, OutputId, SenseId, WorkerId};
@@ -89,7 +89,9 @@ impl Machine {
         while let Some((owner, index)) = self.timers.pop(self.now) {
             match owner {
                 Owner::Sense => self.check_stale(compiled, SenseId::new(index)),
-                Owner::Node => self.values.dirty.insert(NodeId::new(index)),
+                Owner::Node => {
+                    self.values.dirty.insert_word(index, self.timers.take_nodes(index, self.now))
+                }
                 Owner::Schedule => self.check_schedule(compiled, EventId::new(index)),
                 Owner::Starter => self.contest.review(StarterId::new(index)),
                 Owner::Run => self.runs.wake(RunKey(index)),

@@ -82,12 +82,6 @@ pub fn truth(number: f64) -> Option<bool> {
     (number == TRUE || number == FALSE).then_some(number == TRUE)
 }
 
-/// Unknown does not differ from unknown.
-#[inline(always)]
-pub fn differs(a: f64, b: f64) -> bool {
-    (a != b) & !(a.is_nan() & b.is_nan())
-}
-
 pub fn truth_number(truth: Option<bool>) -> f64 {
     truth.map_or(UNKNOWN, f64::from)
 }
@@ -146,11 +140,23 @@ impl Values {
     #[inline(always)]
     pub fn set_number(&mut self, compiled: &Compiled, slot: Slot, number: f64) -> bool {
         let old = std::mem::replace(&mut self.numbers[slot], number);
-        let changed = differs(old, number);
+        let changed = (old != number) & !(old.is_nan() & number.is_nan());
         if changed {
             self.touch(compiled, slot);
         }
         changed
+    }
+
+    /// [`Self::set_number`] for a slot that has thresholds.
+    #[inline(always)]
+    pub fn set_tested(&mut self, compiled: &Compiled, slot: Slot, number: f64) {
+        let old = self.numbers[slot];
+        for &(at, node) in &compiled.graph.thresholds[slot] {
+            if ((old < at) != (number < at)) | (old.is_nan() != number.is_nan()) {
+                self.dirty.insert(node);
+            }
+        }
+        self.set_number(compiled, slot, number);
     }
 
     fn set_other(&mut self, compiled: &Compiled, slot: Slot, value: &Value) -> bool {
@@ -173,7 +179,7 @@ impl Values {
         self.touch(compiled, compiled.graph.layout.slot(Live::Signal(signal)));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, compiled: &Compiled, slot: Slot) {
         self.dirty.extend(&compiled.graph.readers[slot]);
     }

@@ -70,6 +70,7 @@ impl Memory {
 }
 
 /// A length in seconds, as an operand holds it. A negative one is no time at all.
+#[inline]
 pub fn length(seconds: f64) -> Option<Millis> {
     // Far below the range of the clock, so that sums of times cannot overflow.
     const LONGEST: f64 = (1_u64 << 60) as f64;
@@ -100,7 +101,7 @@ impl Machine {
                 self.unsaved.windows |= window.take(now, reading, serial, length);
                 let wake = length.map_or(NEVER, |length| window.expire(now, length));
                 let value = if length.is_some() { window.value(reading) } else { f64::NAN };
-                values.set_number(compiled, slot, value);
+                values.set_tested(compiled, slot, value);
                 wake
             }
             Memory::Last(last) => {

@@ -134,6 +134,7 @@ impl Window {
         NEVER
     }
 
+    #[inline(never)]
     fn make_all_older(&mut self) {
         let mut rest = None;
         for bucket in self.buckets.iter_mut().rev() {
@@ -158,7 +159,7 @@ impl Window {
             None => first.value,
         };
         let value = match self.statistic {
-            Statistic::Mean => all / self.count as f64 * SCALE,
+            Statistic::Mean => all / self.count() as f64 * SCALE,
             Statistic::Min | Statistic::Max => all,
             Statistic::Rate => {
                 (self.latest.unwrap_or(all) - all) / (first.age(last.newest) as f64 / 1000.0)
@@ -175,8 +176,20 @@ const SCALE: f64 = (1_u64 << 48) as f64;
 fn fold(statistic: Statistic, older: f64, newer: f64) -> f64 {
     match statistic {
         Statistic::Mean => older + newer,
-        Statistic::Min => older.min(newer),
-        Statistic::Max => older.max(newer),
+        Statistic::Min => {
+            if newer < older {
+                newer
+            } else {
+                older
+            }
+        }
+        Statistic::Max => {
+            if newer > older {
+                newer
+            } else {
+                older
+            }
+        }
         Statistic::Rate => older,
     }
 }

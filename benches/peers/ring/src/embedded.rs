@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hill::compile::Compiled;
+use hill::engine::Panel;
 use hill::program::SenseId;
 use hill::{EffectKind, Engine, Setup, Value};
 
@@ -11,14 +12,15 @@ use crate::workload::Peer;
 pub struct Hill {
     engine: Engine,
     senses: Vec<SenseId>,
+    panel: Panel,
 }
 
 impl Hill {
     pub fn new(compiled: Arc<Compiled>) -> Self {
         let mut engine = Engine::new(compiled, Setup::default());
-        let senses = (0..).map_while(|i| engine.sense(&format!("s{i}"))).collect();
+        let senses: Vec<_> = (0..).map_while(|i| engine.sense(&format!("s{i}"))).collect();
         engine.step();
-        Self { engine, senses }
+        Self { panel: engine.panel(&senses).expect("all are floats"), engine, senses }
     }
 
     #[inline]
@@ -36,9 +38,7 @@ impl Hill {
 impl Peer for Hill {
     fn dense(&mut self, readings: &[f64]) -> u64 {
         self.engine.advance(self.engine.now() + 1000);
-        for (&sense, &reading) in self.senses.iter().zip(readings) {
-            self.engine.give_number(sense, reading);
-        }
+        self.engine.give_panel(&self.panel, readings);
         self.step()
     }
 

@@ -23,7 +23,7 @@ const READINGS: usize = 1_000_000;
 
 fn main() -> Result<(), Box<dyn Error>> {
     use Condition::{Arithmetic, Thresholds, Timer, Window};
- let filter = std::env::args().nth(1).unwrap_or_default();
+    let filter = std::env::args().nth(1).unwrap_or_default();
     println!("| Workload | hill | By hand | LuaJIT | LuaJIT / hill | hill / by hand |");
     println!("|---|---|---|---|---|---|");
     for (condition, rules, is_dense) in [
@@ -37,8 +37,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         (Window, 1000, true),
     ] {
         if title(condition, rules, is_dense).contains(&filter) {
- compare(condition, rules, is_dense)?;
- }
+            compare(condition, rules, is_dense)?;
+        }
     }
     if let Some(python) = std::env::var_os("ARACHNITE_PYTHON") {
         for (rules, steps) in [(50, 400), (1000, 20)] {
@@ -52,7 +52,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn title(condition: Condition, rules: usize, is_dense: bool) -> String {
- format!("{condition:?}, {}, {rules}", if is_dense { "dense" } else { "sparse" })
+    format!("{condition:?}, {}, {rules}", if is_dense { "dense" } else { "sparse" })
 }
 
 fn compare(condition: Condition, rules: usize, is_dense: bool) -> Result<(), Box<dyn Error>> {
@@ -80,9 +80,7 @@ fn compare(condition: Condition, rules: usize, is_dense: bool) -> Result<(), Box
     let against_hand =
         if by_hand.is_finite() { format!("{:.2}", hill / by_hand) } else { String::new() };
     let [hill, by_hand, lua] = [hill, by_hand, lua].map(shown);
-    println!(
-        "| {title} | {hill} | {by_hand} | {lua} | {factor:.1} | {against_hand} |"
-    );
+    println!("| {title} | {hill} | {by_hand} | {lua} | {factor:.1} | {against_hand} |");
     Ok(())
 }
 
