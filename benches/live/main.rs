@@ -1,0 +1,113 @@
+//! The `live` workload: a reading arrives through a real Mosquitto, and a reflex publishes.
+//!
+//! It times `hill run` with durable state and recording on, a hand-written client, and Node-RED
+//! if `NODE_RED` has the path of its command. Linux only.
+
+mod peers;
+mod process;
+
+use std::error::Error;
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::mpsc::{Receiver, channel};
+use std::thread::{sleep, spawn};
+use std::time::{Duration, Instant};
+
+use rumqttc::{Client, QoS};
+
+use process::Process;
+
+const TRIPS: usize = 3000;
+const BURST: u32 = 100_000;
+const IDLE: Duration = Duration::from_secs(10);
+const HOT: &str = r#"{"t": 90}"#;
+const QUIET: &str = r#"{"t": 20}"#;
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+/// Plays the sensor, and hears the alarm.
+struct Probe {
+    client: Client,
+    alarms: Receiver<Instant>,
+}
+
+impl Probe {
+    fn new(port: u16) -> Outcome<Self> {
+        let (client, mut connection) = peers::connect("probe", port, "alarm")?;
+        let (heard, alarms) = channel();
+        spawn(move || {
+            peers::messages(&mut connection).try_for_each(|_| heard.send(Instant::now()))
+        });
+        Ok(Self { client, alarms })
+    }
+
+    fn send(&self, payload: &str) -> Outcome<()> {
+        Ok(self.client.publish("reading", QoS::AtMostOnce, false, payload)?)
+    }
+
+    fn trip(&self, patience: Duration) -> Outcome<Duration> {
+        self.send(QUIET)?;
+        sleep(Duration::from_millis(1));
+        let sent = Instant::now();
+        self.send(HOT)?;
+        Ok(self.alarms.recv_timeout(patience)? - sent)
+    }
+}
+
+fn main() -> Outcome<()> {
+    if let Ok(port) = std::env::var(peers::BY_HAND) {
+        return peers::by_hand(port.parse()?);
+    }
+    let folder = tempfile::tempdir()?;
+    let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+    let settings = folder.path().join("mosquitto.conf");
+    let limits = "allow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0";
+    std::fs::write(&settings, format!("listener {port} 127.0.0.1\n{limits}\n"))?;
+    let _broker = Process::start(Command::new("mosquitto").arg("-c").arg(&settings))?;
+    let is_up = |_| {
+        TcpStream::connect(("127.0.0.1", port))
+            .inspect_err(|_| sleep(Duration::from_millis(50)))
+            .ok()
+    };
+    (0..200).find_map(is_up).ok_or("Mosquitto did not start")?;
+
+    let probe = Probe::new(port)?;
+    println!(
+        "| Peer | Round trip, median / p99 | CPU per message | Memory, idle / after the burst | Wake-ups in {IDLE:?} idle |"
+    );
+    println!("|---|---|---|---|---|");
+    for (name, mut command) in peers::all(folder.path(), port)? {
+        measure(name, &Process::start(&mut command)?, &probe)?;
+    }
+    Ok(())
+}
+
+fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<()> {
+    let patience = Duration::from_secs(120);
+    (0..240)
+        .find_map(|_| probe.trip(Duration::from_millis(500)).ok())
+        .ok_or("the peer did not answer")?;
+    sleep(Duration::from_secs(1));
+    probe.alarms.try_iter().for_each(drop);
+    let trips = (0..TRIPS + TRIPS / 10).map(|_| probe.trip(patience));
+    let mut trips = trips.collect::<Outcome<Vec<_>>>()?.split_off(TRIPS / 10);
+    trips.sort();
+
+    sleep(Duration::from_secs(3));
+    let switches = peer.switches()?;
+    sleep(IDLE);
+    let (wakes, idle, cpu) =
+        (peer.switches()?.saturating_sub(switches), peer.megabytes()?, peer.cpu()?);
+    (0..BURST).try_for_each(|_| probe.send(QUIET))?;
+    // Messages keep their order, so the alarm shows that the burst has been worked through.
+    probe.trip(patience)?;
+    let (each, after) = ((peer.cpu()? - cpu) / BURST, peer.megabytes()?);
+    assert!(probe.alarms.try_recv().is_err(), "{name} raised an alarm too many");
+
+    let [median, p99] = [TRIPS / 2, TRIPS * 99 / 100].map(|rank| trips[rank].as_micros());
+    let each = each.as_secs_f64() * 1e6;
+    println!(
+        "| {name} | {median} / {p99} µs | {each:.1} µs | {idle:.1} / {after:.1} MB | {wakes} |"
+    );
+    Ok(())
+}
