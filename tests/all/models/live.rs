@@ -66,6 +66,23 @@ fn a_crash_repeats_one_request_and_no_tool_and_wins_no_budget() {
 }
 
 #[test]
+fn a_replay_has_the_same_conversation_and_sends_nothing() {
+    let busy = Response::new(503, "retry-after: 0\r\n", "");
+    let server = Server::new([busy, watering(), saying("Done")]);
+    let project = project("openai", &server, "");
+    let live = call(&project, "chat()").succeeds();
+    let replayed = project.hill(&["replay", "--state", "state", "--json"]).succeeds();
+    for kind in ["ask", "tool", "log", "spent", "done"] {
+        let lines = |ran: &Ran| {
+            Vec::from_iter(ran.rows().into_iter().filter(|row| row.get(kind).is_some()))
+        };
+        assert!(!lines(&live).is_empty(), "{kind}");
+        assert_eq!(lines(&replayed), lines(&live));
+    }
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[test]
 fn retries_are_charged() {
     let server = Server::new(vec![Response::new(503, "retry-after: 0\r\n", ""); 10]);
     let project = project("openai", &server, "");
