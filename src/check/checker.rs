@@ -8,8 +8,9 @@ use super::load::Trees;
 use super::names::{EntityId, Names};
 use super::types::Typed;
 use crate::diagnostic::Diagnostic;
-use crate::program::{EventId, Program};
+use crate::program::{EventId, Id, Program};
 use crate::source::{Sources, Span};
+use crate::stdlib;
 use crate::value::Text;
 
 pub struct Checker<'a> {
@@ -58,7 +59,23 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn report(&mut self, diagnostic: Diagnostic) {
+    pub fn is_built_in(&self, span: Span) -> bool {
+        self.program.sources.file(span.file).name.starts_with(stdlib::PREFIX)
+    }
+
+    pub fn report(&mut self, mut diagnostic: Diagnostic) {
+        // The library is sound, so what is wrong inside it is an argument that the user can change.
+        if let Some(instance) =
+            self.names.scopes.get(self.frame.scope.index()).and_then(|it| it.made_at)
+            && self.is_built_in(diagnostic.span)
+        {
+            let inside = std::mem::replace(&mut diagnostic.span, instance);
+            if diagnostic.labels.is_empty() {
+                diagnostic = diagnostic.label(inside, "the agent uses it here");
+            }
+            diagnostic = diagnostic.label(instance, "with these arguments");
+            diagnostic.fixes.clear();
+        }
         self.has_errors |= diagnostic.is_error();
         if self.reported.insert((diagnostic.span, diagnostic.code)) {
             self.diagnostics.push(diagnostic);

@@ -8,14 +8,13 @@ use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionKind, Callee, Expr, Item, Mocked, SenseId, StmtKind, Test, TestCall};
 use crate::source::Span;
-use crate::stdlib;
 use crate::syntax::ast::{self, Arg, Block, Name, Param, Path, StmtKind as Written};
 use crate::value::Value;
 
 impl Checker<'_> {
     pub(super) fn check_test(&mut self, title: &Name, from: &Option<ast::Expr>, body: &Block) {
         // A built-in module's tests are its own business.
-        if self.program.sources.file(title.span.file).name.starts_with(stdlib::PREFIX) {
+        if self.is_built_in(title.span) {
             return;
         }
         let from = from.as_ref().and_then(|from| self.start_time(from));

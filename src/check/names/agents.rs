@@ -8,7 +8,6 @@ use crate::check::checker::Checker;
 use crate::check::frame::{Frame, Place};
 use crate::diagnostic::Diagnostic;
 use crate::program::Id;
-use crate::stdlib;
 use crate::syntax::ast::{self, Decl, DeclKind, ExprKind, Param};
 
 const MAX_NESTING: usize = 32;
@@ -57,6 +56,10 @@ impl<'a> Checker<'a> {
             return None;
         }
         self.names.scopes[inner].agents = agents;
+        if self.is_built_in(decl.span) {
+            self.names.scopes[inner].made_at =
+                self.names.scopes[outer].made_at.or(Some(value.span));
+        }
         let wanted: Vec<_> =
             params.iter().map(|it| (&*it.name.text, it.default.is_some())).collect();
         let given = self.match_arguments(callee.span, &wanted, args, value.span);
@@ -120,8 +123,7 @@ impl<'a> Checker<'a> {
             let template = EntityId::new(next);
             next += 1;
             let Some((decl, ..)) = self.parts(template) else { continue };
-            let file = &self.program.sources.file(decl.span.file).name;
-            if self.names.instantiated.contains(&decl.span) || file.starts_with(stdlib::PREFIX) {
+            if self.names.instantiated.contains(&decl.span) || self.is_built_in(decl.span) {
                 continue;
             }
             real.get_or_insert_with(|| self.program.clone());

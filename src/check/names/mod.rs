@@ -57,6 +57,8 @@ pub struct Scope {
     parent: Option<ScopeId>,
     /// The agents whose expansion led here, outermost first.
     agents: Vec<Span>,
+    /// In an agent of the standard library: the user's instance that led here.
+    pub made_at: Option<Span>,
 }
 
 /// A declared name.

@@ -237,6 +237,7 @@ impl Checker<'_> {
             Def::Pheromone(..) => error.suggest(span, format!("{text}.strength")),
             Def::Device(_) => error.suggest(span, format!("{text}.online")),
             Def::Sun => error.suggest(span, "sun.up"),
+            Def::Scope(_) => self.with_members(error, def, span),
             Def::Action(..) | Def::Fn(..) | Def::Plan(..) | Def::Function(..) => {
                 error.help(format!("to call it, write `{text}(...)`"))
             }
@@ -244,11 +245,28 @@ impl Checker<'_> {
         }
     }
 
+    /// Whoever names a device's agent most likely means one of its senses or outputs.
+    fn with_members(&self, error: Diagnostic, def: &Def, span: Span) -> Diagnostic {
+        let Def::Scope(scope) = def else { return error };
+        let members = self.names.scopes[*scope].members.iter().map(|&id| &self.names.entities[id]);
+        let members = members.filter(|it| {
+            matches!(it.kind, SymbolKind::Sense | SymbolKind::Event | SymbolKind::Output)
+        });
+        match super::listed(members.map(|it| &*it.item.name), "and") {
+            names if names.is_empty() => error,
+            names => error.help(format!("{} has {names}", self.quote(span))),
+        }
+    }
+
     /// Reports that something is not what its place needs.
     pub fn wrong_kind<T>(&mut self, def: &Def, span: Span, wanted: &str) -> Option<T> {
         if !def.is_broken() {
             let message = format!("{} is {}, not {wanted}", self.quote(span), def.described());
-            self.error("type-mismatch", span, message);
+            self.report(self.with_members(
+                Diagnostic::error("type-mismatch", span, message),
+                def,
+                span,
+            ));
         }
         None
     }

@@ -105,7 +105,12 @@ impl Report<'_> {
             && is_new
             && depth < DEEPEST
         {
-            let operands = program.signals[signal].kind.operands().into_iter();
+            let kind = &program.signals[signal].kind;
+            let operands = kind.operands().into_iter();
+            if program.gated_by(kind).is_some() {
+                // Nobody wrote the `if` that an `only_if` becomes.
+                return operands.for_each(|choice| self.operands(depth + 1, choice, told));
+            }
             operands
                 .filter(|operand| operand.as_constant().is_none())
                 .for_each(|operand| self.part(depth + 1, operand, told));

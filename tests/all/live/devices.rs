@@ -35,7 +35,7 @@ fn the_zigbee_thermostat_heats_a_shed() {
     broker.publish(&format!("{shed}/availability"), &say("offline"), true);
     topics.becomes(plug, off);
     let why = tell(&project, "why shed.temperature").stdout;
-    assert!(why.contains("`available` is false"), "{why}");
+    assert!(why.contains("`available` is false") && !why.contains("online` is unknown"), "{why}");
     broker.publish(&format!("{shed}/availability"), &say("online"), true);
     topics.becomes(plug, on);
     report(12.5);

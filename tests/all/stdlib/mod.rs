@@ -24,6 +24,24 @@ fn it_handles_what_devices_really_send() {
 }
 
 #[test]
+fn a_wrong_argument_is_one_error_on_the_users_line() {
+    let project = Project::with(
+        r#"use std.zigbee
+           link port = serial("/dev/ttyUSB0")
+           agent shed = zigbee.Thermometer(port, "Shed")"#,
+    );
+    let rows = project.hill(&["check", "main.hill", "--json"]).fails(1, "has no `topic`").rows();
+    assert_eq!(rows.len(), 1);
+    assert!(rows[0]["file"] == "main.hill" && rows[0]["line"] == 3, "{rows:?}");
+
+    project.write(
+        "main.hill",
+        "agent Probe { sense temp: degC }\nagent shed = Probe()\nlet cold = shed < 5degC",
+    );
+    project.hill(&["check", "main.hill"]).fails(1, "`shed` has `shed.temp`");
+}
+
+#[test]
 fn every_file_is_built_in() {
     assert_eq!(files("stdlib", "hill").len(), MODULES.len() + PRELUDE.len());
 }
