@@ -14,6 +14,8 @@ use crate::value::{Json, Literal, Text, Value};
 
 /// What stands in for a secret.
 pub const HIDDEN: &str = "***";
+/// Fewer characters than this are taken for chance, not for the start of a secret.
+const LEAST_TELLING: usize = 3;
 
 /// How a trace is printed. The default is for people, with times counted from 0.
 #[derive(Debug, Clone, Default)]
@@ -61,6 +63,17 @@ impl Trace {
         for secret in self.secrets.iter().filter(|secret| !secret.is_empty()) {
             if text.contains(secret.as_str()) {
                 text = text.replace(secret.as_str(), HIDDEN).into();
+            }
+        }
+        // An excerpt may end in the middle of one.
+        if let Some(end) = text.find("...`") {
+            let starts = self.secrets.iter().flat_map(|secret| {
+                secret.char_indices().skip(LEAST_TELLING).map(|(length, _)| &secret[..length])
+            });
+            if let Some(length) =
+                starts.filter(|start| text[..end].ends_with(start)).map(str::len).max()
+            {
+                text.to_mut().replace_range(end - length..end, HIDDEN);
             }
         }
         text
@@ -299,10 +312,13 @@ fn plain(name: Text) -> Text {
 }
 
 /// Text from outside must not start a line of its own, or steer the terminal.
-fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() { line.extend(c.escape_default()) } else { line.push(c) }
+        // The others change the direction of the text around them.
+        let steers =
+            c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers { line.extend(c.escape_default()) } else { line.push(c) }
     }
     line
 }
@@ -338,6 +354,7 @@ mod tests {
     fn secrets_and_control_characters_are_never_printed() {
         let trace = Trace { secrets: vec!["s3\"cret".into()], ..Trace::default() };
         assert_eq!(note(&trace, "a\nb s3\"cret"), "00:01:01.500  log a\\nb ***\n");
+        assert_eq!(note(&trace, "`a s3\"c...`\u{202e}"), "00:01:01.500  log `a ***...`\\u{202e}\n");
         let trace = Trace { json: true, ..trace };
         assert_eq!(note(&trace, "s3\"cret"), "{\"t\":61.5,\"log\":\"***\"}\n");
     }

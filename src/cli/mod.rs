@@ -14,6 +14,7 @@ mod man;
 mod new;
 mod past;
 mod pause;
+mod probe;
 mod progress;
 mod reload;
 mod replay;
@@ -51,6 +52,7 @@ enum Command {
     Test(test::Args),
     Sim(sim::Args),
     Run(run::Args),
+    Probe(probe::Args),
     Status(status::Args),
     Why(why::Args),
     Set(set::Args),
@@ -75,6 +77,7 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::Test(args) => args.run(&plugins),
         Command::Sim(args) => args.run(&plugins),
         Command::Run(args) => args.run(plugins),
+        Command::Probe(args) => args.run(plugins),
         Command::Status(args) => args.run(),
         Command::Why(args) => args.run(&plugins),
         Command::Set(args) => args.run(),

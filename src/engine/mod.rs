@@ -258,6 +258,12 @@ impl Engine {
         self.machine.halt(&self.compiled);
     }
 
+    /// Whether a person's override stands, even if something beats it.
+    pub fn is_overridden(&self, output: OutputId) -> bool {
+        let by_hand = &self.machine.outputs.states[output].by_hand;
+        by_hand.as_ref().is_some_and(|(_, until)| self.now() < *until)
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.machine.phase == Phase::Stopped
     }

@@ -32,6 +32,11 @@ pub enum Decoded {
     Bad(String),
 }
 
+impl Decoded {
+    /// Why a payload is ignored that `where` does not let through.
+    pub const FILTERED: &str = "`where` is not true of it";
+}
+
 /// Decodes one payload for a sense. For many, keep a [`Decoder`].
 pub fn decode(payload: &Value, ty: &Type, decoding: &Decoding, world: &impl World) -> Decoded {
     Decoder::new(ty, decoding).decode(payload, world)
@@ -88,7 +93,7 @@ impl Decoder {
         if let Some(filter) = filter {
             let payload = part.read(&filter.param).unwrap_or_default();
             if eval::truth(&filter.body, &mut vec![payload], world) != Some(true) {
-                return Err(Decoded::Ignored("`where` is not true of it"));
+                return Err(Decoded::Ignored(Decoded::FILTERED));
             }
         }
         if let Some(path) = path {

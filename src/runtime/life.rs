@@ -171,6 +171,9 @@ fn assemble(
             links,
             journal,
             life,
+            probe: runtime.probe.take(),
+            #[cfg(feature = "mqtt")]
+            discovery: Default::default(),
             sources: Default::default(),
             sinks: Default::default(),
             mesh: Default::default(),
@@ -230,10 +233,12 @@ impl Core {
         self.links.watch(&self.handle);
         self.serve_mesh(setup);
         self.start_sources();
+        #[cfg(feature = "mqtt")]
+        self.start_discovery();
     }
 
     fn start(&mut self) {
-        if self.life.is_dry_run {
+        if self.life.is_dry_run && self.probe.is_none() {
             self.remark("this is a dry run: nothing is sent or saved".into());
         }
         self.start_saving();

@@ -30,7 +30,7 @@ const BETWEEN_REMARKS: Duration = Duration::from_millis(20);
 
 pub struct Link {
     kind: Text,
-    settings: Settings,
+    pub settings: Settings,
     pub plugin: Rc<dyn Plugin>,
     pub trouble: Trouble,
 }
@@ -78,6 +78,8 @@ impl Links {
         let mut spare: Vec<&Link> = old.links.iter().collect();
         for link in program.links.iter() {
             let settings = settings(&link.args);
+            #[cfg(feature = "mqtt")]
+            let settings = super::discovery::with_status(&link.plugin, settings);
             let is_same = |old: &&Link| {
                 old.kind == link.plugin && old.settings == settings && has_same_code(&old.kind)
             };

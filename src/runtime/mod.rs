@@ -17,6 +17,8 @@ mod asks;
 mod calls;
 mod clock;
 pub mod control;
+#[cfg(feature = "mqtt")]
+mod discovery;
 mod driver;
 mod environment;
 mod job;
@@ -24,6 +26,7 @@ mod journal;
 mod life;
 mod links;
 mod mesh;
+pub mod probe;
 mod readers;
 mod readings;
 mod reload;
@@ -100,6 +103,8 @@ pub struct Runtime {
     pub listener: Option<Listener>,
     /// Adds a sample of the readings to what the listener is given.
     pub show_readings: bool,
+    /// Is shown each payload, and what became of it.
+    pub probe: Option<probe::Probe>,
 }
 
 /// How a run ended.
@@ -144,6 +149,7 @@ impl Runtime {
             owns_process: false,
             listener: None,
             show_readings: false,
+            probe: None,
         }
     }
 

@@ -41,7 +41,17 @@ impl Readers {
     pub fn receive(&mut self, core: &mut Core, payload: Payload, retained: bool) {
         self.messages += 1;
         self.work(core);
-        self.all.iter_mut().for_each(|reader| reader.receive(core, payload, retained));
+        let mut shown = Vec::new();
+        for reader in &mut self.all {
+            let decoded = reader.decode(core, payload, retained);
+            if core.probe.is_some() {
+                shown.push((reader.part, decoded.clone()));
+            }
+            reader.receive(core, decoded);
+        }
+        if !shown.is_empty() {
+            core.show_payload(payload, retained, shown);
+        }
     }
 
     #[inline]
@@ -100,14 +110,20 @@ impl Reader {
     }
 
     #[inline]
-    fn receive(&mut self, core: &mut Core, payload: Payload, retained: bool) {
-        let decoded = match payload {
+    fn decode(&self, core: &Core, payload: Payload, retained: bool) -> Decoded {
+        match payload {
             _ if retained && !self.takes_retained() => {
                 Decoded::Ignored("it is an old, retained one")
             }
             Payload::Raw(bytes) => self.decoder.decode_bytes(bytes, &*core.engine),
             Payload::Value(value) => self.decoder.decode(value, &*core.engine),
-        };
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self, core: &mut Core, decoded: Decoded) {
+        // A probe shows all of this anyway.
+        let should_log = core.probe.is_none();
         match decoded {
             Decoded::Reading(value) => {
                 self.history.readings += 1;
@@ -115,7 +131,10 @@ impl Reader {
             }
             Decoded::Ignored(why) => {
                 // Most likely a `path` is misspelt, and nothing else would say so.
-                if self.history.readings + self.history.ignored == 0 && self.stale.is_some() {
+                if self.history.readings + self.history.ignored == 0
+                    && self.stale.is_some()
+                    && should_log
+                {
                     core.remark(format!(
                         "the first message is no reading of `{}`: {why}",
                         self.name
@@ -125,7 +144,8 @@ impl Reader {
                 self.history.why_ignored = Some(why);
             }
             Decoded::Bad(why) => {
-                if let Some(text) = self.history.bad.report(core.now(), why) {
+                if let Some(text) = self.history.bad.report(core.now(), why).filter(|_| should_log)
+                {
                     core.fault(format!("bad reading of `{}`: {text}", self.name));
                 }
                 self.make_unknown(core);

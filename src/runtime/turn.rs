@@ -20,6 +20,7 @@ use super::journal::Journal;
 use super::life::Life;
 use super::links::Links;
 use super::mesh::Mesh;
+use super::probe::Probe;
 use super::readings::Readings;
 use super::saving::Saving;
 use super::sinks::Sinks;
@@ -43,6 +44,9 @@ pub struct Core {
     pub saving: Saving,
     pub journal: Journal,
     pub readings: Option<Readings>,
+    pub probe: Option<Probe>,
+    #[cfg(feature = "mqtt")]
+    pub discovery: super::discovery::Discovery,
     pub life: Life,
     /// Plugin calls to enter as soon as the turn is over.
     pub jobs: VecDeque<Job>,
@@ -130,6 +134,8 @@ impl Core {
             self.journal.effect(effect);
         }
         self.effects = effects;
+        #[cfg(feature = "mqtt")]
+        self.discovery.notice_step();
         self.notice_changes();
         self.notice_stop();
     }

@@ -2,7 +2,9 @@
 
 mod control;
 mod devices;
+mod discovery;
 mod mqtt;
+mod probe;
 pub mod process;
 mod reload;
 mod replay;

@@ -1,0 +1,152 @@
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::failure::{Failure, say};
+use super::load;
+use crate::payload::parse_duration;
+use crate::plugins::Registry;
+use crate::program::Millis;
+use crate::runtime::probe::{self, Sighting, Verdict};
+use crate::runtime::{Build, Runtime};
+use crate::trace::one_line;
+use crate::value::{Json, Text};
+
+/// Show each payload that arrives beside what hill makes of it, and send nothing
+#[derive(clap::Args)]
+pub struct Args {
+    /// The program
+    file: PathBuf,
+    /// A sense, an event, or an agent that has some [default: all]
+    sense: Option<String>,
+    /// Print JSON Lines: one for each payload and each sense or event that reads it
+    #[arg(long)]
+    json: bool,
+    /// Stop after this long, such as 30s or 2h
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+    length: Option<Millis>,
+}
+
+struct Printer {
+    json: bool,
+    began: Instant,
+    wanted: BTreeSet<Text>,
+    silent: BTreeSet<Text>,
+    written: io::Result<()>,
+}
+
+impl Args {
+    pub fn run(self, plugins: Registry) -> Result<(), Failure> {
+        let mut checked = load::check(&self.file, None, &plugins)?;
+        load::report(&checked)?;
+        let wanted = self.choose(probe::sourced(&checked.program))?;
+        probe::disarm(&mut checked.program);
+        say(format_args!("listening for {}", listed(&wanted)));
+
+        let (json, began, silent) = (self.json, Instant::now(), wanted.clone());
+        let printer =
+            Rc::new(RefCell::new(Printer { json, began, wanted, silent, written: Ok(()) }));
+        let shared = printer.clone();
+        let runtime = Runtime {
+            duration: self.length.map(|length| Duration::from_millis(length.unsigned_abs())),
+            dry_run: true,
+            owns_process: true,
+            probe: Some(Box::new(move |sighting| shared.borrow_mut().show(sighting))),
+            listener: Some(Box::new(|entry| {
+                if entry.is_message() {
+                    let _ = entry.write(&mut io::stderr().lock(), false);
+                }
+            })),
+            ..Runtime::new(plugins, Build::new(checked))
+        };
+        let ending = runtime.run().map_err(Failure::error)?;
+
+        let mut printer = printer.borrow_mut();
+        std::mem::replace(&mut printer.written, Ok(()))?;
+        if !printer.silent.is_empty() {
+            say(format_args!("nothing came for {}", listed(&printer.silent)));
+        }
+        ending.problems.into_iter().next().map_or(Ok(()), |problem| Err(Failure::Error(problem)))
+    }
+
+    fn choose(&self, names: Vec<Text>) -> Result<BTreeSet<Text>, Failure> {
+        let all = BTreeSet::from_iter(names);
+        if all.is_empty() {
+            return Err(Failure::error("no sense or event of this program has a source"));
+        }
+        let Some(wanted) = &self.sense else { return Ok(all) };
+        let is_wanted = |name: &&Text| {
+            name.strip_prefix(wanted.as_str())
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let chosen = BTreeSet::from_iter(all.iter().filter(is_wanted).cloned());
+        if chosen.is_empty() {
+            let why = format!("nothing called `{wanted}` has a source; these do: {}", listed(&all));
+            return Err(Failure::Error(why));
+        }
+        Ok(chosen)
+    }
+}
+
+impl Printer {
+    fn show(&mut self, mut sighting: Sighting) -> ControlFlow<()> {
+        sighting.verdicts.retain(|(name, _)| self.wanted.contains(name));
+        for (name, _) in &sighting.verdicts {
+            self.silent.remove(name);
+        }
+        if self.written.is_ok() && !sighting.verdicts.is_empty() {
+            let text = if self.json { self.rows(&sighting) } else { words(&sighting) };
+            self.written = io::stdout().write_all(text.as_bytes());
+        }
+        if self.written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+    fn rows(&self, Sighting { source, payload, retained, verdicts }: &Sighting) -> String {
+        let t = self.began.elapsed().as_millis() as f64 / 1000.0;
+        let row = |(name, verdict): &(Text, Verdict)| {
+            let mut row = json!({
+                "t": t, "source": source, "payload": payload, "retained": retained, "name": name
+            });
+            match verdict {
+                Verdict::Reading(value, _) => row["value"] = json!(Json(value)),
+                Verdict::NoReading(kind, why) => row[*kind] = json!(why),
+            }
+            ascii(&row.to_string()) + "\n"
+        };
+        verdicts.iter().map(row).collect()
+    }
+}
+
+fn words(Sighting { source, payload, retained, verdicts }: &Sighting) -> String {
+    let time =
+        jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%H:%M:%S%.3f");
+    let mut lines = vec![
+        format!("{time}  {source}{}", if *retained { "  (retained)" } else { "" }),
+        format!("  > {payload}"),
+    ];
+    lines.extend(verdicts.iter().map(|(name, verdict)| match verdict {
+        Verdict::Reading(value, shown) if value.is_known() => format!("  {name} = {shown}"),
+        Verdict::Reading(..) => format!("  {name} occurs"),
+        Verdict::NoReading(kind, why) => format!("  {name} {kind}: {why}"),
+    }));
+    lines.iter().map(|line| one_line(line) + "\n").collect()
+}
+
+/// JSON lets some control characters stand as they are.
+fn ascii(json: &str) -> String {
+    let escape = |unit: u16| match u8::try_from(unit) {
+        Ok(byte @ ..0x7f) => char::from(byte).into(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(escape).collect()
+}
+
+fn listed(names: &BTreeSet<Text>) -> String {
+    Vec::from_iter(names.iter().map(Text::as_str)).join(", ")
+}

@@ -1,0 +1,150 @@
+//! A sense or an output, as Home Assistant is told of it.
+
+use std::ops::RangeInclusive;
+
+use serde_json::{Value as Json, json};
+
+use super::site::{Site, slug};
+use super::units::{device_class, unit};
+use crate::program::eval::World;
+use crate::program::{Live, OutputId, Part, Program, SenseId};
+use crate::runtime::turn::Core;
+use crate::value::{Text, Type, Value};
+
+/// Home Assistant refuses a longer state.
+const LONGEST_STATE: usize = 255;
+
+#[derive(Clone, Copy)]
+pub enum Subject {
+    Sense(SenseId),
+    Output(OutputId),
+    /// A switch that is on while nobody overrides the output.
+    Automatic(OutputId),
+}
+
+pub struct Entity {
+    pub subject: Subject,
+    pub name: Text,
+    /// Its level in topics.
+    pub id: String,
+    pub ty: Type,
+    pub component: &'static str,
+}
+
+impl Entity {
+    pub fn all(program: &Program) -> Vec<Self> {
+        let mut all = Vec::new();
+        let mut add = |subject, name: Text, ty: &Type, component| {
+            all.push(Self { subject, id: slug(&name, '.'), name, ty: ty.clone(), component });
+        };
+        for (id, sense) in program.senses.entries().filter(|(_, sense)| sense.ty != Type::Bytes) {
+            let component = if sense.ty == Type::Bool { "binary_sensor" } else { "sensor" };
+            add(Subject::Sense(id), sense.item.name.clone(), &sense.ty, component);
+        }
+        for (id, output) in program.outputs.entries().filter(|(_, output)| output.ty != Type::Bytes)
+        {
+            let component = match &output.ty {
+                Type::Bool => "switch",
+                Type::Enum(_) => "select",
+                Type::Text => "text",
+                ty if is_number(ty) => "number",
+                _ => "sensor",
+            };
+            add(Subject::Output(id), output.item.name.clone(), &output.ty, component);
+            if component != "sensor" {
+                let name = format!("{}.automatic", output.item.name);
+                add(Subject::Automatic(id), name.into(), &Type::Bool, "switch");
+            }
+        }
+        all
+    }
+
+    pub fn takes_commands(&self) -> bool {
+        !self.component.ends_with("sensor")
+    }
+
+    /// Home Assistant needs a range for a number, and an output has none.
+    pub fn range(&self) -> RangeInclusive<f64> {
+        if unit(&self.ty).as_deref() == Some("%") { 0.0..=100.0 } else { -1e9..=1e9 }
+    }
+
+    pub fn config(&self, site: &Site) -> Json {
+        let mut config = json!({
+            "name": self.label(),
+            "unique_id": format!("hill/{}/{}", site.node, self.id),
+            "state_topic": site.topic(&self.id, "state"),
+            "availability": [{"topic": site.status}, {"topic": site.topic(&self.id, "available")}],
+            "availability_mode": "all",
+            "device": {
+                "identifiers": [format!("hill/{}", site.node)],
+                "name": site.name,
+                "model": "hill",
+                "sw_version": env!("CARGO_PKG_VERSION"),
+            },
+            "origin": {"name": "hill", "sw_version": env!("CARGO_PKG_VERSION")},
+        });
+        let mut set = |key: &str, value: Json| {
+            if !value.is_null() {
+                config[key] = value;
+            }
+        };
+        set("unit_of_measurement", json!(unit(&self.ty)));
+        if let Type::Enum(choice) = &self.ty {
+            set("options", json!(choice.members));
+        }
+        let class = device_class(&self.name, &self.ty);
+        if self.takes_commands() {
+            set("command_topic", json!(site.topic(&self.id, "set")));
+        } else {
+            set("device_class", json!(class));
+            set("entity_category", json!((class == Some("connectivity")).then_some("diagnostic")));
+            let kind = if class == Some("energy") { "total" } else { "measurement" };
+            set("state_class", json!(is_number(&self.ty).then_some(kind)));
+        }
+        if self.component == "number" {
+            set("min", json!(self.range().start()));
+            set("max", json!(self.range().end()));
+            set("step", json!(if self.ty == Type::Int { 1.0 } else { 0.001 }));
+            set("mode", json!("box"));
+        }
+        if let Subject::Automatic(_) = self.subject {
+            // This keeps it out of "turn off everything in the shed".
+            set("entity_category", json!("config"));
+        }
+        config
+    }
+
+    /// `shed.air_temp` is "Shed air temp".
+    fn label(&self) -> String {
+        let words = self.name.replace(['.', '_'], " ");
+        let mut letters = words.trim().chars();
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    }
+
+    /// Its state, and whether it is available.
+    pub fn look(&self, core: &Core) -> (Value, bool) {
+        let engine = &*core.engine;
+        let works = |part| engine.live(Live::Healthy(part)) != Value::Bool(false);
+        match self.subject {
+            Subject::Sense(id) => {
+                (engine.live(engine.program().reading(id)), works(Part::Sense(id)))
+            }
+            Subject::Output(id) => (engine.live(Live::Output(id)), works(Part::Output(id))),
+            Subject::Automatic(id) => ((!engine.is_overridden(id)).into(), true),
+        }
+    }
+}
+
+pub fn state_payload(core: &Core, value: &Value) -> String {
+    let text = match core.journal.hide_in(value) {
+        Value::Unknown => "None".into(),
+        Value::Bool(is_on) => if is_on { "ON" } else { "OFF" }.into(),
+        structured @ (Value::List(_) | Value::Record(_)) => structured.to_json_text(),
+        plain => plain.to_string(),
+    };
+    text.chars().take(LONGEST_STATE).collect()
+}
+
+fn is_number(ty: &Type) -> bool {
+    *ty == Type::Int || ty.is_float()
+}
