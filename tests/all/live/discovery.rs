@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
-use super::process::{Process, tell};
+use super::process::{Process, holds, tell};
 use super::topics::Topics;
 use crate::servers::{Kind, Server};
 use crate::support::{Project, eventually};
@@ -211,6 +211,23 @@ fn what_is_removed_disappears_and_no_name_breaks_a_topic() {
     project.write("main.hill", program("", &many));
     tell(&project, "reload");
     is_left(&[]);
+}
+
+#[test]
+fn a_broker_that_hangs_holds_up_no_reflex() {
+    let siren = "output siren: bool to file.write(\"siren\", value) { safe false }
+                 reflex sound { when leak ?? false; hold siren = true }";
+    let (project, broker) = (Project::with(&format!("{SHED}{siren}")), Server::new(Kind::Mosquitto));
+    let topics = Topics::watch(&project, &broker);
+    let _hill = Process::on_broker(&project, &broker, &[]);
+    topics.becomes("hill/shed/siren/state", "OFF");
+    broker.freeze(true);
+    for leak in ["true", "false", "true"] {
+        tell(&project, &format!("set leak {leak}"));
+        holds(&project, "siren", leak);
+    }
+    broker.freeze(false);
+    topics.becomes("hill/shed/siren/state", "ON");
 }
 
 #[test]
