@@ -113,6 +113,10 @@ impl Session {
                         &topic,
                         News::Message { topic: &topic, payload: &payload, retained: retain },
                     );
+                    // The broker may be holding an answer back behind this message.
+                    if reader.buffer.is_empty() && !self.unanswered.borrow().is_empty() {
+                        acknowledge_now(socket);
+                    }
                 }
                 Incoming::Packet(answer) => {
                     self.take_answer(answer);
