@@ -56,6 +56,7 @@ impl Args {
         let runtime = Runtime {
             duration: self.length.map(|length| Duration::from_millis(length.unsigned_abs())),
             dry_run: true,
+            recording_size: 0,
             owns_process: true,
             probe: Some(Box::new(move |sighting| shared.borrow_mut().show(sighting))),
             listener: Some(Box::new(|entry| {

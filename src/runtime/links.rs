@@ -79,7 +79,7 @@ impl Links {
         for link in program.links.iter() {
             let settings = settings(&link.args);
             #[cfg(feature = "mqtt")]
-            let settings = super::discovery::with_status(&link.plugin, settings);
+            let settings = super::discovery::with_status(program, &link.plugin, settings);
             let is_same = |old: &&Link| {
                 old.kind == link.plugin && old.settings == settings && has_same_code(&old.kind)
             };

@@ -2,12 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use rustc_hash::FxHashSet;
 use serde_json::{Value as Json, json};
 
 use super::site::{Site, slug};
 use super::units::{device_class, unit};
 use crate::program::eval::World;
-use crate::program::{Live, OutputId, Part, Program, SenseId};
+use crate::program::{End, Live, OutputId, Part, Program, SenseId, plain_name};
 use crate::runtime::turn::Core;
 use crate::value::{Text, Type, Value};
 
@@ -37,12 +38,24 @@ impl Entity {
         let mut add = |subject, name: Text, ty: &Type, component| {
             all.push(Self { subject, id: slug(&name, '.'), name, ty: ty.clone(), component });
         };
-        for (id, sense) in program.senses.entries().filter(|(_, sense)| sense.ty != Type::Bytes) {
+        let is_shown = |name: &str, ty: &Type| *ty != Type::Bytes && plain_name(name) == name;
+        let heard = program.interface.ports.iter().filter_map(|port| match port.end {
+            End::Hear(sense) => Some(Part::Sense(sense)),
+            _ => None,
+        });
+        let held = program.interface.far_outputs.iter().map(|(output, ..)| Part::Output(*output));
+        let elsewhere = FxHashSet::from_iter(heard.chain(held));
+        for (id, sense) in program.senses.entries() {
+            if !is_shown(&sense.item.name, &sense.ty) || elsewhere.contains(&Part::Sense(id)) {
+                continue;
+            }
             let component = if sense.ty == Type::Bool { "binary_sensor" } else { "sensor" };
             add(Subject::Sense(id), sense.item.name.clone(), &sense.ty, component);
         }
-        for (id, output) in program.outputs.entries().filter(|(_, output)| output.ty != Type::Bytes)
-        {
+        for (id, output) in program.outputs.entries() {
+            if !is_shown(&output.item.name, &output.ty) || elsewhere.contains(&Part::Output(id)) {
+                continue;
+            }
             let component = match &output.ty {
                 Type::Bool => "switch",
                 Type::Enum(_) => "select",
@@ -147,4 +160,35 @@ pub fn state_payload(core: &Core, value: &Value) -> String {
 
 fn is_number(ty: &Type) -> bool {
     *ty == Type::Int || ty.is_float()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Entity, Site};
+    use crate::check::{NoFiles, check};
+    use crate::compile::split::split;
+    use crate::plugins::Settings;
+
+    #[test]
+    fn each_device_announces_only_its_own_and_under_its_own_name() {
+        let text = r#"
+            link hub = mqtt("mqtt://localhost", discovery: "farm")
+            sense soil: %
+            output pump: bool { safe false }
+            instinct water { when soil < 30%; do { hold pump = true; wait 1s } }
+            instinct flush priority 100 { when soil > 90%; hold pump = false }
+            device field { via hub; runs soil, water }
+            device well { via hub; runs * }"#;
+        let checked = check("farm.hill", text, &NoFiles);
+        assert!(!checked.has_errors(), "{:?}", checked.diagnostics);
+        let settings = Settings::new([("discovery", "farm".into())]);
+        let announced = split(&checked.program).into_iter().map(|part| {
+            let ids = Vec::from_iter(Entity::all(&part).into_iter().map(|entity| entity.id));
+            format!("{}: {}", Site::of(&part, "mqtt", &settings).unwrap().node, ids.join(" "))
+        });
+        assert_eq!(
+            Vec::from_iter(announced),
+            ["farm-field: soil", "farm-well: pump pump-automatic"]
+        );
+    }
 }

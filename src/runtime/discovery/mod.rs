@@ -16,6 +16,7 @@ use self::publisher::Publisher;
 use self::site::Site;
 use super::turn::Core;
 use crate::plugins::Settings;
+use crate::program::Program;
 
 #[derive(Default)]
 pub struct Discovery {
@@ -31,8 +32,8 @@ impl Discovery {
 }
 
 /// Home Assistant learns from the link's last will that the program has gone.
-pub fn with_status(plugin: &str, mut settings: Settings) -> Settings {
-    if let Some(site) = Site::of(plugin, &settings) {
+pub fn with_status(program: &Program, plugin: &str, mut settings: Settings) -> Settings {
+    if let Some(site) = Site::of(program, plugin, &settings) {
         settings.0.retain(|(name, _)| name != "status");
         settings.0.push(("status".into(), site.status.into()));
     }
@@ -45,7 +46,10 @@ impl Core {
         let old = std::mem::take(&mut self.discovery);
         let links = self.engine.program().links.iter().zip(self.links.links.iter());
         for (declared, link) in links {
-            let Some(site) = Site::of(&declared.plugin, &link.settings) else { continue };
+            let Some(site) = Site::of(self.engine.program(), &declared.plugin, &link.settings)
+            else {
+                continue;
+            };
             let compiled = self.engine.compiled().clone();
             let publisher =
                 Publisher::new(self.handle.clone(), link.plugin.clone(), site, compiled);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::plugins::Settings;
-use crate::program::Millis;
+use crate::program::{Millis, Program};
 
 pub struct Site {
     /// The device's name in Home Assistant.
@@ -17,13 +17,18 @@ pub struct Site {
 
 impl Site {
     /// `None` unless discovery is on.
-    pub fn of(plugin: &str, settings: &Settings) -> Option<Self> {
+    pub fn of(program: &Program, plugin: &str, settings: &Settings) -> Option<Self> {
         let name = settings
             .optional("discovery")
             .filter(|_| plugin == "mqtt" && !settings.is_dry_run())?;
-        let node = slug(name, '-');
+        // Each device runs its own part, and has its own last will.
+        let name = match program.interface.device {
+            Some(device) => format!("{name}-{}", program.devices[device].item.name),
+            None => name.into(),
+        };
+        let node = slug(&name, '-');
         Some(Self {
-            name: name.into(),
+            name,
             prefix: settings.optional("discovery_prefix").unwrap_or("homeassistant").into(),
             status: settings.optional("status").map_or(format!("hill/{node}/status"), String::from),
             override_for: settings.value("override_for").as_millis().filter(|length| *length > 0),

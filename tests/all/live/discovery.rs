@@ -217,7 +217,8 @@ fn what_is_removed_disappears_and_no_name_breaks_a_topic() {
 fn a_broker_that_hangs_holds_up_no_reflex() {
     let siren = "output siren: bool to file.write(\"siren\", value) { safe false }
                  reflex sound { when leak ?? false; hold siren = true }";
-    let (project, broker) = (Project::with(&format!("{SHED}{siren}")), Server::new(Kind::Mosquitto));
+    let (project, broker) =
+        (Project::with(&format!("{SHED}{siren}")), Server::new(Kind::Mosquitto));
     let topics = Topics::watch(&project, &broker);
     let _hill = Process::on_broker(&project, &broker, &[]);
     topics.becomes("hill/shed/siren/state", "OFF");
