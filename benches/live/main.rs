@@ -61,7 +61,8 @@ fn main() -> Outcome<()> {
     let folder = tempfile::tempdir()?;
     let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
     let settings = folder.path().join("mosquitto.conf");
-    let limits = "allow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0";
+    let limits =
+        "allow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0\nsys_interval 1";
     std::fs::write(&settings, format!("listener {port} 127.0.0.1\n{limits}\n"))?;
     let _broker = Process::start(Command::new("mosquitto").arg("-c").arg(&settings))?;
     let is_up = |_| {
@@ -79,6 +80,11 @@ fn main() -> Outcome<()> {
     for (name, mut command) in peers::all(folder.path(), port)? {
         measure(name, &Process::start(&mut command)?, &probe)?;
     }
+    sleep(Duration::from_secs(2));
+    let (_client, mut counts) =
+        peers::connect("audit", port, "$SYS/broker/publish/messages/dropped")?;
+    let dropped = peers::messages(&mut counts).next().ok_or("Mosquitto gave no count")?;
+    assert_eq!(dropped.payload, "0", "the broker dropped messages, so some peer had less to do");
     Ok(())
 }
 

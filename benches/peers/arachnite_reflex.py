@@ -1,7 +1,7 @@
 """From a sense yielding a reading to a reflex's action being entered, in Arachnite.
 
 Ticks are driven by hand, so the wait for the next tick is left out. Prints the median and the
-99th percentile, in nanoseconds.
+99th percentile.
 """
 
 import asyncio
@@ -57,7 +57,8 @@ async def main() -> None:
     for _ in range(TRIALS):
         await runtime.tick()
     waits = sorted(end - start for start, end in zip(yielded, entered, strict=True))
-    print(waits[TRIALS // 2], waits[TRIALS * 99 // 100])
+    median, p99 = waits[TRIALS // 2] / 1000, waits[TRIALS * 99 // 100] / 1000
+    print(f"Arachnite: reflex median {median:.1f}µs, p99 {p99:.1f}µs")
 
 
 if __name__ == "__main__":

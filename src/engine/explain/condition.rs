@@ -77,7 +77,7 @@ impl Report<'_> {
     fn operands(&mut self, depth: usize, expr: &Expr, told: &mut FxHashSet<Live>) {
         for operand in expr.children().into_iter().filter(|_| depth < DEEPEST) {
             match (&expr.kind, &operand.kind) {
-                (_, ExprKind::Const(_)) => {}
+                (_, ExprKind::Const(value)) => self.constant(depth, expr, operand, value),
                 (ExprKind::Binary(outer, _), ExprKind::Binary(inner, _)) if outer == inner => {
                     self.operands(depth, operand, told)
                 }
@@ -87,6 +87,20 @@ impl Report<'_> {
                 }
                 _ => self.operands(depth, operand, told),
             }
+        }
+    }
+
+    /// A constant is worth a line if it goes by a name. It is in the unit of what it is compared with.
+    fn constant(&mut self, depth: usize, within: &Expr, constant: &Expr, value: &Value) {
+        let (program, text) = (&self.compiled.program, source(&self.compiled.program, constant));
+        let ExprKind::Binary(op, sides) = &within.kind else { return };
+        if op.is_comparison() && value.as_float().is_some() && text.starts_with(char::is_alphabetic)
+        {
+            let ty = sides.iter().find_map(|side| match side.kind {
+                ExprKind::Live(live) => type_of(program, live),
+                _ => None,
+            });
+            self.line(depth, format!("`{text}` is {}", shown(value, ty)));
         }
     }
 
@@ -105,12 +119,12 @@ impl Report<'_> {
             && is_new
             && depth < DEEPEST
         {
-            let kind = &program.signals[signal].kind;
-            let operands = kind.operands().into_iter();
-            if program.gated_by(kind).is_some() {
-                // Nobody wrote the `if` that an `only_if` becomes.
-                return operands.for_each(|choice| self.operands(depth + 1, choice, told));
+            if let SignalKind::Let(value) = &program.signals[signal].kind
+                && !matches!(value.kind, ExprKind::Live(_))
+            {
+                return self.operands(depth + 1, value, told);
             }
+            let operands = program.signals[signal].kind.operands().into_iter();
             operands
                 .filter(|operand| operand.as_constant().is_none())
                 .for_each(|operand| self.part(depth + 1, operand, told));
@@ -138,12 +152,19 @@ impl Report<'_> {
     }
 
     fn operator_note(&self, signal: SignalId) -> Option<String> {
+        let kind = &self.compiled.program.signals[signal].kind;
+        if let SignalKind::Let(value) = kind
+            && !matches!(value.kind, ExprKind::Live(_))
+ // Nobody wrote the `if` that a sense's `only_if` becomes.
+ && self.compiled.program.gated_by(kind).is_none()
+        {
+            return Some(format!("it is `{}`", source(&self.compiled.program, value)));
+        }
         let operator = *self.compiled.graph.operator_of.get(&signal)?;
         let due = self
             .machine
             .timers
             .due(Owner::Node, self.compiled.graph.operators[operator].node.index());
-        let kind = &self.compiled.program.signals[signal].kind;
         Some(match (&self.machine.memories[operator], due) {
             (&Memory::Condition(Condition::For { before, since: Some(since) }), due) => {
                 let rest = due.map(|due| format!(", and needs another {}", self.left(due)));
