@@ -46,6 +46,7 @@ pub mod program;
 pub mod recording;
 #[cfg(feature = "runtime")]
 pub mod runtime;
+pub mod shared;
 pub mod sim;
 pub mod source;
 pub mod stdlib;

@@ -1,10 +1,8 @@
-use std::path::Path;
-
 use super::failure::Failure;
 use super::live::{self, State};
-use super::load;
 use super::scenario::Scenario;
-use crate::engine::Sought;
+use super::{load, past};
+use crate::engine::{Engine, Sought};
 use crate::plugins::Registry;
 use crate::runtime::control::{Client, Command, Reply};
 
@@ -12,7 +10,7 @@ use crate::runtime::control::{Client, Command, Reply};
 #[derive(clap::Args)]
 #[command(override_usage = "hill board [OPTIONS] [FILE] [PHEROMONE]")]
 #[command(group = clap::ArgGroup::new("simulation")
-    .args(["at", "input", "length", "from"]).multiple(true).conflicts_with_all(["state", "follow"]))]
+    .args(["input", "length", "from"]).multiple(true).conflicts_with_all(["state", "follow"]))]
 pub struct Args {
     /// The program, unless it is the only one running; and one pheromone [default: all]
     #[arg(value_name = "WORDS")]
@@ -31,8 +29,8 @@ pub struct Args {
     /// Print JSON Lines
     #[arg(long)]
     json: bool,
-    /// Simulate up to this moment: 90s from the start, or 2025-03-08T12:00:00Z
-    #[arg(long, value_name = "TIME", conflicts_with = "length")]
+    /// A moment of the recording, such as 14:30 or '10min ago'; or of a simulation, such as 90s
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["length", "follow"])]
     at: Option<String>,
     #[command(flatten)]
     scenario: Scenario,
@@ -47,10 +45,14 @@ impl Args {
             _ => return Err(live::usage("board [FILE] [PHEROMONE]")),
         };
         let sought = Sought { pheromone, trail: self.trail, most: self.last };
-        let Scenario { input, length, from, until, .. } = &self.scenario;
-        if input.is_some() || length.is_some() || from.is_some() || until.is_some() {
+        if self.scenario.is_wanted() {
             let file = file.ok_or_else(|| live::usage("board FILE --input FILE --at TIME"))?;
-            return self.simulate(file, &sought, plugins);
+            let simulator = self.scenario.play(&load::compile(file, plugins)?, |_, _| ())?;
+            return self.print(simulator.engine(), &sought);
+        }
+        if let Some(at) = &self.scenario.until {
+            return self
+                .print(past::play_to(&past::find(file, &self.state)?, at)?.engine(), &sought);
         }
         let client = self.state.find(file)?;
         let reply = live::ask(&client, &Command::Board(sought.clone()))?;
@@ -61,9 +63,8 @@ impl Args {
         }
     }
 
-    fn simulate(&self, file: &Path, sought: &Sought, plugins: &Registry) -> Result<(), Failure> {
-        let simulator = self.scenario.play(&load::compile(file, plugins)?, |_, _| ())?;
-        let listing = simulator.engine().list_traces(sought).map_err(Failure::Error)?;
+    fn print(&self, engine: &Engine, sought: &Sought) -> Result<(), Failure> {
+        let listing = engine.list_traces(sought).map_err(Failure::Error)?;
         let text = listing.to_string().trim_end().into();
         live::print_rows(&Reply { ok: true, text, data: listing.to_json() }, self.json)
     }

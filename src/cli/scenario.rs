@@ -47,6 +47,15 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// Whether a simulation was asked for. A time of day or a date alone is one in the recording.
+    pub fn is_wanted(&self) -> bool {
+        let is_since_start = |at: &String| at.parse::<f64>().is_ok() || parse_duration(at).is_ok();
+        self.input.is_some()
+            || self.length.is_some()
+            || self.from.is_some()
+            || self.until.as_ref().is_some_and(is_since_start)
+    }
+
     /// Runs it to its end, and gives the simulator to ask questions of. `watcher` is given the
     /// form of the trace, and the progress bar to print around.
     pub fn play<W: Watcher>(

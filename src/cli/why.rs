@@ -5,7 +5,6 @@ use super::failure::{Failure, say};
 use super::live::{self, State};
 use super::scenario::Scenario;
 use super::{load, past};
-use crate::payload::parse_duration;
 use crate::plugins::Registry;
 use crate::runtime::control::Command;
 
@@ -32,13 +31,7 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, plugins: &Registry) -> Result<(), Failure> {
         self.scenario.until = self.at.take();
-        let Scenario { input, length, from, until, .. } = &self.scenario;
-        let is_since_start = |at: &String| at.parse::<f64>().is_ok() || parse_duration(at).is_ok();
-        let is_simulated = input.is_some()
-            || length.is_some()
-            || from.is_some()
-            || until.as_ref().is_some_and(is_since_start);
-        let text = match (&self.words[..], is_simulated) {
+        let text = match (&self.words[..], self.scenario.is_wanted()) {
             ([file, name], true) => self.simulate(Path::new(file), name, plugins)?,
             (_, true) => return Err(live::usage("why FILE NAME --input FILE --at TIME")),
             ([file, name], false) => self.ask(Some(Path::new(file)), name)?,

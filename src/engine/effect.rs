@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::sharing::Share;
 use crate::chat::{Prompt, Tokens};
 use crate::program::{
     ActionId, BoardOp, EventId, InvariantId, Millis, ModelId, Outcome, OutputId, PheromoneId,
@@ -83,14 +84,16 @@ pub enum EffectKind {
         output: OutputId,
         limit: Limit,
     },
-    /// A run changed a board. `value` is the trace that it left or took, or else a record of the
-    /// `place` and the factor `by`, where there are any, and of how many `traces` it changed.
+    /// A run changed a board. `value` is the trace that it left or took, or else a record of how
+    /// many `traces` it changed.
     Board {
         pheromone: PheromoneId,
         op: BoardOp,
         value: Value,
     },
     Plan(Box<PlanReport>),
+    /// For the shared store.
+    Share(Box<Share>),
     Stale(SenseId),
     Broken(InvariantId),
     /// Activity that would never end was cut off. It fails a simulation or a test.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::sharing::News;
 use super::{CallId, Engine, RunId, TaskId};
 use crate::program::{ActionId, EventId, Millis, OutputId, Part, SenseId, StateId};
 use crate::value::{Text, Value};
@@ -27,6 +28,7 @@ pub enum Input {
     ClaimTask(TaskId, Millis),
     FinishTask(TaskId, Result<Value, Text>),
     Hear(super::Incoming),
+    HearStore(Box<News>),
 }
 
 impl Engine {
@@ -48,6 +50,7 @@ impl Engine {
             Input::Stop => self.stop(),
             Input::Halt => self.halt(),
             Input::Hear(incoming) => self.hear(incoming),
+            Input::HearStore(news) => self.hear_store(*news),
             Input::ClaimTask(task, length) => self.claim_task(task, length),
             Input::FinishTask(task, result) => self.finish_task(task, result),
         }

@@ -47,6 +47,9 @@ pub struct Machine {
     pub runs: Runs,
     pub boards: Table<PheromoneId, Board>,
     pub plans: Plans,
+    /// As in [`Setup`], and whether that store is within reach.
+    pub shares: Option<u64>,
+    pub has_store: bool,
     pub outputs: OutputsState,
     pub ledgers: Table<ModelId, Ledger>,
     pub broken: Table<InvariantId, bool>,
@@ -84,6 +87,8 @@ impl Machine {
             runs: Runs::new(compiled),
             boards: program.pheromones.map(Board::new),
             plans: Plans::new(compiled),
+            shares: setup.shares,
+            has_store: false,
             outputs: OutputsState::new(compiled),
             ledgers: program.models.map(|_| Ledger::default()),
             broken: program.invariants.map(|_| false),
@@ -93,7 +98,7 @@ impl Machine {
             halted: false,
             seed: setup.seed,
             issued: 0,
-            unsaved: Unsaved::default(),
+            unsaved: Unsaved::new(setup.shares.is_some()),
         };
         for (id, state) in program.states.entries() {
             machine.values.set_live(compiled, Live::State(id), state.initial.clone());

@@ -22,6 +22,7 @@ mod rules;
 mod runs;
 mod saved;
 mod senses;
+pub mod sharing;
 mod signals;
 mod step;
 mod stop;
@@ -63,6 +64,9 @@ pub struct Setup {
     pub seed: u64,
     /// What `env` and `secret` give. A missing one is its default, or unknown.
     pub variables: BTreeMap<Text, Text>,
+    /// Keeps pheromones and plans in a [shared store](crate::shared), where the process is known by
+    /// this number. Without it they are embedded, whatever the program says.
+    pub shares: Option<u64>,
 }
 
 /// A running program.

@@ -36,6 +36,8 @@ mod redis;
 mod registry;
 #[cfg(feature = "serial")]
 mod serial;
+#[cfg(feature = "broker")]
+mod store;
 #[cfg(feature = "system")]
 mod system;
 mod task;

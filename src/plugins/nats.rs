@@ -1,6 +1,6 @@
 //! Core NATS.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,8 +16,10 @@ use super::broker::server::{Schemes, Server};
 use super::broker::{
     Broker, Connected, Connection, MAX_WAITING, News, PING_EVERY, Protocol, Subscribers,
 };
+use super::store::{self, Unfit, Watcher};
 use super::task::Task;
 use super::{Error, Pending, Settings};
+use crate::shared::{Reply, Write};
 
 const SCHEMES: Schemes = Schemes { plain: ("nats", 4222), secure: ("tls", 4222) };
 
@@ -35,6 +37,7 @@ struct Session {
     subscriptions: RefCell<HashMap<String, Task>>,
     /// The errors that the server sends, which belong to no request.
     refusals: broadcast::Sender<String>,
+    store: OnceCell<store::nats::Store>,
 }
 
 pub fn open(settings: &Settings) -> Result<Broker, Error> {
@@ -102,8 +105,13 @@ impl Protocol for Nats {
             });
             let client = options.connect(&self.server.address).await.map_err(Error::new)?;
             spent.store(true, Ordering::Relaxed);
-            let session =
-                Session { client, subscribers, subscriptions: RefCell::default(), refusals };
+            let session = Session {
+                client,
+                subscribers,
+                subscriptions: RefCell::default(),
+                refusals,
+                store: OnceCell::new(),
+            };
             let session = Rc::new(session);
             let connection = session.clone();
             let traffic = async move {
@@ -139,6 +147,10 @@ impl Protocol for Nats {
 }
 
 impl Session {
+    fn store(&self) -> &store::nats::Store {
+        self.store.get_or_init(|| store::nats::Store::new(self.client.clone()))
+    }
+
     async fn listen(&self, filter: &str) -> Result<(), Error> {
         if self.subscriptions.borrow().contains_key(filter) {
             return Ok(());
@@ -194,6 +206,14 @@ impl Session {
 }
 
 impl Connection for Session {
+    fn watch_store<'a>(&'a self, _: &'a Subscribers, tell: Watcher<'a>) -> Pending<'a, Unfit> {
+        Box::pin(self.store().watch(tell))
+    }
+
+    fn write_store<'a>(&'a self, write: &'a Write) -> Pending<'a, Reply> {
+        Box::pin(self.store().write(write))
+    }
+
     fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], _retain: bool) -> Pending<'a, ()> {
         let publish = self.client.publish(topic.to_owned(), payload.to_vec().into());
         Box::pin(self.confirmed(topic, publish))

@@ -19,7 +19,9 @@ use super::broker::{
     Broker, Connected, Connection, MAX_WAITING, News, PING_EVERY, Protocol, Subscribers,
 };
 use super::data::check_size;
+use super::store::{self, Unfit, Watcher};
 use super::{Error, Pending, Settings};
+use crate::shared::{Reply, Write};
 
 const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };
 
@@ -28,7 +30,10 @@ struct Redis {
     login: RedisConnectionInfo,
 }
 
-struct Session(MultiplexedConnection);
+struct Session {
+    connection: MultiplexedConnection,
+    store: store::redis::Store,
+}
 
 pub fn open(settings: &Settings) -> Result<Broker, Error> {
     let server = Server::new(settings, &SCHEMES)?;
@@ -66,7 +71,8 @@ impl Protocol for Redis {
                 MultiplexedConnection::new_with_config(&self.login, wire, config)
                     .await
                     .map_err(Error::new)?;
-            let session = Rc::new(Session(connection));
+            let store = store::redis::Store::new(connection.clone(), self.login.db());
+            let session = Rc::new(Session { connection, store });
             let connection = session.clone();
             let listen = unconstrained(async move {
                 while let Some(push) = pushed.recv().await
@@ -124,7 +130,7 @@ impl Session {
     }
 
     async fn run(&self, command: Cmd) -> Result<(), Error> {
-        command.exec_async(&mut self.0.clone()).await.map_err(Error::new)
+        command.exec_async(&mut self.connection.clone()).await.map_err(Error::new)
     }
 
     /// Runs `SUBSCRIBE` or `UNSUBSCRIBE`, in its pattern form if the filter holds a `*`.
@@ -137,6 +143,18 @@ impl Session {
 }
 
 impl Connection for Session {
+    fn watch_store<'a>(
+        &'a self,
+        subscribers: &'a Subscribers,
+        tell: Watcher<'a>,
+    ) -> Pending<'a, Unfit> {
+        Box::pin(self.store.watch(subscribers, tell))
+    }
+
+    fn write_store<'a>(&'a self, write: &'a Write) -> Pending<'a, Reply> {
+        Box::pin(self.store.write(write))
+    }
+
     fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], _retain: bool) -> Pending<'a, ()> {
         Box::pin(self.run(Cmd::publish(topic, payload)))
     }

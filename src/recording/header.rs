@@ -29,6 +29,8 @@ pub struct Header {
     /// The machine's.
     pub zone: String,
     pub seed: u64,
+    #[serde(default)]
+    pub shares: Option<u64>,
     /// A secret is `***`.
     pub variables: BTreeMap<Text, Text>,
 }
@@ -53,6 +55,7 @@ impl Header {
             wall: self.wall,
             zone: DateTimeParser::new().parse_time_zone(&self.zone).ok(),
             seed: self.seed,
+            shares: self.shares,
             variables: self.variables.clone(),
         }
     }

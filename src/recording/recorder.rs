@@ -203,6 +203,7 @@ impl Recorder {
             origin: self.origin,
             zone: zone_name(self.setup.zone.as_ref().unwrap_or(&TimeZone::UTC)),
             seed: self.setup.seed,
+            shares: engine.shares(),
             variables: self.variables(engine),
         };
         // Headers never take more than half of what is written.

@@ -7,7 +7,7 @@ use crate::trace::Trace;
 use crate::value::{Text, Value};
 
 /// The keys under which saved state has values, reasons and conversations with models.
-const CONTENT: [&str; 6] = ["Text", "Err", "Failed", "failure", "system", "messages"];
+const CONTENT: [&str; 7] = ["Text", "place", "Err", "Failed", "failure", "system", "messages"];
 
 /// Blanks them out as the trace does, so that a replay prints the same.
 #[derive(Clone, Default)]
@@ -35,6 +35,11 @@ impl Secrets {
             Input::Emit(event, carried) => Input::Emit(*event, value(carried)),
             Input::Answer(call, answer) => Input::Answer(*call, self.result(answer)),
             Input::FinishTask(task, result) => Input::FinishTask(*task, self.result(result)),
+            Input::HearStore(news) => {
+                let mut json = serde_json::to_value(news).ok()?;
+                self.hide_in_json(&mut json, false);
+                Input::HearStore(serde_json::from_value(json).ok()?)
+            }
             Input::SetState(state, new) => Input::SetState(*state, value(new)),
             Input::SetOverride(output, Some((held, length))) => {
                 Input::SetOverride(*output, Some((value(held), *length)))

@@ -13,6 +13,7 @@ pub fn setup(program: &Program) -> Result<Setup, Error> {
         wall: clock::wall(),
         zone: Some(jiff::tz::TimeZone::system()),
         seed: fastrand::u64(..),
+        shares: shares(program).then(|| fastrand::u64(..)),
         ..Setup::default()
     };
     let mut missing = BTreeSet::new();
@@ -42,4 +43,9 @@ pub fn secrets(program: &Program, setup: &Setup) -> Vec<Text> {
         [secret.clone(), secret.trim().into()].into_iter().chain(unquoted)
     });
     spellings.collect()
+}
+
+/// All of a program's devices in one process need no server.
+pub fn shares(program: &Program) -> bool {
+    program.store.is_some() && (program.devices.is_empty() || program.interface.device.is_some())
 }

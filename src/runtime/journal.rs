@@ -153,7 +153,7 @@ impl Journal {
     }
 
     pub fn effect(&mut self, effect: Effect) {
-        if !matches!(effect.kind, EffectKind::Cancel { .. }) {
+        if !matches!(effect.kind, EffectKind::Cancel { .. } | EffectKind::Share(_)) {
             self.add(What::Effect(effect));
         }
     }

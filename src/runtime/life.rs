@@ -65,6 +65,7 @@ impl Life {
 pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
     let compiled = runtime.build.compiled.clone();
     let setup = environment::setup(&compiled.program)?;
+    let setup = Setup { shares: setup.shares.filter(|_| !runtime.dry_run), ..setup };
     let scratch = runtime.dry_run.then(|| tempfile::tempdir().ok()).flatten();
     let state = match runtime.dry_run {
         true => scratch.as_ref().map(|scratch| scratch.path().to_owned()),
@@ -168,6 +169,7 @@ fn assemble(
             readings: runtime.show_readings.then(|| Readings::new(engine.program())),
             engine: Driver::new(engine),
             saving: Saving::new(disk),
+            sharing: None,
             links,
             journal,
             life,
@@ -193,6 +195,7 @@ async fn finish(core: &RefCell<Core>, handle: &Handle) -> Ending {
         core.sources = Default::default();
         core.sinks.hurry(core.engine.program().outputs.ids());
         core.save_windows();
+        core.sharing.iter_mut().for_each(|sharing| sharing.replica.leave());
         core.once_saved(|_, saved| drop(tell.send(saved.map_err(String::from))));
     });
     let confirmed = handle.until(CONFIRMING, |core| core.unconfirmed().is_empty());
@@ -200,6 +203,9 @@ async fn finish(core: &RefCell<Core>, handle: &Handle) -> Ending {
     let said = timeout(GOODBYE, futures_util::future::OptionFuture::from(goodbyes));
     let (_, saved, _) = tokio::join!(confirmed, timeout(CONFIRMING, saved), said);
 
+    handle
+        .until(CONFIRMING, |core| core.sharing.as_ref().is_none_or(|it| it.replica.is_done()))
+        .await;
     let (closing, writer, printing, ending) = {
         let core = &mut *core.borrow_mut();
         let mut ending = std::mem::take(&mut core.life.ending);
@@ -212,6 +218,7 @@ async fn finish(core: &RefCell<Core>, handle: &Handle) -> Ending {
         core.life.is_dry_run = true;
         core.sinks = Default::default();
         core.calls = Default::default();
+        core.sharing = None;
         let closing = std::mem::take(&mut core.links).close(&Links::default());
         (closing, core.saving.close(), core.journal.close(), ending)
     };
@@ -232,6 +239,7 @@ impl Core {
         self.readings = self.readings.as_ref().map(|_| Readings::new(program));
         self.links.watch(&self.handle);
         self.serve_mesh(setup);
+        self.serve_store(setup);
         self.start_sources();
         #[cfg(feature = "mqtt")]
         self.start_discovery();
@@ -255,6 +263,14 @@ impl Core {
         if !std::mem::replace(&mut self.life.is_stopping, true) {
             self.life.tell_systemd(systemd::News::Stopping);
             self.engine.feed(Input::Stop);
+        }
+    }
+
+    /// Stops in order, and ends with this error.
+    pub fn give_up(&mut self, why: String) {
+        if !self.life.is_stopping {
+            self.life.ending.problems.push(why);
+            self.stop();
         }
     }
 

@@ -102,6 +102,12 @@ impl Links {
         Ok(new)
     }
 
+    /// The link of the shared store, if the program uses one.
+    pub fn store(&self, program: &Program) -> Option<Rc<dyn Plugin>> {
+        let (link, _) = program.store.filter(|_| super::environment::shares(program))?;
+        Some(self.links[link].plugin.clone())
+    }
+
     pub fn invocation(
         &self,
         program: &Program,

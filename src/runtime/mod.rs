@@ -31,6 +31,7 @@ mod readers;
 mod readings;
 mod reload;
 mod saving;
+mod sharing;
 mod signals;
 mod sinks;
 mod sources;

@@ -126,6 +126,9 @@ impl Core {
         let new = Engine::new(build.compiled.clone(), setup.clone());
         let links = Links::open(&new, plugins, &self.links, self.life.is_dry_run);
         let links = links.map_err(|why| why.to_string())?;
+        if !self.life.is_dry_run && !self.keeps_store(links.store(new.program())) {
+            return Err("`store` or its link has changed, which needs a restart".into());
+        }
 
         let has_moved = |(id, output): &(OutputId, &Output)| {
             let old_way = route(&self.engine, &self.links, *id, &output.safe);

@@ -23,6 +23,7 @@ use super::mesh::Mesh;
 use super::probe::Probe;
 use super::readings::Readings;
 use super::saving::Saving;
+use super::sharing::Sharing;
 use super::sinks::Sinks;
 use super::sources::Sources;
 use crate::engine::{Effect, EffectKind, Input};
@@ -42,6 +43,7 @@ pub struct Core {
     pub sinks: Sinks,
     pub calls: Calls,
     pub saving: Saving,
+    pub sharing: Option<Box<Sharing>>,
     pub journal: Journal,
     pub readings: Option<Readings>,
     pub probe: Option<Probe>,
@@ -107,6 +109,13 @@ impl Core {
 
     /// Lets the engine act on what it has been given, and does as it says.
     pub fn step(&mut self) {
+        self.step_once();
+        while self.follow_store() {
+            self.step_once();
+        }
+    }
+
+    fn step_once(&mut self) {
         self.engine.feed(Input::Step);
         let mut effects = mem::take(&mut self.effects);
         self.engine.take_effects(&mut effects);
@@ -122,7 +131,11 @@ impl Core {
             match &effect.kind {
                 EffectKind::Call { call, request } => self.call(*call, request),
                 EffectKind::Ask { call, prompt } => self.ask(*call, prompt),
-                EffectKind::Cancel { call } => self.calls.cancel(*call),
+                EffectKind::Cancel { call } => {
+                    self.calls.cancel(*call);
+                    self.sharing.iter_mut().for_each(|sharing| sharing.replica.cancel(*call));
+                }
+                EffectKind::Share(share) => self.share((**share).clone()),
                 EffectKind::Write { output, value, by, refresh: false } => {
                     self.save_if_timed(*output, value, *by);
                 }
@@ -157,6 +170,7 @@ impl Core {
             self.mesh.due(),
             self.saving.due(),
             self.engine.recording_due(),
+            self.store_due(),
             self.readings.as_ref().and_then(Readings::due),
             self.journal.has_news().then_some(self.now()),
             self.clock.due(),

@@ -119,7 +119,9 @@ impl Engine {
     /// Whether no run is under way or waiting to start, and no plan is open.
     pub fn is_idle(&self) -> bool {
         let machine = &self.machine;
-        machine.plans.open.is_empty()
+        machine.knows_colony()
+            && machine.plans.closing.is_empty()
+            && machine.plans.open.is_empty()
             && machine.starters.iter().all(|it| it.runs.is_empty() && it.queue.is_empty())
     }
 }

@@ -16,14 +16,15 @@ use super::EffectKind;
 use super::machine::Machine;
 use super::runs::RunKey;
 use super::saved::Key;
+use super::sharing::BoardChange;
 use super::timers::{NEVER, Owner};
 use super::values::Drift;
 use crate::compile::Compiled;
 use crate::compile::graph::Operator;
 use crate::compile::names::Happening;
 use crate::compile::slots::Kind;
-use crate::program::{BoardOp, Id, Live, Millis, PheromoneId, Query};
-use crate::value::{Text, Value};
+use crate::program::{BoardOp, Id, Item, Live, Millis, Pheromone, PheromoneId, Query};
+use crate::value::Value;
 
 /// The answer to a query, until the board changes or the time that comes with it.
 enum Answer {
@@ -62,7 +63,7 @@ impl Machine {
     /// A board without what has evaporated.
     pub(super) fn board(&mut self, id: PheromoneId) -> &mut Board {
         while let Some(trace) = self.boards[id].evaporate(self.now) {
-            self.unsaved.insert(Key::Trace(id, trace));
+            self.unsaved.insert_embedded(Key::Trace(id, trace));
         }
         &mut self.boards[id]
     }
@@ -77,7 +78,11 @@ impl Machine {
     ) {
         let place = operator.operands.first().map(|place| self.values.get(place.slot, Kind::Other));
         let now = self.now;
-        let (answer, wake) = self.board(pheromone).answer(query, &place.into(), now);
+        let (answer, wake) = match (self.knows_colony(), query) {
+            (true, _) => self.board(pheromone).answer(query, &place.into(), now),
+            (false, Query::Len | Query::Strongest) => (Answer::Steady(Value::Unknown), NEVER),
+            (false, _) => (Answer::Moving(None), NEVER),
+        };
         match answer {
             Answer::Steady(value) => {
                 self.values.set_live(compiled, Live::Signal(operator.signal), value);
@@ -87,17 +92,17 @@ impl Machine {
         self.timers.set(Owner::Node, operator.node.index(), wake);
     }
 
-    /// A run's call of a pheromone, with the arguments that [`BoardOp`] lists.
-    pub(super) fn call_board(
+    /// What a run's call of a pheromone asks for, from the arguments that [`BoardOp`] lists.
+    pub(super) fn board_change(
         &mut self,
         compiled: &Compiled,
         key: RunKey,
         pheromone: PheromoneId,
         op: BoardOp,
         args: &[Value],
-    ) -> Result<Value, String> {
-        let now = self.now;
-        let name = &compiled.program.pheromones[pheromone].item.name;
+    ) -> Result<BoardChange, String> {
+        let Pheromone { item: Item { name, .. }, limit, .. } =
+            &compiled.program.pheromones[pheromone];
         let number = |at: usize| {
             args[at]
                 .as_float()
@@ -105,42 +110,106 @@ impl Machine {
         };
         let place = |at: usize| match args.get(at) {
             None => Ok(None),
-            Some(Value::Text(place)) => Ok(Some(place)),
+            Some(Value::Text(place)) => Ok(Some(place.clone())),
             Some(_) => Err(format!("`{name}` cannot be given an unknown place")),
         };
-        match op {
-            BoardOp::Read(query) => {
-                let place = args.first().unwrap_or(&Value::Unknown);
-                return Ok(match self.board(pheromone).answer(query, place, now).0 {
-                    Answer::Steady(value) => value,
-                    Answer::Moving(drift) => drift.map(|drift| drift.at(now)).into(),
-                });
+        Ok(match op {
+            BoardOp::Read(_) => BoardChange::Wait,
+            BoardOp::Take => BoardChange::Take(place(0)?),
+            BoardOp::Reinforce => BoardChange::Reinforce(place(1)?, Some(number(0)?)),
+            BoardOp::Clear => BoardChange::Reinforce(place(0)?, None),
+            BoardOp::Deposit if self.board(pheromone).traces.len() >= *limit as usize => {
+                return Err(format!("`{name}` is at its limit of {limit} traces"));
             }
-            BoardOp::Take => return Ok(self.take_trace(compiled, key, pheromone, place(0)?)),
-            BoardOp::Deposit => {
-                let (id, run) = (self.next_id(), &self.runs[key]);
-                let trace = Trace {
-                    value: args[0].clone(),
-                    place: place(2)?.cloned().unwrap_or_default(),
-                    strength: number(1)?.clamp(-curve::STRONGEST, curve::STRONGEST),
-                    since: now,
-                    born: now,
-                    by: compiled.starters[run.starter].name.clone(),
-                    trail: run.trail.unwrap_or(id),
-                };
-                let limit = compiled.program.pheromones[pheromone].limit;
-                if self.board(pheromone).traces.len() >= limit as usize {
-                    return Err(format!("`{name}` is at its limit of {limit} traces"));
-                }
-                self.deposit(compiled, pheromone, id, trace);
-            }
-            BoardOp::Reinforce => self.multiply(compiled, pheromone, op, place(1)?, number(0)?),
-            BoardOp::Clear => self.multiply(compiled, pheromone, op, place(0)?, 0.0),
-        }
-        Ok(Value::Unknown)
+            BoardOp::Deposit => BoardChange::Deposit(Trace {
+                value: args[0].clone(),
+                place: place(2)?.unwrap_or_default(),
+                strength: number(1)?.clamp(-curve::STRONGEST, curve::STRONGEST),
+                since: self.now,
+                born: self.now,
+                by: compiled.starters[self.runs[key].starter].name.clone(),
+                trail: self.runs[key].trail.unwrap_or_else(|| self.unique_id()),
+            }),
+        })
     }
 
-    fn deposit(&mut self, compiled: &Compiled, pheromone: PheromoneId, id: u64, trace: Trace) {
+    pub(super) fn read_board(
+        &mut self,
+        pheromone: PheromoneId,
+        query: Query,
+        args: &[Value],
+    ) -> Value {
+        let (now, place) = (self.now, args.first().unwrap_or(&Value::Unknown));
+        match self.board(pheromone).answer(query, place, now).0 {
+            Answer::Steady(value) => value,
+            Answer::Moving(drift) => drift.map(|drift| drift.at(now)).into(),
+        }
+    }
+
+    /// Changes an embedded board. Like a shared store, it gives the trace that was taken, or else how
+    /// many were changed.
+    pub(super) fn change_board(
+        &mut self,
+        compiled: &Compiled,
+        pheromone: PheromoneId,
+        change: BoardChange,
+    ) -> Value {
+        let now = self.now;
+        match change {
+            BoardChange::Deposit(trace) => {
+                let id = self.next_id();
+                self.deposit(compiled, pheromone, id, trace);
+                Value::Int(1)
+            }
+            BoardChange::Reinforce(place, by) => {
+                let ids: Vec<_> = self.board(pheromone).ids(place.as_deref()).collect();
+                for &id in &ids {
+                    let board = &self.boards[pheromone];
+                    let mut trace = board.traces[&id].clone();
+                    trace.reinforce(board.decay, now, by.unwrap_or(0.0));
+                    self.set_trace(compiled, pheromone, id, Some(trace));
+                }
+                Value::Int(ids.len() as i64)
+            }
+            BoardChange::Take(place) => {
+                let board = self.board(pheromone);
+                let Some(id) = board.ids(place.as_deref()).next() else { return Value::Unknown };
+                let taken = board.traces[&id].record(board.decay, now);
+                self.set_trace(compiled, pheromone, id, None);
+                taken
+            }
+            BoardChange::Wait => Value::Unknown,
+        }
+    }
+
+    /// Tells of a change that a run has made, and gives the result of its call. The run carries on
+    /// the trail of a trace that it takes.
+    pub(super) fn board_changed(
+        &mut self,
+        key: RunKey,
+        pheromone: PheromoneId,
+        op: BoardOp,
+        answer: Value,
+    ) -> Value {
+        if op == BoardOp::Take && answer.is_known() {
+            self.runs[key].trail = answer.field("trail").as_int().map(i64::unsigned_abs);
+            self.report(EffectKind::Board { pheromone, op, value: answer.clone() });
+            return answer;
+        }
+        if matches!(op, BoardOp::Reinforce | BoardOp::Clear) {
+            let value = Value::record([(literal!("traces"), answer)]);
+            self.report(EffectKind::Board { pheromone, op, value });
+        }
+        Value::Unknown
+    }
+
+    pub(super) fn deposit(
+        &mut self,
+        compiled: &Compiled,
+        pheromone: PheromoneId,
+        id: u64,
+        trace: Trace,
+    ) {
         let value = trace.record(self.boards[pheromone].decay, self.now);
         self.set_trace(compiled, pheromone, id, Some(trace));
         self.happen(compiled, Happening::Deposit(pheromone), value.clone());
@@ -161,48 +230,7 @@ impl Machine {
         if let Some(trace) = trace.filter(|trace| board.end(trace) > now) {
             board.insert(id, trace, now);
         }
-        self.unsaved.insert(Key::Trace(pheromone, id));
+        self.unsaved.insert_embedded(Key::Trace(pheromone, id));
         self.values.dirty.extend(&compiled.colony.watchers[pheromone]);
-    }
-
-    /// `reinforce`, and `clear`, which leaves every trace under any floor.
-    fn multiply(
-        &mut self,
-        compiled: &Compiled,
-        pheromone: PheromoneId,
-        op: BoardOp,
-        place: Option<&Text>,
-        by: f64,
-    ) {
-        let ids: Vec<_> = self.board(pheromone).ids(place.map(Text::as_str)).collect();
-        for &id in &ids {
-            let board = &self.boards[pheromone];
-            let mut trace = board.traces[&id].clone();
-            trace.reinforce(board.decay, self.now, by);
-            self.set_trace(compiled, pheromone, id, Some(trace));
-        }
-        let place = place.map(|place| (literal!("place"), Value::Text(place.clone())));
-        let by = (op == BoardOp::Reinforce).then(|| (literal!("by"), by.into()));
-        let count = (literal!("traces"), Value::Int(ids.len() as i64));
-        let value = Value::record(place.into_iter().chain(by).chain([count]));
-        self.report(EffectKind::Board { pheromone, op, value });
-    }
-
-    /// The run carries on the trail of the trace that it takes.
-    fn take_trace(
-        &mut self,
-        compiled: &Compiled,
-        key: RunKey,
-        pheromone: PheromoneId,
-        place: Option<&Text>,
-    ) -> Value {
-        let now = self.now;
-        let board = self.board(pheromone);
-        let Some(id) = board.ids(place.map(Text::as_str)).next() else { return Value::Unknown };
-        let (value, trail) = (board.traces[&id].record(board.decay, now), board.traces[&id].trail);
-        self.runs[key].trail = Some(trail);
-        self.set_trace(compiled, pheromone, id, None);
-        self.report(EffectKind::Board { pheromone, op: BoardOp::Take, value: value.clone() });
-        value
     }
 }

@@ -7,6 +7,7 @@ use crate::engine::machine::Machine;
 use crate::engine::rules::Start;
 use crate::engine::runs::Interruption;
 use crate::engine::saved::Key;
+use crate::engine::sharing::{JobChange, Share};
 use crate::engine::timers::{NEVER, Owner};
 use crate::engine::{PlanNews, RunId, TaskId};
 use crate::program::{Id, Millis, Outcome, WorkerId};
@@ -34,7 +35,7 @@ impl Machine {
         }
         // A job that has a run is saved as that run.
         if task.action.is_none() || matches!(job, Job::Ended(_)) {
-            self.unsaved.insert(Key::Task(id));
+            self.unsaved.insert_embedded(Key::Task(id));
         }
         let (instance, stage) = (batch.instance, batch.task);
         match &job {
@@ -104,6 +105,7 @@ impl Machine {
         let (worker, mut wake) = (&compiled.program.workers[id], NEVER);
         while self.phase.is_running()
             && !self.paused
+            && self.knows_colony()
             && self.plans.workers[id].busy < worker.slots
             && let Some(&(.., task)) = self.plans.workers[id].queue.first()
         {
@@ -111,7 +113,14 @@ impl Machine {
                 wake = self.wakes_at(compiled, task);
                 break;
             }
-            self.start_job(compiled, task);
+            match self.plans.find(task).filter(|(batch, index)| batch.jobs[*index].run().is_none())
+            {
+                Some((batch, _)) if self.shares.is_some() => {
+                    self.share(Share::Job(batch.instance, task, JobChange::Lease));
+                    self.set_job(compiled, task, Job::Asking);
+                }
+                _ => self.start_job(compiled, task),
+            }
         }
         self.timers.set(Owner::Worker, id.index(), wake);
         let deadline = self.plans.deadlines.first().map_or(NEVER, |&(due, _)| due);
@@ -119,7 +128,7 @@ impl Machine {
         self.plans.workers[id].is_to_be_offered = false;
     }
 
-    fn start_job(&mut self, compiled: &Compiled, id: TaskId) {
+    pub(in crate::engine) fn start_job(&mut self, compiled: &Compiled, id: TaskId) {
         let Some((batch, index)) = self.plans.find(id) else { return };
         if let Job::Calling(run) = batch.jobs[index] {
             self.set_job(compiled, id, Job::Running(run));
@@ -166,16 +175,19 @@ impl Machine {
         let found =
             self.plans.find(id).filter(|(batch, index)| batch.jobs[*index].run() == Some(run));
         let Some(action) = found.and_then(|(batch, _)| batch.task(compiled).action) else { return };
-        // A stop or an edit only puts it off. One that lost its resources to a higher rule is
+        // A stop, a pause or an edit only puts it off. One that lost its resources to a higher rule is
         // done twice only if it asks to be.
         let is_repeatable = interruption != Some(Interruption::Outranked)
+            || self.paused
             || compiled.program.actions[action].tries.retry > 0;
         let result = match outcome {
             Outcome::Done => Ok(value),
             Outcome::Failed => Err(Text::from(value.to_string())),
-            Outcome::Interrupted if is_repeatable => return self.set_job(compiled, id, Job::NEW),
+            Outcome::Interrupted if is_repeatable => {
+                return self.propose_job(compiled, id, Job::NEW);
+            }
             Outcome::Interrupted => Err("it was interrupted".into()),
         };
-        self.set_job(compiled, id, Job::Ended(result));
+        self.propose_job(compiled, id, Job::Ended(result));
     }
 }

@@ -11,6 +11,7 @@ pub use state::{Batch, End, Instance, Job, Plans};
 use super::machine::Machine;
 use super::runs::{RunKey, Wait};
 use super::saved::Key;
+use super::sharing::{BatchPart, Share, derived_id};
 use super::signals::length;
 use super::{EffectKind, PlanNews, PlanReport, RunId, TaskId};
 use crate::compile::Compiled;
@@ -30,12 +31,16 @@ impl Machine {
         plan: PlanId,
         args: Vec<Value>,
     ) -> u64 {
-        let (id, run) = (self.next_id(), &self.runs[key]);
+        let (id, run) = (self.unique_id(), &self.runs[key]);
         let (caller, trail, task) = (run.id, run.trail, run.task);
-        let instance = Instance::new(compiled, plan, args);
+        let parent = task.and_then(|task| Some((self.plans.find(task)?.0.instance, task)));
+        let instance = Instance { parent, ..Instance::new(compiled, plan, args) };
         self.open_plan(id, Instance { caller: Some(caller), trail, began: self.now, ..instance });
         self.tell(id, None, PlanNews::Began);
-        if let Some(task) = task {
+        if self.shares.is_some() {
+            self.share_plan(compiled, id);
+        }
+        if let Some(task) = self.job_of(key) {
             self.set_job(compiled, task, Job::Calling(caller));
         }
         id
@@ -44,8 +49,8 @@ impl Machine {
     pub(super) fn open_plan(&mut self, id: u64, instance: Instance) {
         let stages = 0..instance.stages.len().max(1);
         self.plans.to_review.extend(stages.map(|task| (id, task)));
+        instance.caller.iter().for_each(|_| self.unsaved.insert(Key::Plan(id)));
         self.plans.open.insert(id, instance);
-        self.unsaved.insert(Key::Plan(id));
         self.contest.open();
     }
 
@@ -53,11 +58,20 @@ impl Machine {
     pub(super) fn abandon_plan(&mut self, compiled: &Compiled, key: RunKey, id: u64) {
         self.plans.to_cancel.push(id);
         self.contest.open();
-        // It has undos or a `catch` to get on with, so it does not queue for its slot.
-        let run = &self.runs[key];
-        if let Some(task) = run.task {
-            self.set_job(compiled, task, Job::Running(run.id));
+        self.regain_slot(compiled, key);
+    }
+
+    /// A run whose plan has not ended well has undos or a `catch` to get on with, so it does not queue.
+    pub(super) fn regain_slot(&mut self, compiled: &Compiled, key: RunKey) {
+        if let Some(task) = self.job_of(key) {
+            self.set_job(compiled, task, Job::Running(self.runs[key].id));
         }
+    }
+
+    /// The job that a run is doing, unless it has been taken away.
+    fn job_of(&self, key: RunKey) -> Option<TaskId> {
+        let run = &self.runs[key];
+        run.task.filter(|&task| self.plans.job(task).and_then(Job::run) == Some(run.id))
     }
 
     /// Moves every plan on as far as it can go, and lets the workers take their tasks.
@@ -108,6 +122,12 @@ impl Machine {
         let Some(instance) = instance.filter(|it| it.stages[index].batch.is_none()) else { return };
         let (plan, view) = (instance.plan, self.view(compiled));
         let task = &compiled.program.plans[plan].tasks[index];
+        // Only the worker's device is sure to have the live values that `each` reads.
+        let is_elsewhere = compiled.program.workers[task.worker].slots == 0
+            && task.each.iter().chain(&task.outside.timeout).any(|expr| !expr.reads().is_empty());
+        if self.shares.is_some() && (is_elsewhere || !instance.is_stored) {
+            return;
+        }
         let work_out = |expr: &Expr| {
             let value = eval(expr, &mut instance.inputs(task).cloned().collect(), &view);
             let unknown = || format!("`{}` is unknown", compiled.program.sources.text(expr.span));
@@ -126,6 +146,10 @@ impl Machine {
         let deadline = (timeout.ok().flatten().and_then(|seconds| length(seconds.as_float()?)))
             .map(|timeout| self.now.saturating_add(timeout.saturating_mul(tries)));
         let batch = Batch::new(id, plan, index, self.now, items, deadline);
+        if self.shares.is_some() {
+            let first = derived_id(id, task.item.name.as_bytes());
+            return self.share(Share::Batch(first, BatchPart::new(compiled, &batch)));
+        }
         let first = self.next_id();
         self.issued += batch.jobs.len().saturating_sub(1) as u64;
         self.add_batch(first, batch);
@@ -138,7 +162,7 @@ impl Machine {
         self.plans.jobs += batch.jobs.len();
         self.plans.to_review.push_back((batch.instance, batch.task));
         self.plans.batches.insert(first, batch);
-        self.unsaved.insert(Key::Batch(first));
+        self.unsaved.insert_embedded(Key::Batch(first));
         self.contest.open();
     }
 
@@ -167,9 +191,9 @@ impl Machine {
     /// A caller that is a task gets the result once it has a slot again.
     fn plan_is_over(&mut self, compiled: &Compiled, id: u64) {
         let Some(key) = self.caller_of(id) else { return };
-        match self.runs[key].task {
-            Some(task) if self.plans.job(task).is_some() => self.enqueue(compiled, task),
-            _ => self.give_outcome(compiled, key),
+        match self.job_of(key) {
+            Some(task) => self.enqueue(compiled, task),
+            None => self.give_outcome(compiled, key),
         }
     }
 
@@ -189,10 +213,19 @@ impl Machine {
         self.give_answer(key, outcome);
     }
 
-    /// Forgets a plan, and interrupts whatever is still at work on it.
+    /// Its caller is done with it.
     fn close_plan(&mut self, compiled: &Compiled, id: u64) {
+        if self.shares.is_some() && self.plans.closing.insert(id) {
+            self.unsaved.insert(Key::Closing(id));
+            self.share(Share::Close(id));
+        }
+        self.forget_plan(compiled, id);
+    }
+
+    /// It also interrupts whatever is still at work on the plan.
+    pub(super) fn forget_plan(&mut self, compiled: &Compiled, id: u64) {
         let Some(instance) = self.plans.open.remove(&id) else { return };
-        self.unsaved.insert(Key::Plan(id));
+        instance.caller.iter().for_each(|_| self.unsaved.insert(Key::Plan(id)));
         let mut runs: Vec<RunId> = Vec::new();
         for first in instance.stages.iter().filter_map(|stage| stage.batch) {
             for index in 0..self.plans.batches[&first].jobs.len() {
@@ -200,12 +233,12 @@ impl Machine {
                     (TaskId(first + index as u64), &self.plans.batches[&first].jobs[index]);
                 runs.extend(job.run());
                 match job {
-                    Job::Ended(_) => self.unsaved.insert(Key::Task(task)),
+                    Job::Ended(_) => self.unsaved.insert_embedded(Key::Task(task)),
                     _ => self.set_job(compiled, task, Job::Ended(Ok(Value::Unknown))),
                 }
             }
             self.plans.jobs -= self.plans.batches.remove(&first).map_or(0, |it| it.jobs.len());
-            self.unsaved.insert(Key::Batch(first));
+            self.unsaved.insert_embedded(Key::Batch(first));
         }
         runs.into_iter().for_each(|run| self.cancel(compiled, run));
     }

@@ -99,7 +99,7 @@ impl Engine {
     pub fn claim_task(&mut self, id: TaskId, length: Millis) {
         if let Some(failures) = self.machine.outside_failures(&self.compiled, id) {
             let until = self.machine.now.saturating_add(length);
-            self.machine.set_job(&self.compiled, id, Job::Claimed { until, failures });
+            self.machine.propose_job(&self.compiled, id, Job::Claimed { until, failures });
         }
     }
 
@@ -118,7 +118,7 @@ impl Engine {
             Err(_) if failures < task.outside.retry => Job::Ready { failures: failures + 1 },
             result => Job::Ended(result),
         };
-        machine.set_job(compiled, id, job);
+        machine.propose_job(compiled, id, job);
     }
 }
 
@@ -137,15 +137,16 @@ impl Machine {
         while let Some(&(due, id)) = self.plans.deadlines.first().filter(|it| it.0 <= self.now) {
             self.plans.deadlines.pop_first();
             let Some((batch, index)) = self.plans.find(id) else { continue };
-            let job = match batch.jobs[index] {
+            match batch.jobs[index] {
                 _ if batch.deadline == Some(due) => {
                     let why = format!("nobody finished it in {}", span(due - batch.ready_at));
-                    Job::Ended(Err(why.into()))
+                    self.propose_job(compiled, id, Job::Ended(Err(why.into())));
                 }
-                Job::Claimed { failures, .. } => Job::Ready { failures },
-                _ => continue,
-            };
-            self.set_job(compiled, id, job);
+                Job::Claimed { failures, .. } => {
+                    self.set_job(compiled, id, Job::Ready { failures })
+                }
+                _ => {}
+            }
         }
     }
 }

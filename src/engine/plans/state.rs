@@ -31,13 +31,19 @@ pub struct Plans {
     pub deadlines: BTreeSet<(Millis, TaskId)>,
     /// While saved plans are being read in, which is no news.
     pub is_loading: bool,
+    /// Plans called here that are over, but that a shared store may still have.
+    pub closing: BTreeSet<u64>,
 }
 
 /// One call of a plan.
 pub struct Instance {
     pub plan: PlanId,
     pub args: Vec<Value>,
+    /// `None` if it was called in another process.
     pub caller: Option<RunId>,
+    /// As in [`PlanPart`](crate::engine::sharing::PlanPart).
+    pub parent: Option<(u64, TaskId)>,
+    pub is_stored: bool,
     pub trail: Option<u64>,
     pub began: Millis,
     pub stages: Vec<Stage>,
@@ -94,6 +100,12 @@ pub enum Job {
         failures: u32,
     },
     Ended(Result<Value, Text>),
+    /// It has a slot, and has asked a shared store for its lease.
+    Asking,
+    /// Its end or its claim is on the way to that store.
+    Reporting,
+    /// Another process has its lease.
+    Away,
 }
 
 /// A job's place in a queue: by pressure, then task name, then item.
@@ -113,7 +125,7 @@ impl Job {
     pub const NEW: Self = Self::Ready { failures: 0 };
 
     pub fn has_slot(&self) -> bool {
-        matches!(self, Self::Running(_) | Self::Claimed { .. })
+        matches!(self, Self::Running(_) | Self::Claimed { .. } | Self::Asking)
     }
 
     pub fn run(&self) -> Option<RunId> {
@@ -183,6 +195,8 @@ impl Instance {
             plan,
             args,
             caller: None,
+            parent: None,
+            is_stored: false,
             trail: None,
             began: 0,
             stages: stages.collect(),

@@ -8,9 +8,10 @@ use crate::compile::code::{Asking, Op};
 use crate::engine::explain::span;
 use crate::engine::machine::Machine;
 use crate::engine::saved::Key;
+use crate::engine::sharing::Share;
 use crate::engine::{CallId, Effect, EffectKind, Request};
 use crate::payload::fit;
-use crate::program::{Callee, Expr, Local, PluginFunction};
+use crate::program::{BoardOp, Callee, Expr, Local, PheromoneId, PluginFunction};
 use crate::value::{Text, Type, Value};
 
 impl Run {
@@ -26,10 +27,19 @@ impl Run {
         if let Op::Converse(asking) = self.op(compiled) { Some(asking) } else { None }
     }
 
+    pub fn board_op(&self, compiled: &Compiled) -> Option<BoardOp> {
+        if let Op::Call { callee: Callee::Board(_, op), .. } = self.op(compiled) {
+            Some(*op)
+        } else {
+            None
+        }
+    }
+
     /// It has sent a call that must not be sent again, and does not know what came of it.
     pub fn is_in_doubt(&self, compiled: &Compiled) -> bool {
         matches!(self.wait, Wait::Call { .. })
-            && self.calling(compiled).is_some_and(|(function, _)| !function.repeatable)
+            && (self.calling(compiled).is_some_and(|(function, _)| !function.repeatable)
+                || self.board_op(compiled).is_some_and(|op| !matches!(op, BoardOp::Read(_))))
     }
 }
 
@@ -76,13 +86,7 @@ impl Machine {
                 self.block(compiled, key, Wait::Call { id, deadline: None });
             }
             Callee::Board(pheromone, op) => {
-                let args = self.eval_all(compiled, key, args);
-                let result = self.call_board(compiled, key, *pheromone, *op, &args);
-                self.give_result(
-                    key,
-                    into,
-                    result.map_err(|why| self.failure(compiled, key, &why))?,
-                );
+                self.call_board(compiled, key, (*pheromone, *op), args, into)?
             }
             Callee::Plan(_) if self.is_cut_off(compiled, key, false) => {}
             Callee::Plan(plan) => {
@@ -93,6 +97,38 @@ impl Machine {
             Callee::Ask(_) => {
                 return Err(self.failure(compiled, key, "models cannot run yet"));
             }
+        }
+        Ok(())
+    }
+
+    /// Only a shared store is waited for, and for a reading only while it is out of reach.
+    fn call_board(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        (pheromone, op): (PheromoneId, BoardOp),
+        args: &[Expr],
+        into: Local,
+    ) -> Result<(), Failure> {
+        let args = self.eval_all(compiled, key, args);
+        if let (BoardOp::Read(query), true) = (op, self.knows_colony()) {
+            let value = self.read_board(pheromone, query, &args);
+            self.give_result(key, into, value);
+            return Ok(());
+        }
+        let change = self.board_change(compiled, key, pheromone, op, &args);
+        let change = change.map_err(|why| self.failure(compiled, key, &why))?;
+        if self.shares.is_none() {
+            let answer = self.change_board(compiled, pheromone, change);
+            let value = self.board_changed(key, pheromone, op, answer);
+            self.give_result(key, into, value);
+        } else if !self.is_cut_off(compiled, key, true) {
+            let (call, pheromone) =
+                (CallId(self.next_id()), compiled.program.pheromones[pheromone].item.name.clone());
+            let urgent = compiled.starters[self.runs[key].starter].is_reflex();
+            let share = Share::Call { call, pheromone, change, urgent };
+            self.runs.unsent.push((call, EffectKind::Share(Box::new(share))));
+            self.block(compiled, key, Wait::Call { id: call, deadline: None });
         }
         Ok(())
     }
@@ -133,8 +169,14 @@ impl Machine {
     }
 
     pub(super) fn take_answer(&mut self, compiled: &Compiled, key: RunKey) {
-        let Wait::Answered(answer) = self.unblock(compiled, key) else { return };
+        let Wait::Answered(mut answer) = self.unblock(compiled, key) else { return };
         let into = match self.runs[key].op(compiled) {
+            // The store is back, so the reading is made again.
+            Op::Call { callee: Callee::Board(_, BoardOp::Read(_)), .. } if answer.is_ok() => return,
+            &Op::Call { callee: Callee::Board(pheromone, op), into, .. } => {
+                answer = answer.map(|answer| self.board_changed(key, pheromone, op, answer));
+                into
+            }
             Op::Call { into, .. } => *into,
             Op::Converse(asking) => return self.take_reply(compiled, key, asking, answer),
             _ => return,

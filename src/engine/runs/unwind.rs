@@ -135,7 +135,9 @@ impl Machine {
         let doubt =
             atomic.map(|(depth, _)| depth).or(run.is_in_doubt(compiled).then_some(usize::MAX));
         // A test outlives the restart that it asked for, and still expects its answer.
-        let is_sent_again = run.calling(compiled).is_some() || run.asking(compiled).is_some();
+        let is_sent_again = run.calling(compiled).is_some()
+            || run.asking(compiled).is_some()
+            || run.board_op(compiled).is_some();
         if let (&Wait::Call { id, .. }, true) = (&run.wait, is_sent_again) {
             run.wait = Wait::None;
             self.runs.calls.remove(&id);

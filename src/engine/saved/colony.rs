@@ -9,7 +9,7 @@ use super::parts::{damaged, read};
 use super::{Key, RestoreError, Saved};
 use crate::compile::{Compiled, Named};
 use crate::engine::machine::Machine;
-use crate::engine::pheromones::Trace;
+use crate::engine::pheromones::{Board, Trace};
 use crate::engine::plans::{Batch, Instance, Job};
 use crate::engine::runs::{Interruption, Wait};
 use crate::engine::{RunId, TaskId};
@@ -17,38 +17,82 @@ use crate::payload::refit;
 use crate::program::{Millis, PheromoneId, Program, Task};
 use crate::value::{Literal, Text, Type, Value};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TracePart {
-    trace: Trace,
-    ty: String,
+    pub trace: Trace,
+    pub ty: String,
     /// So that an edit of its decay does not bring back one that had gone unnoticed.
-    end: Millis,
+    pub end: Millis,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PlanPart {
-    name: Text,
+    pub name: Text,
     /// Each with its type.
-    args: Vec<(Value, String)>,
-    caller: Option<RunId>,
-    trail: Option<u64>,
-    began: Millis,
+    pub args: Vec<(Value, String)>,
+    pub caller: Option<RunId>,
+    pub trail: Option<u64>,
+    pub began: Millis,
+    /// The plan and the job that called it, if one did.
+    pub parent: Option<(u64, TaskId)>,
+    /// A shared store is known to have it.
+    pub is_stored: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BatchPart {
-    plan: u64,
-    task: Text,
-    ready_at: Millis,
-    items: Result<Value, Text>,
-    item_ty: Option<String>,
-    deadline: Option<Millis>,
+    pub plan: u64,
+    pub task: Text,
+    pub ready_at: Millis,
+    pub items: Result<Value, Text>,
+    pub item_ty: Option<String>,
+    pub deadline: Option<Millis>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TaskPart {
-    job: Job,
-    ty: String,
+    pub job: Job,
+    pub ty: String,
+}
+
+impl TracePart {
+    pub fn new(program: &Program, of: PheromoneId, board: &Board, trace: Trace) -> Self {
+        Self { ty: program.pheromones[of].ty.to_string(), end: board.end(&trace), trace }
+    }
+
+    /// The trace with a value of this type, or else the value that does not fit.
+    pub fn open(self, ty: &Type) -> Result<Trace, Value> {
+        let Self { mut trace, ty: was, .. } = self;
+        trace.value = refit(trace.value, &was, ty)?;
+        Ok(trace)
+    }
+}
+
+impl BatchPart {
+    pub fn new(compiled: &Compiled, batch: &Batch) -> Self {
+        Self {
+            plan: batch.instance,
+            task: batch.task(compiled).item.name.clone(),
+            ready_at: batch.ready_at,
+            items: batch.items.clone(),
+            item_ty: item_type(&compiled.program, batch.task(compiled)).map(Type::to_string),
+            deadline: batch.deadline,
+        }
+    }
+}
+
+impl TaskPart {
+    /// The job, as one of this task.
+    pub fn open(self, task: &Task) -> Job {
+        match self.job {
+            Job::Ended(Ok(value)) => Job::Ended(refit(value, &self.ty, &task.ty).map_err(|old| {
+                let (old, was) = (Literal(&old), &self.ty);
+                format!("its result {old} ({was}) does not fit its new type {}", task.ty).into()
+            })),
+            Job::Claimed { .. } if task.action.is_some() => Job::NEW,
+            job => job,
+        }
+    }
 }
 
 /// The type of a task's item, if it has one and a body to use it in.
@@ -74,6 +118,20 @@ fn parts_of<'a, T: serde::de::DeserializeOwned>(
 
 /// Writing.
 impl Machine {
+    /// Those that were called here.
+    fn own_plans(&self) -> impl Iterator<Item = u64> {
+        self.plans.open.iter().filter(|(_, instance)| instance.caller.is_some()).map(|(&id, _)| id)
+    }
+
+    /// Without what a shared store keeps.
+    pub(super) fn own_colony_keys(&self) -> Vec<Key> {
+        let closing = self.plans.closing.iter().map(|&id| Key::Closing(id));
+        match self.shares {
+            Some(_) => self.own_plans().map(Key::Plan).chain(closing).collect(),
+            None => self.colony_keys().collect(),
+        }
+    }
+
     pub(super) fn colony_keys(&self) -> impl Iterator<Item = Key> {
         let traces = (self.boards.entries())
             .flat_map(|(id, board)| board.traces.keys().map(move |&trace| Key::Trace(id, trace)));
@@ -91,28 +149,20 @@ impl Machine {
         id: u64,
     ) -> Option<TracePart> {
         let trace = self.boards[of].traces.get(&id)?.clone();
-        let (ty, end) = (program.pheromones[of].ty.to_string(), self.boards[of].end(&trace));
-        (end > self.now).then_some(TracePart { trace, ty, end })
+        Some(TracePart::new(program, of, &self.boards[of], trace))
+            .filter(|part| part.end > self.now)
     }
 
-    pub(super) fn plan_part(&self, program: &Program, id: u64) -> Option<PlanPart> {
-        let Instance { plan, args, caller, trail, began, .. } = self.plans.open.get(&id)?;
-        let types = program.plans[*plan].params.iter().map(|(_, ty)| ty.to_string());
-        let (name, args) =
-            (program.plans[*plan].item.name.clone(), args.iter().cloned().zip(types));
-        Some(PlanPart { name, args: args.collect(), caller: *caller, trail: *trail, began: *began })
+    pub(in crate::engine) fn plan_part(&self, program: &Program, id: u64) -> Option<PlanPart> {
+        let &Instance { plan, ref args, caller, trail, began, parent, is_stored, .. } =
+            self.plans.open.get(&id)?;
+        let types = program.plans[plan].params.iter().map(|(_, ty)| ty.to_string());
+        let (name, args) = (program.plans[plan].item.name.clone(), args.iter().cloned().zip(types));
+        Some(PlanPart { name, args: args.collect(), caller, trail, began, parent, is_stored })
     }
 
     pub(super) fn batch_part(&self, compiled: &Compiled, first: u64) -> Option<BatchPart> {
-        let batch = self.plans.batches.get(&first)?;
-        Some(BatchPart {
-            plan: batch.instance,
-            task: batch.task(compiled).item.name.clone(),
-            ready_at: batch.ready_at,
-            items: batch.items.clone(),
-            item_ty: item_type(&compiled.program, batch.task(compiled)).map(Type::to_string),
-            deadline: batch.deadline,
-        })
+        Some(BatchPart::new(compiled, self.plans.batches.get(&first)?))
     }
 
     pub(super) fn task_part(&self, compiled: &Compiled, id: TaskId) -> Option<TaskPart> {
@@ -129,27 +179,26 @@ impl Machine {
         &mut self,
         compiled: &Compiled,
         saved: &Saved,
+        was_shared: bool,
     ) -> Result<(), RestoreError> {
         let mut lost: BTreeMap<&str, (usize, Value)> = BTreeMap::new();
         for part in parts_of(saved, "trace/") {
-            let (name, id, TracePart { trace, ty, end }) = part?;
+            let (name, id, part): (_, _, TracePart) = part?;
             let fitted = match compiled.lookup(name) {
-                _ if end <= self.now => continue,
-                Some(Named::Pheromone(of)) => {
-                    let value =
-                        refit(trace.value.clone(), &ty, &compiled.program.pheromones[of].ty);
-                    value.map(|value| (of, value))
+                _ if part.end <= self.now => continue,
+                Some(Named::Pheromone(of)) if was_shared == self.shares.is_some() => {
+                    part.open(&compiled.program.pheromones[of].ty).map(|trace| (of, trace))
                 }
-                _ => Err(trace.value.clone()),
+                _ => Err(part.trace.value),
             };
             match fitted {
-                Ok((of, value)) => self.set_trace(compiled, of, id, Some(Trace { value, ..trace })),
+                Ok((of, trace)) => self.set_trace(compiled, of, id, Some(trace)),
                 Err(value) => lost.entry(name).or_insert((0, value)).0 += 1,
             }
         }
         for (name, (count, value)) in lost {
             self.fault(format!(
-                "the pheromone `{name}` is gone or has a new type, and lost {count} of its traces, such as {}",
+                "the pheromone `{name}` is gone or has a new type or store, and lost {count} of its traces, such as {}",
                 Literal(&value)
             ));
         }
@@ -161,11 +210,21 @@ impl Machine {
         &mut self,
         compiled: &Compiled,
         saved: &Saved,
+        was_shared: bool,
     ) -> Result<(), RestoreError> {
         self.plans.is_loading = true;
         for part in parts_of(saved, "plan/") {
-            let (_, id, part) = part?;
-            self.load_plan(compiled, id, part);
+            let (_, id, part): (_, _, PlanPart) = part?;
+            match was_shared == self.shares.is_some() {
+                true => self.load_plan(compiled, id, part),
+                false => self.fault(format!(
+                    "the plan `{}` has a new store, so its call cannot carry on",
+                    part.name
+                )),
+            }
+        }
+        for part in parts_of::<u64>(saved, "closing/").filter(|_| self.shares.is_some()) {
+            self.plans.closing.insert(part?.1);
         }
         for part in parts_of(saved, "batch/") {
             let (_, first, part) = part?;
@@ -180,15 +239,14 @@ impl Machine {
             self.review_stage(compiled, id, task);
         }
         self.adopt_starts(compiled);
-        let orphans = self.plans.open.keys().copied().filter(|&id| self.caller_of(id).is_none());
-        let orphans: Vec<_> = orphans.collect();
+        let orphans: Vec<_> = self.own_plans().filter(|&id| self.caller_of(id).is_none()).collect();
         self.plans.to_cancel.extend(orphans);
         self.plans.is_loading = false;
         Ok(())
     }
 
-    fn load_plan(&mut self, compiled: &Compiled, id: u64, part: PlanPart) {
-        let PlanPart { name, args, caller, trail, began } = part;
+    pub(in crate::engine) fn load_plan(&mut self, compiled: &Compiled, id: u64, part: PlanPart) {
+        let PlanPart { name, args, caller, trail, began, parent, is_stored } = part;
         let instance = compiled.lookup(&name).and_then(|named| {
             let Named::Plan(plan) = named else { return None };
             let params = &compiled.program.plans[plan].params;
@@ -198,14 +256,24 @@ impl Machine {
             Some(Instance::new(compiled, plan, args.collect::<Option<_>>()?))
         });
         match instance {
-            Some(instance) => self.open_plan(id, Instance { caller, trail, began, ..instance }),
-            None => self.fault(format!(
-                "the plan `{name}` is gone or has new parameters, so its call cannot carry on"
-            )),
+            Some(instance) => {
+                self.open_plan(id, Instance { caller, trail, began, parent, is_stored, ..instance })
+            }
+            None => {
+                self.plans.closing.extend(self.shares.and(caller).map(|_| id));
+                self.fault(format!(
+                    "the plan `{name}` is gone or has new parameters, so its call cannot carry on"
+                ));
+            }
         }
     }
 
-    fn load_batch(&mut self, compiled: &Compiled, first: u64, part: BatchPart) {
+    pub(in crate::engine) fn load_batch(
+        &mut self,
+        compiled: &Compiled,
+        first: u64,
+        part: BatchPart,
+    ) {
         let Some(instance) = self.plans.open.get(&part.plan) else { return };
         let (id, plan) = (instance.plan, &compiled.program.plans[instance.plan]);
         let Some(index) = plan.tasks.iter().position(|task| task.item.name == part.task) else {
@@ -213,6 +281,9 @@ impl Machine {
             return self
                 .fault(format!("the task `{name}` is gone from the program, with its results"));
         };
+        if instance.stages[index].batch.is_some() {
+            return;
+        }
         let task = &plan.tasks[index];
         let items = part.items.and_then(|items| {
             let fitted = match (items.as_list(), item_type(&compiled.program, task), &part.item_ty)
@@ -233,16 +304,7 @@ impl Machine {
 
     fn load_task(&mut self, compiled: &Compiled, id: TaskId, part: TaskPart) {
         let Some(task) = self.plans.find(id).map(|(batch, _)| batch.task(compiled)) else { return };
-        let job = match part.job {
-            Job::Ended(Ok(value)) => Job::Ended(refit(value, &part.ty, &task.ty).map_err(|old| {
-                let (old, was) = (Literal(&old), &part.ty);
-                format!("its result {old} ({was}) does not fit its new type {}", task.ty).into()
-            })),
-            job @ Job::Ended(_) => job,
-            job if task.action.is_none() && job.run().is_none() => job,
-            _ => return,
-        };
-        self.set_job(compiled, id, job);
+        self.set_job(compiled, id, part.open(task));
     }
 
     /// Whether a job is there for a saved run to carry on with.

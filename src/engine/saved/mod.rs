@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+pub use colony::{BatchPart, PlanPart, TaskPart, TracePart};
+
 use super::{RunId, TaskId};
 use crate::compile::graph::OperatorId;
 use crate::compile::starters::StarterId;
@@ -67,6 +69,7 @@ pub enum Key {
     Plan(u64),
     Batch(u64),
     Task(TaskId),
+    Closing(u64),
 }
 
 /// What has changed since it was last handed to the host.
@@ -78,9 +81,22 @@ pub struct Unsaved {
     has_begun: bool,
     /// Parts that the host has and that nothing here owns.
     orphans: Vec<String>,
+    /// A shared store keeps the traces and the jobs.
+    shares: bool,
 }
 
 impl Unsaved {
+    pub fn new(shares: bool) -> Self {
+        Self { shares, ..Self::default() }
+    }
+
+    /// For what only the embedded store keeps.
+    pub fn insert_embedded(&mut self, key: Key) {
+        if !self.shares {
+            self.insert(key);
+        }
+    }
+
     #[inline]
     pub fn insert(&mut self, key: Key) {
         if self.has_begun {

@@ -27,6 +27,8 @@ pub struct Meta {
     pub issued: u64,
     pub readings: u64,
     pub paused: bool,
+    #[serde(default)]
+    pub shares: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +73,10 @@ pub struct LivePart {
     /// The other devices.
     #[serde(default)]
     pub online: BTreeMap<Text, Option<bool>>,
+    #[serde(default)]
+    pub shares: Option<u64>,
+    #[serde(default)]
+    pub has_store: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -62,7 +62,12 @@ impl Machine {
             return Err(damaged(LIVE, "it is missing"));
         };
         let live: LivePart = read(LIVE, live)?;
-        let setup = Setup { wall: meta.now + live.wall_offset, seed: live.seed, ..setup };
+        let setup = Setup {
+            wall: meta.now + live.wall_offset,
+            seed: live.seed,
+            shares: live.shares,
+            ..setup
+        };
         let mut machine = Self::load(compiled, setup, snapshot, &meta, true)?;
         (machine.calendar.offset, machine.calendar.floor) = (live.wall_offset, live.wall_floor);
         for reading in live.readings {
@@ -73,6 +78,7 @@ impl Machine {
             }
         }
         machine.readings = meta.readings;
+        machine.has_store = live.has_store;
         for (part, name) in parts_with_health(&compiled.program) {
             machine.values.set_live(compiled, Live::Healthy(part), !live.unhealthy.contains(name));
         }
@@ -145,7 +151,7 @@ impl Machine {
                 _ => {}
             }
         }
-        machine.load_traces(compiled, saved)?;
+        machine.load_traces(compiled, saved, meta.shares)?;
         Ok(machine)
     }
 
@@ -307,7 +313,7 @@ impl Machine {
             }
             self.install(compiled, run);
         }
-        self.load_plans(compiled, saved)?;
+        self.load_plans(compiled, saved, saved.meta()?.is_some_and(|meta| meta.shares))?;
         if let Some(down) = down {
             self.runs.oldest_first().into_iter().for_each(|key| self.recover(compiled, key, down));
         }

@@ -53,6 +53,8 @@ impl Machine {
         let live = LivePart {
             online: online.collect(),
             seed: self.seed,
+            shares: self.shares,
+            has_store: self.has_store,
             wall_offset: self.calendar.offset,
             wall_floor: self.calendar.floor,
             readings: readings.collect(),
@@ -66,6 +68,9 @@ impl Machine {
                 .ids()
                 .map(|id| (name(compiled, Key::Output(id)), self.output_part(compiled, id))),
         );
+        if self.shares.is_some() {
+            saved.apply(self.colony_keys().map(|key| self.change(compiled, key)));
+        }
         saved.apply([(LIVE.into(), json(live))]);
         saved
     }
@@ -115,7 +120,7 @@ impl Machine {
             .chain(program.outputs.ids().map(Key::Output))
             .chain(program.actions.ids().map(Key::Runs))
             .chain(program.models.ids().map(Key::Ledger))
-            .chain(self.colony_keys())
+            .chain(self.own_colony_keys())
             .chain(memories.map(|(id, _)| Key::Memory(id)))
             .chain(starters.map(|(id, _)| Key::Starter(id)))
             .collect()
@@ -136,6 +141,7 @@ impl Machine {
                 issued: self.issued,
                 readings: self.readings,
                 paused: self.paused,
+                shares: self.shares.is_some(),
             }),
             Key::State(id) => json(StatePart {
                 value: view.live(Live::State(id)),
@@ -167,6 +173,7 @@ impl Machine {
             }
             Key::Ledger(id) => json(&self.ledgers[id]),
             Key::Trace(of, id) => json(self.trace_part(program, of, id)?),
+            Key::Closing(id) => json(self.plans.closing.get(&id)?),
             Key::Plan(id) => json(self.plan_part(program, id)?),
             Key::Batch(id) => json(self.batch_part(compiled, id)?),
             Key::Task(id) => json(self.task_part(compiled, id)?),
@@ -200,6 +207,7 @@ fn name(compiled: &Compiled, key: Key) -> String {
         Key::Run(id) => format!("run/{}", id.0),
         Key::Ledger(id) => format!("model/{}", program.models[id].item.name),
         Key::Trace(of, id) => format!("trace/{}/{id}", program.pheromones[of].item.name),
+        Key::Closing(id) => format!("closing/{id}"),
         Key::Plan(id) => format!("plan/{id}"),
         Key::Batch(id) => format!("batch/{id}"),
         Key::Task(id) => format!("task/{}", id.0),

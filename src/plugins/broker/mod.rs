@@ -13,10 +13,12 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::kept::{Kept, Opened, Opener};
+use super::store::{Unfit, Watcher};
 use super::{Args, Error, Feed, Health, Payload, Pending, Plugin, Update, data};
+use crate::shared::{Reply, Write};
 use crate::value::Value;
 
-pub(super) use subscribers::Subscribers;
+pub(super) use subscribers::{Subscribers, Subscription};
 
 /// How often an idle connection is asked whether it is still there.
 pub(super) const PING_EVERY: Duration = Duration::from_secs(10);
@@ -68,6 +70,14 @@ pub(super) trait Connection {
 
     fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()>;
 
+    fn watch_store<'a>(
+        &'a self,
+        subscribers: &'a Subscribers,
+        tell: Watcher<'a>,
+    ) -> Pending<'a, Unfit>;
+
+    fn write_store<'a>(&'a self, write: &'a Write) -> Pending<'a, Reply>;
+
     fn close(&self) -> Pending<'_, ()> {
         Box::pin(async { Ok(()) })
     }
@@ -113,6 +123,17 @@ impl Broker {
             subscription.subscriber.down(&why);
         }
         pending().await
+    }
+
+    /// Tells of all that the shared store holds, and then of each change, for as long as this
+    /// connection lasts.
+    pub async fn watch_store(&self, tell: Watcher<'_>) -> Result<Unfit, Error> {
+        let subscribers = &self.link.subscribers;
+        self.connection.request(async |server| server.watch_store(subscribers, tell).await).await
+    }
+
+    pub async fn write_store(&self, write: &Write) -> Result<Reply, Error> {
+        self.connection.request(async |server| server.write_store(write).await).await
     }
 }
 

@@ -23,7 +23,9 @@ use crate::plugins::broker::dial::{Wire, dial};
 use crate::plugins::broker::server::Server;
 use crate::plugins::broker::{Connected, Connection, MAX_WAITING, News, PING_EVERY, Subscribers};
 use crate::plugins::data::MAX_BYTES;
+use crate::plugins::store::{self, Unfit, Watcher};
 use crate::plugins::{Error, Pending};
+use crate::shared::{Reply, Write};
 
 const MAX_TOPIC: usize = u16::MAX as usize;
 const MAX_PACKET: usize = MAX_BYTES + MAX_TOPIC + 16;
@@ -197,6 +199,18 @@ impl Session {
 }
 
 impl Connection for Session {
+    fn watch_store<'a>(
+        &'a self,
+        subscribers: &'a Subscribers,
+        tell: Watcher<'a>,
+    ) -> Pending<'a, Unfit> {
+        Box::pin(store::mqtt::watch(self, subscribers, tell))
+    }
+
+    fn write_store<'a>(&'a self, write: &'a Write) -> Pending<'a, Reply> {
+        Box::pin(store::mqtt::write(self, write))
+    }
+
     fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], retain: bool) -> Pending<'a, ()> {
         let message = Publish::new(topic, QoS::AtLeastOnce, payload);
         let packet = move |pkid| Packet::Publish(Publish { pkid, retain, ..message });

@@ -12,6 +12,8 @@ use crate::value::{Json, Literal, Type, Value};
 
 /// How many tasks a list shows.
 const MOST_LISTED: usize = 10_000;
+/// How long a command waits for a shared store.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
 
 pub fn board(handle: &Handle, sought: &Sought) -> Result<Reply, String> {
     let listing = after_step(handle, |core| {
@@ -54,15 +56,15 @@ pub async fn next_task(
         let worker = worker.map(|name| find_worker(engine, name)).transpose()?;
         Ok::<_, String>(engine.next_task(worker).and_then(|id| engine.outside_task(id)))
     };
-    let Some(task) = after_step(handle, |core| next(&core.engine))? else {
-        return Ok(Reply::ok("no task is ready for a worker with a free slot"));
+    // With a shared store, another process may be first.
+    let task = loop {
+        let Some(task) = after_step(handle, |core| next(&core.engine))? else {
+            return Ok(Reply::ok("no task is ready for a worker with a free slot"));
+        };
+        if tell(handle, &task, Input::ClaimTask(task.id, length), "was claimed").await?.is_ok() {
+            break task;
+        }
     };
-    // Nothing else has had a turn since, so nobody else can have claimed it.
-    let _ = change(handle, |core| {
-        core.engine.feed(Input::ClaimTask(task.id, length));
-        Ok(format!("task {} (`{}`) was claimed", task.id.0, task.name))
-    })
-    .await?;
     let task = OutsideTask { claimed: Some(length), ..task };
     Ok(Reply { data: to_json(&task), ..Reply::ok(describe(&task, |it| Literal(it).to_string())) })
 }
@@ -89,13 +91,37 @@ pub async fn finish_task(
     if let Some(gap) = result.as_ref().ok().and_then(first_gap) {
         return Err(format!("`{name}` has type {ty}: the result lacks {gap}"));
     }
-    let changed = change(handle, |core| {
-        find(&core.engine)?;
-        let verdict = if result.is_ok() { "is done" } else { "has failed" };
-        core.engine.feed(Input::FinishTask(id, result));
-        Ok(format!("task {} (`{name}`) {verdict}", id.0))
-    });
-    changed.await.map(saved_or_not)
+    let task = after_step(handle, |core| find(&core.engine))?;
+    let verb = if result.is_ok() { "is done" } else { "has failed" };
+    tell(handle, &task, Input::FinishTask(id, result), verb)
+        .await?
+        .map_err(|why| format!("the store did not take it: {why}"))
+}
+
+/// Gives the engine a word on a task, and waits until that is kept. The inner error is a shared
+/// store's refusal.
+async fn tell(
+    handle: &Handle,
+    task: &OutsideTask,
+    input: Input,
+    verb: &str,
+) -> Result<Result<Reply, String>, String> {
+    let done = format!("task {} (`{}`) {verb}", task.id.0, task.name);
+    let Some(verdict) = after_step(handle, |core| Ok(core.verdict_on(task.id)))? else {
+        let changed = change(handle, |core| {
+            core.engine.feed(input);
+            Ok(done)
+        });
+        return changed.await.map(saved_or_not).map(Ok);
+    };
+    handle.turn(|core| core.engine.feed(input));
+    let silent = || "the store has not answered; it will be told when it is back".to_owned();
+    let verdict = tokio::time::timeout(PATIENCE, verdict)
+        .await
+        .ok()
+        .and_then(Result::ok)
+        .ok_or_else(silent)?;
+    Ok(verdict.map(|()| Reply::ok(done)))
 }
 
 /// A reading may lack a field, but a result that does was mistyped.

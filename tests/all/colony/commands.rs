@@ -99,6 +99,22 @@ fn the_board_is_shown_live_and_along_one_trail() {
 }
 
 #[test]
+fn the_board_is_shown_as_it_was() {
+    let project = Project::with(TRAILS);
+    let process = Process::start(&project, &[]);
+    tell(&project, "emit ask ants");
+    // Well clear of both, as the recording's clock is not this one.
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(100));
+    pause();
+    let between = jiff::Timestamp::now();
+    pause();
+    tell(&project, "emit ask bees");
+    process.stop().succeeds();
+    let rows = tell(&project, &format!("board main.hill answer --json --at {between}")).rows();
+    assert_eq!((rows.len(), &rows[0]["trace"]["value"]), (1, &json!("ants!")));
+}
+
+#[test]
 fn the_board_is_shown_at_a_moment_of_a_simulation() {
     let project = Project::with(TRAILS);
     project.write("in.jsonl", r#"{"t": 0, "ask": "ants"}"#);

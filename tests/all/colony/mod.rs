@@ -3,6 +3,8 @@
 mod boards;
 mod commands;
 mod plans;
+mod replicas;
+mod stores;
 
 use std::sync::Arc;
 

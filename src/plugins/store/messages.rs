@@ -1,0 +1,44 @@
+//! A subscription whose messages are read one at a time.
+
+use tokio::sync::mpsc;
+
+use crate::plugins::Error;
+use crate::plugins::broker::{News, Subscribers, Subscription};
+
+pub struct Message {
+    pub topic: String,
+    pub payload: String,
+    pub retained: bool,
+}
+
+pub struct Messages<'a> {
+    _subscription: Subscription<'a>,
+    /// `None` is the server's confirmation.
+    inbox: mpsc::UnboundedReceiver<Result<Option<Message>, Error>>,
+}
+
+impl<'a> Messages<'a> {
+    /// Returns once no message can be missed.
+    pub async fn subscribe(subscribers: &'a Subscribers, filter: &str) -> Result<Self, Error> {
+        let (post, mut inbox) = mpsc::unbounded_channel();
+        let listener = move |news: News<'_>| {
+            let _ = post.send(match news {
+                News::Up => Ok(None),
+                News::Down(why) => Err(why.clone()),
+                News::TooLarge => return,
+                News::Message { topic, payload, retained } => {
+                    let payload = String::from_utf8_lossy(payload).into_owned();
+                    Ok(Some(Message { topic: topic.to_owned(), payload, retained }))
+                }
+            });
+        };
+        let subscription = subscribers.add(filter, Box::new(listener));
+        inbox.recv().await.transpose()?;
+        Ok(Self { _subscription: subscription, inbox })
+    }
+
+    pub async fn next(&mut self) -> Result<Message, Error> {
+        let message = self.inbox.recv().await.transpose()?.flatten();
+        message.ok_or_else(|| Error::new("the subscription has ended"))
+    }
+}

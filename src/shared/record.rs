@@ -1,0 +1,115 @@
+//! What is kept under each key. Times in it count from when it was written, so that no two clocks
+//! need agree.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::TaskId;
+use crate::engine::sharing::{BatchPart, Job, PlanPart, TaskPart, TracePart, shift};
+use crate::program::Millis;
+use crate::value::Text;
+
+const VERSION: u32 = 1;
+
+/// In the order in which an engine must hear of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Key {
+    Plan(u64),
+    /// A plan, and the id of the batch's first job, which follows from the task's name.
+    Batch(u64, u64),
+    Task(u64, TaskId),
+    Trace(u64),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Trace(Text, TracePart),
+    Plan(PlanPart),
+    Batch(BatchPart),
+    /// The writer has the right to run the job, until this time.
+    Lease(Millis),
+    Task(TaskPart),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    version: u32,
+    /// The identity of the process that wrote it, and the time on that one's own clock.
+    pub writer: u64,
+    pub sent: Millis,
+    pub body: Body,
+}
+
+impl Key {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (sort, numbers) = text.split_once('.')?;
+        let numbers: Vec<u64> =
+            numbers.split('.').map(|it| it.parse().ok()).collect::<Option<_>>()?;
+        match (sort, &numbers[..]) {
+            ("plan", &[id]) => Some(Self::Plan(id)),
+            ("batch", &[plan, task]) => Some(Self::Batch(plan, task)),
+            ("task", &[plan, id]) => Some(Self::Task(plan, TaskId(id))),
+            ("trace", &[id]) => Some(Self::Trace(id)),
+            _ => None,
+        }
+    }
+
+    /// The plan that it is a part of.
+    pub fn owner(self) -> Option<Self> {
+        if let Self::Batch(plan, _) | Self::Task(plan, _) = self {
+            Some(Self::Plan(plan))
+        } else {
+            None
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Plan(id) => write!(f, "plan.{id}"),
+            Self::Batch(plan, task) => write!(f, "batch.{plan}.{task}"),
+            Self::Task(plan, id) => write!(f, "task.{plan}.{}", id.0),
+            Self::Trace(id) => write!(f, "trace.{id}"),
+        }
+    }
+}
+
+impl Body {
+    pub fn shift(&mut self, by: Millis) {
+        let times = match self {
+            Self::Trace(_, TracePart { trace, end, .. }) => {
+                vec![&mut trace.born, &mut trace.since, end]
+            }
+            Self::Plan(part) => vec![&mut part.began],
+            Self::Batch(part) => part.deadline.iter_mut().chain([&mut part.ready_at]).collect(),
+            Self::Lease(until) | Self::Task(TaskPart { job: Job::Claimed { until, .. }, .. }) => {
+                vec![until]
+            }
+            Self::Task(_) => Vec::new(),
+        };
+        times.into_iter().for_each(|time| shift(time, by));
+    }
+}
+
+impl Record {
+    pub fn encode(writer: u64, now: Millis, mut body: Body) -> String {
+        body.shift(-now);
+        serde_json::to_string(&Self { version: VERSION, writer, sent: now, body })
+            .unwrap_or_default()
+    }
+
+    pub fn decode(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let damaged = |error| format!("it is damaged: {error}");
+        match serde_json::from_str::<Versioned>(text).map_err(damaged)?.version {
+            VERSION => serde_json::from_str(text).map_err(damaged),
+            other => Err(format!("it has format {other}, and this hill reads format {VERSION}")),
+        }
+    }
+}
