@@ -58,7 +58,7 @@ impl Core {
         }));
     }
 
-    pub fn share(&mut self, share: Share) {
+    pub fn send_to_store(&mut self, share: Share) {
         let call = match share {
             Share::Call { call, urgent: false, .. } => Some(call),
             Share::Open(..) | Share::Close(_) => None,

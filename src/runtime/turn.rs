@@ -135,7 +135,7 @@ impl Core {
                     self.calls.cancel(*call);
                     self.sharing.iter_mut().for_each(|sharing| sharing.replica.cancel(*call));
                 }
-                EffectKind::Share(share) => self.share((**share).clone()),
+                EffectKind::Share(share) => self.send_to_store((**share).clone()),
                 EffectKind::Write { output, value, by, refresh: false } => {
                     self.save_if_timed(*output, value, *by);
                 }

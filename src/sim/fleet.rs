@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::store::Store;
 use super::wires::Wires;
 use super::{SimError, Simulator, Watcher};
 use crate::compile::Compiled;
@@ -25,6 +26,7 @@ pub(super) struct Fleet {
     /// `None` until it starts, and while it is down.
     bench: Option<Node>,
     wires: Wires,
+    store: Store,
     homes: FxHashMap<Text, DeviceId>,
     mocks: Vec<(DeviceId, Mocked, ActionId)>,
     routes: Vec<(Text, DeviceId, DeviceId)>,
@@ -60,19 +62,17 @@ impl Fleet {
     /// Gives the bench's program too.
     pub fn new(rehearsal: Rehearsal, setup: &Setup) -> (Self, Arc<Compiled>) {
         let Rehearsal { devices, bench, homes, mocks, routes, .. } = rehearsal;
-        let member = |part| Member {
-            simulator: Simulator::new(
-                Arc::new(Compiled::new(part)),
-                setup.clone(),
-                Gathered::default(),
-            ),
-            node: None,
-            inputs: Vec::new(),
+        let member = |(part, number): (Program, u64)| {
+            let setup = Setup { shares: part.store.map(|_| number << 32), ..setup.clone() };
+            let simulator =
+                Simulator::new(Arc::new(Compiled::new(part)), setup, Gathered::default());
+            Member { simulator, node: None, inputs: Vec::new() }
         };
         let fleet = Self {
-            members: devices.into_iter().map(member).collect(),
+            members: devices.into_iter().zip(1..).map(member).collect(),
             bench: None,
             wires: Wires::default(),
+            store: Store::default(),
             homes,
             mocks,
             routes,
@@ -143,7 +143,11 @@ impl Fleet {
     pub fn next_deadline(&mut self) -> Option<Millis> {
         let members = self.members.iter_mut().filter_map(Member::deadline);
         let bench = self.bench.as_ref().and_then(Node::deadline);
-        members.chain(bench).chain(self.wires.next_arrival()).min()
+        members
+            .chain(bench)
+            .chain(self.wires.next_arrival())
+            .chain(self.store.next_deadline())
+            .min()
     }
 
     pub fn crash_all(&mut self, now: Millis, down: Millis) -> Result<(), SimError> {
@@ -155,6 +159,7 @@ impl Fleet {
         let member = &mut self.members[device];
         member.simulator.run_to(now)?;
         member.node = None;
+        self.store.crash(device);
         self.bench.iter_mut().for_each(|node| node.give_up(now, device));
         member.simulator.crash(down)
     }
@@ -176,6 +181,20 @@ impl Fleet {
                     self.members[from].node.iter_mut().for_each(|node| node.hurry(now, to));
                 }
                 MishapKind::Crash => {}
+            }
+        }
+        for (device, member) in self.members.entries() {
+            let program = member.simulator.engine().program();
+            let loses_store = match &mishap.reach {
+                Reach::All => true,
+                Reach::Device(one) => *one == device,
+                Reach::Pair(..) => false,
+                Reach::Link(name) => {
+                    program.store.is_some_and(|(link, _)| program.links[link].item.name == *name)
+                }
+            };
+            if loses_store && matches!(mishap.kind, MishapKind::Cut | MishapKind::Heal) {
+                self.store.set_cut(now, device, matches!(mishap.kind, MishapKind::Cut));
             }
         }
         match (mishap.kind, &mishap.reach) {
@@ -239,7 +258,8 @@ impl Fleet {
         watcher: &mut impl Watcher,
     ) -> Result<bool, SimError> {
         let (us, member) = (DeviceId::new(self.members.len()), &mut self.members[device]);
-        let is_due = member.deadline().is_some_and(|deadline| deadline <= now);
+        let is_due = member.deadline().is_some_and(|deadline| deadline <= now)
+            || self.store.is_due(now, device);
         let mail: Vec<_> = std::iter::from_fn(|| self.wires.take(now, device)).collect();
         if member.node.is_none() && !is_due {
             member.inputs.clear();
@@ -259,6 +279,7 @@ impl Fleet {
         let engine = simulator.engine();
         let node = node.get_or_insert_with(|| start_node(engine, &mut self.boots));
         for effect in effects {
+            self.store.notice(device, engine, &effect.kind);
             let is_errand = |action| engine.compiled().remote.service(action).is_some();
             let is_hidden = matches!(effect.kind, EffectKind::Started { action, .. } | EffectKind::Ended { action, .. } if is_errand(action));
             if !node.notice(engine, &effect.kind) && !is_hidden {
@@ -278,6 +299,7 @@ impl Fleet {
             }
         }
         inputs.extend(node.inputs());
+        self.store.serve(device, engine, inputs);
         self.serve_mocks(device);
         Ok(true)
     }

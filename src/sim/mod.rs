@@ -7,6 +7,7 @@ pub mod input;
 mod mocks;
 pub mod replay;
 mod simulator;
+mod store;
 mod test;
 mod watcher;
 mod wires;

@@ -213,6 +213,8 @@ impl<W: Watcher> Simulator<W> {
             Phase::Unstarted => self.start()?,
             Phase::Down { until, .. } if time < *until => return Ok(false),
             Phase::Down { saved, until } => {
+                // To a shared store, each start is another process.
+                self.setup.shares.iter_mut().for_each(|identity| *identity += 1);
                 let setup = Setup { wall: self.setup.wall + until, ..self.setup.clone() };
                 let (compiled, down) = (self.engine.compiled().clone(), until - self.engine.now());
                 self.engine = Engine::restore(compiled, setup, saved, down)?;

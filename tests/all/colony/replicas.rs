@@ -270,3 +270,39 @@ fn a_board_is_unknown_without_its_store_and_ages_on_the_servers_clock() {
     colony.run_for(2000);
     assert_eq!(colony.stored().len(), 1, "a deposit sweeps what has evaporated");
 }
+
+#[test]
+fn simulated_devices_share_a_store() {
+    let program = r#"
+link hub = redis("redis://localhost")
+store hub
+device left { via hub; runs * }
+device right { via hub; runs hand, count, seen }
+event go
+state seen: int = 0
+pheromone mark { decay never }
+worker hand
+plan work() { task part: int by hand each n in [1, 2] { wait 20s; mark.deposit(); return n } }
+instinct run { on go; do log("{work().part}") }
+instinct count { on mark; do { seen = seen + 1 } }
+
+test "a lease lapses while its worker is cut off" {
+  emit go
+  wait 25s
+  expect mark.len == 1
+  cut right
+  wait 1min
+  expect logs.len == 0
+  heal right
+  wait 21s
+  expect logs.last == "[1, 2]" and seen == 2
+}
+
+test "a plan goes on while its caller is down" {
+  emit go
+  crash left(down: 1min)
+  wait 61s
+  expect logs.last == "[1, 2]" and seen == 2
+}"#;
+    crate::support::Project::with(program).hill(&["test", "main.hill"]).succeeds();
+}
