@@ -290,17 +290,17 @@ test "a lease lapses while its worker is cut off" {
   emit go
   wait 25s
   expect mark.len == 1
-  cut right
+  cut(right)
   wait 1min
   expect logs.len == 0
-  heal right
+  heal(right)
   wait 21s
   expect logs.last == "[1, 2]" and seen == 2
 }
 
 test "a plan goes on while its caller is down" {
   emit go
-  crash left(down: 1min)
+  crash(left, down: 1min)
   wait 61s
   expect logs.last == "[1, 2]" and seen == 2
 }"#;
