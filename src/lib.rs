@@ -30,6 +30,7 @@
 //!
 //! The [`Engine`] does no I/O. With the feature `runtime`, `runtime::Runtime` drives one live.
 
+pub mod bundle;
 pub mod chat;
 pub mod check;
 #[cfg(feature = "cli")]

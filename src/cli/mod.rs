@@ -3,15 +3,19 @@
 //! Data goes to standard output, and everything else to standard error.
 
 mod board;
+mod build;
 mod check;
 mod completions;
 mod emit;
 mod failure;
+mod inspect;
+mod keygen;
 mod live;
 mod load;
 mod logs;
 mod man;
 mod new;
+mod origin;
 mod past;
 mod pause;
 mod probe;
@@ -65,6 +69,9 @@ enum Command {
     Resume(resume::Args),
     Stop(stop::Args),
     Replay(replay::Args),
+    Build(build::Args),
+    Inspect(inspect::Args),
+    Keygen(keygen::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -90,6 +97,9 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::Resume(args) => args.run(),
         Command::Stop(args) => args.run(),
         Command::Replay(args) => args.run(&plugins),
+        Command::Build(args) => args.run(&plugins),
+        Command::Inspect(args) => args.run(),
+        Command::Keygen(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     };

@@ -146,6 +146,11 @@ fn edited(
     recording: &Recording,
     plugins: &Registry,
 ) -> Result<Arc<Compiled>, Failure> {
+    if recording.headers().any(|(_, header)| header.source.device.is_some()) {
+        return Err(Failure::error(
+            "one device's recording can be replayed only with the program that made it",
+        ));
+    }
     let call = recording.headers().next().and_then(|(_, header)| header.source.call);
     let checked = load::check(file, call.as_deref(), plugins)?;
     load::report(&checked)?;

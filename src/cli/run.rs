@@ -7,19 +7,19 @@ use serde_json::json;
 
 use super::failure::{Failure, say, unless_closed};
 use super::load::{self, Disk};
+use super::origin::Origin;
 use super::progress::Progress;
 use crate::payload::parse_duration;
 use crate::plugins::Registry;
 use crate::program::{Millis, Outcome};
 use crate::runtime::{Build, Ending, Listener, Loader, Rejected, Runtime};
-use crate::store;
 use crate::value::{Json, Value};
 
 /// Run a program live, until Ctrl-C
 #[derive(clap::Args)]
 pub struct Args {
-    /// The program
-    file: PathBuf,
+    #[command(flatten)]
+    origin: Origin,
     /// Print the trace as JSON Lines
     #[arg(long)]
     json: bool,
@@ -50,16 +50,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, plugins: Registry) -> Result<(), Failure> {
-        let checked = load::check(&self.file, self.call.as_deref(), &plugins)?;
+        if self.watch && self.origin.is_bundle() {
+            return Err(Failure::Usage(
+                "`--watch` is for source files; `hill reload` takes up a new bundle".into(),
+            ));
+        }
+        let checked = self.origin.check(&Disk::new(&plugins), self.call.as_deref())?;
         load::report(&checked)?;
-        let state = self.state.clone().or_else(|| store::default_folder(&self.file));
+        let state = self.state.clone().or_else(|| self.origin.default_state());
         if state.is_none() && !self.dry_run {
             let why = "there is no folder to keep the state in; give one with `--state DIR`";
             return Err(Failure::error(why));
         }
         let loader = self.loader(Disk::new(&plugins));
         let runtime = Runtime {
-            file: Some(self.file.clone()),
+            file: Some(self.origin.file.clone()),
             state,
             recording_size: self.record,
             duration: self.length.map(|length| Duration::from_millis(length.unsigned_abs())),
@@ -76,9 +81,9 @@ impl Args {
     }
 
     fn loader(&self, disk: Disk) -> Loader {
-        let (file, call) = (self.file.clone(), self.call.clone());
+        let (origin, call) = (self.origin.clone(), self.call.clone());
         Arc::new(move || {
-            let checked = disk.check(&file, call.as_deref()).map_err(|failure| Rejected {
+            let checked = origin.check(&disk, call.as_deref()).map_err(|failure| Rejected {
                 why: if let Failure::Error(why) = failure { why } else { String::new() },
                 sources: Default::default(),
             })?;

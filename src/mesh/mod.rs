@@ -16,6 +16,8 @@ mod channel;
 mod frame;
 mod guests;
 mod peer;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

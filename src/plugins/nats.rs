@@ -219,6 +219,11 @@ impl Connection for Session {
         Box::pin(self.confirmed(topic, publish))
     }
 
+    fn send<'a>(&'a self, topic: &'a str, payload: &'a [u8]) -> Pending<'a, ()> {
+        let publish = self.client.publish(topic.to_owned(), payload.to_vec().into());
+        Box::pin(async { publish.await.map_err(Error::new) })
+    }
+
     fn subscribe<'a>(&'a self, filters: &'a [&str]) -> Pending<'a, Vec<Result<(), Error>>> {
         Box::pin(join_all(filters.iter().map(|filter| self.listen(filter))).map(Ok))
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{self, CALL_FILE, Files, HOST_FOLDER};
-use crate::compile::Compiled;
+use crate::check::{self, CALL_FILE, Checked, Files, HOST_FOLDER};
+use crate::compile::{Compiled, split};
 use crate::program::Program;
 use crate::stdlib;
 
@@ -16,16 +16,20 @@ pub struct Source {
     /// The main file.
     pub name: String,
     pub text: String,
-    imports: BTreeMap<String, String>,
+    pub(crate) imports: BTreeMap<String, String>,
     /// The declarations of a host's own plugins.
-    plugins: Vec<String>,
+    pub(crate) plugins: Vec<String>,
     /// Of `--call`.
     pub call: Option<String>,
+    /// The program is only this device's part.
+    #[serde(default)]
+    pub device: Option<String>,
 }
 
 impl Source {
     pub fn of(program: &Program) -> Self {
-        let mut source = Self::default();
+        let device = program.interface.device.map(|id| program.devices[id].item.name.to_string());
+        let mut source = Self { device, ..Self::default() };
         for (index, file) in program.sources.files().iter().enumerate() {
             let text = || file.text.clone();
             match file.name.strip_prefix(stdlib::PREFIX) {
@@ -38,13 +42,25 @@ impl Source {
         source
     }
 
+    /// Of its files, the main one first.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        [&self.name].into_iter().chain(self.imports.keys())
+    }
+
     /// The error is the checker's, as people read it.
-    pub fn compile(&self) -> Result<Arc<Compiled>, String> {
+    pub fn check(&self) -> Result<Checked, String> {
         let checked = check::check_with_call(&self.name, &self.text, self, self.call.as_deref());
-        match checked.diagnostics.iter().find(|finding| finding.is_error()) {
-            Some(error) => Err(error.render(&checked.program.sources, false).trim_end().into()),
-            None => Ok(Arc::new(Compiled::new(checked.program))),
+        match (checked.diagnostics.iter().find(|finding| finding.is_error()), &self.device) {
+            (Some(error), _) => {
+                Err(error.render(&checked.program.sources, false).trim_end().into())
+            }
+            (None, Some(device)) => split::part(checked, device),
+            (None, None) => Ok(checked),
         }
+    }
+
+    pub fn compile(&self) -> Result<Arc<Compiled>, String> {
+        Ok(Arc::new(Compiled::new(self.check()?.program)))
     }
 }
 

@@ -11,6 +11,7 @@ use tokio::task::{JoinSet, spawn_local};
 
 use super::Error;
 use super::job::{Invocation, contain, contain_now};
+use super::together::{IDLE, Idle};
 use super::trouble::Trouble;
 use super::turn::{Core, Handle};
 use crate::engine::{Engine, Input};
@@ -85,6 +86,7 @@ impl Links {
             };
             let plugin = match spare.iter().position(is_same) {
                 Some(index) => spare.remove(index).plugin.clone(),
+                None if link.plugin == IDLE => Rc::new(Idle),
                 None => open(&link.item.name, &link.plugin, &settings)?,
             };
             let (kind, trouble) = (link.plugin.clone(), Trouble::default());
@@ -234,7 +236,7 @@ impl Core {
 }
 
 /// The plugin functions that the program can reach outside its tests.
-fn targets(program: &Program) -> Vec<Target> {
+pub fn targets(program: &Program) -> Vec<Target> {
     let senses = program.senses.iter().flat_map(|sense| &sense.source);
     let events = program.events.iter().filter_map(|event| match &event.origin {
         Origin::Declared { source, .. } => source.as_deref(),

@@ -14,8 +14,8 @@ use crate::mesh::{Key, Node, NoticeKind, Report, SHORTEST_KEY};
 use crate::plugins::Plugin;
 use crate::program::{DeviceId, MESH_KEY, Millis, Program, Remote};
 
-/// Messages that may wait for one broker. More are dropped, and the node sends them again.
-const MOST_WAITING: usize = 8192;
+/// How many bytes may wait to go to one device. More are dropped, and the node sends them again.
+const MOST_WAITING: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Mesh {
@@ -51,8 +51,9 @@ impl Mesh {
     /// Tells the other devices that this one is gone. The future ends when their brokers know.
     pub fn leave(&mut self, now: Millis) -> impl Future<Output = ()> + use<> {
         let goodbyes = self.node.take().map(|mut node| node.leave(now)).unwrap_or_default();
-        let sent =
-            goodbyes.into_iter().filter_map(|(to, message)| Some(self.route(to)?.send(message)));
+        let sent = goodbyes
+            .into_iter()
+            .filter_map(|(to, message)| Some(self.route(to)?.send(message, true)));
         futures_util::future::join_all(sent).map(drop)
     }
 
@@ -62,21 +63,25 @@ impl Mesh {
 }
 
 impl Route {
-    async fn send(self: Rc<Self>, message: Vec<u8>) {
+    /// The link reports its own failures, and what is lost is sent again. Only the last message is
+    /// worth waiting for.
+    async fn send(self: Rc<Self>, message: Vec<u8>, is_last: bool) {
         if self.waiting.get() < MOST_WAITING {
-            self.waiting.update(|waiting| waiting + 1);
-            // The link reports its own failures, and what is lost is sent again.
-            publish(&*self.link, &self.topic, &message).await;
-            self.waiting.update(|waiting| waiting - 1);
+            self.waiting.update(|waiting| waiting + message.len());
+            publish(&*self.link, &self.topic, &message, is_last).await;
+            self.waiting.update(|waiting| waiting - message.len());
         }
     }
 }
 
 #[cfg(feature = "broker")]
-async fn publish(link: &dyn Plugin, topic: &str, message: &[u8]) {
-    if let Some(broker) = link.broker() {
-        let _ = broker.publish(topic, message, false).await;
-    }
+async fn publish(link: &dyn Plugin, topic: &str, message: &[u8], confirm: bool) {
+    let Some(broker) = link.broker() else { return };
+    let _ = if confirm {
+        broker.publish(topic, message, false).await
+    } else {
+        broker.send(topic, message).await
+    };
 }
 
 #[cfg(feature = "broker")]
@@ -102,7 +107,7 @@ async fn listen(handle: Handle, link: Rc<dyn Plugin>, topic: String, peer: Devic
 
 // Without a broker, no link between devices can be opened in the first place.
 #[cfg(not(feature = "broker"))]
-async fn publish(_: &dyn Plugin, _: &str, _: &[u8]) {}
+async fn publish(_: &dyn Plugin, _: &str, _: &[u8], _: bool) {}
 
 #[cfg(not(feature = "broker"))]
 async fn listen(_: Handle, _: Rc<dyn Plugin>, _: String, _: DeviceId) {}
@@ -171,7 +176,7 @@ impl Core {
         let now = self.now();
         while let Some((to, message)) = self.mesh.node.as_mut().and_then(|node| node.transmit(now))
         {
-            self.mesh.route(to).map(|route| spawn_local(route.send(message)));
+            self.mesh.route(to).map(|route| spawn_local(route.send(message, false)));
         }
         while let Some(notice) = self.mesh.node.as_mut().and_then(Node::next_notice) {
             match notice.kind {

@@ -36,6 +36,7 @@ mod signals;
 mod sinks;
 mod sources;
 mod systemd;
+mod together;
 mod trouble;
 mod turn;
 mod watch;
@@ -64,7 +65,8 @@ pub struct Build {
 
 impl Build {
     /// The program must have been checked without errors.
-    pub fn new(checked: Checked) -> Self {
+    pub fn new(mut checked: Checked) -> Self {
+        together::join_devices(&mut checked.program);
         Self { compiled: Arc::new(Compiled::new(checked.program)), call: checked.call }
     }
 }

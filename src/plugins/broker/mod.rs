@@ -65,6 +65,11 @@ pub(super) type Connected = Opened<dyn Connection>;
 pub(super) trait Connection {
     fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], retain: bool) -> Pending<'a, ()>;
 
+    /// Publishes without waiting to hear that the server has it, where that saves anything.
+    fn send<'a>(&'a self, topic: &'a str, payload: &'a [u8]) -> Pending<'a, ()> {
+        self.publish(topic, payload, false)
+    }
+
     /// Gives the server's answer for each filter.
     fn subscribe<'a>(&'a self, filters: &'a [&str]) -> Pending<'a, Vec<Result<(), Error>>>;
 
@@ -107,6 +112,11 @@ impl Broker {
         self.link.protocol.check_topic(topic)?;
         data::check_size(payload.len())?;
         self.connection.request(async |server| server.publish(topic, payload, retain).await).await
+    }
+
+    /// Sends a message that may be lost, for a sender that finds that out by itself.
+    pub async fn send(&self, topic: &str, payload: &[u8]) -> Result<(), Error> {
+        self.connection.request(async |server| server.send(topic, payload).await).await
     }
 
     /// Tells `listener` what arrives for `filter`, across reconnects, until it is dropped. It

@@ -178,14 +178,19 @@ impl Session {
         Ok(())
     }
 
-    /// Sends the packet that `build` makes from a free id, and waits for the broker's answer.
-    async fn ask(&self, build: impl FnOnce(u16) -> Packet) -> Result<Codes, Error> {
-        // Waiting for room would let a later request overtake this one.
+    /// Waiting for room would let a later request overtake this one.
+    fn check_room(&self) -> Result<(), Error> {
         if self.unanswered.borrow().len() >= MAX_WAITING
             || self.outgoing.borrow().len() > MAX_UNSENT
         {
             return Err(Error::new("too many messages are waiting for the broker"));
         }
+        Ok(())
+    }
+
+    /// Sends the packet that `build` makes from a free id, and waits for the broker's answer.
+    async fn ask(&self, build: impl FnOnce(u16) -> Packet) -> Result<Codes, Error> {
+        self.check_room()?;
         let mut id = self.last_id.get().wrapping_add(1);
         while id == 0 || self.unanswered.borrow().contains_key(&id) {
             id = id.wrapping_add(1);
@@ -215,6 +220,11 @@ impl Connection for Session {
         let message = Publish::new(topic, QoS::AtLeastOnce, payload);
         let packet = move |pkid| Packet::Publish(Publish { pkid, retain, ..message });
         Box::pin(self.ask(packet).map_ok(drop))
+    }
+
+    fn send<'a>(&'a self, topic: &'a str, payload: &'a [u8]) -> Pending<'a, ()> {
+        let packet = Packet::Publish(Publish::new(topic, QoS::AtMostOnce, payload));
+        Box::pin(std::future::ready(self.check_room().and_then(|()| Session::send(self, &packet))))
     }
 
     /// All in one packet: Mosquitto 2.0.11 withholds the retained messages of a subscription that

@@ -1,0 +1,160 @@
+//! Two ends of a channel in memory, and a network that does its worst.
+
+use super::channel::Channel;
+use super::frame::{Item, Key, Refusal, Ticket};
+use crate::program::Millis;
+
+const SILENCE: Millis = 3000;
+
+struct End {
+    channel: Channel,
+    /// What its clock reads at the test's time 0.
+    clock: Millis,
+    got: Vec<u64>,
+    opened: u32,
+}
+
+impl End {
+    fn new(names: [&str; 2], secret: &str, boot: u64, clock: Millis) -> Self {
+        let (key, [us, it]) = (Key::new(secret).unwrap(), names);
+        let channel = Channel::new([key.seal(us, it), key.seal(it, us)], [SILENCE; 2], boot, clock);
+        Self { channel, clock, got: Vec::new(), opened: 0 }
+    }
+
+    fn push(&mut self, serial: u64) {
+        self.channel.push(Item::Ping(Ticket { run: 0, serial }));
+    }
+
+    fn sends(&mut self, now: Millis) -> Vec<Vec<u8>> {
+        self.channel.expire(self.clock + now);
+        std::iter::from_fn(|| self.channel.transmit(self.clock + now)).collect()
+    }
+
+    fn hears(&mut self, now: Millis, message: &[u8]) -> Result<(), Refusal> {
+        let arrival = self.channel.receive(self.clock + now, message)?;
+        self.opened += u32::from(arrival.opened.is_some());
+        for item in arrival.items {
+            let Item::Ping(ticket) = item else { panic!("{item:?} was never sent") };
+            self.got.push(ticket.serial);
+        }
+        Ok(())
+    }
+}
+
+const SECRET: &str = "sixteen letters!";
+
+fn a(boot: u64) -> End {
+    End::new(["a", "b"], SECRET, boot, 0)
+}
+
+fn b(boot: u64) -> End {
+    End::new(["b", "a"], SECRET, boot, 3_600_000)
+}
+
+/// Passes messages with no delay until there are none, and gives those that `a` sent.
+fn talk(now: Millis, a: &mut End, b: &mut End) -> Vec<Vec<u8>> {
+    let mut recorded = Vec::new();
+    loop {
+        let (from_a, from_b) = (a.sends(now), b.sends(now));
+        if from_a.is_empty() && from_b.is_empty() {
+            return recorded;
+        }
+        from_a.iter().for_each(|message| _ = b.hears(now, message));
+        from_b.iter().for_each(|message| _ = a.hears(now, message));
+        recorded.extend(from_a);
+    }
+}
+
+/// Two ends that have passed one item, and a recording of all that `a` sent.
+fn connected() -> (End, End, Vec<Vec<u8>>) {
+    let (mut a, mut b) = (a(1), b(2));
+    let mut recorded = talk(0, &mut a, &mut b);
+    a.push(7);
+    recorded.extend(talk(10, &mut a, &mut b));
+    assert_eq!(b.got, [7]);
+    (a, b, recorded)
+}
+
+#[test]
+fn items_arrive_once_and_in_order_despite_loss_repeats_and_reordering() {
+    for seed in 0..20 {
+        let (mut random, (a, b, _)) = (fastrand::Rng::with_seed(seed), connected());
+        let (mut ends, mut on_the_way) = ([a, b], Vec::new());
+        for now in (20..15_000).step_by(20) {
+            (now <= 10_000).then(|| ends[0].push(now as u64));
+            for (from, end) in ends.iter_mut().enumerate() {
+                for message in end.sends(now) {
+                    let copies = [0, 1, 1, 1, 1, 1, 1, 1, 2, 2][random.usize(..10)];
+                    let copy = || (now + random.i64(0..60), 1 - from, message.clone());
+                    on_the_way.extend(std::iter::repeat_with(copy).take(copies));
+                }
+            }
+            for (_, to, message) in on_the_way.extract_if(.., |(at, ..)| *at <= now) {
+                let _ = ends[to].hears(now, &message);
+            }
+        }
+        let sent: Vec<_> = [7].into_iter().chain((20..=10_000).step_by(20)).collect();
+        assert_eq!((&ends[1].got, ends[1].opened), (&sent, 1), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_message_that_is_changed_or_from_elsewhere_is_forged() {
+    let (mut a, mut b, _) = connected();
+    a.push(8);
+    let message = a.sends(20).remove(0);
+    for at in 0..message.len() {
+        let mut changed = message.clone();
+        changed[at] ^= 1;
+        assert_eq!(b.hears(20, &changed), Err(Refusal::Forged));
+        assert_eq!(b.hears(20, &message[..at]), Err(Refusal::Forged));
+    }
+    assert_eq!(a.hears(20, &message), Err(Refusal::Forged));
+    for mut other in
+        [End::new(["a", "b"], "some other secret", 1, 0), End::new(["c", "b"], SECRET, 1, 0)]
+    {
+        assert_eq!(b.hears(20, &other.sends(0)[0]), Err(Refusal::Forged));
+    }
+    assert_eq!((b.hears(20, &message), b.got), (Ok(()), vec![7, 8]));
+}
+
+#[test]
+fn a_replay_is_refused_whichever_end_has_restarted() {
+    for restarts in [[false, false], [true, false], [false, true], [true, true]] {
+        let (old_a, old_b, recorded) = connected();
+        let (mut a, mut b) =
+            (if restarts[0] { a(3) } else { old_a }, if restarts[1] { b(4) } else { old_b });
+        talk(600, &mut a, &mut b);
+        (b.got, b.opened) = (Vec::new(), 0);
+        assert!(b.hears(600, recorded.last().unwrap()).is_err());
+        for message in &recorded {
+            let _ = b.hears(600, message);
+            talk(600, &mut a, &mut b);
+        }
+        a.push(9);
+        talk(610, &mut a, &mut b);
+        assert_eq!((b.got, b.opened), (vec![9], 0), "{restarts:?}");
+    }
+}
+
+#[test]
+fn messages_that_are_held_back_do_not_keep_a_device_online_for_ever() {
+    let (mut a, mut b, _) = connected();
+    let mut held = Vec::new();
+    for now in (100..2000).step_by(100) {
+        a.push(0);
+        held.extend(a.sends(now));
+    }
+    let mut dripped = held.iter().zip((2000..).step_by(2000));
+    let refused = dripped.find(|&(message, now)| b.hears(now, message) == Err(Refusal::Stale));
+    assert_eq!(refused.map(|(_, now)| now), Some(8000));
+}
+
+#[test]
+fn a_device_that_takes_nothing_in_is_given_up() {
+    let (mut a, ..) = connected();
+    (0..5000).for_each(|serial| a.push(serial));
+    assert!(!a.channel.has_room() && a.channel.expire(20).is_none());
+    (0..100_000).for_each(|serial| a.push(serial));
+    assert!(a.channel.expire(20).is_some());
+}
