@@ -16,3 +16,5 @@ mod stdlib;
 mod support;
 mod syntax;
 mod test_blocks;
+mod why;
+mod wide;
