@@ -39,6 +39,9 @@ pub mod compile;
 pub mod diagnostic;
 mod embed;
 pub mod engine;
+pub mod ide;
+#[cfg(feature = "lsp")]
+pub mod lsp;
 pub mod mesh;
 pub mod payload;
 #[cfg(feature = "runtime")]

@@ -2,11 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Mention;
 use super::frame::Frame;
 use super::load::Trees;
 use super::names::{EntityId, Names};
 use super::types::Typed;
+use super::{AtCursor, Mention, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{EventId, Id, Program};
 use crate::source::{Sources, Span};
@@ -36,6 +36,9 @@ pub struct Checker<'a> {
     /// Of names that are not entities: locals, tasks and the functions of plugins.
     pub mentions: Vec<Mention>,
     pub unused_locals: Vec<Span>,
+    /// Where the fields of each record and the members of each enum are declared, by their names.
+    pub parts: FxHashMap<u64, (SymbolKind, Vec<Span>)>,
+    pub at_cursor: AtCursor,
 }
 
 impl<'a> Checker<'a> {
@@ -56,6 +59,8 @@ impl<'a> Checker<'a> {
             uses: Vec::new(),
             mentions: Vec::new(),
             unused_locals: Vec::new(),
+            parts: FxHashMap::default(),
+            at_cursor: AtCursor::default(),
         }
     }
 

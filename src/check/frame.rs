@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::checker::Checker;
 use super::names::ScopeId;
 use super::types::{Ty, Typed};
-use super::{Mention, SymbolKind};
+use super::{Mention, Offer, SymbolKind};
 use crate::program::{ExprKind, Local};
 use crate::source::Span;
 use crate::syntax::ast::Name;
@@ -54,6 +54,10 @@ pub struct Context {
 
 /// A plan's tasks by name: the index, the type of the result and where it is declared.
 pub type Tasks = FxHashMap<Text, (usize, Ty, Span)>;
+
+pub fn task_offers(tasks: &Tasks) -> impl Iterator<Item = Offer> {
+    tasks.iter().map(|(name, (_, ty, span))| Offer::new(name, SymbolKind::Task, *span, ty))
+}
 
 #[derive(Default)]
 pub struct Frame {
@@ -105,6 +109,13 @@ impl Frame {
         });
         self.counts[at].1 += 1;
         format!("{}#{kind}{}", self.owner, self.counts[at].1 - 1).into()
+    }
+
+    /// Its locals, innermost first, and in a task the results of the others.
+    pub fn offers(&self) -> impl Iterator<Item = Offer> {
+        let offer = |it: &Binding| Offer::new(&it.name.text, it.kind, it.name.span, &it.ty);
+        let tasks = self.draft.iter().flat_map(|(tasks, _)| task_offers(tasks));
+        self.locals.iter().rev().map(offer).chain(tasks)
     }
 
     pub fn local_names(&self) -> impl Iterator<Item = &str> {

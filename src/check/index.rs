@@ -1,8 +1,9 @@
 //! Where each name is declared and used: for editors, and to find what is never used.
 
+use std::hash::{Hash, Hasher};
 use std::mem;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashSet, FxHasher};
 
 use super::checker::Checker;
 use super::load::MAIN;
@@ -10,6 +11,7 @@ use super::types::Ty;
 use crate::diagnostic::Diagnostic;
 use crate::program::Item;
 use crate::source::Span;
+use crate::syntax::ast::{Decl, DeclKind, Name};
 use crate::value::{Text, Type};
 
 /// One place where a name is written. At its declaration, `span` and `declaration` are equal.
@@ -30,6 +32,8 @@ pub enum SymbolKind {
     Agent,
     Device,
     Event,
+    /// Of a record. One whose type is not declared counts as its own declaration.
+    Field,
     Fn,
     Invariant,
     Let,
@@ -52,17 +56,76 @@ pub enum SymbolKind {
     Template,
     Type,
     Unit,
+    /// A member of an enum.
+    Variant,
     Worker,
+}
+
+impl SymbolKind {
+    /// Of a declaration that has a name.
+    pub fn of(decl: &Decl) -> Self {
+        match decl.kind {
+            DeclKind::State { .. } => Self::State,
+            DeclKind::Fn { .. } => Self::Fn,
+            DeclKind::Type { .. } | DeclKind::Enum { .. } => Self::Type,
+            DeclKind::Link { .. } => Self::Link,
+            DeclKind::Model { .. } => Self::Model,
+            DeclKind::Sense { .. } => Self::Sense,
+            DeclKind::Event { .. } => Self::Event,
+            DeclKind::Output { .. } => Self::Output,
+            DeclKind::Rule(_) => Self::Rule,
+            DeclKind::Resource { .. } => Self::Resource,
+            DeclKind::Action(_) => Self::Action,
+            DeclKind::Pheromone { .. } => Self::Pheromone,
+            DeclKind::Worker { .. } => Self::Worker,
+            DeclKind::Plan { .. } => Self::Plan,
+            DeclKind::Agent { .. } => Self::Template,
+            DeclKind::Instance { .. } => Self::Agent,
+            DeclKind::Device { .. } => Self::Device,
+            DeclKind::Invariant { .. } => Self::Invariant,
+            DeclKind::Plugin(_) => Self::Plugin,
+            _ => Self::Let,
+        }
+    }
 }
 
 impl Mention {
     pub(super) fn new(span: Span, declaration: Span, kind: SymbolKind, ty: &Ty) -> Self {
-        let ty = (!matches!(ty, Ty::Error | Ty::Nothing)).then(|| ty.to_type());
-        Self { span, declaration, kind, ty, doc: Text::new() }
+        Self { span, declaration, kind, ty: ty.shown(), doc: Text::new() }
     }
 }
 
+/// Records match by their fields, so their names are all that tells one from another.
+fn parts_key(ty: &Ty) -> u64 {
+    let mut hasher = FxHasher::default();
+    if let Ty::Enum(members) = ty {
+        members.name.hash(&mut hasher);
+    }
+    ty.parts().for_each(|(name, _)| name.hash(&mut hasher));
+    hasher.finish()
+}
+
 impl Checker<'_> {
+    /// Notes where a record's fields or an enum's members are declared.
+    pub fn declare_parts(&mut self, of: &Ty, kind: SymbolKind, spans: Vec<Span>) {
+        let declared = spans.iter().zip(of.parts());
+        self.mentions.extend(declared.map(|(&span, (_, ty))| Mention::new(span, span, kind, ty)));
+        self.parts.insert(parts_key(of), (kind, spans));
+    }
+
+    pub fn declared_part(&self, of: &Ty, at: usize) -> Option<(SymbolKind, Span)> {
+        let (kind, spans) = self.parts.get(&parts_key(of))?;
+        Some((*kind, *spans.get(at)?))
+    }
+
+    pub fn mention_part(&mut self, of: &Ty, name: &Name) {
+        if let Some((at, (_, ty))) = of.parts().enumerate().find(|(_, it)| *it.0 == name.text) {
+            let (kind, declaration) =
+                self.declared_part(of, at).unwrap_or((of.part_kind(), name.span));
+            self.mentions.push(Mention::new(name.span, declaration, kind, ty));
+        }
+    }
+
     pub fn index(&mut self) -> Vec<Mention> {
         let declared = self.names.entities.map(|entity| {
             let Item { span, doc, .. } = &entity.item;
@@ -73,7 +136,7 @@ impl Checker<'_> {
         index.extend(declared.iter().cloned());
         // What is built in, such as the unit `s`, is declared nowhere.
         index.retain(|mention| !mention.declaration.range().is_empty());
-        index.sort_by_key(|mention| mention.span);
+        index.sort_by_key(|mention| (mention.span, mention.doc.is_empty()));
         index.dedup_by_key(|mention| mention.span);
         index
     }

@@ -26,6 +26,8 @@ pub static PRELUDE: LazyLock<Vec<(ast::File, Vec<Diagnostic>)>> = LazyLock::new(
 pub struct Trees {
     /// The main file, then those that it imports.
     pub modules: Vec<ast::File>,
+    /// The file of each module.
+    pub files: Vec<FileId>,
     /// The module that each `use` names, unless it could not be read.
     pub imports: FxHashMap<Span, usize>,
     /// What [`Files::plugins`] gave.
@@ -50,6 +52,7 @@ pub fn load(name: &str, text: &str, files: &dyn Files) -> (Trees, Sources, Vec<D
     };
     let main = loader.parse(name, text);
     loader.trees.modules.push(main);
+    loader.trees.files.push(MAIN);
     for (path, text) in stdlib::PRELUDE {
         loader.sources.add(format!("{}{path}", stdlib::PREFIX), text);
     }
@@ -93,8 +96,8 @@ impl Loader<'_> {
                 (format!("{}{file}", stdlib::PREFIX), Some(text), path.span)
             }
             UseTarget::File(path) => {
-                let importer = Path::new(&self.sources.file(path.span.file).name);
-                (tidy(&importer.with_file_name("").join(&*path.text)), None, path.span)
+                let importer = &self.sources.file(path.span.file).name;
+                (imported_path(importer, &path.text), None, path.span)
             }
         };
         if let Some(&module) = self.modules.get(&name) {
@@ -109,6 +112,7 @@ impl Loader<'_> {
             Diagnostic::error("bad-import", span, format!("`{name}` cannot be read: {why}"))
                 .help("a path starts from the folder of the file that says `use`")
         })?;
+        self.trees.files.push(FileId(self.sources.files().len() as u32));
         let tree = self.parse(&name, &text);
         self.modules.insert(name, self.trees.modules.len());
         self.trees.modules.push(tree);
@@ -139,6 +143,11 @@ fn find_uses(decls: &[ast::Decl], uses: &mut Vec<(Span, UseTarget)>) {
             _ => {}
         }
     }
+}
+
+/// The name of the file that `use "written"` brings into `importer`.
+pub fn imported_path(importer: &str, written: &str) -> String {
+    tidy(&Path::new(importer).with_file_name("").join(written))
 }
 
 /// Without `.` and `a/..`, so that one file has one name.

@@ -6,6 +6,7 @@
 mod addresses;
 pub mod analysis;
 mod checker;
+mod cursor;
 mod decl;
 mod expr;
 mod files;
@@ -16,11 +17,14 @@ mod load;
 mod names;
 mod types;
 
+pub use cursor::{AtCursor, CURSOR, Offer};
 pub use files::{Files, NoFiles};
 pub use index::{Mention, SymbolKind};
+pub use load::imported_path;
 
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Program};
+use crate::source::{FileId, Span};
 use checker::Checker;
 
 /// Among a program's sources: the name of a call from the command line, and the built-in folder
@@ -36,6 +40,9 @@ pub struct Checked {
     pub diagnostics: Vec<Diagnostic>,
     /// Every declaration and use of a name, sorted by place.
     pub index: Vec<Mention>,
+    /// Each `use`, and the file that it brings in.
+    pub imports: Vec<(Span, FileId)>,
+    pub at_cursor: AtCursor,
     /// From [`check_with_call`]: an action without parameters that makes the call and returns
     /// its result.
     pub call: Option<ActionId>,
@@ -44,6 +51,13 @@ pub struct Checked {
 impl Checked {
     pub fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// The name that is written at `offset`, or else ends there.
+    pub fn mention_at(&self, file: FileId, offset: u32) -> Option<&Mention> {
+        let after =
+            self.index.partition_point(|it| (it.span.file, it.span.start) <= (file, offset));
+        self.index[..after].last().filter(|it| it.span.file == file && offset <= it.span.end)
     }
 }
 
@@ -73,5 +87,8 @@ pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&
     let index = checker.index();
     let mut diagnostics = checker.diagnostics;
     diagnostics.sort_by_key(|diagnostic| diagnostic.span);
-    Checked { program: checker.program, diagnostics, index, call }
+    let imports =
+        trees.imports.iter().map(|(&span, &module)| (span, trees.files[module])).collect();
+    let at_cursor = checker.at_cursor;
+    Checked { program: checker.program, diagnostics, index, imports, at_cursor, call }
 }

@@ -13,6 +13,8 @@ mod keygen;
 mod live;
 mod load;
 mod logs;
+#[cfg(feature = "lsp")]
+mod lsp;
 mod man;
 mod new;
 mod origin;
@@ -72,6 +74,8 @@ enum Command {
     Build(build::Args),
     Inspect(inspect::Args),
     Keygen(keygen::Args),
+    #[cfg(feature = "lsp")]
+    Lsp(lsp::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -100,6 +104,8 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::Build(args) => args.run(&plugins),
         Command::Inspect(args) => args.run(),
         Command::Keygen(args) => args.run(),
+        #[cfg(feature = "lsp")]
+        Command::Lsp(args) => args.run(&plugins),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     };

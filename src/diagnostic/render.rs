@@ -72,7 +72,8 @@ impl Diagnostic {
         })
     }
 
-    fn advice(&self) -> impl Iterator<Item = &str> {
+    /// What its fixes and its help say.
+    pub fn advice(&self) -> impl Iterator<Item = &str> {
         self.fixes.iter().map(|fix| &fix.message).chain(&self.help).map(String::as_str)
     }
 }

@@ -7,6 +7,7 @@
 pub mod ast;
 mod brackets;
 mod build;
+mod cursor;
 mod explain;
 mod layout;
 mod place;
@@ -14,6 +15,7 @@ mod quotes;
 mod token;
 mod tree;
 
+pub use cursor::Cursor;
 pub use place::{INNER_KEYWORDS, Place};
 pub use token::{Token, TokenKind, tokens};
 

@@ -8,6 +8,7 @@ mod colony;
 mod devices;
 mod examples;
 mod live;
+mod lsp;
 mod models;
 mod plugins;
 mod servers;

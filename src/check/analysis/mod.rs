@@ -11,6 +11,7 @@ mod deadlines;
 mod devices;
 mod feedback;
 mod graph;
+mod holders;
 mod idle_holds;
 mod placement;
 mod reads;
@@ -22,6 +23,7 @@ mod useless_rules;
 mod uses;
 
 pub use deadlines::{Blocker, ReflexWait, reflex_waits};
+pub use holders::{Holder, holders_of};
 pub use placement::Placement;
 pub use uses::item;
 

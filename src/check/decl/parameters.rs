@@ -4,6 +4,7 @@ use crate::check::checker::Checker;
 use crate::check::names::{Argument, Def, Parameter, Signature};
 use crate::check::types::{Ty, Typed, fit};
 use crate::program::{ExprKind, Item};
+use crate::source::Span;
 use crate::syntax::ast::{self, Param, TypeKind};
 
 /// What a parameter takes.
@@ -100,6 +101,7 @@ impl Checker<'_> {
             Kind::Action(types) => {
                 let param = |(at, ty)| Parameter {
                     name: format!("argument {at}").into(),
+                    span: Span::default(),
                     ty,
                     default: None,
                 };

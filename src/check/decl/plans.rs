@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use crate::check::checker::Checker;
-use crate::check::frame::{Frame, Place, Tasks};
+use crate::check::frame::{Frame, Place, Tasks, task_offers};
 use crate::check::names::{Def, PlanDef};
 use crate::check::types::Ty;
-use crate::check::{Mention, SymbolKind};
+use crate::check::{CURSOR, Mention, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{
     ActionKind, Expr, GOAL_PRIORITY, Item, Millis, Plan, PlanId, SAFETY_PRIORITY, Task, Worker,
@@ -51,6 +51,8 @@ impl Checker<'_> {
             let is_many = task.each.is_some() && *ty != Ty::Nothing;
             (&*task.name.text, if is_many { Ty::list(ty.clone()) } else { ty.clone() })
         }));
+        let spans = tasks.iter().map(|task| task.name.span).collect();
+        self.declare_parts(&signature.returns, SymbolKind::Task, spans);
         let id = self.program.plans.push(Plan {
             item,
             params: signature.param_types(),
@@ -83,12 +85,8 @@ impl Checker<'_> {
                 (frame.returns, frame.lost_a_name) = (ty.clone(), !whole);
                 frame
             };
-            self.mentions.push(Mention::new(
-                item.span,
-                item.span,
-                SymbolKind::Task,
-                &results[at].1,
-            ));
+            let mention = Mention::new(item.span, item.span, SymbolKind::Task, &results[at].1);
+            self.mentions.push(Mention { doc: item.doc.clone(), ..mention });
 
             // The results that a task reads are among its first locals, so a draft finds them.
             let mut needs = self.in_frame(frame(self), |checker| {
@@ -150,6 +148,9 @@ impl Checker<'_> {
 
     fn task_named(&mut self, name: &ast::Name, tasks: &Tasks, whole: bool) -> Option<usize> {
         let Some((at, ty, declared)) = tasks.get(&name.text) else {
+            if name.text == CURSOR {
+                self.at_cursor.offers.extend(task_offers(tasks));
+            }
             let message = format!("this plan has no task called `{}`", name.text);
             if whole {
                 self.report(self.unknown_name(name, message, tasks.keys().map(Text::as_str)));

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::frame::Place;
 use crate::check::names::{Def, Function, Plugin};
 use crate::check::types::Ty;
+use crate::check::{Mention, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Address, Command, Endpoint, Expr, Item, Link, Millis, PluginFunction};
 use crate::syntax::ast::{self, ClauseKind, ExprKind, Name};
@@ -72,13 +72,10 @@ impl Checker<'_> {
             needs: function.needs.as_ref().and_then(|it| self.permission(it)).or(needs.clone()),
         };
         let doc = function.doc.clone().unwrap_or_default();
-        Rc::new(Function {
-            signature,
-            declared,
-            span: function.name.span,
-            doc,
-            id: Cell::new(None),
-        })
+        let span = function.name.span;
+        let mention = Mention::new(span, span, SymbolKind::PluginFunction, &signature.returns);
+        self.mentions.push(Mention { doc: doc.clone(), ..mention });
+        Rc::new(Function { signature, declared, span, doc, id: Cell::new(None) })
     }
 
     pub(super) fn permission(&mut self, name: &Name) -> Option<Text> {

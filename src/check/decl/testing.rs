@@ -1,10 +1,10 @@
 //! Tests, and the statements that only they have.
 
-use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::frame::{Frame, Place, Role};
 use crate::check::names::Def;
 use crate::check::types::Ty;
+use crate::check::{CURSOR, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionKind, Callee, Expr, Item, Mocked, SenseId, StmtKind, Test, TestCall};
 use crate::source::Span;
@@ -113,6 +113,9 @@ impl Checker<'_> {
 
     fn finish_task(&mut self, path: &Path, args: &[Arg], span: Span) -> Option<StmtKind> {
         let Some((name, owner @ [_, ..])) = path.names.split_last() else {
+            if path.names[0].text == CURSOR {
+                self.offer_values();
+            }
             return self
                 .misplaced(path.span, "name the plan too, as in `finish book.approve(true)`");
         };
@@ -127,6 +130,7 @@ impl Checker<'_> {
             self.unknown_member(&format!("the plan {}", self.quote(at)), name, &names);
             return None;
         };
+        self.mention_part(&plan.signature.returns, name);
         let result = match &plan.tasks[index] {
             (_, true) => {
                 return self

@@ -3,12 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::expr::{contains, has_secret, leak};
 use crate::check::frame::Place;
 use crate::check::names::{Def, Parameter, Signature};
 use crate::check::types::{Ty, Typed};
+use crate::check::{Mention, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{ExprKind, Item, Live, PureFn, Signal, SignalKind, State};
 use crate::source::Span;
@@ -114,12 +114,14 @@ impl Checker<'_> {
         self.require_distinct(params.iter().map(|param| &param.name));
         let check = |param: &Param| {
             let ty = param.ty.as_ref().map_or(Ty::Error, |ty| read_type(self, ty));
+            let span = param.name.span;
+            self.mentions.push(Mention::new(span, span, SymbolKind::Parameter, &ty));
             let place = Place::Fixed("a parameter's default");
             let default = param
                 .default
                 .as_ref()
                 .map(|value| self.in_place(place, |it| it.expect(value, &ty)));
-            Parameter { name: param.name.text.clone(), ty, default }
+            Parameter { name: param.name.text.clone(), span, ty, default }
         };
         let params = params.iter().map(check).collect();
         // A default may have used locals of its own, and parameters must be the first.
@@ -135,9 +137,12 @@ impl Checker<'_> {
 
     pub(super) fn define_enum(&mut self, item: Item, members: &[Name]) -> Def {
         self.require_distinct(members);
+        let spans = members.iter().map(|member| member.span).collect();
         let members = members.iter().map(|member| member.text.clone()).collect();
         // Instances of one agent share its enums.
         let name = self.program.sources.text(item.span).into();
-        Def::Type(Ty::Enum(Arc::new(Enum { name, members })))
+        let ty = Ty::Enum(Arc::new(Enum { name, members }));
+        self.declare_parts(&ty, SymbolKind::Variant, spans);
+        Def::Type(ty)
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::check::checker::Checker;
 use crate::check::names::{Parameter, Signature, listed, with_nearest};
+use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
 use crate::program::Expr;
 use crate::source::Span;
@@ -28,6 +29,7 @@ impl Checker<'_> {
             Ok(given) => return Some(given),
             Err(mistake) => mistake,
         };
+        self.find_cursor_in(args);
         let names = || params.iter().map(|(name, _)| *name);
         let message = format!("{} {problem}", self.quote(callee));
         let mut error = Diagnostic::error("wrong-arguments", span, message);
@@ -49,7 +51,9 @@ impl Checker<'_> {
         args: &'e [Arg],
         span: Span,
     ) -> Option<[Option<&'e ast::Expr>; N]> {
-        self.match_arguments(callee, &params.map(wanted), args, span)?.try_into().ok()
+        let (params, untyped) = (params.map(wanted), Ty::Error);
+        self.note_arguments(params.iter().map(|it| (it.0, Span::default(), &untyped)), args);
+        self.match_arguments(callee, &params, args, span)?.try_into().ok()
     }
 
     /// Checks the arguments, and fills in the defaults.
@@ -62,6 +66,7 @@ impl Checker<'_> {
     ) -> Option<Vec<Expr>> {
         let params = &signature.params;
         let wanted: Vec<_> = params.iter().map(|it| (&*it.name, it.default.is_some())).collect();
+        self.note_arguments(params.iter().map(|it| (&*it.name, it.span, &it.ty)), args);
         let given = self.match_arguments(callee, &wanted, args, span)?;
         let check = |(param, given): (&Parameter, Option<&ast::Expr>)| match given {
             Some(value) => Some(self.expect(value, &param.ty)),

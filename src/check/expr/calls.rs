@@ -2,11 +2,11 @@
 
 use super::constant::contains;
 use super::functions;
-use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::frame::Place;
 use crate::check::names::{Def, Function, Signature};
 use crate::check::types::{Ty, Typed};
+use crate::check::{CURSOR, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Call, Callee, Expr, ExprKind, LinkId, Target, TestCall};
 use crate::source::Span;
@@ -70,6 +70,7 @@ impl Checker<'_> {
             Some((id, SymbolKind::Parameter)) => Some(self.use_entity(id, name.span))
                 .filter(|def| !is_built_in || matches!(def, Def::Action(..) | Def::Broken)),
             _ if is_built_in => None,
+            None if name.text == CURSOR => Some(self.named(name)),
             Some((id, _)) => Some(self.use_entity(id, name.span)),
             None => Some(self.local(&name.text, name.span).map_or_else(
                 || {

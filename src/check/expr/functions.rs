@@ -3,6 +3,7 @@
 use super::arguments::wanted;
 use super::lists::LIST_OPS;
 use super::time::WINDOWS;
+use crate::check::CURSOR;
 use crate::check::checker::Checker;
 use crate::check::types::{Ty, Typed, fit};
 use crate::program::{Builtin, Expr, ExprKind};
@@ -97,6 +98,9 @@ impl Checker<'_> {
         } else if exists(&name.text) {
             self.built_in_function(Some(value), name, args, hint, span)
         } else {
+            if name.text == CURSOR {
+                self.at_cursor.receiver = value.ty.shown();
+            }
             let subject = self.program.sources.text(value.span());
             let message = format!("{} has no `{}`", value.ty.described(), name.text);
             let error = self.unknown_name(name, message, names().chain(WINDOWS));

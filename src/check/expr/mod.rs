@@ -16,6 +16,7 @@ pub use constant::{NEVER, contains};
 pub use secrets::{has_secret, leak};
 pub use time::FUSIONS;
 
+use super::CURSOR;
 use super::checker::Checker;
 use super::frame::Place;
 use super::names::Def;
@@ -77,6 +78,9 @@ impl Checker<'_> {
 
     fn read(&mut self, expr: &ast::Expr, hint: Option<&Ty>) -> Typed {
         let reported = self.diagnostics.len();
+        if matches!(&expr.kind, ExprKind::Name(name) if name == CURSOR) {
+            self.at_cursor.wanted = hint.and_then(Ty::shown);
+        }
         let def = self.resolve(expr);
         if let (ExprKind::Name(name), Some(Ty::Enum(wanted))) = (&expr.kind, hint)
             && wanted.members.contains(name)
@@ -183,6 +187,11 @@ impl Checker<'_> {
         let mut checked: Vec<_> = fields
             .iter()
             .map(|(name, value)| {
+                match hint {
+                    Some(hint) if name.text == CURSOR => self.offer_parts(hint),
+                    Some(hint @ Ty::Record(_)) => self.mention_part(hint, name),
+                    _ => {}
+                }
                 let at = wanted.iter().position(|(field, _)| *field == name.text);
                 let ty = at.map(|at| wanted[at].1.clone()).filter(|ty| !ty.is_open());
                 (at, name, self.annotated(value, ty))
@@ -202,8 +211,14 @@ impl Checker<'_> {
         let span = value.span().to(name.span);
         let ty = match (&value.ty, value.ty.field(&name.text)) {
             (Ty::Error | Ty::Unknown | Ty::Any, _) => value.ty.clone(),
-            (_, Some(ty)) => ty.clone(),
+            (_, Some(ty)) => {
+                self.mention_part(&value.ty, name);
+                ty.clone()
+            }
             (Ty::Record(fields), None) => {
+                if name.text == CURSOR {
+                    self.offer_parts(&value.ty);
+                }
                 let names: Vec<_> = fields.iter().map(|(name, _)| &**name).collect();
                 self.unknown_member(&self.quote(value.span()), name, &names);
                 Ty::Error

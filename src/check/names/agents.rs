@@ -6,6 +6,7 @@ use super::{Argument, Def, EntityId, Origin, Scope, ScopeId};
 use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::frame::{Frame, Place};
+use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
 use crate::program::Id;
 use crate::syntax::ast::{self, Decl, DeclKind, ExprKind, Param};
@@ -62,6 +63,8 @@ impl<'a> Checker<'a> {
         }
         let wanted: Vec<_> =
             params.iter().map(|it| (&*it.name.text, it.default.is_some())).collect();
+        let untyped = Ty::Error;
+        self.note_arguments(params.iter().map(|it| (&*it.name.text, it.name.span, &untyped)), args);
         let given = self.match_arguments(callee.span, &wanted, args, value.span);
         self.fill(inner, template, |at| match &given {
             Some(given) => given[at].map(|value| Argument::Given(value, outer)),

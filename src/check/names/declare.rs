@@ -95,7 +95,9 @@ impl<'a> Checker<'a> {
     }
 
     fn declare_named(&mut self, scope: ScopeId, name: &Name, decl: &'a Decl) {
-        let Some(id) = self.declare(scope, name, kind_of(decl), Origin::Decl(decl)) else { return };
+        let Some(id) = self.declare(scope, name, SymbolKind::of(decl), Origin::Decl(decl)) else {
+            return;
+        };
         match &decl.kind {
             DeclKind::Agent { .. } => self.settle(id, Def::Template(id)),
             DeclKind::Instance { value, .. } => {
@@ -198,29 +200,4 @@ fn import_name(target: &UseTarget, alias: &Option<Name>) -> Name {
             Name { text: stem.replace(['-', ' ', '.'], "_").into(), span: path.span }
         }
     })
-}
-
-fn kind_of(decl: &Decl) -> SymbolKind {
-    match decl.kind {
-        DeclKind::State { .. } => SymbolKind::State,
-        DeclKind::Fn { .. } => SymbolKind::Fn,
-        DeclKind::Type { .. } | DeclKind::Enum { .. } => SymbolKind::Type,
-        DeclKind::Link { .. } => SymbolKind::Link,
-        DeclKind::Model { .. } => SymbolKind::Model,
-        DeclKind::Sense { .. } => SymbolKind::Sense,
-        DeclKind::Event { .. } => SymbolKind::Event,
-        DeclKind::Output { .. } => SymbolKind::Output,
-        DeclKind::Rule(_) => SymbolKind::Rule,
-        DeclKind::Resource { .. } => SymbolKind::Resource,
-        DeclKind::Action(_) => SymbolKind::Action,
-        DeclKind::Pheromone { .. } => SymbolKind::Pheromone,
-        DeclKind::Worker { .. } => SymbolKind::Worker,
-        DeclKind::Plan { .. } => SymbolKind::Plan,
-        DeclKind::Agent { .. } => SymbolKind::Template,
-        DeclKind::Instance { .. } => SymbolKind::Agent,
-        DeclKind::Device { .. } => SymbolKind::Device,
-        DeclKind::Invariant { .. } => SymbolKind::Invariant,
-        DeclKind::Plugin(_) => SymbolKind::Plugin,
-        _ => SymbolKind::Let,
-    }
 }

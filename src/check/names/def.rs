@@ -51,6 +51,7 @@ pub struct Signature {
 
 pub struct Parameter {
     pub name: Text,
+    pub span: Span,
     pub ty: Ty,
     pub default: Option<Expr>,
 }

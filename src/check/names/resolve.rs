@@ -5,7 +5,7 @@ use crate::check::checker::Checker;
 use crate::check::expr::{FUSIONS, NEVER};
 use crate::check::frame::Role;
 use crate::check::types::{Ty, Typed};
-use crate::check::{Mention, SymbolKind};
+use crate::check::{CURSOR, Mention, Offer, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Callee, LinkId, Live, Origin, Outcome, Schedule, TestCall};
 use crate::source::Span;
@@ -50,6 +50,9 @@ impl Checker<'_> {
             return self.use_entity(id, name.span);
         }
         self.built_in(name).unwrap_or_else(|| {
+            if name.text == CURSOR {
+                self.offer_values();
+            }
             if !self.frame.lost_a_name {
                 self.report(self.nothing_called(name));
             }
@@ -110,6 +113,14 @@ impl Checker<'_> {
     pub fn member(&mut self, owner: Def, at: Span, name: &Name) -> Def {
         let span = at.to(name.span);
         let live = |live, ty| Def::Value(Typed::live(live, ty, span));
+        if name.text == CURSOR {
+            match &owner {
+                Def::Scope(scope) => self.offer_members(*scope),
+                Def::Type(ty @ Ty::Enum(_)) => self.offer_parts(ty),
+                Def::Output(..) => self.at_cursor.offers.push(Offer::built_in("limited")),
+                _ => {}
+            }
+        }
         let members: Vec<&str> = match (&owner, &*name.text) {
             (Def::Broken, _) => return Def::Broken,
             (Def::Scope(scope), text) => {
@@ -157,6 +168,7 @@ impl Checker<'_> {
             (Def::Sun, _) => vec!["up"],
             (Def::Type(ty @ Ty::Enum(members)), text) => {
                 if members.members.contains(&name.text) {
+                    self.mention_part(ty, name);
                     return Def::Value(Typed::constant(text, ty.clone(), span));
                 }
                 members.members.iter().map(|member| &**member).collect()
@@ -192,6 +204,10 @@ impl Checker<'_> {
         }
         let Some(function) = plugin.functions.iter().find(|it| it.declared.name == name.text)
         else {
+            for it in plugin.functions.iter().filter(|_| name.text == CURSOR) {
+                let (kind, returns) = (SymbolKind::PluginFunction, &it.signature.returns);
+                self.at_cursor.offers.push(Offer::new(&it.declared.name, kind, it.span, returns));
+            }
             let names: Vec<_> = plugin.functions.iter().map(|it| &*it.declared.name).collect();
             self.unknown_member(&format!("the plugin `{}`", plugin.name), name, &names);
             return Def::Broken;

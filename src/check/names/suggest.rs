@@ -1,6 +1,7 @@
 //! Finds the name that was probably meant.
 
 use crate::check::checker::Checker;
+use crate::check::{CURSOR, Offer};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::Name;
 
@@ -54,6 +55,9 @@ impl Checker<'_> {
 
     /// Reports that `owner` has nothing called `name`, and says what it has.
     pub fn unknown_member(&mut self, owner: &str, name: &Name, members: &[&str]) {
+        if name.text == CURSOR {
+            self.at_cursor.offers.extend(members.iter().copied().map(Offer::built_in));
+        }
         let message = format!("{owner} has no `{}`", name.text);
         let mut error = self.unknown_name(name, message, members.iter().copied());
         if error.fixes.is_empty() && !members.is_empty() {

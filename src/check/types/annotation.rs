@@ -3,9 +3,9 @@
 use super::ty::BUILT_IN_TYPES;
 use super::unit::Measure;
 use super::{Base, Ratio, Ty, Unit};
-use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::names::{Def, EntityId, PRELUDE};
+use crate::check::{CURSOR, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Address, Id};
 use crate::source::Span;
@@ -50,7 +50,10 @@ impl Checker<'_> {
                 if !self.require_distinct(fields.iter().map(|(name, _)| name)) {
                     return Ty::Error;
                 }
-                Ty::record(fields.iter().map(|(name, ty)| (&*name.text, self.ty(ty))))
+                let ty = Ty::record(fields.iter().map(|(name, ty)| (&*name.text, self.ty(ty))));
+                let spans = fields.iter().map(|(name, _)| name.span).collect();
+                self.declare_parts(&ty, SymbolKind::Field, spans);
+                ty
             }
             TypeKind::Generic(..) | TypeKind::Action(_) => self.only_for_agents(written.span),
         };
@@ -103,6 +106,9 @@ impl Checker<'_> {
                 other => self.wrong_kind(&other, name.span, "a type").unwrap_or_default(),
             };
         }
+        if name.text == CURSOR {
+            self.offer_types(&BUILT_IN_TYPES);
+        }
         let error = match &*name.text {
             "link" | "event" | "action" => return self.only_for_agents(name.span),
             "list" | "output" => {
@@ -137,6 +143,9 @@ impl Checker<'_> {
     fn unit(&mut self, name: &Name) -> Option<Unit> {
         if let Some(id) = self.find_unit(&name.text) {
             return self.use_entity(id, name.span).ty().unit().cloned();
+        }
+        if name.text == CURSOR {
+            self.offer_units();
         }
         let message = format!("there is no unit called `{}`", name.text);
         let mut error = self.unknown_name(name, message, self.unit_names());

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::unit::Unit;
+use crate::check::SymbolKind;
 use crate::program::{Expr, ExprKind, Live};
 use crate::source::Span;
 use crate::value::{self, Enum, Text, Type, Value};
@@ -142,6 +143,22 @@ impl Ty {
 
     pub fn field(&self, name: &str) -> Option<&Ty> {
         self.fields().iter().find(|(field, _)| field == name).map(|(_, ty)| ty)
+    }
+
+    /// A record's fields or an enum's members, with their types.
+    pub fn parts(&self) -> impl Iterator<Item = (&Text, &Ty)> {
+        let members = if let Self::Enum(it) = self { &it.members[..] } else { &[] };
+        let fields = self.fields().iter().map(|(name, ty)| (name, ty));
+        fields.chain(members.iter().map(move |name| (name, self)))
+    }
+
+    pub fn part_kind(&self) -> SymbolKind {
+        if let Self::Enum(_) = self { SymbolKind::Variant } else { SymbolKind::Field }
+    }
+
+    /// As an editor shows it.
+    pub fn shown(&self) -> Option<Type> {
+        (!matches!(self, Self::Error | Self::Nothing)).then(|| self.to_type())
     }
 
     /// An int as a float; anything else as it is.

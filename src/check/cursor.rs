@@ -1,0 +1,130 @@
+//! What could stand at an editor's cursor. The editor writes [`CURSOR`] there and checks the
+//! program, so it is offered just what the checker would look among.
+
+use super::checker::Checker;
+use super::names::{EntityId, ScopeId};
+use super::types::Ty;
+use super::{Mention, SymbolKind};
+use crate::source::Span;
+use crate::syntax::ast::{Arg, ExprKind};
+use crate::value::{Text, Type};
+
+pub const CURSOR: &str = "the_cursor_";
+
+#[derive(Debug, Default)]
+pub struct AtCursor {
+    /// Nearest first. A name may come more than once.
+    pub offers: Vec<Offer>,
+    /// The parameters that could be given by name.
+    pub labels: Vec<Offer>,
+    /// Any value could begin here.
+    pub takes_values: bool,
+    /// The type that the place calls for.
+    pub wanted: Option<Type>,
+    /// The type of the value before a `.`.
+    pub receiver: Option<Type>,
+}
+
+#[derive(Debug)]
+pub struct Offer {
+    pub name: Text,
+    /// `None` for what is built in.
+    pub kind: Option<SymbolKind>,
+    /// Empty if it has none.
+    pub declaration: Span,
+    pub ty: Option<Type>,
+}
+
+impl Offer {
+    pub(super) fn new(name: &str, kind: SymbolKind, declaration: Span, ty: &Ty) -> Self {
+        Self { name: name.into(), kind: Some(kind), declaration, ty: ty.shown() }
+    }
+
+    pub(super) fn built_in(name: &str) -> Self {
+        let name = name.split('(').next().unwrap_or(name).into();
+        Self { name, kind: None, declaration: Span::default(), ty: None }
+    }
+}
+
+impl Checker<'_> {
+    pub fn offer_values(&mut self) {
+        self.at_cursor.takes_values = true;
+        self.at_cursor.offers.extend(self.frame.offers());
+        self.offer_entities(self.names.visible_entities(self.frame.scope));
+    }
+
+    pub fn offer_members(&mut self, scope: ScopeId) {
+        let names = &self.names.scopes[scope].names;
+        self.offer_entities(names.iter().map(|(name, &id)| (name.clone(), id)).collect());
+    }
+
+    pub fn offer_units(&mut self) {
+        let units = self.names.units.iter().chain(&self.names.standard_units);
+        self.offer_entities(units.map(|(name, &id)| (name.clone(), id)).collect());
+    }
+
+    pub fn offer_types(&mut self, built_in: &[&str]) {
+        let mut declared = self.names.visible_entities(self.frame.scope);
+        declared.retain(|&(_, id)| {
+            matches!(self.names.entities[id].kind, SymbolKind::Type | SymbolKind::Module)
+        });
+        self.offer_entities(declared);
+        let offer = |name: &&str| Offer::new(name, SymbolKind::Type, Span::default(), &Ty::Error);
+        self.at_cursor.offers.extend(built_in.iter().map(offer));
+        self.offer_units();
+    }
+
+    /// A record's fields, or an enum's members.
+    pub fn offer_parts(&mut self, of: &Ty) {
+        for (at, (name, ty)) in of.parts().enumerate() {
+            let (kind, declaration) =
+                self.declared_part(of, at).unwrap_or((of.part_kind(), Span::default()));
+            self.at_cursor.offers.push(Offer::new(name, kind, declaration, ty));
+        }
+    }
+
+    fn offer_entities(&mut self, named: Vec<(Text, EntityId)>) {
+        for (name, id) in named {
+            let entity = &self.names.entities[id];
+            let offer = Offer::new(&name, entity.kind, entity.item.span, &entity.ty());
+            self.at_cursor.offers.push(offer);
+        }
+    }
+
+    /// Ties the arguments that are given by name to their parameters, and offers the others.
+    pub fn note_arguments<'p>(
+        &mut self,
+        params: impl Iterator<Item = (&'p str, Span, &'p Ty)> + Clone,
+        args: &[Arg],
+    ) {
+        let is_called = |arg: &Arg, name: &str| arg.name.as_ref().is_some_and(|it| it.text == name);
+        for (position, arg) in args.iter().enumerate() {
+            let param = match &arg.name {
+                Some(name) => params.clone().find(|param| name.text == param.0),
+                None => params.clone().nth(position),
+            };
+            if let (Some(name), Some((_, declaration, ty))) = (&arg.name, param) {
+                self.mentions.push(Mention::new(name.span, declaration, SymbolKind::Parameter, ty));
+            }
+            if !matches!(&arg.value.kind, ExprKind::Name(name) if name == CURSOR) {
+                continue;
+            }
+            self.at_cursor.wanted = param.and_then(|(_, _, ty)| ty.shown());
+            let taken = args[..position].iter().filter(|arg| arg.name.is_none()).count();
+            for (name, declaration, ty) in params.clone().skip(taken) {
+                if arg.name.is_none() && !args.iter().any(|arg| is_called(arg, name)) {
+                    let label = Offer::new(name, SymbolKind::Parameter, declaration, ty);
+                    self.at_cursor.labels.push(label);
+                }
+            }
+        }
+    }
+
+    /// The arguments of a call that is still being typed are wrong, yet one may hold the cursor.
+    pub fn find_cursor_in(&mut self, args: &[Arg]) {
+        let sources = &self.program.sources;
+        if let Some(arg) = args.iter().find(|arg| sources.text(arg.value.span).contains(CURSOR)) {
+            self.skim(std::slice::from_ref(arg));
+        }
+    }
+}
