@@ -57,6 +57,7 @@ pub struct Machine {
     pub phase: Phase,
     pub paused: bool,
     pub halted: bool,
+    pub is_virtual: bool,
     pub seed: u64,
     /// How many ids and random numbers have been handed out.
     pub issued: u64,
@@ -96,6 +97,7 @@ impl Machine {
             phase: Phase::Running,
             paused: false,
             halted: false,
+            is_virtual: setup.is_virtual,
             seed: setup.seed,
             issued: 0,
             unsaved: Unsaved::new(setup.shares.is_some()),

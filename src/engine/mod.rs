@@ -62,6 +62,8 @@ pub struct Setup {
     /// For a program with no `site`; UTC if `None`.
     pub zone: Option<jiff::tz::TimeZone>,
     pub seed: u64,
+    /// On a virtual clock a computation takes no time, so no run has to yield.
+    pub is_virtual: bool,
     /// What `env` and `secret` give. A missing one is its default, or unknown.
     pub variables: BTreeMap<Text, Text>,
     /// Keeps pheromones and plans in a [shared store](crate::shared), where the process is known by

@@ -56,6 +56,7 @@ impl Header {
             zone: DateTimeParser::new().parse_time_zone(&self.zone).ok(),
             seed: self.seed,
             shares: self.shares,
+            is_virtual: false,
             variables: self.variables.clone(),
         }
     }

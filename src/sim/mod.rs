@@ -56,7 +56,7 @@ pub fn setup(program: &Program, wall: i64, seed: u64) -> Setup {
     }
     let without_default = variables.into_iter().filter(|variable| variable.default.is_none());
     let variables = without_default.map(|v| (v.name.clone(), format!("<{}>", v.name).into()));
-    Setup { wall, seed, variables: variables.collect(), ..Setup::default() }
+    Setup { wall, seed, is_virtual: true, variables: variables.collect(), ..Setup::default() }
 }
 
 /// The zone of the program's `site`, or UTC.

@@ -244,9 +244,7 @@ impl<W: Watcher> Simulator<W> {
                 fleet.settle(&mut self.engine, &mut self.watcher)?;
             }
             self.engine.step();
-            while self.engine.is_busy() {
-                self.engine.work();
-            }
+
             self.take_effects()?;
             if !self.mocks.act(&mut self.engine)
                 && !self.fleet.as_ref().is_some_and(|it| it.has_news)

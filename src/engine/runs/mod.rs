@@ -170,7 +170,7 @@ impl Machine {
             }
             reflex_ran |= is_reflex;
             self.runs[key].is_ready = false;
-            self.take_turn(compiled, key, TURN);
+            self.take_turn(compiled, key, if self.is_virtual { u32::MAX } else { TURN });
         }
         self.runs.spare = round;
         if reflex_ran || !self.runs.is_computing() {
