@@ -39,6 +39,7 @@ pub mod compile;
 pub mod diagnostic;
 mod embed;
 pub mod engine;
+pub mod format;
 pub mod ide;
 #[cfg(feature = "lsp")]
 pub mod lsp;

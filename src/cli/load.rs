@@ -1,8 +1,8 @@
 //! Reads a program from disk, checks it and prints what was found.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -48,8 +48,12 @@ pub fn as_utf8(bytes: impl Read) -> impl Read {
 }
 
 pub fn read_source(path: &Path) -> io::Result<String> {
+    read_text(File::open(path)?)
+}
+
+pub fn read_text(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
-    as_utf8(File::open(path)?).take(MAX_SOURCE + 1).read_to_end(&mut bytes)?;
+    as_utf8(source).take(MAX_SOURCE + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_SOURCE {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_SOURCE >> 20)));
     }
@@ -58,6 +62,25 @@ pub fn read_source(path: &Path) -> io::Result<String> {
         let line = valid.split(|&byte| byte == b'\n').count();
         io::Error::other(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
     })
+}
+
+/// Hidden folders and links to folders are left out.
+pub fn find_programs(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    if !fs::metadata(path)?.is_dir() {
+        found.push(path.into());
+        return Ok(());
+    }
+    let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        let is_program = path.extension().is_some_and(|extension| extension == "hill");
+        if !is_hidden && (entry.file_type()?.is_dir() || is_program && path.is_file()) {
+            find_programs(path.strip_prefix(".").unwrap_or(&path), found)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn cannot_read(path: &Path, error: &io::Error) -> Failure {

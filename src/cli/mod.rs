@@ -8,6 +8,7 @@ mod check;
 mod completions;
 mod emit;
 mod failure;
+mod fmt;
 mod inspect;
 mod keygen;
 mod live;
@@ -55,6 +56,7 @@ struct Cli {
 enum Command {
     New(new::Args),
     Check(check::Args),
+    Fmt(fmt::Args),
     Test(test::Args),
     Sim(sim::Args),
     Run(run::Args),
@@ -85,6 +87,7 @@ pub fn main(plugins: Registry) -> ExitCode {
     let result = match Cli::parse().command {
         Command::New(args) => args.run(),
         Command::Check(args) => args.run(&plugins),
+        Command::Fmt(args) => args.run(),
         Command::Test(args) => args.run(&plugins),
         Command::Sim(args) => args.run(&plugins),
         Command::Run(args) => args.run(plugins),

@@ -1,11 +1,10 @@
-use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anstyle::AnsiColor;
 
 use super::failure::{Failure, say, unless_closed};
-use super::load::{self, cannot_read};
+use super::load::{self, cannot_read, find_programs};
 use crate::plugins::Registry;
 use crate::program::{Program, Test};
 use crate::sim::{TestFailure, run_test};
@@ -62,25 +61,6 @@ impl Args {
     fn selects(&self, test: &Test) -> bool {
         self.only.as_ref().is_none_or(|text| test.title.contains(text.as_str()))
     }
-}
-
-/// Hidden folders and links to folders are left out.
-fn find_programs(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
-    if !fs::metadata(path)?.is_dir() {
-        found.push(path.into());
-        return Ok(());
-    }
-    let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let path = entry.path();
-        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        let is_program = path.extension().is_some_and(|extension| extension == "hill");
-        if !is_hidden && (entry.file_type()?.is_dir() || is_program && path.is_file()) {
-            find_programs(path.strip_prefix(".").unwrap_or(&path), found)?;
-        }
-    }
-    Ok(())
 }
 
 fn print_words(program: &Program, test: &Test, failure: Option<TestFailure>) -> io::Result<()> {

@@ -105,8 +105,9 @@ impl<'a> Layout<'a> {
     }
 
     pub fn doc(&self, at: usize) -> Option<String> {
-        let from = self.docs.partition_point(|&(item, _)| item < at);
-        let lines = self.docs[from..].iter().take_while(|&&(item, _)| item == at);
+        let before = self.items[..at].iter().rposition(|item| item.kind != Kind::Semicolon);
+        let from = self.docs.partition_point(|&(item, _)| Some(item) <= before);
+        let lines = self.docs[from..].iter().take_while(|&&(item, _)| item <= at);
         let lines: Vec<_> = lines.map(|(_, line)| line.trim_end()).collect();
         (!lines.is_empty()).then(|| lines.join("\n"))
     }

@@ -15,6 +15,7 @@ mod quotes;
 mod token;
 mod tree;
 
+pub use build::marks::{Mark, Part};
 pub use cursor::Cursor;
 pub use place::{INNER_KEYWORDS, Place};
 pub use token::{Token, TokenKind, tokens};
@@ -45,6 +46,11 @@ pub fn parse_expression(file: FileId, text: &str) -> (ast::Expr, Vec<Diagnostic>
     }
     let mut builder = build::Builder::new(file, text);
     (builder.lone_expr(0..text.len()), builder.finish())
+}
+
+/// What starts at each byte of a file, or `None` if it does not parse.
+pub fn marks(text: &str) -> Option<Vec<Mark>> {
+    (text.len() <= MAX_SOURCE).then(|| build::Builder::new(FileId(0), text).marks())?
 }
 
 fn refuse_size(file: FileId, text: &str) -> Option<Diagnostic> {

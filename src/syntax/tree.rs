@@ -47,6 +47,11 @@ impl<'t> Nodes<'t> {
         { *self }.next()
     }
 
+    /// These and all that is inside them, outer before inner.
+    pub fn flattened(self) -> impl Iterator<Item = Node<'t>> {
+        (0..self.0.len()).filter_map(move |at| Nodes(&self.0[at..]).next())
+    }
+
     /// The next one, if it is a `rule`.
     pub fn optional(&mut self, rule: Rule) -> Option<Node<'t>> {
         (self.0.first()?.rule == rule).then(|| self.next())?

@@ -7,6 +7,7 @@ mod cli;
 mod colony;
 mod devices;
 mod examples;
+mod format;
 mod live;
 mod lsp;
 mod models;

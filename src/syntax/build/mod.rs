@@ -5,6 +5,7 @@ mod clause;
 mod decl;
 mod expr;
 mod literal;
+pub mod marks;
 mod signature;
 mod stmt;
 
@@ -38,6 +39,8 @@ pub struct Builder<'a> {
     height: usize,
     /// The declaration in hand has been reported as too deep.
     too_deep: bool,
+    /// One for each byte of the text, if they are wanted.
+    marks: Vec<marks::Mark>,
 }
 
 impl<'a> Builder<'a> {
@@ -52,6 +55,7 @@ impl<'a> Builder<'a> {
             depth: 0,
             height: 0,
             too_deep: false,
+            marks: Vec::new(),
         }
     }
 
@@ -111,7 +115,9 @@ impl<'a> Builder<'a> {
                 _ => place.rule(),
             };
             let entries = self.matched(&line, Some(place), rule);
-            if entries.is_none() {
+            if let Some(entries) = &entries {
+                self.mark_line(&line, rule, Nodes(entries));
+            } else {
                 self.look_inside(&line, place);
                 self.skip_dependants(&line, place, &mut items);
             }

@@ -69,7 +69,9 @@ fn plugin(text: &str, decl: &Decl) -> Option<String> {
     for clause in &plugin.clauses {
         match &clause.kind {
             ClauseKind::Function(function) => {
-                functions.push((text[clause.span.range()].into(), function.doc.as_deref()?));
+                let lines = Vec::from_iter(text[clause.span.range()].lines().map(str::trim));
+                let signature = lines.join(" ").replace("( ", "(").replace(" )", ")");
+                functions.push((signature, function.doc.as_deref()?));
             }
             ClauseKind::Needs(what) => needs = format!(" It needs the permission `{}`.", what.text),
             ClauseKind::Model => word = "model",
