@@ -1,0 +1,2 @@
+[(block) (parameters) (arguments) (binders) (list) (record) (record_type) (parenthesized) (tuple)] @indent
+[")" "]" "}"] @outdent
