@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Input;
+use crate::engine::{Incoming, Input};
 use crate::payload::refit;
 use crate::program::{Id, Item, Part, Program};
 use crate::value::{Text, Type, Value};
@@ -19,6 +19,7 @@ enum Kind {
     State,
     Action,
     Link,
+    Device,
 }
 
 /// Each name with its type as it is written, in the order of the ids.
@@ -34,7 +35,7 @@ struct Successor {
     change: Option<(String, Type)>,
 }
 
-fn items(program: &Program) -> [(Kind, Vec<(&Item, &Type)>); 6] {
+fn items(program: &Program) -> [(Kind, Vec<(&Item, &Type)>); 7] {
     [
         (Kind::Sense, program.senses.iter().map(|it| (&it.item, &it.ty)).collect()),
         (Kind::Event, program.events.iter().map(|it| (&it.item, &it.ty)).collect()),
@@ -42,6 +43,7 @@ fn items(program: &Program) -> [(Kind, Vec<(&Item, &Type)>); 6] {
         (Kind::State, program.states.iter().map(|it| (&it.item, &it.ty)).collect()),
         (Kind::Action, program.actions.iter().map(|it| (&it.item, &it.returns)).collect()),
         (Kind::Link, program.links.iter().map(|it| (&it.item, &Type::Nothing)).collect()),
+        (Kind::Device, program.devices.iter().map(|it| (&it.item, &Type::Nothing)).collect()),
     ]
 }
 
@@ -86,6 +88,24 @@ impl Renumbering {
             }
             Input::SetHealthy(part, is_healthy) => Input::SetHealthy(self.part(part)?, is_healthy),
             Input::Call(id, args) => Input::Call(self.id(Kind::Action, id)?, args),
+            Input::Hear(incoming) => Input::Hear(self.incoming(incoming)?),
+            names_nothing => names_nothing,
+        })
+    }
+
+    fn incoming(&self, incoming: Incoming) -> Option<Incoming> {
+        Some(match incoming {
+            Incoming::Online(id, online) => Incoming::Online(self.id(Kind::Device, id)?, online),
+            Incoming::Reading(id, value, at) => Incoming::Reading(
+                self.id(Kind::Sense, id)?,
+                self.value(Kind::Sense, id, value)?,
+                at,
+            ),
+            Incoming::Visit(mut visit) => {
+                visit.action = self.id(Kind::Action, visit.action)?;
+                Incoming::Visit(visit)
+            }
+            Incoming::Granted(call, id) => Incoming::Granted(call, self.id(Kind::Device, id)?),
             names_nothing => names_nothing,
         })
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::engine::{Input, Saved};
+use crate::engine::{Incoming, Input, Saved, Visit};
 use crate::trace::Trace;
 use crate::value::{Text, Value};
 
@@ -45,6 +45,18 @@ impl Secrets {
                 Input::SetOverride(*output, Some((value(held), *length)))
             }
             Input::Call(action, args) => Input::Call(*action, args.iter().map(value).collect()),
+            Input::Hear(incoming) => Input::Hear(match incoming {
+                Incoming::Reading(sense, reading, at) => {
+                    Incoming::Reading(*sense, value(reading), *at)
+                }
+                Incoming::Visit(visit) => {
+                    let args = visit.args.iter().map(value).collect();
+                    Incoming::Visit(Box::new(Visit { args, ..**visit }))
+                }
+                Incoming::Doubt(call, why) => Incoming::Doubt(*call, self.text(why)),
+                Incoming::Abandon(run, why) => Incoming::Abandon(*run, self.text(why)),
+                _ => return None,
+            }),
             _ => return None,
         })
     }
