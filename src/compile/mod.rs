@@ -43,7 +43,7 @@ pub struct Compiled {
     pub(crate) colony: Colony,
     pub(crate) starters: Table<StarterId, Starter>,
 
-    /// The rules that are `on` each event.
+    /// The rules that are `on` each event, by name.
     pub(crate) listeners: Lists<EventId, RuleId>,
     pub(crate) remote: Remotes,
 }
@@ -70,7 +70,9 @@ impl Compiled {
             .map(|action| flatten::flatten(&program, action, &resources[action], &mut waits))
             .collect();
         let graph = graph_builder::build(&program, &waits, takes_shortcuts);
-        let listening = (program.rules.entries())
+        let mut by_name: Vec<_> = program.rules.entries().collect();
+        by_name.sort_by_key(|(_, rule)| &rule.item.name);
+        let listening = (by_name.into_iter())
             .filter(|(_, rule)| rule.priority > 0)
             .flat_map(|(id, rule)| rule.on.iter().map(move |&event| (event, id)));
         Self {

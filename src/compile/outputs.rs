@@ -93,7 +93,14 @@ impl Outputs {
             ties.union(a.index(), b.index());
             (grouped[a], grouped[b]) = (true, true);
         }
-        let group = |id: OutputId| grouped[id].then(|| GroupId::new(ties.find(id.index())));
+        // Groups are decided in the order of their numbers, so those go by name.
+        let mut numbers = vec![0; count];
+        by_name
+            .entries()
+            .rev()
+            .for_each(|(place, id)| numbers[ties.find(id.index())] = place.index());
+        let group =
+            |id: OutputId| grouped[id].then(|| GroupId::new(numbers[ties.find(id.index())]));
         let pairs = needs.iter().map(|&(id, needed)| (places[needed].index(), places[id].index()));
         let members = sorted(count, pairs).into_iter().map(|place| by_name[Place::new(place)]);
 

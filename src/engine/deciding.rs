@@ -9,6 +9,7 @@ use super::rules::Start;
 use super::runs::{Interruption, RunKey};
 use super::saved::Key;
 use crate::compile::Compiled;
+use crate::compile::outputs::Place;
 use crate::compile::starters::{Starter, StarterId};
 use crate::program::eval::{World, eval};
 use crate::program::{
@@ -19,7 +20,10 @@ use crate::value::Value;
 
 pub struct Contest {
     is_open: bool,
-    to_review: Marks<StarterId>,
+    /// A review may interrupt a run, so they go by name. These are places in `by_name`.
+    to_review: Marks<Place>,
+    by_name: Table<Place, StarterId>,
+    places: Table<StarterId, Place>,
     /// Starters that want resources which they cannot have yet.
     blocked: Marks<StarterId>,
     pub users: Table<ResourceId, Option<RunKey>>,
@@ -40,7 +44,13 @@ struct Entrant {
 impl Contest {
     pub fn new(compiled: &Compiled) -> Self {
         let (starters, resources) = (compiled.starters.len(), &compiled.program.resources);
+        let mut by_name: Table<Place, _> = compiled.starters.ids().collect();
+        by_name.sort_by_key(|&id| compiled.starters[id].name_order);
+        let mut places = compiled.starters.map(|_| Place::default());
+        by_name.entries().for_each(|(place, &id)| places[id] = place);
         Self {
+            by_name,
+            places,
             is_open: false,
             to_review: Marks::new(starters),
             blocked: Marks::new(starters),
@@ -63,7 +73,7 @@ impl Contest {
 
     pub fn review(&mut self, starter: StarterId) {
         self.is_open = true;
-        self.to_review.insert(starter);
+        self.to_review.insert(self.places[starter]);
     }
 }
 
@@ -111,7 +121,8 @@ impl Machine {
         while std::mem::take(&mut self.contest.is_open) {
             self.attend_plans(compiled);
             let mut cursor = Default::default();
-            while let Some(id) = self.contest.to_review.pop(&mut cursor) {
+            while let Some(place) = self.contest.to_review.pop(&mut cursor) {
+                let id = self.contest.by_name[place];
                 let starter = &compiled.starters[id];
                 starter.rule.into_iter().for_each(|rule| self.review_rule(compiled, rule));
                 contested |= !starter.resources.is_empty();
@@ -146,8 +157,9 @@ impl Machine {
                 start.is_committed || start.resume.is_some() && !compiled.program.rules[rule].keep;
             self.when(compiled, rule).is_none() && !starter.is_reflex() && !is_exempt
         });
+        let is_new_reflex = starter.is_reflex() && !start.is_retry && start.resume.is_none();
         let is_allowed = starter.is_harness
-            || (self.phase.is_running() || start.is_for_stop)
+            || (self.phase.is_running() || start.is_for_stop || is_new_reflex && self.has_grace())
                 && !self.is_paused(starter.priority)
                 && !self.runs.reloading.contains(&id);
         let has_slot = start.is_for_stop || state.runs.len() < starter.slots;

@@ -4,7 +4,7 @@ use super::machine::Machine;
 use super::saved::Key;
 use crate::compile::Compiled;
 use crate::compile::names::Happening;
-use crate::program::{EventId, Live, Table};
+use crate::program::{EventId, Live, Origin, Table};
 use crate::value::Value;
 
 pub struct Occurrence {
@@ -72,6 +72,7 @@ impl Machine {
         while self.events.has_pending() {
             let spare = std::mem::take(&mut self.events.spare);
             let mut batch = std::mem::replace(&mut self.events.pending, spare);
+            order_by_name(compiled, &mut batch);
             for occurrence in &batch {
                 self.events.occurring[occurrence.event] += 1;
                 self.values.set_live(compiled, Live::Occurring(occurrence.event), true);
@@ -93,5 +94,19 @@ impl Machine {
             self.events.spare = batch;
             self.propagate(compiled);
         }
+    }
+}
+
+/// The engine finds some occurrences in the order of their declarations, which must not matter.
+fn order_by_name(compiled: &Compiled, batch: &mut [Occurrence]) {
+    let event = |occurrence: &Occurrence| &compiled.program.events[occurrence.event];
+    let is_found = |occurrence: &Occurrence| {
+        matches!(
+            event(occurrence).origin,
+            Origin::Edge(_) | Origin::Schedule(_) | Origin::Broken(_)
+        )
+    };
+    for together in batch.chunk_by_mut(|a, b| is_found(a) && is_found(b)) {
+        together.sort_by_key(|occurrence| &event(occurrence).item.name);
     }
 }

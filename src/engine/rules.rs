@@ -124,11 +124,12 @@ impl Machine {
     }
 
     fn fire_if_armed(&mut self, compiled: &Compiled, id: RuleId) {
-        let starter = StarterId::of_rule(id);
+        let (rule, starter) = (&compiled.program.rules[id], StarterId::of_rule(id));
         let state = &mut self.starters[starter];
-        if state.is_active && !state.has_fired && compiled.program.rules[id].action.is_some() {
+        if state.is_active && !state.has_fired && rule.action.is_some() {
             state.has_fired = true;
-            if state.queue.is_empty() {
+            // A `do` that waits to resume is an earlier run, and does not stand in for this one.
+            if state.queue.iter().all(|start| start.resume.is_some() && !rule.keep) {
                 state.queue.push_back(Start { since: self.now, ..Start::default() });
             }
             self.unsaved.insert(Key::Starter(starter));
@@ -159,7 +160,10 @@ impl Machine {
         if !is_active && runs > 0 && rule.on.is_empty() {
             self.drop_unleased(compiled, starter);
         }
-        self.fire_if_armed(compiled, id);
+        // A run that a stop has ended comes again at the next start.
+        if self.phase.is_running() {
+            self.fire_if_armed(compiled, id);
+        }
         self.drop_expired(starter, rule);
 
         let state = &self.starters[starter];

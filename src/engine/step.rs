@@ -86,6 +86,7 @@ impl Machine {
 
     #[inline(never)]
     fn fire_timers(&mut self, compiled: &Compiled) {
+        let first = self.effects.len();
         while let Some((owner, index)) = self.timers.pop(self.now) {
             match owner {
                 Owner::Sense => self.check_stale(compiled, SenseId::new(index)),
@@ -101,6 +102,7 @@ impl Machine {
                 Owner::Stop => self.cut_stop_short(compiled),
             }
         }
+        self.order_reports(compiled, first);
     }
 
     #[inline(never)]
@@ -193,6 +195,7 @@ impl Machine {
     }
 
     fn check_invariants(&mut self, compiled: &Compiled) {
+        let first = self.effects.len();
         let mut cursor = Default::default();
         while let Some(invariant) = self.unchecked.pop(&mut cursor) {
             let broken = self.values.truth(compiled.graph.invariants[invariant]) == Some(false);
@@ -201,5 +204,18 @@ impl Machine {
                 self.happen(compiled, Happening::Broken(invariant), Value::Unknown);
             }
         }
+        self.order_reports(compiled, first);
+    }
+
+    /// Puts by name what was found in the order of its declarations, from this effect on.
+    fn order_reports(&mut self, compiled: &Compiled, first: usize) {
+        let program = &compiled.program;
+        self.effects[first..].sort_by_key(|effect| match &effect.kind {
+            EffectKind::Stale(sense) => (0, Some(program.senses[*sense].item.name.clone())),
+            EffectKind::Fault(text) => (1, Some(text.clone())),
+            EffectKind::Raised { event, .. } => (2, Some(program.events[*event].item.name.clone())),
+            EffectKind::Broken(id) => (3, Some(program.invariants[*id].item.name.clone())),
+            _ => (4, None),
+        });
     }
 }

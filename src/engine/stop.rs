@@ -6,7 +6,7 @@ use super::saved::Key;
 use super::timers::{NEVER, Owner};
 use crate::compile::names::Happening;
 use crate::compile::{Compiled, Named};
-use crate::program::{ActionId, Millis, SAFETY_PRIORITY};
+use crate::program::{ActionId, Millis, Rule, SAFETY_PRIORITY};
 use crate::value::Value;
 
 /// How long a stop waits for plugins' answers, and then for the `on stop` rules.
@@ -58,9 +58,17 @@ impl Machine {
         }
         self.runs.oldest_first().into_iter().for_each(|run| self.abandon_atomic(compiled, run));
         for starter in compiled.starters.ids() {
-            self.starters[starter].queue.retain(|start| start.is_for_stop);
+            let state = &mut self.starters[starter];
+            let rule = compiled.starters[starter].rule.map(|rule| &compiled.program.rules[rule]);
+            state.has_fired &= state.queue.is_empty() || !rule.is_some_and(Rule::insists);
+            state.queue.retain(|start| start.is_for_stop);
             self.unsaved.insert(Key::Starter(starter));
         }
+    }
+
+    /// An orderly stop is under way and has time left. Things may still be moving, so reflexes start.
+    pub(super) fn has_grace(&self) -> bool {
+        !self.halted && self.timers.due(Owner::Stop, 0).is_some()
     }
 
     fn enter(&mut self, phase: Phase) {
@@ -96,9 +104,10 @@ impl Machine {
     pub(super) fn cut_stop_short(&mut self, compiled: &Compiled) {
         self.drop_farewells();
         for run in self.own_runs(compiled) {
+            let began_before = self.runs[run].interruption.is_some();
             match self.phase {
-                Phase::Draining if !self.runs[run].is_protected() => self.park(compiled, run),
-                Phase::Draining => {}
+                Phase::Draining if began_before && self.runs[run].is_protected() => {}
+                Phase::Draining if began_before => self.park(compiled, run),
                 _ => self.interrupt(compiled, run, Interruption::Final),
             }
         }

@@ -39,6 +39,11 @@ impl Rule {
         self.priority >= REFLEX_PRIORITY
     }
 
+    /// Whether it asks again, for as long as it is active, for a start or a run that was lost.
+    pub fn insists(&self) -> bool {
+        self.keep || self.is_reflex()
+    }
+
     /// An instinct with no action has nothing to remember.
     pub fn only_holds(&self) -> bool {
         self.action.is_none() && !self.is_reflex()

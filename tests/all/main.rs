@@ -15,6 +15,7 @@ mod plugins;
 mod servers;
 mod sim;
 mod stdlib;
+mod stopping;
 mod support;
 mod syntax;
 mod test_blocks;

@@ -125,7 +125,9 @@ impl Machine {
     /// When a person's override ends. One that has ended is forgotten.
     fn override_end(&mut self, output: OutputId) -> Option<Millis> {
         let by_hand = &mut self.outputs.states[output].by_hand;
-        by_hand.take_if(|(_, until)| *until <= self.now);
+        if by_hand.take_if(|(_, until)| *until <= self.now).is_some() {
+            self.unsaved.insert(Key::Output(output));
+        }
         by_hand.as_ref().map(|(_, until)| *until)
     }
 

@@ -246,7 +246,8 @@ impl Machine {
             task: start.task,
             is_parked: false,
             is_ready: false,
-            is_on_disk: false,
+            // One that resumes has its old id, under which the host may still have it.
+            is_on_disk: !is_fresh,
         };
         self.report(EffectKind::Started { run: run.id, action });
         let key = self.install(compiled, run);

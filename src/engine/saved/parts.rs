@@ -29,6 +29,9 @@ pub struct Meta {
     pub paused: bool,
     #[serde(default)]
     pub shares: bool,
+    /// Whether the windows, which are saved less often, are as they were at `now`.
+    #[serde(default)]
+    pub has_windows: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +73,9 @@ pub struct LivePart {
     /// Senses, events, outputs and links.
     pub unhealthy: Vec<Text>,
     pub broken: Vec<Text>,
+    /// Parts that the host may still have, and has yet to be told to delete.
+    #[serde(default)]
+    pub orphans: Vec<String>,
     /// The other devices.
     #[serde(default)]
     pub online: BTreeMap<Text, Option<bool>>,

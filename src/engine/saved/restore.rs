@@ -70,6 +70,7 @@ impl Machine {
         };
         let mut machine = Self::load(compiled, setup, snapshot, &meta, true)?;
         (machine.calendar.offset, machine.calendar.floor) = (live.wall_offset, live.wall_floor);
+        machine.unsaved.orphans.extend(live.orphans);
         for reading in live.readings {
             let Some(Named::Sense(id)) = compiled.lookup(&reading.sense) else { continue };
             if let Ok(value) = refit(reading.value, &reading.ty, &compiled.program.senses[id].ty) {
@@ -125,7 +126,7 @@ impl Machine {
                     ));
                 }
                 ("memory", Some(Named::Signal(id))) => {
-                    machine.load_memory(compiled, id, read(key, json)?, is_snapshot)
+                    machine.load_memory(compiled, id, read(key, json)?, meta, is_snapshot)
                 }
                 ("output", Some(Named::Output(id))) => {
                     machine.load_output(compiled, id, read(key, json)?, is_snapshot)
@@ -175,6 +176,7 @@ impl Machine {
         compiled: &Compiled,
         id: SignalId,
         part: MemoryPart,
+        meta: &Meta,
         is_snapshot: bool,
     ) {
         let (signal, mut memory) = (&compiled.program.signals[id], part.memory);
@@ -186,8 +188,8 @@ impl Machine {
             ));
         }
         if let (Memory::Last(last), false) = (&mut memory, is_snapshot) {
-            // It is saved less often than the rest, so it is only known to have held until then.
-            last.lost_at.get_or_insert(part.at);
+            // If it has changed since it was saved, it is only known to have held until then.
+            last.lost_at.get_or_insert(if meta.has_windows { meta.now } else { part.at });
         }
         self.memories[operator] = memory;
     }
@@ -246,6 +248,8 @@ impl Machine {
         });
         if let lost @ 1.. = waiting - state.queue.len() {
             self.fault(format!("`{name}` has changed, and lost {lost} of its waiting starts"));
+            let rule = id.and_then(|id| compiled.starters[id].rule);
+            state.has_fired &= !rule.is_some_and(|rule| compiled.program.rules[rule].insists());
         }
         let Some(id) = id else { return };
         if let Some(rule) = compiled.starters[id].rule.map(|rule| &compiled.program.rules[rule]) {
@@ -301,7 +305,7 @@ impl Machine {
                 None => {
                     let undos = run.undos.len();
                     self.fault(format!("a run of `{name}` cannot carry on, because its code has changed; undos left unrun: {undos}"));
-                    self.rearm_keep(compiled, &name);
+                    self.rearm(compiled, &name);
                 }
             }
         }
@@ -320,10 +324,11 @@ impl Machine {
         Ok(())
     }
 
-    /// A `keep` whose run was lost starts again, as it does after an interruption.
-    fn rearm_keep(&mut self, compiled: &Compiled, name: &str) {
+    /// A `keep` or a reflex whose run was lost starts again.
+    fn rearm(&mut self, compiled: &Compiled, name: &str) {
         if let Some(Named::Rule(rule)) = compiled.lookup(name) {
-            self.starters[StarterId::of_rule(rule)].has_fired &= !compiled.program.rules[rule].keep;
+            self.starters[StarterId::of_rule(rule)].has_fired &=
+                !compiled.program.rules[rule].insists();
         }
     }
 }

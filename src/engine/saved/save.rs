@@ -1,5 +1,7 @@
 //! Writes the engine's state as parts.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::parts::{
@@ -50,7 +52,12 @@ impl Machine {
         let online = program.interface.peers.iter().map(|&(id, _)| {
             (program.devices[id].item.name.clone(), view.live(Live::Online(id)).as_bool())
         });
+        let mut saved = self.save(compiled);
+        let unsaved = self.unsaved.keys.iter().map(|&key| name(compiled, key));
+        let mut orphans: BTreeSet<_> = unsaved.chain(self.unsaved.orphans.clone()).collect();
+        orphans.retain(|name| !saved.parts.contains_key(name));
         let live = LivePart {
+            orphans: orphans.into_iter().collect(),
             online: online.collect(),
             seed: self.seed,
             shares: self.shares,
@@ -61,7 +68,6 @@ impl Machine {
             unhealthy: unhealthy.map(|(_, name)| name.clone()).collect(),
             broken: broken.map(|(_, invariant)| invariant.item.name.clone()).collect(),
         };
-        let mut saved = self.save(compiled);
         saved.apply(
             program
                 .outputs
@@ -142,6 +148,7 @@ impl Machine {
                 readings: self.readings,
                 paused: self.paused,
                 shares: self.shares.is_some(),
+                has_windows: !self.unsaved.windows,
             }),
             Key::State(id) => json(StatePart {
                 value: view.live(Live::State(id)),
