@@ -93,10 +93,13 @@ fn unfed(recorded: &Program, edited: &Program) -> Vec<String> {
     warnings.collect()
 }
 
+type Gist = Vec<u8>;
+
 /// What one program has done and the other has not, by time and by what it was.
 #[derive(Default)]
 struct Unmatched {
-    effects: BTreeMap<(Millis, Vec<u8>), Vec<(u64, Difference)>>,
+    /// Each with its place in the order in which they came.
+    effects: BTreeMap<(Millis, Gist), Vec<(u64, Difference)>>,
     count: u64,
 }
 
@@ -125,7 +128,7 @@ impl Unmatched {
 
 /// An effect's line in the trace, less what an edit changes without changing what is done: who
 /// holds an output, and the place in a file at which something failed.
-fn gist(program: &Program, effect: &Effect) -> Option<Vec<u8>> {
+fn gist(program: &Program, effect: &Effect) -> Option<Gist> {
     let mut plain = effect.clone();
     match &mut plain.kind {
         EffectKind::Write { refresh: true, .. } | EffectKind::Started { .. } => return None,
