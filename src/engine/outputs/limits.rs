@@ -69,10 +69,23 @@ impl Machine {
                     self.outputs.limited[id].proposal = self.propose(compiled, id);
                 }
             }
-            let Some(winner) = self.next_exclusive_winner(compiled, members) else { return };
+            let Some(winner) = self.next_exclusive_winner(compiled, members) else { break };
             for loser in self.rivals_on(compiled, winner).collect::<Vec<_>>() {
                 let proposal = &mut self.outputs.limited[loser].proposal;
                 (proposal.verdict, proposal.on) = (Verdict::Excluded(winner), None);
+            }
+        }
+        // One that a rival switches off is refused by its `min_off` from that moment.
+        for &id in members {
+            let (output, limited) = (&compiled.program.outputs[id], &mut self.outputs.limited[id]);
+            let Limited { proposal, usage } = limited;
+            let wants_on = |claim: &Claim| claim.value.is_known() && claim.value != output.safe;
+            if matches!(proposal.verdict, Verdict::Excluded(_))
+                && usage.on_since.is_some()
+                && output.min_off > Some(0)
+                && proposal.claim.as_ref().is_some_and(wants_on)
+            {
+                proposal.verdict = Verdict::Refused(Limit::MinOff);
             }
         }
     }

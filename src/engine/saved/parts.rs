@@ -54,6 +54,9 @@ pub struct OutputPart {
     pub ty: String,
     pub usage: Usage,
     pub by_hand: Option<(Value, Millis)>,
+    /// Its holder, whom a value that `min_on` keeps is still put down to. Only a snapshot's counts.
+    #[serde(default)]
+    pub by: Option<Text>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,11 +8,11 @@ use super::{RestoreError, Saved};
 use crate::compile::names::Happening;
 use crate::compile::starters::StarterId;
 use crate::compile::{Compiled, Named};
-use crate::engine::Setup;
 use crate::engine::explain::span;
 use crate::engine::machine::Machine;
 use crate::engine::rules::{Sight, StarterState};
 use crate::engine::signals::Memory;
+use crate::engine::{Holder, Setup};
 use crate::payload::{fit, refit};
 use crate::program::{Live, Millis, Origin, OutputId, Refresh, SignalId, StateId};
 use crate::value::{Literal, Value};
@@ -203,6 +203,15 @@ impl Machine {
     ) {
         let (output, plan) = (&compiled.program.outputs[id], &compiled.outputs.plans[id]);
         let state = &mut self.outputs.states[id];
+        state.by = match part.by.filter(|_| is_snapshot).map(|name| (compiled.lookup(&name), name))
+        {
+            Some((Some(Named::Rule(rule)), _)) => Holder::Rule(rule),
+            Some((Some(Named::Action(action)), _)) => Holder::Action(action),
+            Some((_, name)) if Holder::Override.name(&compiled.program) == Some(name.clone()) => {
+                Holder::Override
+            }
+            _ => Holder::Nobody,
+        };
         let value = refit(part.value, &part.ty, &output.ty).ok().filter(Value::is_known);
         if let Some(value) = value.filter(|_| is_snapshot || plan.is_saved) {
             state.is_owed = !is_snapshot && output.refresh != Refresh::Never;

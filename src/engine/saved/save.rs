@@ -195,6 +195,7 @@ impl Machine {
             ty: compiled.program.outputs[id].ty.to_string(),
             usage: self.outputs.limited[id].usage.clone(),
             by_hand: state.by_hand.clone(),
+            by: state.by.name(&compiled.program),
         })
     }
 }

@@ -24,12 +24,15 @@ fn for_samples(count: u64, mut property: impl FnMut(&Sample)) {
         let (first, end) = range.split_once("..").expect("HILL_SEEDS is FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
     });
-    for seed in asked.unwrap_or(0..count) {
+    let fails = |&seed: &u64| {
         let sample = Sample::new(seed);
-        if catch_unwind(AssertUnwindSafe(|| property(&sample))).is_err() {
-            panic!("seed {seed} fails:\n{}", sample.declarations.join("\n"));
-        }
-    }
+        let verdict = catch_unwind(AssertUnwindSafe(|| property(&sample)));
+        verdict
+            .inspect_err(|_| eprintln!("seed {seed}:\n{}", sample.declarations.join("\n")))
+            .is_err()
+    };
+    let failed: Vec<_> = asked.unwrap_or(0..count).filter(fails).take(5).collect();
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }
 
 /// The trace of a whole life, in which `meddle` is called after each move.
