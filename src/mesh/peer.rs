@@ -175,9 +175,8 @@ impl Peer {
 
     fn drop_event(&mut self, why: &str, out: &mut Out) {
         self.report.dropped_events += 1;
-        if let count = self.report.dropped_events
-            && count.is_power_of_two()
-        {
+        let count = self.report.dropped_events;
+        if count.is_power_of_two() {
             let text =
                 format!("an event for `{}` was dropped: {why} ({count} so far)", self.name());
             self.say(NoticeKind::Fault, text, out);

@@ -20,6 +20,8 @@ pub struct Interface {
     pub ports: Table<PortId, Port>,
     /// Outputs that stand for another device's, so that runs can hold them, with its name for them.
     pub far_outputs: Vec<(OutputId, DeviceId, Text)>,
+    /// Events that stand for another device's.
+    pub far_events: Vec<(EventId, DeviceId)>,
 }
 
 /// One end of one thing that goes between two devices. The ends meet if name and shape are equal.

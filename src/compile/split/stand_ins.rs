@@ -230,6 +230,7 @@ impl Splitter<'_> {
         let origin = Origin::Declared { source: None, decoding };
         let event = Event { item: renamed(item, name), ty: ty.clone(), origin };
         let ours = self.part().program.events.push(event);
+        self.part().program.interface.far_events.push((ours, home));
         let its = self.on(home, |this| this.own_event(id));
         self.join(home, &item.name, format!("event of {}", shape(ty)), ends(ours, its));
         ours

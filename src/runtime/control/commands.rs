@@ -176,7 +176,13 @@ impl Core {
 
     fn emittable(&self, name: &str) -> Result<(Part, Type), String> {
         let program = self.engine.program();
-        match self.engine.event(name).map(|id| (id, &program.events[id])) {
+        let event = self.engine.event(name);
+        if let Some(&(_, home)) = program.interface.far_events.iter().find(|it| Some(it.0) == event)
+        {
+            let home = &program.devices[home].item.name;
+            return Err(format!("`{name}` is on `{home}`; emit it there"));
+        }
+        match event.map(|id| (id, &program.events[id])) {
             Some((id, event)) if matches!(event.origin, Origin::Declared { .. }) => {
                 Ok((Part::Event(id), event.ty.clone()))
             }

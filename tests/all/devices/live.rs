@@ -231,6 +231,8 @@ fn versions_work_together_where_they_agree_and_a_reload_mends_the_rest() {
     tell(&project, "build main.hill --out out --sign site.key");
     let planner = run(&project, "planner", &server.url());
     tell(&project, "set temp 25 --state control");
+    project.hill(&["set", "temp", "1", "--state", "planner"]).fails(1, "is on `control`");
+    project.hill(&["emit", "order", "--state", "planner"]).fails(1, "is on `control`");
     control.writes("fan", true);
     for device in [&control, &planner] {
         device.says("runs another version of the program: `dosing@dose` is");
