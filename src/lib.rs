@@ -36,6 +36,8 @@ pub mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod compile;
+#[cfg(feature = "dashboard")]
+pub mod dashboard;
 pub mod diagnostic;
 mod embed;
 pub mod engine;

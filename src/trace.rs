@@ -14,6 +14,8 @@ use crate::value::{Json, Literal, Text, Value};
 
 /// What stands in for a secret.
 pub const HIDDEN: &str = "***";
+/// No [`excerpt`](crate::payload::excerpt) is longer.
+const EXCERPT_BYTES: usize = 256;
 /// Fewer characters than this are taken for chance, not for the start of a secret.
 const LEAST_TELLING: usize = 3;
 
@@ -63,6 +65,15 @@ impl Trace {
         for secret in self.secrets.iter().filter(|secret| !secret.is_empty()) {
             if text.contains(secret.as_str()) {
                 text = text.replace(secret.as_str(), HIDDEN).into();
+            }
+            // An excerpt may have cut it short. Its first letter or two could be any word's end.
+            if text.contains("...") {
+                let ends = (3..secret.len().min(EXCERPT_BYTES)).rev();
+                for start in ends.filter_map(|end| secret.get(..end)) {
+                    if text.contains(start) {
+                        text = text.replace(&format!("{start}..."), &format!("{HIDDEN}...")).into();
+                    }
+                }
             }
         }
         // An excerpt may end in the middle of one.

@@ -6,6 +6,8 @@ mod board;
 mod build;
 mod check;
 mod completions;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod emit;
 mod failure;
 mod fmt;

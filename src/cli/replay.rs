@@ -16,6 +16,7 @@ use crate::trace::Trace;
 
 /// Play again what `hill run` recorded, try an edited program on it, or make a test of it
 #[derive(clap::Args)]
+#[cfg_attr(feature = "dashboard", command(group = clap::ArgGroup::new("use").args(["with", "as_test", "dashboard"])))]
 pub struct Args {
     /// The program [default: the only one running, or with a recording]
     file: Option<PathBuf>,
@@ -36,6 +37,9 @@ pub struct Args {
     /// Print JSON Lines
     #[arg(long)]
     json: bool,
+    #[cfg(feature = "dashboard")]
+    #[command(flatten)]
+    show: super::dashboard::Show,
 }
 
 impl Args {
@@ -48,6 +52,10 @@ impl Args {
         let period = Period { from, to: time("to", &self.to, Period::ALL.to)? };
         if period.from > period.to {
             return Err(Failure::Usage("`--from` is later than `--to`".into()));
+        }
+        #[cfg(feature = "dashboard")]
+        if let Some(show) = self.show.open(self.file.as_deref().unwrap_or("recording".as_ref()))? {
+            return show.replay(Player::new(&recording, period)?, self.json);
         }
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
         match &self.with {

@@ -4,6 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::failure::{Failure, say, unless_closed};
 use super::load::{self, Disk};
@@ -46,6 +49,12 @@ pub struct Args {
     /// Run one action or plan, such as 'pick(2m)', or resume it; print its result, and stop
     #[arg(long, value_name = "CALL")]
     call: Option<String>,
+    /// Write structured logs to standard error as JSON Lines: error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", env = "HILL_LOG")]
+    log: Option<Level>,
+    #[cfg(feature = "dashboard")]
+    #[command(flatten)]
+    dashboard: super::dashboard::Options,
 }
 
 impl Args {
@@ -77,6 +86,11 @@ impl Args {
             show_readings: !self.json,
             ..Runtime::new(plugins, Build::new(checked))
         };
+        if let Some(level) = self.log {
+            start_logging(level);
+        }
+        #[cfg(feature = "dashboard")]
+        let (runtime, _dashboard) = self.dashboard.attach(runtime, &self.origin.file)?;
         self.conclude(runtime.run().map_err(Failure::error)?)
     }
 
@@ -100,6 +114,7 @@ impl Args {
     /// The program goes on if nobody reads its trace, so failures to print are ignored.
     fn printer(&self) -> Listener {
         let (json, is_call) = (self.json, self.call.is_some());
+        let is_logged = self.log.is_some();
         let (mut line, mut progress) = (Vec::new(), Progress::default());
         Box::new(move |entry| {
             if is_call && !json {
@@ -111,7 +126,9 @@ impl Args {
             };
             // With `--call`, the result is the data, unless the trace was asked for.
             if entry.is_message() || (is_call && !json) {
-                progress.around(|| print(&mut io::stderr(), false));
+                if !is_logged {
+                    progress.around(|| print(&mut io::stderr(), false));
+                }
             } else if !json {
                 print(&mut io::stdout(), false);
             }
@@ -147,6 +164,15 @@ impl Args {
             _ => writeln!(io::stdout(), "{result}"),
         }
     }
+}
+
+/// Libraries' own events are left out, as they may hold secrets.
+fn start_logging(level: Level) {
+    let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(io::stderr);
+    let _ = tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("hill", level))
+        .try_init();
 }
 
 fn parse_size(text: &str) -> Result<u64, &'static str> {

@@ -63,6 +63,16 @@ impl Scenario {
         compiled: &Arc<Compiled>,
         watcher: impl FnOnce(Trace, ProgressBar) -> W,
     ) -> Result<Simulator<W>, Failure> {
+        self.drive(compiled, watcher, Simulator::play)
+    }
+
+    /// The same, where `drive` takes the place of [`Simulator::play`].
+    pub fn drive<W: Watcher>(
+        &self,
+        compiled: &Arc<Compiled>,
+        watcher: impl FnOnce(Trace, ProgressBar) -> W,
+        drive: impl FnOnce(&mut Simulator<W>, &mut Inputs, Option<Millis>) -> Result<(), SimError>,
+    ) -> Result<Simulator<W>, Failure> {
         let program = &compiled.program;
         let from =
             self.from.as_ref().map(|text| self.timestamp(program, "from", text)).transpose()?;
@@ -84,7 +94,7 @@ impl Scenario {
         } else {
             Simulator::new(compiled.clone(), setup, watcher)
         };
-        let result = simulator.play(&mut inputs, end);
+        let result = drive(&mut simulator, &mut inputs, end);
         progress.finish_and_clear();
         inputs.take_warnings().into_iter().for_each(warn);
         match result {

@@ -21,11 +21,18 @@ pub struct Args {
     /// Print the trace as JSON Lines
     #[arg(long)]
     json: bool,
+    #[cfg(feature = "dashboard")]
+    #[command(flatten)]
+    show: super::dashboard::Show,
 }
 
 impl Args {
     pub fn run(self, plugins: &Registry) -> Result<(), Failure> {
         let compiled = load::compile(&self.file, plugins)?;
+        #[cfg(feature = "dashboard")]
+        if let Some(show) = self.show.open(&self.file)? {
+            return show.simulate(&self.scenario, &compiled, self.json);
+        }
         let mut simulator = self.scenario.play(&compiled, |trace, progress| Printer {
             trace: Trace { json: self.json, ..trace },
             out: BufWriter::with_capacity(1 << 16, Stdout(progress)),

@@ -28,6 +28,11 @@ impl Rank {
     pub fn of(priority: u32) -> Self {
         Self(priority.saturating_mul(2))
     }
+
+    /// `None` for a rank between two priorities.
+    pub fn priority(self) -> Option<u32> {
+        self.0.is_multiple_of(2).then_some(self.0 / 2)
+    }
 }
 
 /// A `hold` clause of a rule.

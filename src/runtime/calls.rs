@@ -22,6 +22,10 @@ impl Calls {
         cancelled
     }
 
+    pub fn count(&self) -> usize {
+        self.open.len()
+    }
+
     pub fn cancel(&mut self, call: CallId) {
         self.open.remove(&call);
     }

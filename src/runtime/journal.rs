@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
 use tokio::sync::broadcast;
+use tracing::Level;
 
-use super::readings;
 use super::turn::Core;
+use super::{logging, readings};
 use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind, PlanReport};
 use crate::program::{Millis, Part};
@@ -80,6 +81,15 @@ impl Entry {
         Some((&self.view.compiled.program.plans[report.plan].item.name, report))
     }
 
+    pub(super) fn level(&self) -> Level {
+        match &self.what {
+            What::Effect(effect) => logging::level(&effect.kind),
+            What::Report(..) => Level::WARN,
+            What::Remark(..) => Level::INFO,
+            What::Reading(..) => Level::DEBUG,
+        }
+    }
+
     /// Whether it is about hill or its surroundings, and not something that the program did.
     pub fn is_message(&self) -> bool {
         matches!(
@@ -113,7 +123,9 @@ impl Journal {
             news: Vec::new(),
             recent: VecDeque::new(),
             followers: None,
-            listener: listener.map(|listener| listen(listener, backlog.clone())).transpose()?,
+            listener: logging::added_to(listener)
+                .map(|listener| listen(listener, backlog.clone()))
+                .transpose()?,
             backlog,
             dropped: 0,
         })
@@ -134,6 +146,15 @@ impl Journal {
         let mut trace = self.view.words.clone();
         trace.wall = trace.wall.map(|(_, zone)| (wall_at_start, zone));
         self.view = View::new(self.view.compiled.clone(), trace);
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.view.words
+    }
+
+    /// How many entries wait for the listener.
+    pub fn backlog(&self) -> usize {
+        self.backlog.load(Relaxed)
     }
 
     pub fn hide(&self, text: &str) -> String {

@@ -10,7 +10,7 @@ use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use super::clock::Clock;
-use super::control::Server;
+use super::control::{Server, answer_all};
 use super::driver::Driver;
 use super::journal::Journal;
 use super::links::Links;
@@ -107,6 +107,9 @@ pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
         spawn_local(watch::watch(handle.clone(), reloader.clone()));
     }
     handle.with(Core::start);
+    if let Some(questions) = runtime.questions {
+        spawn_local(answer_all(handle.clone(), questions));
+    }
     spawn_local(turn::keep_time(handle.clone(), alarm));
     if let Some(signals) = signals {
         spawn_local(signals.obey(handle.clone(), reloader));
@@ -125,6 +128,7 @@ pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
     }
     over.notified().await;
     let ending = finish(&core, &handle).await;
+    core.borrow_mut().tell_of_stop(&ending.problems);
     if let Some(server) = server {
         server.finish(&ending, folder).await;
     }
@@ -168,6 +172,7 @@ fn assemble(
             clock: Clock::new(began, engine.now(), setup.wall),
             readings: runtime.show_readings.then(|| Readings::new(engine.program())),
             engine: Driver::new(engine),
+            monitor: runtime.questions.as_ref().map(|_| Box::default()),
             saving: Saving::new(disk),
             sharing: None,
             links,

@@ -21,11 +21,14 @@ pub mod control;
 mod discovery;
 mod driver;
 mod environment;
+mod history;
 mod job;
 mod journal;
 mod life;
 mod links;
+mod logging;
 mod mesh;
+mod monitor;
 pub mod probe;
 mod readers;
 mod readings;
@@ -39,14 +42,18 @@ mod systemd;
 mod together;
 mod trouble;
 mod turn;
+mod view;
 mod watch;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use history::History;
 pub use journal::{Entry, Listener};
+pub use monitor::Timings;
 pub use readings::describe as describe_reading;
+pub use view::{View, Vitals};
 
 use crate::check::Checked;
 use crate::compile::Compiled;
@@ -108,6 +115,8 @@ pub struct Runtime {
     pub show_readings: bool,
     /// Is shown each payload, and what became of it.
     pub probe: Option<probe::Probe>,
+    /// From a dashboard. With these, the runtime also keeps a [`History`] and [`Timings`].
+    pub questions: Option<control::Questions>,
 }
 
 /// How a run ended.
@@ -153,6 +162,7 @@ impl Runtime {
             listener: None,
             show_readings: false,
             probe: None,
+            questions: None,
         }
     }
 

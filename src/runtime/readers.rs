@@ -181,6 +181,7 @@ impl Core {
     #[inline]
     pub fn take_in(&mut self, part: Part, value: Value) {
         self.note_reading(part, &value);
+        self.monitor.iter_mut().for_each(|monitor| monitor.read(part));
         match part {
             Part::Sense(sense) => self.engine.feed(Input::Give(sense, value)),
             Part::Event(event) => self.engine.feed(Input::Emit(event, value)),

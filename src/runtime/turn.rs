@@ -20,6 +20,7 @@ use super::journal::Journal;
 use super::life::Life;
 use super::links::Links;
 use super::mesh::Mesh;
+use super::monitor::Monitor;
 use super::probe::Probe;
 use super::readings::Readings;
 use super::saving::Saving;
@@ -49,6 +50,7 @@ pub struct Core {
     pub probe: Option<Probe>,
     #[cfg(feature = "mqtt")]
     pub discovery: super::discovery::Discovery,
+    pub monitor: Option<Box<Monitor>>,
     pub life: Life,
     /// Plugin calls to enter as soon as the turn is over.
     pub jobs: VecDeque<Job>,
@@ -65,6 +67,7 @@ impl Handle {
     #[inline]
     pub fn turn<T>(&self, give: impl FnOnce(&mut Core) -> T) -> Option<T> {
         self.with(|core| {
+            core.monitor.iter_mut().for_each(|monitor| monitor.turn_begins());
             core.catch_up();
             let result = give(core);
             core.step();
@@ -119,6 +122,7 @@ impl Core {
         self.engine.feed(Input::Step);
         let mut effects = mem::take(&mut self.effects);
         self.engine.take_effects(&mut effects);
+        self.monitor.iter_mut().for_each(|monitor| monitor.stepped(&self.engine, &effects));
         self.share(&mut effects);
         for effect in &effects {
             if let EffectKind::Write { output, value, .. } = &effect.kind {
@@ -156,6 +160,7 @@ impl Core {
     fn next_job(&mut self) -> Option<Job> {
         let job = self.jobs.pop_front();
         if job.is_none() {
+            self.monitor.iter_mut().for_each(|monitor| monitor.turn_ends(&self.engine));
             let due = self.next_due();
             self.clock.wake_by(due);
         }

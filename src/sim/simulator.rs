@@ -80,6 +80,15 @@ impl<W: Watcher> Simulator<W> {
         &self.engine
     }
 
+    pub fn engine_and_watcher(&mut self) -> (&Engine, &mut W) {
+        (&self.engine, &mut self.watcher)
+    }
+
+    /// The wall clock at time 0.
+    pub fn start_time(&self) -> i64 {
+        self.setup.wall
+    }
+
     pub fn is_down(&self) -> bool {
         matches!(self.phase, Phase::Down { .. })
     }

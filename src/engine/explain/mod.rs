@@ -2,6 +2,7 @@
 
 mod colony;
 mod condition;
+mod ladder;
 mod output;
 mod rule;
 pub mod status;

@@ -58,6 +58,21 @@ pub struct Output {
     pub holders: Vec<Reading>,
     /// What a limit or a rival is doing to the first of them.
     pub limit: Option<String>,
+    /// All who hold it or could, with the strongest first.
+    pub ladder: Vec<Rung>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Rung {
+    pub name: Text,
+    /// `reflex`, `instinct`, `run` or `override`.
+    pub kind: &'static str,
+    /// An override has none.
+    pub priority: Option<u32>,
+    /// The value that it asks for, or the expression if it is idle.
+    pub shown: String,
+    /// `wins`, `loses` or `idle`.
+    pub state: &'static str,
 }
 
 #[derive(Debug, Serialize)]
@@ -130,6 +145,7 @@ impl Machine {
                 })
                 .collect(),
             limit: report.verdict(id),
+            ladder: report.ladder(id),
         });
         let runs = self.runs.oldest_first().into_iter().map(|key| &self.runs[key]).map(|run| Run {
             by: compiled.starters[run.starter].name.clone(),

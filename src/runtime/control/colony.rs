@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::Reply;
-use super::commands::{after_step, change, parse, saved_or_not};
+use super::commands::parse;
+use super::host::{Host, after_step};
 use crate::engine::{Engine, Input, OutsideTask, Sought, TaskId};
 use crate::payload::excerpt;
 use crate::program::{Millis, WorkerId};
@@ -13,7 +14,7 @@ use crate::value::{Json, Literal, Type, Value};
 /// How many tasks a list shows.
 const MOST_LISTED: usize = 10_000;
 /// How long a command waits for a shared store.
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
+pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
 
 pub fn board(handle: &Handle, sought: &Sought) -> Result<Reply, String> {
     let listing = after_step(handle, |core| {
@@ -61,7 +62,8 @@ pub async fn next_task(
         let Some(task) = after_step(handle, |core| next(&core.engine))? else {
             return Ok(Reply::ok("no task is ready for a worker with a free slot"));
         };
-        if tell(handle, &task, Input::ClaimTask(task.id, length), "was claimed").await?.is_ok() {
+        let claim = Input::ClaimTask(task.id, length);
+        if handle.tell_of_task(task.id, claim, news(&task, "was claimed")).await?.is_ok() {
             break task;
         }
     };
@@ -71,7 +73,7 @@ pub async fn next_task(
 
 /// With its result as a person would type it, or the reason why it failed.
 pub async fn finish_task(
-    handle: &Handle,
+    host: &impl Host,
     id: TaskId,
     result: Result<Option<String>, String>,
 ) -> Result<Reply, String> {
@@ -79,7 +81,7 @@ pub async fn finish_task(
         let missing = || format!("no task {} is waiting; see `hill task list`", id.0);
         engine.outside_task(id).ok_or_else(missing)
     };
-    let OutsideTask { name, ty, .. } = after_step(handle, |core| find(&core.engine))?;
+    let OutsideTask { name, ty, .. } = host.look(find)?;
     let result = match (result, &ty) {
         (Err(why), _) => Err(why.into()),
         (Ok(None), Type::Nothing) => Ok(Value::Unknown),
@@ -91,37 +93,14 @@ pub async fn finish_task(
     if let Some(gap) = result.as_ref().ok().and_then(first_gap) {
         return Err(format!("`{name}` has type {ty}: the result lacks {gap}"));
     }
-    let task = after_step(handle, |core| find(&core.engine))?;
+    let task = host.look(find)?;
     let verb = if result.is_ok() { "is done" } else { "has failed" };
-    tell(handle, &task, Input::FinishTask(id, result), verb)
-        .await?
-        .map_err(|why| format!("the store did not take it: {why}"))
+    let told = host.tell_of_task(id, Input::FinishTask(id, result), news(&task, verb));
+    told.await?.map_err(|why| format!("the store did not take it: {why}"))
 }
 
-/// Gives the engine a word on a task, and waits until that is kept. The inner error is a shared
-/// store's refusal.
-async fn tell(
-    handle: &Handle,
-    task: &OutsideTask,
-    input: Input,
-    verb: &str,
-) -> Result<Result<Reply, String>, String> {
-    let done = format!("task {} (`{}`) {verb}", task.id.0, task.name);
-    let Some(verdict) = after_step(handle, |core| Ok(core.verdict_on(task.id)))? else {
-        let changed = change(handle, |core| {
-            core.engine.feed(input);
-            Ok(done)
-        });
-        return changed.await.map(saved_or_not).map(Ok);
-    };
-    handle.turn(|core| core.engine.feed(input));
-    let silent = || "the store has not answered; it will be told when it is back".to_owned();
-    let verdict = tokio::time::timeout(PATIENCE, verdict)
-        .await
-        .ok()
-        .and_then(Result::ok)
-        .ok_or_else(silent)?;
-    Ok(verdict.map(|()| Reply::ok(done)))
+fn news(task: &OutsideTask, verb: &str) -> String {
+    format!("task {} (`{}`) {verb}", task.id.0, task.name)
 }
 
 /// A reading may lack a field, but a result that does was mistyped.

@@ -1,46 +1,34 @@
 //! The commands that change a running program.
 
-use tokio::sync::oneshot;
-
 use super::Reply;
+use super::host::{Changed, Host};
 use crate::check::{NoFiles, check};
-use crate::engine::Input;
+use crate::engine::{Engine, Input};
 use crate::payload::from_text;
 use crate::program::eval::World;
-use crate::program::{Live, Millis, Origin, Part, Program};
+use crate::program::{EventId, Live, Millis, Origin, Program};
 use crate::runtime::readings::with_unit;
-use crate::runtime::turn::{Core, Handle};
 use crate::value::{Type, Value};
 
 /// How long an override lasts unless it says otherwise.
 const OVERRIDE: Millis = 3_600_000;
-const STOPPING: &str = "the program is stopping";
-
-/// Looks at the program as it is at this instant.
-pub fn after_step<T>(
-    handle: &Handle,
-    look: impl FnOnce(&mut Core) -> Result<T, String>,
-) -> Result<T, String> {
-    handle.turn(|_| {});
-    handle.with(look).ok_or(STOPPING)?
-}
 
 pub async fn set(
-    handle: &Handle,
+    host: &impl Host,
     name: &str,
     text: Option<String>,
     duration: Option<Millis>,
 ) -> Result<Reply, String> {
-    let (_, ty) = after_step(handle, |core| core.settable(name))?;
+    let (_, ty) = host.look(|engine| settable(engine, name))?;
     let value = match text {
         Some(text) => Some(parse(name, text, ty.clone()).await?),
         None => None,
     };
     let shown = value.as_ref().map(|value| with_unit(value, &ty));
     let length = duration.unwrap_or(OVERRIDE);
-    let (mut text, saved) = change(handle, |core| {
+    let changed = host.change(|engine| {
         // A reload may have come between.
-        let (target, _) = core.settable(name).and_then(|found| same_type(found, &ty))?;
+        let (target, _) = settable(engine, name).and_then(|found| same_type(found, &ty))?;
         let input = match target {
             Live::Output(_) if length <= 0 => return Err("`--for` must be longer than 0s".into()),
             Live::Output(id) => Input::SetOverride(id, value.clone().map(|value| (value, length))),
@@ -48,14 +36,13 @@ pub async fn set(
                 return Err(format!("`--for` is for outputs, and `{name}` is not one"));
             }
             Live::State(id) => {
-                let initial = &core.engine.program().states[id].initial;
+                let initial = &engine.program().states[id].initial;
                 Input::SetState(id, value.clone().unwrap_or_else(|| initial.clone()))
             }
             Live::Sense(id) => Input::Give(id, value.clone().unwrap_or_default()),
             _ => return Err(format!("`{name}` cannot be set")),
         };
-        core.engine.feed(input);
-        Ok(match (shown, target) {
+        let done = match (shown, target) {
             (None, _) => format!("cleared `{name}`"),
             (Some(value), Live::Output(_)) => {
                 format!(
@@ -64,61 +51,40 @@ pub async fn set(
                 )
             }
             (Some(value), _) => format!("set `{name}` to {value}"),
-        })
-    })
-    .await?;
-    saved.map_err(|why| format!("{text}, but a restart will forget it: {why}"))?;
-    let refusal = handle.with(|core| {
-        let actual = core.engine.live(Live::Output(core.engine.output(name)?));
-        value.filter(|value| *value != actual).and_then(|_| core.engine.why(name).ok())
+        };
+        Ok((input, done))
     });
-    if let Some(why) = refusal.flatten() {
+    let (mut text, saved) = changed.await?;
+    saved.map_err(|why| format!("{text}, but a restart will forget it: {why}"))?;
+    let refusal = host.look(|engine| {
+        let actual = engine.output(name).map(|id| engine.live(Live::Output(id)));
+        let is_refused = value.zip(actual).is_some_and(|(value, actual)| value != actual);
+        is_refused.then(|| engine.why(name)).transpose()
+    });
+    if let Ok(Some(why)) = refusal {
         text += &format!(", but it does not have that value now:\n{}", why.trim_end());
     }
     Ok(Reply::ok(text))
 }
 
-pub async fn emit(handle: &Handle, name: &str, text: Option<String>) -> Result<Reply, String> {
-    let (_, ty) = after_step(handle, |core| core.emittable(name))?;
+pub async fn emit(host: &impl Host, name: &str, text: Option<String>) -> Result<Reply, String> {
+    let (_, ty) = host.look(|engine| emittable(engine, name))?;
     let value = match (text, &ty) {
         (None, Type::Nothing) => Value::Unknown,
         (Some(_), Type::Nothing) => return Err(format!("`{name}` takes no value")),
         (None, _) => return Err(format!("`{name}` needs a value of type {ty}")),
         (Some(text), _) => parse(name, text, ty.clone()).await?,
     };
-    let changed = change(handle, |core| {
-        let (event, _) = core.emittable(name).and_then(|found| same_type(found, &ty))?;
-        core.take_in(event, value);
-        Ok(format!("emitted `{name}`"))
+    let changed = host.change(|engine| {
+        let (event, _) = emittable(engine, name).and_then(|found| same_type(found, &ty))?;
+        Ok((Input::Emit(event, value), format!("emitted `{name}`")))
     });
     changed.await.map(saved_or_not)
 }
 
-pub async fn set_paused(handle: &Handle, paused: bool) -> Result<Reply, String> {
-    let changed = change(handle, |core| {
-        core.engine.feed(Input::SetPaused(paused));
-        Ok(if paused { "paused: only reflexes and safety instincts act" } else { "resumed" }.into())
-    });
-    changed.await.map(saved_or_not)
-}
-
-/// What was done, and whether it reached the disk.
-type Changed = (String, Result<(), String>);
-
-/// Makes a change, puts it in the trace, and waits for the disk.
-pub async fn change(
-    handle: &Handle,
-    act: impl FnOnce(&mut Core) -> Result<String, String>,
-) -> Result<Changed, String> {
-    let (tell, saved) = oneshot::channel();
-    let done = handle.turn(|core| {
-        let done = if core.life.is_stopping { Err(STOPPING.into()) } else { act(core) }?;
-        core.remark(done.clone());
-        core.once_saved(|_, saved| drop(tell.send(saved.map_err(String::from))));
-        Ok::<_, String>(done)
-    });
-    let done = done.ok_or(STOPPING)??;
-    Ok((done, saved.await.unwrap_or(Err(STOPPING.into()))))
+pub async fn set_paused(host: &impl Host, paused: bool) -> Result<Reply, String> {
+    let done = if paused { "paused: only reflexes and safety instincts act" } else { "resumed" };
+    host.change(|_| Ok((Input::SetPaused(paused), done.into()))).await.map(saved_or_not)
 }
 
 pub fn saved_or_not((done, saved): Changed) -> Reply {
@@ -148,47 +114,44 @@ pub async fn parse(name: &str, text: String, ty: Type) -> Result<Value, String> 
     constant.await.ok().flatten().ok_or_else(|| format!("`{name}` has type {ty}: {why}"))
 }
 
-impl Core {
-    fn settable(&self, name: &str) -> Result<(Live, Type), String> {
-        let (engine, program) = (&self.engine, self.engine.program());
-        if let Some(id) = engine.output(name) {
-            Ok((Live::Output(id), program.outputs[id].ty.clone()))
-        } else if let Some(id) = engine.state(name) {
-            Ok((Live::State(id), program.states[id].ty.clone()))
-        } else if let Some(id) = engine.sense(name) {
-            let sense = &program.senses[id];
-            if let Some(home) = program.interface.home_of(id) {
-                return Err(format!(
-                    "`{name}` is on `{}`; set it there",
-                    program.devices[home].item.name
-                ));
-            }
-            match sense.source {
-                None => Ok((Live::Sense(id), sense.ty.clone())),
-                Some(_) => Err(format!("`{name}` is a sense, and only its source can set it")),
-            }
-        } else {
-            let outputs = program.outputs.iter().map(|output| output.item.name.as_str());
-            let states = program.states.iter().map(|state| state.item.name.as_str());
-            Err(no_such("output or state", name, outputs.chain(states)))
+fn settable(engine: &Engine, name: &str) -> Result<(Live, Type), String> {
+    let program = engine.program();
+    if let Some(id) = engine.output(name) {
+        Ok((Live::Output(id), program.outputs[id].ty.clone()))
+    } else if let Some(id) = engine.state(name) {
+        Ok((Live::State(id), program.states[id].ty.clone()))
+    } else if let Some(id) = engine.sense(name) {
+        let sense = &program.senses[id];
+        if let Some(home) = program.interface.home_of(id) {
+            return Err(format!(
+                "`{name}` is on `{}`; set it there",
+                program.devices[home].item.name
+            ));
         }
+        match sense.source {
+            None => Ok((Live::Sense(id), sense.ty.clone())),
+            Some(_) => Err(format!("`{name}` is a sense, and only its source can set it")),
+        }
+    } else {
+        let outputs = program.outputs.iter().map(|output| output.item.name.as_str());
+        let states = program.states.iter().map(|state| state.item.name.as_str());
+        Err(no_such("output or state", name, outputs.chain(states)))
     }
+}
 
-    fn emittable(&self, name: &str) -> Result<(Part, Type), String> {
-        let program = self.engine.program();
-        let event = self.engine.event(name);
-        if let Some(&(_, home)) = program.interface.far_events.iter().find(|it| Some(it.0) == event)
-        {
-            let home = &program.devices[home].item.name;
-            return Err(format!("`{name}` is on `{home}`; emit it there"));
+fn emittable(engine: &Engine, name: &str) -> Result<(EventId, Type), String> {
+    let program = engine.program();
+    let event = engine.event(name);
+    if let Some(&(_, home)) = program.interface.far_events.iter().find(|it| Some(it.0) == event) {
+        let home = &program.devices[home].item.name;
+        return Err(format!("`{name}` is on `{home}`; emit it there"));
+    }
+    match event.map(|id| (id, &program.events[id])) {
+        Some((id, event)) if matches!(event.origin, Origin::Declared { .. }) => {
+            Ok((id, event.ty.clone()))
         }
-        match event.map(|id| (id, &program.events[id])) {
-            Some((id, event)) if matches!(event.origin, Origin::Declared { .. }) => {
-                Ok((Part::Event(id), event.ty.clone()))
-            }
-            Some(_) => Err(format!("only hill itself raises `{name}`")),
-            None => Err(no_such("event", name, declared_events(program))),
-        }
+        Some(_) => Err(format!("only hill itself raises `{name}`")),
+        None => Err(no_such("event", name, declared_events(program))),
     }
 }
 

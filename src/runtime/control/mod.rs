@@ -5,6 +5,8 @@
 mod client;
 mod colony;
 mod commands;
+mod host;
+mod questions;
 mod server;
 mod socket;
 mod status;
@@ -12,7 +14,11 @@ mod status;
 use serde::{Deserialize, Serialize};
 
 pub use client::{Client, Error};
+pub use host::{Changed, Host, obey};
+pub(super) use questions::answer_all;
+pub use questions::{Question, Questions};
 pub(super) use server::Server;
+pub use status::Connection;
 
 use crate::engine::Sought;
 use crate::program::Millis;
@@ -84,12 +90,19 @@ pub struct Reply {
 }
 
 impl Reply {
-    fn ok(text: impl Into<String>) -> Self {
+    pub fn ok(text: impl Into<String>) -> Self {
         Self { ok: true, text: text.into(), ..Self::default() }
     }
 
-    fn error(text: impl Into<String>) -> Self {
+    pub fn error(text: impl Into<String>) -> Self {
         Self { ok: false, ..Self::ok(text) }
+    }
+
+    pub fn of_stop(problems: &[String]) -> Result<Self, String> {
+        match problems {
+            [] => Ok(Self::ok("stopped, with every output safe")),
+            problems => Err(format!("stopped, but {}", problems.join("; and "))),
+        }
     }
 }
 

@@ -12,9 +12,9 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
+use super::host::{after_step, obey};
 use super::socket::{self, Listing};
-use super::{Command, MAX_REQUEST, Reply, colony, commands, decode, encode};
-use crate::engine::TaskId;
+use super::{Command, MAX_REQUEST, Reply, colony, decode, encode};
 use crate::runtime::reload::Reloader;
 use crate::runtime::turn::{Core, Handle};
 use crate::runtime::{Ending, Entry};
@@ -107,36 +107,22 @@ impl Desk {
         let handle = &self.handle;
         match command {
             Command::Hello | Command::Logs { .. } => Ok(Reply::ok(&*self.file)),
-            Command::Status => {
-                commands::after_step(handle, |core| Ok(core.status(&self.file, &self.folder)))
-            }
-            Command::Why { name } => commands::after_step(handle, |core| core.why(&name)),
-            Command::Set { name, value, duration } => {
-                commands::set(handle, &name, value, duration).await
-            }
-            Command::Emit { name, value } => commands::emit(handle, &name, value).await,
+            Command::Status => after_step(handle, |core| Ok(core.status(&self.file, &self.folder))),
+            Command::Why { name } => after_step(handle, |core| core.why(&name)),
             Command::Board(sought) => colony::board(handle, &sought),
             Command::Tasks => colony::list_tasks(handle),
             Command::NextTask { worker, duration } => {
                 colony::next_task(handle, worker.as_deref(), duration).await
             }
-            Command::TaskDone { id, value } => {
-                colony::finish_task(handle, TaskId(id), Ok(value)).await
-            }
-            Command::TaskFailed { id, why } => {
-                colony::finish_task(handle, TaskId(id), Err(why)).await
-            }
-            Command::Pause => commands::set_paused(handle, true).await,
-            Command::Resume => commands::set_paused(handle, false).await,
             Command::Reload => self.reloader.reload().await.map(|()| Reply::ok("reloaded")),
             Command::Stop { now } => {
                 handle.turn(if now { Core::halt } else { Core::stop });
                 let verdict = self.verdict.wait_for(Option::is_some).await;
-                match verdict.map_err(|why| why.to_string())?.as_deref().unwrap_or_default() {
-                    [] => Ok(Reply::ok("stopped, with every output safe")),
-                    problems => Err(format!("stopped, but {}", problems.join("; and "))),
-                }
+                Reply::of_stop(
+                    verdict.map_err(|why| why.to_string())?.as_deref().unwrap_or_default(),
+                )
             }
+            change => obey(handle, change).await,
         }
     }
 

@@ -13,16 +13,16 @@ use crate::value::Text;
 
 /// How a source, sink or link has fared since the start.
 #[derive(Default, Serialize)]
-struct Connection {
-    name: Text,
-    kind: &'static str,
-    failures: u64,
+pub struct Connection {
+    pub name: Text,
+    pub kind: &'static str,
+    pub failures: u64,
     last_error: Option<String>,
     #[serde(flatten)]
     payloads: Option<Payloads>,
     /// Of a sink: whether its newest value has been confirmed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    confirmed: Option<bool>,
+    pub confirmed: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +40,8 @@ impl Connection {
         Self { name: name.clone(), kind, failures, last_error, ..Self::default() }
     }
 
-    fn remarks(&self) -> Vec<String> {
+    /// What is or has been wrong with it.
+    pub fn remarks(&self) -> Vec<String> {
         let mut counts = vec![(self.failures, "failure", self.last_error.as_deref())];
         if let Some(payloads) = &self.payloads {
             let bad = payloads.last_bad_reading.as_deref();
@@ -122,7 +123,7 @@ impl Core {
         Ok(Reply::ok(text))
     }
 
-    fn connections(&self) -> Vec<Connection> {
+    pub fn connections(&self) -> Vec<Connection> {
         let program = self.engine.program();
         let links = program.links.iter().zip(self.links.links.iter());
         let mut all: Vec<_> =

@@ -146,6 +146,11 @@ impl<'a> Inputs<'a> {
         self.rows.as_ref().and(self.row.moment.timestamp())
     }
 
+    /// The time since `start` of the row that [`next`](Self::next) has left for later.
+    pub fn next_time(&self, start: i64) -> Option<Millis> {
+        self.rows.as_ref().map(|_| self.row.moment.since(start))
+    }
+
     /// What has been passed over so far, in sentences. Each is given once.
     pub fn take_warnings(&mut self) -> Vec<String> {
         match std::mem::take(&mut self.early_rows) {

@@ -50,7 +50,7 @@ pub struct Player {
     /// The wall clock, less the engine's.
     offset: i64,
     moments: VecDeque<Moment>,
-    /// The rest of a move of the clock that went past the start of the period.
+    /// A move of the clock that is still to be made, or to be finished.
     postponed: Option<Millis>,
     is_in_period: bool,
     /// Effects that the recording has yet to confirm, until one is found to differ.
@@ -132,7 +132,21 @@ impl Player {
 
     /// `None` at the end of the period or of the recording.
     pub fn next_moment(&mut self) -> Result<Option<Moment>, Error> {
+        self.next_moment_by(i64::MAX)
+    }
+
+    /// When there is more to play, if [`next_moment_by`](Self::next_moment_by) stopped short of it.
+    pub fn due(&self) -> Option<i64> {
+        self.postponed.map(|time| self.wall(time).min(self.period.to))
+    }
+
+    /// `None` also once the wall clock has come to `wall`.
+    pub fn next_moment_by(&mut self, wall: i64) -> Result<Option<Moment>, Error> {
         while self.moments.is_empty() {
+            if self.is_in_period && self.due().is_some_and(|due| due > wall) {
+                self.engine.advance(wall.saturating_sub(self.offset).max(self.engine.now()));
+                return Ok(None);
+            }
             if let Some(time) = self.postponed.take() {
                 self.advance(time);
                 continue;
@@ -154,7 +168,7 @@ impl Player {
         match record {
             Record::Later(later) => {
                 self.confirm(0);
-                self.advance(self.engine.now().saturating_add_unsigned(later));
+                self.postponed = Some(self.engine.now().saturating_add_unsigned(later));
             }
             Record::Step => self.step(),
             Record::Input(input) => {

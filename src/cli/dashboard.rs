@@ -1,0 +1,158 @@
+//! The options that put `run`, `sim` and `replay` on a dashboard.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::failure::{Failure, say};
+use super::scenario::Scenario;
+use crate::compile::Compiled;
+use crate::dashboard::playback::{self, Audience, FASTEST, Recorded, Simulated, Stage};
+use crate::dashboard::{Access, Dashboard};
+use crate::runtime::Runtime;
+use crate::runtime::control::Questions;
+use crate::sim::replay::Player;
+use crate::trace::Trace;
+
+const PORT: u16 = 4455;
+const TOKEN: &str = "HILL_DASHBOARD_TOKEN";
+const SHORTEST_TOKEN: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Serve a dashboard, with /metrics and /health, on a port or an address [default:
+    /// 127.0.0.1:4455]
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
+    #[arg(num_args = 0..=1, default_missing_value = "localhost")]
+    dashboard: Option<SocketAddr>,
+    /// A host name by which the dashboard is reached, such as pi.local
+    #[arg(long, value_name = "NAME", requires = "dashboard")]
+    dashboard_host: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Show {
+    #[command(flatten)]
+    options: Options,
+    /// How many times faster than life the dashboard plays; at 0 it waits
+    #[arg(long, value_name = "N", default_value = "1", value_parser = parse_speed)]
+    #[arg(requires = "dashboard")]
+    speed: f64,
+}
+
+/// A dashboard that waits for something to play.
+pub struct Screen {
+    dashboard: Dashboard,
+    questions: Questions,
+    speed: f64,
+}
+
+impl Options {
+    pub fn attach(
+        &self,
+        mut runtime: Runtime,
+        file: &Path,
+    ) -> Result<(Runtime, Option<Dashboard>), Failure> {
+        let Some((dashboard, questions)) = self.open(file)? else { return Ok((runtime, None)) };
+        let (activity, mut listener) = (dashboard.activity(), runtime.listener.take());
+        runtime.questions = Some(questions);
+        runtime.listener = Some(Box::new(move |entry| {
+            let mut line = Vec::new();
+            let _ = entry.write(&mut line, false);
+            activity.add(&line);
+            listener.iter_mut().for_each(|listener| listener(entry));
+        }));
+        Ok((runtime, Some(dashboard)))
+    }
+
+    fn open(&self, file: &Path) -> Result<Option<(Dashboard, Questions)>, Failure> {
+        let Some(address) = self.dashboard else { return Ok(None) };
+        let mut access = Access { hosts: self.dashboard_host.clone(), ..Access::new(address)? };
+        let chosen = std::env::var(TOKEN).ok();
+        if let Some(token) = &chosen {
+            if token.len() < SHORTEST_TOKEN || !token.bytes().all(|it| it.is_ascii_graphic()) {
+                return Err(Failure::Error(format!(
+                    "{TOKEN} must be at least {SHORTEST_TOKEN} ASCII characters, without spaces; \
+                     `openssl rand -hex 16` makes a good one"
+                )));
+            }
+            access.token = token.clone();
+        }
+        let title = file.file_stem().unwrap_or_default().to_string_lossy();
+        let (dashboard, questions) = Dashboard::start(&title, access).map_err(|why| {
+            let help = "give another port, as in `--dashboard 8080`";
+            Failure::Error(format!("cannot serve the dashboard on {address}: {why}; {help}"))
+        })?;
+        match chosen {
+            Some(_) => say(format_args!("Dashboard: {} (its token is {TOKEN})", dashboard.url())),
+            None => say(format_args!("Dashboard: {}#token={}", dashboard.url(), dashboard.token())),
+        }
+        Ok(Some((dashboard, questions)))
+    }
+}
+
+impl Show {
+    pub fn open(&self, file: &Path) -> Result<Option<Screen>, Failure> {
+        let opened = self.options.open(file)?;
+        Ok(opened.map(|(dashboard, questions)| Screen { dashboard, questions, speed: self.speed }))
+    }
+}
+
+impl Screen {
+    pub fn simulate(
+        self,
+        scenario: &Scenario,
+        compiled: &Arc<Compiled>,
+        json: bool,
+    ) -> Result<(), Failure> {
+        let activity = self.dashboard.activity();
+        let audience = |trace, _| Audience::new(Trace { json, ..trace }, activity, io::stdout());
+        let played = scenario.drive(compiled, audience, |simulator, inputs, end| {
+            self.play(Simulated::new(simulator, inputs, end)?)?
+        });
+        played.map(drop)
+    }
+
+    pub fn replay(self, player: Player, json: bool) -> Result<(), Failure> {
+        let audience = Audience::new(player.trace(json), self.dashboard.activity(), io::stdout());
+        Ok(self.play(Recorded::new(player, audience)?)??)
+    }
+
+    fn play<S: Stage>(self, stage: S) -> io::Result<Result<(), S::Error>> {
+        let mut tokio = tokio::runtime::Builder::new_current_thread();
+        tokio.enable_all().thread_stack_size(8 << 20).build()?.block_on(async {
+            let mut interrupt = signal(SignalKind::interrupt())?;
+            let mut terminate = signal(SignalKind::terminate())?;
+            let leave = async {
+                tokio::select! {
+                    _ = interrupt.recv() => {}
+                    _ = terminate.recv() => {}
+                }
+            };
+            let ended = |error: Option<&S::Error>| {
+                let why = error.map(|it| format!(": {}", it.to_string())).unwrap_or_default();
+                say(format_args!("It has ended{why}. The dashboard stays until Ctrl-C."));
+            };
+            Ok(playback::play(stage, self.speed, self.questions, ended, leave).await)
+        })
+    }
+}
+
+/// A port, an address, or both.
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.replace("localhost", "127.0.0.1");
+    let port = text.trim_start_matches(':').parse().map(|port| (Ipv4Addr::LOCALHOST, port).into());
+    let ip = text.parse::<IpAddr>().map(|ip| (ip, PORT).into());
+    let address = port.ok().or(ip.ok()).or(text.parse().ok());
+    address
+        .ok_or("write a port or an address, such as 8080 or 0.0.0.0:4455, after the program's name")
+}
+
+fn parse_speed(text: &str) -> Result<f64, String> {
+    let speed = text.trim_end_matches(['x', '×']).parse().ok();
+    let speed = speed.filter(|speed| (0.0..=FASTEST).contains(speed));
+    speed.ok_or_else(|| format!("write a number from 0 to {FASTEST}, such as 60"))
+}

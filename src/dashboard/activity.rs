@@ -1,0 +1,27 @@
+//! The last lines of the trace.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+const LINES: usize = 50;
+/// In characters.
+const LONGEST: usize = 300;
+
+/// Its clones share their lines.
+#[derive(Clone, Default)]
+pub struct Activity(Arc<Mutex<VecDeque<String>>>);
+
+impl Activity {
+    /// Takes lines as the trace prints them for people.
+    pub fn add(&self, printed: &[u8]) {
+        let mut lines = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for line in String::from_utf8_lossy(printed).lines() {
+            lines.truncate(LINES - 1);
+            lines.push_front(super::picture::clip(line, LONGEST));
+        }
+    }
+
+    pub(super) fn newest_first(&self) -> VecDeque<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}

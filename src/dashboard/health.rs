@@ -1,0 +1,25 @@
+//! What is wrong at this moment.
+
+use crate::runtime::View;
+
+/// In sentences, without secrets.
+pub fn problems(view: &View) -> Vec<String> {
+    let status = &view.status;
+    let mut problems =
+        Vec::from_iter(view.problem.as_ref().map(|it| view.trace.hide(it.into()).into()));
+    let failing = status.outputs.iter().filter(|output| !output.healthy);
+    problems.extend(failing.map(|it| format!("sending `{}` is failing", it.reading.name)));
+    let down = view.links.iter().filter(|(_, is_up)| !is_up);
+    problems.extend(down.map(|(name, _)| format!("the link `{name}` is down")));
+    let devices = view.vitals.iter().flat_map(|vitals| &vitals.devices);
+    let offline = devices.filter(|device| !device.online);
+    problems.extend(offline.map(|it| format!("the device `{}` is offline", it.name)));
+    problems.extend(status.senses.iter().filter_map(|sense| {
+        let name = &sense.reading.name;
+        match sense.healthy {
+            false => Some(format!("the source of `{name}` is down")),
+            true => sense.reading.value.is_null().then(|| format!("`{name}` is unknown")),
+        }
+    }));
+    problems
+}

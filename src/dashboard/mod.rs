@@ -1,0 +1,76 @@
+//! A page that shows a program as it runs, with Prometheus metrics and a health endpoint.
+//!
+//! The server has a thread of its own and reaches the engine only through [`Questions`]. Browsers
+//! poll, and share one copy of the program's state, so nothing happens while nobody is looking.
+//!
+//! ```no_run
+//! use hill::dashboard::{Access, Dashboard};
+//! use hill::runtime::{Build, Runtime};
+//!
+//! let checked = hill::check::check("hello.hill", "", &hill::check::NoFiles);
+//! let mut runtime = Runtime::new(hill::plugins::Registry::standard(), Build::new(checked));
+//! let access = Access::new("127.0.0.1:4455".parse()?)?;
+//! let (dashboard, questions) = Dashboard::start("hello", access)?;
+//! println!("{}#token={}", dashboard.url(), dashboard.token());
+//! runtime.questions = Some(questions);
+//! runtime.run()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod access;
+mod activity;
+mod assets;
+mod health;
+mod metrics;
+mod picture;
+pub mod playback;
+mod routes;
+mod server;
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+pub use access::Access;
+pub use activity::Activity;
+
+use self::routes::Site;
+use self::server::Server;
+use crate::runtime::control::Questions;
+
+/// It serves until it is dropped.
+pub struct Dashboard {
+    site: Arc<Site>,
+    _server: Server,
+}
+
+impl Dashboard {
+    /// Give the questions to a [`Runtime`](crate::runtime::Runtime), or to [`playback`].
+    pub fn start(title: &str, mut access: Access) -> io::Result<(Self, Questions)> {
+        let listener = TcpListener::bind(access.address)?;
+        access.address = listener.local_addr()?;
+        let (asker, questions) = mpsc::channel(server::MOST_CONNECTIONS);
+        let site = Arc::new(Site::new(title, access, asker));
+        let server = Server::start(listener, routes::router(site.clone()))?;
+        Ok((Self { site, _server: server }, questions))
+    }
+
+    /// Where a browser on this machine finds it.
+    pub fn url(&self) -> String {
+        let address = self.site.access.address;
+        let ip = Some(address.ip()).filter(|ip| !ip.is_unspecified());
+        let ip = ip.unwrap_or(IpAddr::V4(Ipv4Addr::LOCALHOST));
+        format!("http://{}/", SocketAddr::new(ip, address.port()))
+    }
+
+    pub fn token(&self) -> &str {
+        &self.site.access.token
+    }
+
+    /// Where to put the lines of the trace that the page shows.
+    pub fn activity(&self) -> Activity {
+        self.site.activity.clone()
+    }
+}

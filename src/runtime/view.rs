@@ -1,0 +1,97 @@
+//! A copy of how a program stands, for another thread to lay out at its leisure.
+
+use std::sync::Arc;
+
+use super::control::Connection;
+use super::turn::Core;
+use super::{History, Timings};
+use crate::compile::Compiled;
+use crate::engine::{Engine, OutsideTask, Status};
+use crate::mesh::Report;
+use crate::program::eval::World;
+use crate::program::{Live, Millis, Part};
+use crate::trace::Trace;
+use crate::value::{Text, Value};
+
+/// How many of the tasks that wait to be done from outside are in a view.
+const TASKS: usize = 50;
+
+/// It may hold secrets, which its `trace` hides.
+pub struct View {
+    pub compiled: Arc<Compiled>,
+    pub now: Millis,
+    pub trace: Trace,
+    pub status: Status,
+    pub history: History,
+    /// Each with whether it is healthy.
+    pub links: Vec<(Text, bool)>,
+    pub tasks: Vec<OutsideTask>,
+    pub task_count: usize,
+    pub is_stopping: bool,
+    /// A recording is not, nor is a simulation that has ended.
+    pub is_changeable: bool,
+    /// Of a live run.
+    pub vitals: Option<Vitals>,
+    /// Of a simulation or a recording, until it has ended.
+    pub speed: Option<f64>,
+    /// Why the state is not being saved, or why a simulation could not go on.
+    pub problem: Option<String>,
+}
+
+pub struct Vitals {
+    pub uptime: Millis,
+    pub is_dry_run: bool,
+    pub connections: Vec<Connection>,
+    pub devices: Vec<Report>,
+    pub steps: Timings,
+    pub reflexes: Timings,
+    pub open_calls: usize,
+    pub trace_backlog: usize,
+}
+
+impl View {
+    pub fn new(engine: &Engine, history: &mut History, trace: Trace) -> Self {
+        history.note_all(engine);
+        let is_up = |id| engine.live(Live::Healthy(Part::Link(id))) == Value::Bool(true);
+        let links = engine.program().links.entries();
+        let tasks = engine.outside_tasks();
+        Self {
+            compiled: engine.compiled().clone(),
+            now: engine.now(),
+            trace,
+            status: engine.status(),
+            history: history.clone(),
+            links: links.map(|(id, link)| (link.item.name.clone(), is_up(id))).collect(),
+            tasks: tasks.iter().take(TASKS).filter_map(|&id| engine.outside_task(id)).collect(),
+            task_count: tasks.len(),
+            is_stopping: engine.is_stopped(),
+            is_changeable: true,
+            vitals: None,
+            speed: None,
+            problem: None,
+        }
+    }
+}
+
+impl Core {
+    pub fn view(&mut self) -> View {
+        let connections = self.connections();
+        let monitor = self.monitor.get_or_insert_default();
+        let vitals = Vitals {
+            uptime: self.clock.turn - self.clock.start,
+            is_dry_run: self.life.is_dry_run,
+            connections,
+            devices: self.mesh.reports(),
+            steps: monitor.steps.clone(),
+            reflexes: monitor.reflexes.clone(),
+            open_calls: self.calls.count(),
+            trace_backlog: self.journal.backlog(),
+        };
+        View {
+            is_stopping: self.life.is_stopping,
+            vitals: Some(vitals),
+            problem: self.saving.problem().map(|why| format!("nothing is being saved: {why}")),
+            ..View::new(&self.engine, &mut monitor.history, self.journal.trace().clone())
+        }
+    }
+}
