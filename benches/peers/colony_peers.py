@@ -45,7 +45,7 @@ def trace(index: int) -> Pheromone:
 
 def deposit(count: int) -> tuple[list[str], list[float]]:
     """The strongest trace after each further deposit, and the seconds that each took."""
-    board = PheromoneBoard()
+    board = PheromoneBoard()  # type: ignore[no-untyped-call, unused-ignore]
     for index in range(TRACES):
         board.deposit(trace(index))
     places, times = [], []
