@@ -54,7 +54,9 @@ action mark(place: string, strength: float) {
 
 /// Each trace has a place of its own, so the strongest place is the strongest trace.
 fn trace(index: u64) -> Vec<Value> {
-    let strength = 0.02 + (index * 7919 % 10_007 + index) as f64 / 200_000.0;
+    // Every fifth is the strongest so far.
+    let luck = if index.is_multiple_of(5) { 10_007 } else { index * 7919 % 10_007 };
+    let strength = 0.02 + (luck + index) as f64 / 200_000.0;
     vec![format!("t{index:06}").into(), strength.into()]
 }
 

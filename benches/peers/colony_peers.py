@@ -39,7 +39,8 @@ async def pick(count: int) -> tuple[list[int], list[float]]:
 
 
 def trace(index: int) -> Pheromone:
-    strength = 0.02 + (index * 7919 % 10_007 + index) / 200_000
+    luck = 10_007 if index % 5 == 0 else index * 7919 % 10_007
+    strength = 0.02 + (luck + index) / 200_000
     return Pheromone("scent", {"place": f"t{index:06}"}, strength, ttl_seconds=3600)
 
 
