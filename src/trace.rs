@@ -342,7 +342,7 @@ pub fn target_name(program: &Program, target: Target) -> String {
 }
 
 /// `None` for the runs of a test's own machinery.
-fn run_name(program: &Program, action: ActionId) -> Option<&str> {
+pub fn run_name(program: &Program, action: ActionId) -> Option<&str> {
     let action = &program.actions[action];
     match action.kind {
         ActionKind::Rule(rule) => Some(&program.rules[rule].item.name),

@@ -207,6 +207,10 @@ impl Stmt {
 }
 
 impl Action {
+    pub fn is_for_tests(&self) -> bool {
+        matches!(self.kind, ActionKind::Test | ActionKind::Mock)
+    }
+
     /// Visits every expression in the action, and all inside them.
     pub fn walk_exprs<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         self.tries.timeout.iter().for_each(|timeout| timeout.walk(visit));

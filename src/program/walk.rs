@@ -4,6 +4,11 @@ use super::{Decoding, Endpoint, Expr, Origin, Program, Source};
 
 impl Program {
     pub fn walk_exprs<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.walk_exprs_outside_tests(visit);
+        self.actions.iter().filter(|it| it.is_for_tests()).for_each(|it| it.walk_exprs(visit));
+    }
+
+    pub fn walk_exprs_outside_tests<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         let mut roots: Vec<&Expr> = Vec::new();
         for sense in self.senses.iter() {
             roots.extend(of_input(sense.source.as_ref(), &sense.decoding));
@@ -29,7 +34,7 @@ impl Program {
         roots.extend(self.invariants.iter().map(|invariant| &invariant.condition));
         roots.extend(self.plans.iter().flat_map(|plan| &plan.tasks).flat_map(|task| &task.each));
         roots.into_iter().for_each(|root| root.walk(visit));
-        self.actions.iter().for_each(|action| action.walk_exprs(visit));
+        self.actions.iter().filter(|it| !it.is_for_tests()).for_each(|it| it.walk_exprs(visit));
     }
 }
 

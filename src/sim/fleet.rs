@@ -87,6 +87,10 @@ impl Fleet {
         self.members.iter().map(|member| member.simulator.engine())
     }
 
+    pub fn engines_up(&self) -> impl Iterator<Item = &Engine> {
+        self.members.iter().filter(|it| it.node.is_some()).map(|it| it.simulator.engine())
+    }
+
     /// The engine of the device that a sense, a rule or the like is on.
     pub fn home(&self, name: &str) -> Option<&Engine> {
         Some(self.members[*self.homes.get(name)?].simulator.engine())

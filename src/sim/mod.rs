@@ -15,7 +15,7 @@ mod wires;
 use std::io;
 
 pub use simulator::Simulator;
-pub use test::{TestFailure, run_test};
+pub use test::{TestFailure, run_test, watch_test};
 pub use watcher::{Printer, Watcher};
 
 use crate::engine::{RestoreError, Setup};

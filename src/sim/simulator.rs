@@ -233,11 +233,21 @@ impl<W: Watcher> Simulator<W> {
         }
         // The engine could pass its deadlines alone, but calls made at one need their answers then.
         while let Some(deadline) = self.next_deadline().filter(|&deadline| deadline < time) {
-            self.engine.advance(deadline);
+            self.advance(deadline);
             self.step()?;
         }
-        self.engine.advance(time);
+        self.advance(time);
         Ok(true)
+    }
+
+    fn advance(&mut self, time: Millis) {
+        let now = self.engine.now();
+        match &self.fleet {
+            _ if time <= now => {}
+            Some(fleet) => fleet.engines_up().for_each(|it| self.watcher.resting(it, now, time)),
+            None => self.watcher.resting(&self.engine, now, time),
+        }
+        self.engine.advance(time);
     }
 
     fn start(&mut self) -> Result<(), SimError> {

@@ -30,10 +30,23 @@ pub struct TestFailure {
     pub time: String,
     /// The last lines of the trace.
     pub trace: Vec<String>,
+    /// Nothing went wrong, but it was still waiting when it was given up.
+    pub is_unfinished: bool,
 }
 
 /// Runs one of a program's tests.
 pub fn run_test(compiled: &Arc<Compiled>, test: &Test, seed: u64) -> Result<(), TestFailure> {
+    watch_test(compiled, test, seed, MAX_DEADLINES, &mut ())
+}
+
+/// The same, for at most so many deadlines, and with someone to see its effects and steps.
+pub fn watch_test(
+    compiled: &Arc<Compiled>,
+    test: &Test,
+    seed: u64,
+    deadlines: u32,
+    guest: &mut dyn Watcher,
+) -> Result<(), TestFailure> {
     let program = &compiled.program;
     let setup = super::setup(program, test.from.unwrap_or(DEFAULT_START), seed);
     let trace =
@@ -43,6 +56,7 @@ pub fn run_test(compiled: &Arc<Compiled>, test: &Test, seed: u64) -> Result<(), 
         recent: VecDeque::new(),
         logs: Arc::default(),
         verdict: None,
+        guest,
     };
     let (mut simulator, action) = if has_mishaps(program, test) {
         let rehearsal = Rehearsal::new(program, Some(test));
@@ -61,9 +75,16 @@ pub fn run_test(compiled: &Arc<Compiled>, test: &Test, seed: u64) -> Result<(), 
             _ => break,
         }
     }
-    let verdict = drive(&mut simulator, action).unwrap_or_else(|error| Err(error.to_string()));
+    let ending = drive(&mut simulator, action, deadlines);
+    let is_unfinished = matches!(ending, Ok(Ending::Waiting(_)));
+    let verdict = match ending {
+        Ok(Ending::Judged(verdict)) => verdict,
+        Ok(Ending::Waiting(how_long)) => Err(how_long),
+        Err(error) => Err(error.to_string()),
+    };
     verdict.map_err(|message| TestFailure {
         message,
+        is_unfinished,
         time: simulator.watcher.printer.trace.time(simulator.engine().now()),
         trace: simulator.watcher.recent.into(),
     })
@@ -79,26 +100,41 @@ fn has_mishaps(program: &Program, test: &Test) -> bool {
 
 type Verdict = Result<(), String>;
 
-fn drive(simulator: &mut Simulator<Record>, test: ActionId) -> Result<Verdict, SimError> {
+enum Ending {
+    Judged(Verdict),
+    Waiting(String),
+}
+
+fn drive(
+    simulator: &mut Simulator<Record>,
+    test: ActionId,
+    deadlines: u32,
+) -> Result<Ending, SimError> {
     simulator.apply(0, [Input::Call(test, Vec::new())])?;
-    for _ in 0..MAX_DEADLINES {
+    for _ in 0..deadlines {
         while simulator.watcher.verdict.is_none()
             && let Some((call, request, args)) = simulator.mocks.requests.pop()
         {
             serve(simulator, call, request, args)?;
         }
         if let Some(verdict) = simulator.watcher.verdict.take() {
-            return Ok(verdict);
+            return Ok(Ending::Judged(verdict));
         }
         match simulator.next_deadline() {
             Some(time) if time <= MAX_YEARS * 366 * DAY => simulator.run_to(time)?,
             Some(_) => {
-                return Ok(Err(format!("the test is still waiting after {MAX_YEARS} years")));
+                return Ok(Ending::Waiting(format!(
+                    "the test is still waiting after {MAX_YEARS} years"
+                )));
             }
-            None => return Ok(Err("the test waits for ever: nothing more will happen".into())),
+            None => {
+                return Ok(Ending::Waiting(
+                    "the test waits for ever: nothing more will happen".into(),
+                ));
+            }
         }
     }
-    Ok(Err(format!("the test is still waiting after {MAX_DEADLINES} steps")))
+    Ok(Ending::Waiting(format!("the test is still waiting after {deadlines} steps")))
 }
 
 fn serve(
@@ -175,14 +211,15 @@ fn as_request(statement: &Stmt) -> Option<&TestCall> {
 }
 
 /// What a test has seen so far.
-struct Record {
+struct Record<'a> {
     printer: Printer<Vec<u8>>,
     recent: VecDeque<String>,
     logs: Arc<Vec<Value>>,
     verdict: Option<Verdict>,
+    guest: &'a mut dyn Watcher,
 }
 
-impl Record {
+impl Record<'_> {
     fn keep_line(&mut self) {
         if !self.printer.out.is_empty() {
             if self.recent.len() == RECENT_LINES {
@@ -213,7 +250,7 @@ impl Record {
     }
 }
 
-impl Watcher for Record {
+impl Watcher for Record<'_> {
     fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
         self.printer.trace.note(&mut self.printer.out, at, kind, text).map(|()| self.keep_line())
     }
@@ -228,7 +265,12 @@ impl Watcher for Record {
             }
             _ => {}
         }
+        self.guest.effect(engine, effect)?;
         self.printer.effect(engine, effect).map(|()| self.keep_line())
+    }
+
+    fn settled(&mut self, engine: &Engine) {
+        self.guest.settled(engine);
     }
 
     fn crash(&mut self, engine: &Engine, down: Millis) -> io::Result<()> {

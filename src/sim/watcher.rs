@@ -25,10 +25,41 @@ pub trait Watcher {
 
     /// The engine has come to rest after an input or a deadline.
     fn settled(&mut self, _engine: &Engine) {}
+
+    /// The engine takes no step between these times. With devices apart, it is told of each that is up.
+    fn resting(&mut self, _engine: &Engine, _from: Millis, _until: Millis) {}
 }
 
 /// Looks away.
 impl Watcher for () {}
+
+/// Two at once. The caller keeps the second, and so has it even if the simulation fails.
+impl<A: Watcher, B: Watcher> Watcher for (A, &mut B) {
+    fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
+        self.0.effect(engine, effect)?;
+        self.1.effect(engine, effect)
+    }
+
+    fn crash(&mut self, engine: &Engine, down: Millis) -> io::Result<()> {
+        self.0.crash(engine, down)?;
+        self.1.crash(engine, down)
+    }
+
+    fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
+        self.0.note(at, kind, text)?;
+        self.1.note(at, kind, text)
+    }
+
+    fn settled(&mut self, engine: &Engine) {
+        self.0.settled(engine);
+        self.1.settled(engine);
+    }
+
+    fn resting(&mut self, engine: &Engine, from: Millis, until: Millis) {
+        self.0.resting(engine, from, until);
+        self.1.resting(engine, from, until);
+    }
+}
 
 /// Prints the trace.
 pub struct Printer<W> {

@@ -59,6 +59,17 @@ impl Board {
     }
 }
 
+impl super::Engine {
+    /// The strength that a pheromone will have at `time`, if no run changes it before.
+    pub fn strength_at(&self, id: PheromoneId, time: Millis) -> f64 {
+        let board = &self.machine.boards[id];
+        let gone =
+            board.whole.ended_by(time).map(|id| board.traces[&id].strength_at(board.decay, time));
+        let (count, gone) = gone.fold((0, 0.0), |(count, sum), it| (count + 1, sum + it));
+        if count == board.traces.len() { 0.0 } else { board.sum(None).at(time) - gone }
+    }
+}
+
 impl Machine {
     /// A board without what has evaporated.
     pub(super) fn board(&mut self, id: PheromoneId) -> &mut Board {

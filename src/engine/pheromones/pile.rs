@@ -81,6 +81,11 @@ impl Pile {
         self.by_end.first().copied()
     }
 
+    /// The traces that will have evaporated by then.
+    pub fn ended_by(&self, time: Millis) -> impl Iterator<Item = u64> {
+        self.by_end.range(..=(time, u64::MAX)).map(|&(_, id)| id)
+    }
+
     pub fn next_end(&self) -> Millis {
         self.first_to_end().map_or(NEVER, |(end, _)| end)
     }

@@ -14,7 +14,7 @@
 
 mod answers;
 mod compare;
-mod literal;
+pub(crate) mod literal;
 mod mock;
 mod player;
 mod rehearsal;
