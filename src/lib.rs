@@ -41,12 +41,14 @@ pub mod dashboard;
 pub mod diagnostic;
 mod embed;
 pub mod engine;
+pub mod explore;
 pub mod format;
 pub mod ide;
 #[cfg(feature = "lsp")]
 pub mod lsp;
 pub mod mesh;
 pub mod payload;
+pub mod pictures;
 #[cfg(feature = "runtime")]
 pub mod plugins;
 pub mod program;

@@ -9,8 +9,10 @@ mod completions;
 #[cfg(feature = "dashboard")]
 mod dashboard;
 mod emit;
+mod explore;
 mod failure;
 mod fmt;
+mod graph;
 mod inspect;
 mod keygen;
 mod live;
@@ -61,6 +63,7 @@ enum Command {
     Fmt(fmt::Args),
     Test(test::Args),
     Sim(sim::Args),
+    Graph(graph::Args),
     Run(run::Args),
     Probe(probe::Args),
     Status(status::Args),
@@ -92,6 +95,7 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::Fmt(args) => args.run(),
         Command::Test(args) => args.run(&plugins),
         Command::Sim(args) => args.run(&plugins),
+        Command::Graph(args) => args.run(&plugins),
         Command::Run(args) => args.run(plugins),
         Command::Probe(args) => args.run(plugins),
         Command::Status(args) => args.run(),

@@ -24,6 +24,11 @@ pub struct Args {
     #[cfg(feature = "dashboard")]
     #[command(flatten)]
     show: super::dashboard::Show,
+    /// Also plot what happened, as an SVG picture
+    #[cfg(feature = "plot")]
+    #[arg(long, value_name = "FILE.svg", value_parser = parse_svg_path)]
+    #[cfg_attr(feature = "dashboard", arg(conflicts_with = "dashboard"))]
+    plot: Option<PathBuf>,
 }
 
 impl Args {
@@ -33,24 +38,82 @@ impl Args {
         if let Some(show) = self.show.open(&self.file)? {
             return show.simulate(&self.scenario, &compiled, self.json);
         }
-        let mut simulator = self.scenario.play(&compiled, |trace, progress| Printer {
+        #[cfg(feature = "plot")]
+        if let Some(path) = &self.plot {
+            return self.run_and_plot(&compiled, path);
+        }
+        let watcher =
+            |trace, progress| self.printer(trace, Stdout { progress, outlives_reader: false });
+        Ok(self.scenario.play(&compiled, watcher)?.watcher.out.flush()?)
+    }
+
+    /// A simulation that fails is plotted as far as it went.
+    #[cfg(feature = "plot")]
+    fn run_and_plot(
+        &self,
+        compiled: &std::sync::Arc<crate::compile::Compiled>,
+        path: &std::path::Path,
+    ) -> Result<(), Failure> {
+        let (mut plot, mut axis) = (crate::pictures::Plot::new(&compiled.program), None);
+        let played = self.scenario.play(compiled, |trace, progress| {
+            axis = Some(trace.clone());
+            (self.printer(trace, Stdout { progress, outlives_reader: true }), &mut plot)
+        });
+        let played = played.and_then(|mut simulator| Ok(simulator.watcher.0.out.flush()?));
+        if let Some(trace) = axis {
+            let written = std::fs::write(path, plot.into_svg(&trace)?);
+            written.map_err(|error| {
+                Failure::Error(format!("cannot write {}: {error}", path.display()))
+            })?;
+        }
+        played
+    }
+
+    fn printer(&self, trace: Trace, out: Stdout) -> Printer<BufWriter<Stdout>> {
+        Printer {
             trace: Trace { json: self.json, ..trace },
-            out: BufWriter::with_capacity(1 << 16, Stdout(progress)),
-        })?;
-        Ok(simulator.watcher.out.flush()?)
+            out: BufWriter::with_capacity(1 << 16, out),
+        }
     }
 }
 
+/// So that a slip of the hand cannot overwrite the program or its input.
+#[cfg(feature = "plot")]
+fn parse_svg_path(text: &str) -> Result<PathBuf, &'static str> {
+    let is_svg = text.to_ascii_lowercase().ends_with(".svg");
+    if is_svg { Ok(text.into()) } else { Err("a plot is SVG, so its name must end in .svg") }
+}
+
 /// Standard output, which on a terminal has to print around the progress bar.
-struct Stdout(ProgressBar);
+struct Stdout {
+    progress: ProgressBar,
+    /// Whether the simulation goes on when the pipe is closed.
+    outlives_reader: bool,
+}
+
+impl Stdout {
+    fn forgive<T>(&self, result: io::Result<T>, instead: T) -> io::Result<T> {
+        match result {
+            Err(error) if self.outlives_reader && error.kind() == io::ErrorKind::BrokenPipe => {
+                Ok(instead)
+            }
+            other => other,
+        }
+    }
+}
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut out = io::stdout();
-        if out.is_terminal() { self.0.suspend(|| out.write(bytes)) } else { out.write(bytes) }
+        let written = if out.is_terminal() {
+            self.progress.suspend(|| out.write(bytes))
+        } else {
+            out.write(bytes)
+        };
+        self.forgive(written, bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
+        self.forgive(io::stdout().flush(), ())
     }
 }

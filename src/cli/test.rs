@@ -3,8 +3,10 @@ use std::path::PathBuf;
 
 use anstyle::AnsiColor;
 
+use super::explore;
 use super::failure::{Failure, say, unless_closed};
 use super::load::{self, cannot_read, find_programs};
+use crate::explore::Options;
 use crate::plugins::Registry;
 use crate::program::{Program, Test};
 use crate::sim::{TestFailure, run_test};
@@ -18,7 +20,13 @@ pub struct Args {
     /// Run only the tests whose title holds this text
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
-    /// The seed of `random()` and of random decisions
+    /// In place of the tests, make up inputs and faults that try to break the invariants
+    #[arg(long, conflicts_with = "only")]
+    explore: bool,
+    /// How many stories `--explore` tries on each program
+    #[arg(long, default_value_t = 1000, value_name = "N", requires = "explore", value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// The seed of `random()`, of random decisions and of `--explore`
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
     /// Print each result as a line of JSON
@@ -42,6 +50,12 @@ impl Args {
                     continue;
                 }
             };
+            if self.explore {
+                let options = Options { seed: self.seed, runs: self.runs };
+                let has_violation = explore::run(&compiled.program, options, self.json, plugins)?;
+                *(if has_violation { &mut failed } else { &mut passed }) += 1;
+                continue;
+            }
             for test in compiled.program.tests.iter().filter(|test| self.selects(test)) {
                 let failure = run_test(&compiled, test, self.seed).err();
                 *(if failure.is_some() { &mut failed } else { &mut passed }) += 1;
@@ -55,6 +69,9 @@ impl Args {
         let unchecked =
             if broken > 0 { format!("; files with errors: {broken}") } else { "".into() };
         say(format_args!("{passed} passed, {failed} failed{unchecked}"));
+        if self.explore && passed > 0 {
+            say("Finding nothing is not a proof: only some of what can happen was tried.");
+        }
         if failed + broken == 0 { Ok(()) } else { Err(Failure::Reported) }
     }
 

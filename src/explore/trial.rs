@@ -1,0 +1,148 @@
+//! Runs a story: adds it to the program as the checker would add its text, and runs that test.
+
+use std::io;
+use std::sync::Arc;
+
+use super::story::{Conduct, FAILURE, FOR_EVER, Readings, Step, Story};
+use crate::compile::Compiled;
+use crate::engine::{Effect, EffectKind, Engine};
+use crate::program::eval::World;
+use crate::program::{
+    Action, ActionId, ActionKind, BinaryOp, Call, Callee, Expr, ExprKind, Item, Live, Millis,
+    Program, RuleId, Stmt, StmtKind, Test, TestCall, Tries,
+};
+use crate::sim::{Watcher, watch_test};
+use crate::source::Span;
+use crate::value::{Text, Type, Value};
+
+/// How many deadlines one try may pass.
+const MOST_DEADLINES: u32 = 5_000;
+
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    Held,
+    CutShort,
+    Failed(String),
+}
+
+pub fn run(program: &Program, story: &Story, watcher: &mut dyn Watcher) -> Ending {
+    let mut program = program.clone();
+    let body = story.steps.iter().map(|step| statement(&mut program, step)).collect();
+    let action = add_action(&mut program, ActionKind::Test, Type::Nothing, body);
+    let test = Test { title: Text::new(), span: Span::default(), from: story.from, action };
+    let compiled = Arc::new(Compiled::new(program));
+    match watch_test(&compiled, &test, story.seed, MOST_DEADLINES, watcher) {
+        Ok(()) => Ending::Held,
+        Err(failure) if failure.is_unfinished => Ending::CutShort,
+        Err(failure) => Ending::Failed(failure.message),
+    }
+}
+
+fn statement(program: &mut Program, step: &Step) -> Stmt {
+    match step {
+        Step::Give(readings) => give(readings),
+        Step::Steady { readings, times, pause } => stmt(StmtKind::Repeat {
+            times: constant(*times),
+            body: vec![give(readings), wait(*pause)],
+        }),
+        Step::Emit(event, value) => {
+            stmt(StmtKind::Emit(*event, value.is_known().then(|| expr(value))))
+        }
+        Step::Wait(length) => wait(*length),
+        Step::Restart(down) => request(TestCall::Restart, vec![seconds(*down)]),
+        Step::Suffer(mishap, length) => {
+            request(TestCall::Suffer(mishap.clone()), vec![seconds(*length)])
+        }
+        Step::Mock(mocked, conduct) => {
+            let (returns, body) = match conduct {
+                Conduct::Fail => (Type::Any, vec![stmt(StmtKind::Fail(constant(FAILURE)))]),
+                Conduct::Hang => (Type::Any, vec![wait(FOR_EVER)]),
+                Conduct::Answer { after, value, ty } => {
+                    let answer =
+                        value.is_known().then(|| stmt(StmtKind::Return(Some(expr(value)))));
+                    (
+                        ty.clone(),
+                        (*after > 0).then(|| wait(*after)).into_iter().chain(answer).collect(),
+                    )
+                }
+            };
+            let action = add_action(program, ActionKind::Mock, returns, body);
+            request(TestCall::Mock(*mocked, action), Vec::new())
+        }
+    }
+}
+
+fn add_action(program: &mut Program, kind: ActionKind, returns: Type, body: Vec<Stmt>) -> ActionId {
+    let name = format!("test#explored{}", program.actions.len()).into();
+    let (item, tries) = (Item { name, ..Item::default() }, Tries::default());
+    let (params, uses) = (Vec::new(), Vec::new());
+    program.actions.push(Action { item, kind, params, returns, uses, tries, body })
+}
+
+fn give(readings: &Readings) -> Stmt {
+    let (senses, values) = readings.iter().map(|(sense, value)| (*sense, expr(value))).unzip();
+    request(TestCall::Give(senses), values)
+}
+
+fn wait(length: Millis) -> Stmt {
+    stmt(StmtKind::Wait(seconds(length)))
+}
+
+fn request(call: TestCall, args: Vec<Expr>) -> Stmt {
+    let call = ExprKind::Call(Box::new(Call { callee: Callee::Test(call), args }));
+    stmt(StmtKind::Do(Expr::new(call, Span::default())))
+}
+
+fn stmt(kind: StmtKind) -> Stmt {
+    Stmt { kind, span: Span::default() }
+}
+
+fn expr(value: &Value) -> Expr {
+    let Value::Timestamp(offset) = value else { return constant(value.clone()) };
+    let operands = [Expr::new(ExprKind::Live(Live::Now), Span::default()), seconds(*offset)];
+    Expr::new(ExprKind::Binary(BinaryOp::Add, Box::new(operands)), Span::default())
+}
+
+fn seconds(length: Millis) -> Expr {
+    constant(length as f64 / 1000.0)
+}
+
+fn constant(value: impl Into<Value>) -> Expr {
+    Expr::constant(value, Span::default())
+}
+
+/// Crosses off the rules that it sees at work.
+pub struct Coverage<'a> {
+    program: &'a Program,
+    pub unseen: Vec<RuleId>,
+}
+
+impl<'a> Coverage<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        let switched_on = program.rules.ids().filter(|&id| program.rules[id].priority > 0);
+        Self { program, unseen: switched_on.collect() }
+    }
+
+    /// By name, since a device's part of the program has ids of its own.
+    fn cross_off(&mut self, engine: &Engine, rule: RuleId) {
+        let name = &engine.program().rules[rule].item.name;
+        self.unseen.retain(|&id| self.program.rules[id].item.name != *name);
+    }
+}
+
+impl Watcher for Coverage<'_> {
+    fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
+        if let EffectKind::Started { action, .. } = effect.kind
+            && let ActionKind::Rule(rule) = engine.program().actions[action].kind
+        {
+            self.cross_off(engine, rule);
+        }
+        Ok(())
+    }
+
+    fn settled(&mut self, engine: &Engine) {
+        if engine.program().interface.device.is_none() {
+            self.unseen.retain(|&id| engine.live(Live::Active(id)) != Value::Bool(true));
+        }
+    }
+}
