@@ -5,6 +5,7 @@ mod cases;
 mod checker;
 mod cli;
 mod colony;
+mod dashboard;
 mod devices;
 mod examples;
 mod explore;

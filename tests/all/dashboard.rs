@@ -1,0 +1,173 @@
+//! The dashboard's server, its metrics and the structured logs. `tests/browser` has the page's tests.
+
+use std::io::Write;
+use std::net::TcpStream;
+use std::process::Command;
+
+use serde_json::{Value as Json, json};
+
+use crate::live::process::{Process, tell};
+use crate::support::{Project, Ran, eventually};
+
+const TOKEN: &str = "a-token-for-the-tests";
+const BEARER: &str = "Authorization: Bearer a-token-for-the-tests";
+const SHED: &str = r#"
+sense temp: degC { stale 1h; valid -30degC..70degC }
+output fan: bool { safe false }
+reflex cool { when temp > 35degC; hold fan = true }
+model helper = openai("small", url: "http://127.0.0.1:1/v1", key: secret("KEY")) {
+  budget calls(5, per: 1h)
+}
+state note: string = ""
+"#;
+
+struct Served<'a> {
+    process: Process<'a>,
+    address: String,
+}
+
+impl<'a> Served<'a> {
+    fn start(project: &'a Project, options: &[&str]) -> Self {
+        let mut command = project.command(&["run", "main.hill", "--json", "--dashboard", "0"]);
+        command.args(options).env("HILL_DASHBOARD_TOKEN", TOKEN).env("KEY", "hunter2");
+        let process = Process::spawn(project, &mut command).ready();
+        let said = process.read("err");
+        assert!(!said.contains(TOKEN));
+        Self { address: said.split('/').nth(2).unwrap().into(), process }
+    }
+
+    /// The status and the body.
+    fn curl(&self, path: &str, headers: &[&str], options: &[&str]) -> (u16, String) {
+        let mut curl = Command::new("curl");
+        curl.args(["-s", "--noproxy", "*", "-w", "%{http_code}"]).args(options);
+        curl.args(headers.iter().flat_map(|header| ["-H", header]));
+        let mut body = Ran::of(curl.arg(format!("http://{}{path}", self.address))).stdout;
+        (body.split_off(body.len() - 3).parse().unwrap(), body)
+    }
+
+    fn get(&self, path: &str) -> String {
+        self.curl(path, &[], &[]).1
+    }
+
+    fn post(&self, command: Json, headers: &[&str]) -> u16 {
+        let options = ["-H", "Content-Type: application/json", "-d", &command.to_string()];
+        self.curl("/api/command", headers, &options).0
+    }
+}
+
+#[test]
+fn the_page_works_in_chromium() {
+    let mut node = Command::new("node");
+    node.args(["--test", "dashboard.test.js"]).env("HILL", env!("CARGO_BIN_EXE_hill"));
+    Ran::of(node.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser"))).succeeds();
+}
+
+#[test]
+fn changes_need_the_token_and_other_sites_are_refused() {
+    let project = Project::with(SHED);
+    let served = Served::start(&project, &[]);
+    let fan = || json!({ "command": "set", "name": "fan", "value": "true" });
+    assert_eq!(served.post(fan(), &[]), 401);
+    assert_eq!(served.post(fan(), &["Authorization: Bearer a-token-for-the-test"]), 401);
+    for foreign in [
+        "Host: other.example",
+        "Origin: http://other.example",
+        "Origin: null",
+        "Sec-Fetch-Site: same-site",
+    ] {
+        assert_eq!(served.post(fan(), &[BEARER, foreign]), 403, "{foreign}");
+        for path in ["/", "/api/view", "/api/why?name=fan", "/metrics", "/health"] {
+            assert_eq!(served.curl(path, &[foreign], &[]).0, 403, "{foreign} {path}");
+        }
+    }
+    assert_eq!(served.post(json!({ "command": "dance" }), &[BEARER]), 422);
+    assert!(served.get("/api/why?name=fan").contains("Nobody holds it"));
+    assert!(
+        served.curl("/", &[], &["-I"]).1.contains("content-security-policy: default-src 'none'")
+    );
+
+    assert_eq!(served.post(fan(), &[BEARER, &format!("Origin: http://{}", served.address)]), 200);
+    served.process.writes("fan", true);
+}
+
+#[test]
+fn under_a_public_name_reading_needs_the_token_too() {
+    let project = Project::with(SHED);
+    let served = Served::start(&project, &["--dashboard-host", "shed.example"]);
+    assert_eq!(served.curl("/", &["Host: shed.example"], &[]).0, 200);
+    for path in ["/api/view", "/api/why?name=fan", "/metrics", "/health"] {
+        assert_eq!(served.curl(path, &[], &[]).0, 401, "{path}");
+        assert_eq!(served.curl(path, &["Host: shed.example", BEARER], &[]).0, 200, "{path}");
+    }
+}
+
+#[test]
+fn metrics_and_health_follow_the_program() {
+    let project = Project::with(SHED);
+    let served = Served::start(&project, &[]);
+    assert_eq!(served.get("/health"), r#"{"status":"degraded","problems":["`temp` is unknown"]}"#);
+    tell(&project, "set temp 99");
+    tell(&project, "set temp 40");
+    eventually("health", || served.get("/health").contains(r#""ok""#).then_some(()));
+    let metrics = served.get("/metrics");
+    for line in [
+        r#"hill_sense_value{sense="temp"} 40.0"#,
+        r#"hill_bad_readings_total{sense="temp"} 1.0"#,
+        r#"hill_queue_depth{queue="starts"} 0.0"#,
+        r#"hill_model_tokens_total{model="helper",direction="input"} 0.0"#,
+        r#"hill_reflex_latency_seconds_bucket{le="+Inf"} 1"#,
+        "# TYPE hill_step_seconds histogram",
+    ] {
+        assert!(metrics.lines().any(|it| it == line), "`{line}` is not in:\n{metrics}");
+    }
+}
+
+#[test]
+fn clients_that_stall_hold_nothing_up() {
+    let project = Project::with(SHED);
+    let served = Served::start(&project, &[]);
+    let requests = ["GET /api/view HTTP/1.1\r\nHost: localhost\r\n\r\n", "GET /api/vi"];
+    let stalled = requests.iter().cycle().take(40).map(|request| {
+        let mut stream = TcpStream::connect(&served.address).unwrap();
+        stream.write_all(request.as_bytes()).map(|()| stream).unwrap()
+    });
+    let _stalled: Vec<_> = stalled.collect();
+    tell(&project, "set temp 40");
+    served.process.writes("fan", true);
+    assert_eq!(served.post(json!({ "command": "stop", "now": true }), &[BEARER]), 200);
+    served.process.wait().succeeds();
+}
+
+#[test]
+fn a_port_that_is_taken_stops_the_run_before_it_starts() {
+    let (project, taken) =
+        (Project::with(SHED), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = taken.local_addr().unwrap().to_string();
+    let ran = project.hill(&["run", "main.hill", "--dashboard", &address]);
+    assert_eq!(ran.fails(1, "cannot serve the dashboard").stdout, "");
+}
+
+#[test]
+fn logs_are_structured_and_have_no_secrets() {
+    let project = Project::with(SHED);
+    let served = Served::start(&project, &["--log", "info"]);
+    tell(&project, "set note hunter2");
+    tell(&project, "set temp 40");
+    let said = served.process.stop().stderr;
+    let logs = said.lines().filter(|line| line.starts_with('{'));
+    let logs: Vec<Json> = logs.map(|line| serde_json::from_str(line).unwrap()).collect();
+    let write = logs.iter().find(|log| log["by"] == "cool").expect(&said);
+    assert_eq!([&write["level"], &write["kind"], &write["subject"]], ["INFO", "output", "fan"]);
+    assert!(said.contains("***") && !said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn a_simulation_on_a_dashboard_has_the_same_trace() {
+    let example = |name| format!("{}/lang-examples/{name}", env!("CARGO_MANIFEST_DIR"));
+    let (program, day) = (example("greenhouse.hill"), example("greenhouse_day.csv"));
+    let (project, args) = (Project::new(), ["sim", &program, "-i", &day]);
+    let mut command = project.command(&args);
+    let process = Process::spawn(&project, command.args(["--dashboard", "0", "--speed", "100000"]));
+    process.says("It has ended.");
+    assert_eq!(process.stop().succeeds().stdout, project.hill(&args).succeeds().stdout);
+}
