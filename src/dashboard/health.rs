@@ -14,7 +14,7 @@ pub fn problems(view: &View) -> Vec<String> {
     let devices = view.vitals.iter().flat_map(|vitals| &vitals.devices);
     let offline = devices.filter(|device| !device.online);
     problems.extend(offline.map(|it| format!("the device `{}` is offline", it.name)));
-    problems.extend(status.senses.iter().filter_map(|sense| {
+    problems.extend(view.senses().filter_map(|(_, sense)| {
         let name = &sense.reading.name;
         match sense.healthy {
             false => Some(format!("the source of `{name}` is down")),

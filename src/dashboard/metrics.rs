@@ -43,13 +43,13 @@ struct Out<'a>(DescriptorEncoder<'a>);
 
 impl Out<'_> {
     fn values(&mut self, view: &View) -> fmt::Result {
-        let (senses, outputs) = (&view.status.senses, &view.status.outputs);
+        let (senses, outputs) = (|| view.senses().map(|(_, it)| it), &view.status.outputs);
         self.one("paused", "1 while the program is paused.", view.status.paused.into())?;
-        let rows = senses.iter().filter_map(|it| number(&it.reading));
+        let rows = senses().filter_map(|it| number(&it.reading));
         self.each(Gauge, "sense_value", "In its own unit; absent while unknown.", ["sense"], rows)?;
-        let rows = senses.iter().filter_map(|it| Some(([&*it.reading.name], it.age?)));
+        let rows = senses().filter_map(|it| Some(([&*it.reading.name], it.age?)));
         self.each(Gauge, "sense_age_seconds", "Since its last reading.", ["sense"], rows)?;
-        let rows = senses.iter().map(|it| ([&*it.reading.name], it.healthy.into()));
+        let rows = senses().map(|it| ([&*it.reading.name], it.healthy.into()));
         self.each(Gauge, "sense_healthy", "1 while its source works.", ["sense"], rows)?;
         let rows = outputs.iter().filter_map(|it| number(&it.reading));
         self.each(Gauge, "output_value", "In its own unit.", ["output"], rows)?;
@@ -97,8 +97,9 @@ impl Out<'_> {
         self.timings("step_seconds", "From an input or a timer to the decision.", &vitals.steps)?;
         let help = "From an input or a timer until a reflex's plugin has been entered.";
         self.timings("reflex_latency_seconds", help, &vitals.reflexes)?;
-        let senses = view.compiled.program.senses.entries();
-        let rows = senses.map(|(id, it)| ([&*it.item.name], view.history.bad_readings(id) as f64));
+        let senses = view.senses();
+        let rows =
+            senses.map(|(id, it)| ([&*it.reading.name], view.history.bad_readings(id) as f64));
         self.each(Counter, "bad_readings", "Readings that left it unknown.", ["sense"], rows)?;
         let rows = vitals.connections.iter().map(|it| ([it.kind, &*it.name], it.failures as f64));
         self.each(Counter, "failures", "Of a link, a source or a sink.", ["kind", "name"], rows)?;

@@ -1,23 +1,29 @@
 //! A view as the page takes it. `page/types.js` describes the same JSON.
 
-use serde_json::{Map, Value as Json, json};
+use serde::Serialize;
+use serde_json::{Value as Json, json};
 
 use super::health;
 use crate::engine::OutsideTask;
-use crate::program::{Millis, Origin, Program};
+use crate::program::{Millis, Origin};
 use crate::runtime::{History, View};
 use crate::trace::Trace;
 use crate::value::{Literal, Type, Value};
 
 const VERSION: u32 = 1;
+const TIMERS: usize = 4;
 /// In characters. It leaves room for what a person is asked to approve.
 const LONGEST_TEXT: usize = 20_000;
 
 /// With the senses' history from `since` on.
 pub fn of(view: &View, since: Millis) -> Json {
-    let (program, vitals) = (&view.compiled.program, view.vitals.as_ref());
-    let events = program.events.iter().filter(|it| matches!(it.origin, Origin::Declared { .. }));
-    let events = events.map(|it| json!({ "name": it.item.name, "form": form(&it.ty) }));
+    let (program, status, vitals) = (&view.compiled.program, &view.status, view.vitals.as_ref());
+    let is_here = |id| program.interface.far_events.iter().all(|&(far, _)| far != id);
+    let events = program
+        .events
+        .entries()
+        .filter(|&(id, it)| matches!(it.origin, Origin::Declared { .. }) && is_here(id));
+    let events = events.map(|(_, it)| json!({ "name": it.item.name, "form": form(&it.ty) }));
     // A clock that has gone back is another run's.
     let since = if since > view.now { 0 } else { since };
     let mut picture = json!({
@@ -34,42 +40,44 @@ pub fn of(view: &View, since: Millis) -> Json {
         "history": { "since": since / History::GRAIN * History::GRAIN, "most": History::POINTS },
         "events": Json::from_iter(events),
         "tasks": Json::from_iter(view.tasks.iter().map(task)),
+        "paused": status.paused,
+        "runs": status.runs,
+        "waiting": status.waiting,
+        "timers": &status.timers[..status.timers.len().min(TIMERS)],
+        "models": status.models,
+        "boards": status.boards,
+        "workers": status.workers,
+        "plans": status.plans,
         "task_count": view.task_count,
         "connections": connections(view),
     });
-    if let (Json::Object(picture), Json::Object(status)) = (&mut picture, json!(view.status)) {
-        picture.extend(status);
-    }
-    add_forms(&mut picture, program);
-    for (id, sense) in program.senses.ids().zip(rows(&mut picture, "senses")) {
-        sense.insert("points".into(), json!(view.history.since(id, since)));
-    }
+    picture["senses"] = Json::from_iter(view.senses().map(|(id, reading)| {
+        let (sense, is_far) = (&program.senses[id], program.interface.home_of(id).is_some());
+        let is_settable = vitals.is_none() || (sense.source.is_none() && !is_far);
+        let mut row = row(reading, is_settable.then_some(&sense.ty));
+        row["points"] = json!(view.history.since(id, since));
+        row
+    }));
+    let states = status.states.iter().zip(program.states.iter());
+    picture["states"] = states.map(|(reading, state)| row(reading, Some(&state.ty))).collect();
+    let outputs = status.outputs.iter().zip(program.outputs.iter());
+    picture["outputs"] = outputs.map(|(reading, output)| row(reading, Some(&output.ty))).collect();
     make_safe(&mut picture, &view.trace);
     picture
 }
 
-/// Says how each thing that a person can set is entered.
-fn add_forms(picture: &mut Json, program: &Program) {
-    let mut add = |key, forms: Vec<Option<Json>>| {
-        for (row, form) in rows(picture, key).zip(forms) {
-            row.insert("form".into(), form.into());
-            // The page needs no more of a long value than `shown`.
-            row.retain(|key, value| key != "value" || !(value.is_array() || value.is_object()));
-        }
-    };
-    add(
-        "senses",
-        program.senses.iter().map(|it| it.source.is_none().then(|| form(&it.ty))).collect(),
-    );
-    add("states", program.states.iter().map(|it| Some(form(&it.ty))).collect());
-    add("outputs", program.outputs.iter().map(|it| Some(form(&it.ty))).collect());
-}
-
-fn rows<'a>(
-    picture: &'a mut Json,
-    key: &str,
-) -> impl Iterator<Item = &'a mut Map<String, Json>> + use<'a> {
-    picture[key].as_array_mut().into_iter().flatten().filter_map(Json::as_object_mut)
+/// A named value, with how a person enters another if it has a type.
+fn row(reading: &impl Serialize, ty: Option<&Type>) -> Json {
+    let mut row = json!(reading);
+    row["form"] = ty.map(form).into();
+    // `shown` is enough, and the names of fields could hold secrets.
+    if row["value"].is_array() || row["value"].is_object() {
+        row["value"] = json!({});
+    }
+    if let Some(fields) = row.as_object_mut() {
+        fields.remove("holders");
+    }
+    row
 }
 
 fn form(ty: &Type) -> Json {

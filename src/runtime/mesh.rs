@@ -97,7 +97,10 @@ async fn listen(handle: Handle, link: Rc<dyn Plugin>, topic: String, peer: Devic
                 News::Up => node.hurry(now, peer),
                 News::Down(_) | News::TooLarge => {}
             }
-            node.inputs().for_each(|input| core.engine.feed(input));
+            for input in node.inputs() {
+                core.monitor.iter_mut().for_each(|monitor| monitor.hear(&input));
+                core.engine.feed(input);
+            }
         });
     };
     if let Err(why) = broker.subscribe(&topic, listener).await {

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::History;
 use super::control::Reply;
-use crate::engine::{Effect, EffectKind, Engine, Holder};
+use crate::engine::{Effect, EffectKind, Engine, Holder, Incoming, Input};
 use crate::program::eval::World;
 use crate::program::{Id, Live, Part, SenseId};
 
@@ -57,7 +57,8 @@ pub struct Monitor {
     began: Option<Instant>,
     has_reflex_acted: bool,
     read: Vec<SenseId>,
-    stale: Vec<SenseId>,
+    /// Gone stale, or heard of from another device.
+    changed: Vec<SenseId>,
 }
 
 impl Monitor {
@@ -71,6 +72,12 @@ impl Monitor {
         }
     }
 
+    pub fn hear(&mut self, input: &Input) {
+        if let Input::Hear(Incoming::Reading(id, ..)) = input {
+            self.changed.push(*id);
+        }
+    }
+
     pub fn stepped(&mut self, engine: &Engine, effects: &[Effect]) {
         let Some(began) = self.began else { return };
         self.steps.add(began.elapsed());
@@ -80,7 +87,7 @@ impl Monitor {
                     self.has_reflex_acted |= engine.program().rules[*rule].is_reflex();
                 }
                 EffectKind::Call { request, .. } => self.has_reflex_acted |= request.urgent,
-                EffectKind::Stale(id) => self.stale.push(*id),
+                EffectKind::Stale(id) => self.changed.push(*id),
                 _ => {}
             }
         }
@@ -94,7 +101,7 @@ impl Monitor {
         }
         // A reload in this turn may have taken senses away.
         let exists = |id: &SenseId| id.index() < engine.program().senses.len();
-        self.stale.drain(..).filter(exists).for_each(|id| self.history.note(engine, id));
+        self.changed.drain(..).filter(exists).for_each(|id| self.history.note(engine, id));
         for id in self.read.drain(..).filter(exists) {
             self.history.note(engine, id);
             if !engine.live(Live::Sense(id)).is_known() {

@@ -6,10 +6,10 @@ use super::control::Connection;
 use super::turn::Core;
 use super::{History, Timings};
 use crate::compile::Compiled;
-use crate::engine::{Engine, OutsideTask, Status};
+use crate::engine::{Engine, OutsideTask, Status, status};
 use crate::mesh::Report;
 use crate::program::eval::World;
-use crate::program::{Live, Millis, Part};
+use crate::program::{Live, Millis, Part, SenseId, plain_name};
 use crate::trace::Trace;
 use crate::value::{Text, Value};
 
@@ -50,6 +50,12 @@ pub struct Vitals {
 }
 
 impl View {
+    /// Without those that splitting a program among devices has made up.
+    pub fn senses(&self) -> impl Iterator<Item = (SenseId, &status::Sense)> {
+        let senses = self.compiled.program.senses.ids().zip(&self.status.senses);
+        senses.filter(|(_, it)| it.reading.name == plain_name(&it.reading.name))
+    }
+
     pub fn new(engine: &Engine, history: &mut History, trace: Trace) -> Self {
         history.note_all(engine);
         let is_up = |id| engine.live(Live::Healthy(Part::Link(id))) == Value::Bool(true);

@@ -59,7 +59,7 @@ export function panels(view) {
       line(h("span", {}, h("b", {}, it.name), " ", note(it.kind)), it.up !== null && pill(it.up)),
       it.notes.map((text) => h("p.note", {}, prose(text))),
     ]),
-    panel("timers", "Coming up", view.timers.slice(0, 4), (it) => it.what, ({ what, left }) => [
+    panel("timers", "Coming up", view.timers, (it) => it.what, ({ what, left }) => [
       line(h("span", {}, prose(what)), h("span.note.whole", {}, `in ${span(left)}`)),
     ]),
     view.activity.length > 0 &&

@@ -3,7 +3,7 @@
 /**
  * @typedef {{type: string | null, choices: string[]}} Form
  * @typedef {[number, number | null]} Point A time in milliseconds, and the value from then on.
- * @typedef {{name: string, value?: unknown, shown: string, form: Form}} Reading
+ * @typedef {{name: string, value: unknown, shown: string, form: Form}} Reading
  * @typedef {Omit<Reading, "form"> &
  *   {form: Form | null, age: number | null, healthy: boolean, points: Point[]}} Sense
  * @typedef {{name: string, kind: string, priority: number | null, shown: string,

@@ -179,6 +179,8 @@ async fn answer<S: Stage>(show: &RefCell<Show<S>>, question: Question) {
 }
 
 impl<S: Stage> Host for RefCell<Show<S>> {
+    const HAS_SOURCES: bool = false;
+
     fn look<T>(&self, look: impl FnOnce(&Engine) -> Result<T, String>) -> Result<T, String> {
         look(self.borrow_mut().stage.parts().0)
     }

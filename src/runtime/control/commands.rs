@@ -13,13 +13,13 @@ use crate::value::{Type, Value};
 /// How long an override lasts unless it says otherwise.
 const OVERRIDE: Millis = 3_600_000;
 
-pub async fn set(
-    host: &impl Host,
+pub async fn set<H: Host>(
+    host: &H,
     name: &str,
     text: Option<String>,
     duration: Option<Millis>,
 ) -> Result<Reply, String> {
-    let (_, ty) = host.look(|engine| settable(engine, name))?;
+    let (_, ty) = host.look(|engine| settable(engine, name, H::HAS_SOURCES))?;
     let value = match text {
         Some(text) => Some(parse(name, text, ty.clone()).await?),
         None => None,
@@ -28,7 +28,8 @@ pub async fn set(
     let length = duration.unwrap_or(OVERRIDE);
     let changed = host.change(|engine| {
         // A reload may have come between.
-        let (target, _) = settable(engine, name).and_then(|found| same_type(found, &ty))?;
+        let (target, _) =
+            settable(engine, name, H::HAS_SOURCES).and_then(|found| same_type(found, &ty))?;
         let input = match target {
             Live::Output(_) if length <= 0 => return Err("`--for` must be longer than 0s".into()),
             Live::Output(id) => Input::SetOverride(id, value.clone().map(|value| (value, length))),
@@ -114,7 +115,7 @@ pub async fn parse(name: &str, text: String, ty: Type) -> Result<Value, String> 
     constant.await.ok().flatten().ok_or_else(|| format!("`{name}` has type {ty}: {why}"))
 }
 
-fn settable(engine: &Engine, name: &str) -> Result<(Live, Type), String> {
+fn settable(engine: &Engine, name: &str, has_sources: bool) -> Result<(Live, Type), String> {
     let program = engine.program();
     if let Some(id) = engine.output(name) {
         Ok((Live::Output(id), program.outputs[id].ty.clone()))
@@ -129,8 +130,10 @@ fn settable(engine: &Engine, name: &str) -> Result<(Live, Type), String> {
             ));
         }
         match sense.source {
-            None => Ok((Live::Sense(id), sense.ty.clone())),
-            Some(_) => Err(format!("`{name}` is a sense, and only its source can set it")),
+            Some(_) if has_sources => {
+                Err(format!("`{name}` is a sense, and only its source can set it"))
+            }
+            _ => Ok((Live::Sense(id), sense.ty.clone())),
         }
     } else {
         let outputs = program.outputs.iter().map(|output| output.item.name.as_str());

@@ -13,6 +13,9 @@ const STOPPING: &str = "the program is stopping";
 pub type Changed = (String, Result<(), String>);
 
 pub trait Host {
+    /// Whether senses' sources are running, which leaves those senses to them.
+    const HAS_SOURCES: bool;
+
     /// Looks at the program as it is at this instant.
     fn look<T>(&self, look: impl FnOnce(&Engine) -> Result<T, String>) -> Result<T, String>;
 
@@ -57,6 +60,8 @@ pub async fn obey(host: &impl Host, command: Command) -> Result<Reply, String> {
 }
 
 impl Host for Handle {
+    const HAS_SOURCES: bool = true;
+
     fn look<T>(&self, look: impl FnOnce(&Engine) -> Result<T, String>) -> Result<T, String> {
         after_step(self, |core| look(&core.engine))
     }
