@@ -26,8 +26,8 @@ pub struct Comment<'a> {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {
     #[default]
-    SameLine,
-    NextLine,
+    Space,
+    Break,
     BlankLine,
 }
 
@@ -57,7 +57,7 @@ pub fn cut<'a>(text: &'a str, marks: &[Mark]) -> Vec<Piece<'a>> {
     let mut cutter = Cutter::default();
     let mut line_ends = 0;
     for token in syntax::tokens(text) {
-        let gap = [Gap::SameLine, Gap::NextLine, Gap::BlankLine][line_ends];
+        let gap = [Gap::Space, Gap::Break, Gap::BlankLine][line_ends];
         line_ends = if token.kind == Kind::Newline { 2.min(line_ends + 1) } else { 0 };
         match token.kind {
             Kind::Newline => {}
@@ -66,7 +66,7 @@ pub fn cut<'a>(text: &'a str, marks: &[Mark]) -> Vec<Piece<'a>> {
             kind => cutter.push(&text[token.range()], kind, marks[token.start as usize], gap),
         }
     }
-    cutter.push("", Kind::Newline, Mark { starts_line: true, part: Part::Other }, Gap::NextLine);
+    cutter.push("", Kind::Newline, Mark { starts_line: true, part: Part::Other }, Gap::Break);
     cutter.pieces
 }
 
@@ -81,7 +81,7 @@ struct Cutter<'a> {
 
 impl<'a> Cutter<'a> {
     fn comment(&mut self, text: &'a str, gap: Gap) {
-        let gap = if self.comments.is_empty() { gap } else { gap.max(Gap::NextLine) };
+        let gap = if self.comments.is_empty() { gap } else { gap.max(Gap::Break) };
         self.comments.push(Comment { text, gap });
     }
 
@@ -108,7 +108,7 @@ impl<'a> Cutter<'a> {
             let follows_comma = before.kind == Kind::Comma;
             let hugs = matches!(kind, Kind::Comma | Kind::Colon) || piece.joins_blocks(before);
             if hugs && piece.comments.is_empty() {
-                piece.gap = Gap::SameLine;
+                piece.gap = Gap::Space;
             }
             if follows_comma && let Some(&open) = self.open.last() {
                 self.pieces[open].opens_list = true;
@@ -126,9 +126,9 @@ impl<'a> Cutter<'a> {
         if let Some(mut comma) = self.pieces.pop_if(|last| last.kind == Kind::Comma)
             && !comma.comments.is_empty()
         {
-            next.comments.iter_mut().for_each(|it| it.gap = it.gap.max(Gap::NextLine));
+            next.comments.iter_mut().for_each(|it| it.gap = it.gap.max(Gap::Break));
             comma.comments.append(&mut next.comments);
-            (next.comments, next.gap) = (comma.comments, Gap::NextLine);
+            (next.comments, next.gap) = (comma.comments, Gap::Break);
         }
     }
 
@@ -139,13 +139,13 @@ impl<'a> Cutter<'a> {
         self.pieces[open].last = self.pieces.len();
         piece.part = self.pieces[open].part;
         let inside = &self.pieces[open + 1..];
-        let breaks = |piece: &Piece| piece.gap > Gap::SameLine;
+        let breaks = |piece: &Piece| piece.gap > Gap::Space;
         let spans_lines = || piece.part == Part::Block || inside.iter().any(breaks);
         let has_own_line = !piece.comments.is_empty()
             || inside
                 .first()
                 .is_some_and(|first| breaks(first) || (breaks(piece) && spans_lines()));
-        piece.gap = if has_own_line { Gap::NextLine } else { Gap::SameLine };
+        piece.gap = if has_own_line { Gap::Break } else { Gap::Space };
     }
 }
 

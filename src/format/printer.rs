@@ -73,7 +73,7 @@ impl Printer<'_> {
             && !self.fits_flat(self.column + 1, value.clone())
             && self.fits_flat(depth * INDENT.len(), value.clone())
         {
-            self.pieces[value.start].gap = Gap::NextLine;
+            self.pieces[value.start].gap = Gap::Break;
         }
     }
 
@@ -100,7 +100,7 @@ impl Printer<'_> {
         let (close, depth) = (self.pieces[open].last, self.depth);
         if self.pieces[open].opens_list && self.column < WIDTH && !self.fits(open, close) {
             for edge in [open + 1, close] {
-                self.pieces[edge].gap = Gap::NextLine;
+                self.pieces[edge].gap = Gap::Break;
             }
         }
         self.write(self.pieces[open].text);
@@ -141,7 +141,7 @@ impl Printer<'_> {
     fn comments(&mut self, at: usize, depth: usize) -> bool {
         let mut may_part = self.may_part(at);
         for comment in std::mem::take(&mut self.pieces[at].comments) {
-            if comment.gap == Gap::SameLine && !self.out.is_empty() {
+            if comment.gap == Gap::Space && !self.out.is_empty() {
                 self.write(" ");
             } else {
                 self.new_line(may_part && comment.gap == Gap::BlankLine, depth);
@@ -179,7 +179,7 @@ impl Printer<'_> {
     }
 
     fn breaks(&self, at: usize) -> bool {
-        self.pieces[at].gap > Gap::SameLine
+        self.pieces[at].gap > Gap::Space
     }
 
     /// What stands between a piece and the one before it on the same line.
