@@ -1,4 +1,4 @@
-// Looks inside the packaged extension. VS Code itself is not run: see docs/editors.md.
+// Looks inside the packaged extension. VS Code itself is not run here.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";

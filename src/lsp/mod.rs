@@ -93,6 +93,7 @@ fn capabilities() -> Json {
         "textDocumentSync": { "openClose": true, "change": 2, "save": true },
         "completionProvider": { "triggerCharacters": ["."] },
         "signatureHelpProvider": { "triggerCharacters": ["(", ","] },
+        "documentFormattingProvider": true,
         "hoverProvider": true,
         "definitionProvider": true,
         "referencesProvider": true,

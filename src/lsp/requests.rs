@@ -11,6 +11,7 @@ use super::documents::Documents;
 use super::position::{self, Positions, width};
 use super::{diagnostics, kinds, paths};
 use crate::check::SymbolKind;
+use crate::format::format;
 use crate::ide::{self, Location, Symbol, View};
 use crate::source::Sources;
 use crate::stdlib;
@@ -41,6 +42,7 @@ pub fn answer(documents: &mut Documents, method: &str, params: Json) -> Answer {
         "textDocument/definition" => Query::definition,
         "textDocument/documentHighlight" => Query::highlights,
         "textDocument/documentSymbol" => Query::symbols,
+        "textDocument/formatting" => Query::formatting,
         "textDocument/hover" => Query::hover,
         "textDocument/prepareRename" => Query::prepare_rename,
         "textDocument/references" => Query::references,
@@ -122,6 +124,14 @@ impl Query<'_> {
 
     fn definition(&self) -> Answer {
         Ok(self.locations(ide::definition(&self.view, self.offset()?).as_slice()))
+    }
+
+    /// No edits for text with a syntax error, so that formatting on save never gets in the way.
+    fn formatting(&self) -> Answer {
+        let text = &self.view.source().text;
+        let changed = format(text).filter(|formatted| formatted != text);
+        let range = self.positions().range(0..text.len());
+        Ok(changed.iter().map(|new| json!({ "range": range, "newText": new })).collect())
     }
 
     fn highlights(&self) -> Answer {

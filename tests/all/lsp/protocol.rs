@@ -24,6 +24,16 @@ fn a_finding_has_its_place_and_a_quick_fix() {
 }
 
 #[test]
+fn formatting_changes_only_untidy_text_that_parses() {
+    let mut editor = Editor::with("let a=1\r\nlet 温度=\"😀\"");
+    let edits = editor.ask("formatting");
+    assert_eq!(editor.edited("main.hill", &edits), "let a = 1\r\nlet 温度 = \"😀\"\r\n");
+    for text in ["let a = 1\n", "let  a = ("] {
+        assert_eq!(editor.write("main.hill", text).ask("formatting"), json!([]));
+    }
+}
+
+#[test]
 fn edits_apply_in_order_and_count_utf16() {
     let text = "let _a = \"😀😀\" + 1\r\nlet _b = 2";
     let mut editor = Editor::with(text);
