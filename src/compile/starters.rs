@@ -113,7 +113,7 @@ pub fn starters(
     starters
 }
 
-fn senses_weighed(program: &Program, rule: &Rule) -> Vec<SenseId> {
+pub fn senses_weighed(program: &Program, rule: &Rule) -> Vec<SenseId> {
     if !matches!(program.strategy, Strategy::Inference { .. } | Strategy::By(_)) {
         return Vec::new();
     }

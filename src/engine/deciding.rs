@@ -211,15 +211,18 @@ impl Machine {
         let (starter, view) = (&compiled.starters[id], self.view(compiled));
         let priority = f64::from(starter.priority);
         let urgency = starter.rule.and_then(|rule| compiled.program.rules[rule].urgency.as_ref());
-        let urgency = urgency.map_or(self.urgency_of_guest(compiled, id), |urgency| {
-            let mut args = self.starters[id].queue[0].args.clone();
-            eval(urgency, &mut args, &view).as_float().unwrap_or(0.0).clamp(0.0, 1.0)
-        });
+        let given = self.weights_of_guest(compiled, id);
+        let urgency = urgency
+            .map(|urgency| eval(urgency, &mut self.starters[id].queue[0].args.clone(), &view));
+        let urgency = urgency.as_ref().or(given.first());
+        let urgency = urgency.map_or(1.0, |it| it.as_float().unwrap_or(0.0).clamp(0.0, 1.0));
         let confidence = || {
-            let each =
-                starter.senses.iter().map(|&sense| view.live(Live::Confidence(sense)).as_float());
-            let doubt: f64 = each.map(|confidence| 1.0 - confidence.unwrap_or(0.0)).sum();
-            1.0 - doubt / starter.senses.len().max(1) as f64
+            let own = starter.senses.iter().map(|&sense| view.live(Live::Confidence(sense)));
+            let each = own.chain(given.iter().skip(1).cloned());
+            let (doubt, count) = each.fold((0.0, 0), |(doubt, count), confidence| {
+                (doubt + (1.0 - confidence.as_float().unwrap_or(0.0)), count + 1)
+            });
+            1.0 - doubt / f64::from(count.max(1))
         };
         // Adding this to the logarithms of weights, and taking the highest, draws by weight.
         let gumbel = || -(-self.draw(starter.name_order).max(f64::MIN_POSITIVE).ln()).ln();

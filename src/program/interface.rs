@@ -85,8 +85,8 @@ pub enum Loss {
 pub enum Remote {
     /// Runs an action or makes an assignment, by its name there.
     Do(DeviceId, Text),
-    /// Takes the resources that the run needs there, if there are any. Its argument, if it has one,
-    /// is the rule's urgency.
+    /// Takes the resources that the run needs there, if there are any. Its arguments, if it has any,
+    /// are the rule's urgency and the confidences of its senses.
     Lease(DeviceId),
     /// Waits until the run's holds have arrived.
     Confirm(DeviceId),

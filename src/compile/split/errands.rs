@@ -10,10 +10,11 @@ use super::Splitter;
 use super::rewrite::{call, remote_statement};
 use super::stand_ins::shape;
 use crate::compile::flatten::start_of;
+use crate::compile::starters::senses_weighed;
 use crate::program::{
     Action, ActionId, ActionKind, Callee, DeviceId, End, Expr, ExprKind, GOAL_PRIORITY, Hold, Item,
-    Local, Loss, Millis, OutputId, Placed, Program, Remote, ResourceId, Service, StateId, Stmt,
-    StmtKind, Tries, errand_name,
+    Live, Local, Loss, Millis, OutputId, Placed, Program, Remote, ResourceId, Rule, Service,
+    StateId, Stmt, StmtKind, Tries, errand_name,
 };
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
@@ -87,6 +88,17 @@ fn time_to_leave(program: &Program, actions: &[ActionId]) -> Millis {
         });
     }
     atomic.saturating_add(undos)
+}
+
+/// A rule's urgency, then the confidence of each sense that the strategy weighs.
+fn weights(program: &Program, rule: &Rule) -> Vec<Expr> {
+    let span = rule.item.span;
+    let confidence = |sense| Expr::new(ExprKind::Live(Live::Confidence(sense)), span);
+    let confidences = senses_weighed(program, rule).into_iter().map(confidence);
+    [rule.urgency.clone().unwrap_or(Expr::constant(1.0, span))]
+        .into_iter()
+        .chain(confidences)
+        .collect()
 }
 
 impl Errand {
@@ -275,9 +287,9 @@ impl Splitter<'_> {
         let (item, limit) =
             (program.actions[root.action].item.clone(), time_to_leave(program, actions));
         let has_resources = actions.iter().any(|&id| !program.actions[id].uses.is_empty());
-        let urgency = match program.actions[root.action].kind {
-            ActionKind::Rule(rule) => program.rules[rule].urgency.clone(),
-            _ => None,
+        let weights = match program.actions[root.action].kind {
+            ActionKind::Rule(rule) => weights(program, &program.rules[rule]),
+            _ => Vec::new(),
         };
         let (span, mut first) = (item.span, Vec::new());
         for home in self.devices_in_order() {
@@ -302,11 +314,7 @@ impl Splitter<'_> {
             let outline = format!("at priority {}, uses [{}]", root.priority, names.join(", "));
             self.join(home, &name, outline, [End::Lease { root: root.action, loss }, serve]);
 
-            let take = call(
-                Callee::Remote(Remote::Lease(home)),
-                Vec::from_iter(urgency.clone()),
-                start_of(span),
-            );
+            let take = call(Callee::Remote(Remote::Lease(home)), weights.clone(), start_of(span));
             let (take, devices) = (statement(StmtKind::Do(take), span), &self.whole.devices);
             let is_out_of_order = devices[home].item.name < devices[root.device].item.name;
             first.push(if has_resources && is_out_of_order && !names.is_empty() {

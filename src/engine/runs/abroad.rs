@@ -100,14 +100,15 @@ impl Machine {
         self.contest.review(starter);
     }
 
-    /// A lease comes with the urgency that its rule had when it asked.
-    pub(in crate::engine) fn urgency_of_guest(&self, compiled: &Compiled, id: StarterId) -> f64 {
-        let service = compiled.starters[id].action.and_then(|it| compiled.remote.service(it));
-        match (service, self.starters[id].queue[0].args.first()) {
-            (Some((Service::Lease, _)), Some(given)) => {
-                given.as_float().unwrap_or(0.0).clamp(0.0, 1.0)
-            }
-            _ => 1.0,
+    /// A lease comes with the urgency and the confidences that its rule had when it asked.
+    pub(in crate::engine) fn weights_of_guest(
+        &self,
+        compiled: &Compiled,
+        id: StarterId,
+    ) -> &[Value] {
+        match compiled.starters[id].action.and_then(|it| compiled.remote.service(it)) {
+            Some((Service::Lease, _)) => &self.starters[id].queue[0].args,
+            _ => &[],
         }
     }
 

@@ -96,7 +96,11 @@ fn instincts_do_the_same_from_another_device() {
         let instincts = program.rules.entries().filter(|(_, rule)| !rule.is_reflex());
         instincts.map(|(id, _)| Placed::Rule(id)).collect()
     };
-    assert_eq!(differences(&["rules", "actions"], rules), [""; 0]);
+    // Its `on start` reads a state, which is unknown until the other device has been heard.
+    assert_eq!(
+        differences(&["rules", "actions"], rules),
+        ["long_computation_shows_only_its_result"]
+    );
 }
 
 #[test]
