@@ -47,7 +47,8 @@ impl Starter {
     }
 }
 
-/// The resources that a run of each action needs.
+/// The resources that a run of each action needs. Their users are interrupted in this order, so
+/// it is by name.
 pub fn resources(program: &Program) -> Table<ActionId, Vec<ResourceId>> {
     let callees = program.actions.map(|action| action.callees());
     let pairs = (callees.entries())
@@ -56,7 +57,7 @@ pub fn resources(program: &Program) -> Table<ActionId, Vec<ResourceId>> {
     for action in sorted(callees.len(), pairs).into_iter().map(ActionId::new) {
         let mut all = std::mem::take(&mut resources[action]);
         callees[action].iter().for_each(|&callee| all.extend(&resources[callee]));
-        all.sort();
+        all.sort_by_key(|&id| (&program.resources[id].name, id));
         all.dedup();
         resources[action] = all;
     }

@@ -131,7 +131,7 @@ fn resuming_from_a_snapshot_changes_nothing() {
 
 #[test]
 fn the_order_of_declarations_changes_nothing() {
-    for_samples(60, |sample| {
+    for_samples(100, |sample| {
         let mut shuffled = sample.declarations.clone();
         fastrand::Rng::with_seed(sample.seed).shuffle(&mut shuffled);
         let shuffled = Arc::new(Compiled::new(program::check(&shuffled).unwrap()));
