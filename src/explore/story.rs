@@ -62,6 +62,9 @@ impl Step {
     fn to_text(&self, program: &Program) -> String {
         match self {
             Self::Give(readings) => give(program, readings),
+            Self::Steady { readings, times: 1, pause } => {
+                format!("{}; wait {}", give(program, readings), duration(*pause))
+            }
             Self::Steady { readings, times, pause } => {
                 format!(
                     "repeat {times} {{ {}; wait {} }}",
