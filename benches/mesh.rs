@@ -159,7 +159,10 @@ async fn send_bare(kind: Kind, port: u16, url: String, sending: Sending) {
 }
 
 async fn receive_bare(kind: Kind, port: u16, url: String, arrived: UnboundedSender<Instant>) {
-    let note = || ready(arrived.send(Instant::now()).unwrap_or_default());
+    let note = || {
+        let _ = arrived.send(Instant::now());
+        ready(())
+    };
     match kind {
         Kind::Mosquitto => {
             let (client, mut events) = mqtt_client("receiver", port);
