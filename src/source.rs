@@ -68,8 +68,12 @@ impl Sources {
     /// Adds a file, without its byte-order mark. A bare CR ends a line.
     pub fn add(&mut self, name: impl Into<String>, text: &str) -> FileId {
         let text = text.trim_start_matches('\u{feff}');
-        let lines: Vec<_> = text.split("\r\n").map(|line| line.replace('\r', "\n")).collect();
-        let text = lines.join("\r\n");
+        let text = match text.contains('\r') {
+            true => {
+                Vec::from_iter(text.split("\r\n").map(|it| it.replace('\r', "\n"))).join("\r\n")
+            }
+            false => text.to_owned(),
+        };
         let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         let line_starts = [0].into_iter().chain(breaks).collect();
         self.files.push(SourceFile { name: name.into(), text, line_starts });

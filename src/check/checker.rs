@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::frame::Frame;
 use super::load::Trees;
 use super::names::{EntityId, Names};
-use super::types::Typed;
+use super::types::{Differences, Typed};
 use super::{AtCursor, Mention, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{EventId, Id, Program};
@@ -32,6 +32,8 @@ pub struct Checker<'a> {
     /// The first thing that needs the site's position.
     pub reads_the_sun: Option<Span>,
 
+    pub differences: Differences,
+
     pub uses: Vec<(Span, EntityId)>,
     /// Of names that are not entities: locals, tasks and the functions of plugins.
     pub mentions: Vec<Mention>,
@@ -42,7 +44,7 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(trees: &'a Trees, sources: Sources) -> Self {
+    pub fn new(trees: &'a Trees, sources: Sources, differences: Differences) -> Self {
         Self {
             trees,
             program: Program { sources, ..Program::default() },
@@ -55,6 +57,7 @@ impl<'a> Checker<'a> {
             implied_events: FxHashMap::default(),
             settings: FxHashMap::default(),
             reads_the_sun: None,
+            differences,
 
             uses: Vec::new(),
             mentions: Vec::new(),

@@ -171,6 +171,7 @@ impl Checker<'_> {
     }
 
     pub fn bind_as(&mut self, id: Local, name: &Name, ty: Ty, kind: SymbolKind) {
+        let ty = self.differences.store(ty, name.span);
         self.mentions.push(Mention::new(name.span, name.span, kind, &ty));
         let hides = self.frame.by_name.insert(name.text.clone(), self.frame.locals.len());
         self.frame.locals.push(Binding { name: name.clone(), id, ty, kind, is_used: false, hides });

@@ -26,6 +26,7 @@ use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Program};
 use crate::source::{FileId, Span};
 use checker::Checker;
+use types::Differences;
 
 /// Among a program's sources: the name of a call from the command line, and the built-in folder
 /// that holds what [`Files::plugins`] gave.
@@ -68,8 +69,24 @@ pub fn check(name: &str, text: &str, files: &dyn Files) -> Checked {
 
 /// Checks a program together with a call from the command line, such as `book("ants")`.
 pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&str>) -> Checked {
+    let mut differences = Differences::default();
+    loop {
+        let checked = check_once(name, text, files, call, &mut differences);
+        if !differences.needs_another_pass() {
+            return checked;
+        }
+    }
+}
+
+fn check_once(
+    name: &str,
+    text: &str,
+    files: &dyn Files,
+    call: Option<&str>,
+    differences: &mut Differences,
+) -> Checked {
     let (trees, sources, found) = load::load(name, text, files);
-    let mut checker = Checker::new(&trees, sources);
+    let mut checker = Checker::new(&trees, sources, std::mem::take(differences));
     checker.report_all(found);
     checker.declare_files();
     checker.check_declared();
@@ -86,9 +103,11 @@ pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&
 
     let index = checker.index();
     let mut diagnostics = checker.diagnostics;
+    follow_ons::remove_lost_names(&mut diagnostics, &checker.program.sources, &trees.modules);
     diagnostics.sort_by_key(|diagnostic| diagnostic.span);
     let imports =
         trees.imports.iter().map(|(&span, &module)| (span, trees.files[module])).collect();
+    *differences = checker.differences;
     let at_cursor = checker.at_cursor;
     Checked { program: checker.program, diagnostics, index, imports, at_cursor, call }
 }

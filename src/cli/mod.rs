@@ -9,6 +9,7 @@ mod completions;
 #[cfg(feature = "dashboard")]
 mod dashboard;
 mod emit;
+mod explain;
 mod explore;
 mod failure;
 mod fmt;
@@ -61,6 +62,7 @@ enum Command {
     New(new::Args),
     Check(check::Args),
     Fmt(fmt::Args),
+    Explain(explain::Args),
     Test(test::Args),
     Sim(sim::Args),
     Graph(graph::Args),
@@ -93,6 +95,7 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::New(args) => args.run(),
         Command::Check(args) => args.run(&plugins),
         Command::Fmt(args) => args.run(),
+        Command::Explain(args) => args.run(),
         Command::Test(args) => args.run(&plugins),
         Command::Sim(args) => args.run(&plugins),
         Command::Graph(args) => args.run(&plugins),

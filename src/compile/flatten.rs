@@ -291,7 +291,9 @@ impl Flattener<'_> {
             }
             _ => {
                 let mut rest = expr.clone();
-                let mut operands = rest.children_mut();
+                let mut operands: Vec<_> = rest.children_mut().collect();
+                // Arguments that are given by name stand in their parameters' order, not as written.
+                operands.sort_by_key(|operand| operand.span.start);
                 let last_call = operands.iter().rposition(|operand| has_call(operand));
                 for (index, operand) in operands.iter_mut().enumerate() {
                     **operand = self.value(operand);
@@ -346,7 +348,7 @@ impl Flattener<'_> {
         if let ExprKind::Live(_) = expr.kind {
             expr.kind = ExprKind::Local(self.keep(expr.clone()));
         } else {
-            expr.children_mut().into_iter().for_each(|child| self.freeze(child));
+            expr.children_mut().for_each(|child| self.freeze(child));
         }
     }
 

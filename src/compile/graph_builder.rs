@@ -334,7 +334,7 @@ impl Builder<'_> {
                 _ => inputs.reads.push(self.layout.slot(live)),
             }
         } else {
-            expr.children().into_iter().for_each(|child| self.gather(child, inputs));
+            expr.children().for_each(|child| self.gather(child, inputs));
         }
     }
 

@@ -66,7 +66,7 @@ impl<'a> Motion<'a> {
             _ => {
                 // A comparison with a list's item has no one steady side.
                 let can_cross = can_cross && !matches!(expr.kind, ExprKind::Each(..));
-                expr.children().into_iter().for_each(|child| self.scan(child, can_cross, wakes));
+                expr.children().for_each(|child| self.scan(child, can_cross, wakes));
             }
         }
     }
@@ -74,10 +74,7 @@ impl<'a> Motion<'a> {
     fn is_steady(&self, expr: &Expr) -> bool {
         match expr.kind {
             ExprKind::Live(live) => self.layout.kind(live) != Kind::Moving,
-            _ => {
-                self.ignores_fading(expr)
-                    || expr.children().into_iter().all(|child| self.is_steady(child))
-            }
+            _ => self.ignores_fading(expr) || expr.children().all(|child| self.is_steady(child)),
         }
     }
 
@@ -155,6 +152,6 @@ fn sees_fading(expr: &Expr, trace: Local) -> bool {
     match &expr.kind {
         ExprKind::Local(local) => *local == trace,
         ExprKind::Field(of, name) if matches!(of.kind, ExprKind::Local(_)) && !fades(name) => false,
-        _ => expr.children().into_iter().any(|child| sees_fading(child, trace)),
+        _ => expr.children().any(|child| sees_fading(child, trace)),
     }
 }

@@ -1,6 +1,9 @@
 //! Findings about a program: where, what, and how to fix it.
 
+mod explain;
 mod render;
+
+pub use explain::Explanation;
 
 use crate::source::Span;
 

@@ -157,7 +157,7 @@ impl Finder<'_> {
             ExprKind::Live(_) | ExprKind::Local(_) | ExprKind::Call(_) => {
                 self.found.loose.push(threshold.clone())
             }
-            _ => expr.children().into_iter().for_each(|it| self.trace_back(it, threshold)),
+            _ => expr.children().for_each(|it| self.trace_back(it, threshold)),
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod diagnostics;
 mod documents;
+mod formatting;
 mod kinds;
 mod paths;
 mod position;

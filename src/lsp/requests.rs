@@ -9,9 +9,8 @@ use serde_json::{Value as Json, json};
 
 use super::documents::Documents;
 use super::position::{self, Positions, width};
-use super::{diagnostics, kinds, paths};
+use super::{diagnostics, formatting, kinds, paths};
 use crate::check::SymbolKind;
-use crate::format::format;
 use crate::ide::{self, Location, Symbol, View};
 use crate::source::Sources;
 use crate::stdlib;
@@ -37,12 +36,14 @@ pub fn answer(documents: &mut Documents, method: &str, params: Json) -> Answer {
         "workspace/symbol" => {
             return Ok(workspace_symbols(documents, &field::<String>(&params, "/query")?));
         }
+        "textDocument/formatting" => {
+            return formatting::edits(documents, &path(&params)?).map_err(failed);
+        }
         "textDocument/codeAction" => Query::code_actions,
         "textDocument/completion" => Query::completion,
         "textDocument/definition" => Query::definition,
         "textDocument/documentHighlight" => Query::highlights,
         "textDocument/documentSymbol" => Query::symbols,
-        "textDocument/formatting" => Query::formatting,
         "textDocument/hover" => Query::hover,
         "textDocument/prepareRename" => Query::prepare_rename,
         "textDocument/references" => Query::references,
@@ -51,7 +52,7 @@ pub fn answer(documents: &mut Documents, method: &str, params: Json) -> Answer {
         "textDocument/signatureHelp" => Query::signature,
         _ => return Err((ErrorCode::MethodNotFound, format!("hill does not answer `{method}`"))),
     };
-    let path = paths::path(&field::<String>(&params, "/textDocument/uri")?);
+    let path = path(&params)?;
     let view =
         documents.workspace.view(&path).ok_or_else(|| failed(format!("cannot read {path}")))?;
     handler(&Query { documents, view, params: &params })
@@ -60,6 +61,10 @@ pub fn answer(documents: &mut Documents, method: &str, params: Json) -> Answer {
 fn field<T: DeserializeOwned>(params: &Json, pointer: &str) -> Result<T, Refusal> {
     T::deserialize(params.pointer(pointer).unwrap_or(&Json::Null))
         .map_err(|error| (ErrorCode::InvalidParams, format!("{pointer}: {error}")))
+}
+
+fn path(params: &Json) -> Result<String, Refusal> {
+    Ok(paths::path(&field::<String>(params, "/textDocument/uri")?))
 }
 
 fn failed(why: String) -> Refusal {
@@ -124,14 +129,6 @@ impl Query<'_> {
 
     fn definition(&self) -> Answer {
         Ok(self.locations(ide::definition(&self.view, self.offset()?).as_slice()))
-    }
-
-    /// No edits for text with a syntax error, so that formatting on save never gets in the way.
-    fn formatting(&self) -> Answer {
-        let text = &self.view.source().text;
-        let changed = format(text).filter(|formatted| formatted != text);
-        let range = self.positions().range(0..text.len());
-        Ok(changed.iter().map(|new| json!({ "range": range, "newText": new })).collect())
     }
 
     fn highlights(&self) -> Answer {

@@ -141,19 +141,23 @@ pub struct PureFn {
 }
 
 macro_rules! children {
-    ($kind:expr, $iter:ident, $($borrow:tt)+) => {
+    ($kind:expr, $iter:ident, $one:ident, $($borrow:tt)+) => {{
+        // At most one of these has anything in it.
+        let (mut plain, mut fields, mut parts): ($($borrow)+ [Expr], $($borrow)+ [(Text, Expr)], $($borrow)+ [_]) =
+            Default::default();
         match $kind {
-            ExprKind::Const(_) | ExprKind::Live(_) | ExprKind::Local(_) | ExprKind::Env(_) => Vec::new(),
-            ExprKind::Not(x) | ExprKind::Negate(x) => vec![$($borrow)+ **x],
-            ExprKind::Convert(x, _) | ExprKind::Field(x, _) => vec![$($borrow)+ **x],
-            ExprKind::Binary(_, xs) | ExprKind::Each(_, _, xs) => xs.$iter().collect(),
-            ExprKind::If(xs) | ExprKind::Between(xs) => xs.$iter().collect(),
-            ExprKind::List(xs) | ExprKind::Builtin(_, xs) | ExprKind::Fn(_, xs) => xs.$iter().collect(),
-            ExprKind::Record(fields) => fields.$iter().map(|(_, x)| x).collect(),
-            ExprKind::Interpolate(parts) => parts.$iter().map(|(x, _)| x).collect(),
-            ExprKind::Call(call) => call.args.$iter().collect(),
+            ExprKind::Const(_) | ExprKind::Live(_) | ExprKind::Local(_) | ExprKind::Env(_) => {}
+            ExprKind::Not(x) | ExprKind::Negate(x) => plain = std::slice::$one($($borrow)+ **x),
+            ExprKind::Convert(x, _) | ExprKind::Field(x, _) => plain = std::slice::$one($($borrow)+ **x),
+            ExprKind::Binary(_, xs) | ExprKind::Each(_, _, xs) => plain = $($borrow)+ **xs,
+            ExprKind::If(xs) | ExprKind::Between(xs) => plain = $($borrow)+ **xs,
+            ExprKind::List(xs) | ExprKind::Builtin(_, xs) | ExprKind::Fn(_, xs) => plain = xs,
+            ExprKind::Record(xs) => fields = xs,
+            ExprKind::Interpolate(xs) => parts = xs,
+            ExprKind::Call(call) => plain = $($borrow)+ call.args,
         }
-    };
+        plain.$iter().chain(fields.$iter().map(|(_, x)| x)).chain(parts.$iter().map(|(x, _)| x))
+    }};
 }
 
 impl Expr {
@@ -174,18 +178,18 @@ impl Expr {
     }
 
     /// The operands, from left to right.
-    pub fn children(&self) -> Vec<&Expr> {
-        children!(&self.kind, iter, &)
+    pub fn children(&self) -> impl DoubleEndedIterator<Item = &Expr> {
+        children!(&self.kind, iter, from_ref, &)
     }
 
-    pub fn children_mut(&mut self) -> Vec<&mut Expr> {
-        children!(&mut self.kind, iter_mut, &mut)
+    pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        children!(&mut self.kind, iter_mut, from_mut, &mut)
     }
 
     /// Visits this expression and all inside it, outermost first.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);
-        self.children().into_iter().for_each(|child| child.walk(visit));
+        self.children().for_each(|child| child.walk(visit));
     }
 
     /// The live values that it reads directly.

@@ -1,7 +1,10 @@
 //! Matches one line against the grammar.
 
+use std::sync::LazyLock;
+
 use pest::Parser as _;
 use pest::error::{ErrorVariant, InputLocation};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MAX_NESTING;
 use super::layout::{Layout, Line};
@@ -10,6 +13,18 @@ use super::token::TokenKind as Kind;
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/hill.pest"]
 struct Grammar;
+
+/// The most spellings that are remembered for one kind of line.
+const MAX_KNOWN: usize = 10_000;
+
+/// Each word that the grammar quotes. To it, all other names are alike.
+static KEYWORDS: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
+    let lines = include_str!("../../grammar/hill.pest").lines().filter(|it| !it.starts_with("//"));
+    lines
+        .flat_map(|line| line.split('"').skip(1).step_by(2))
+        .filter_map(|it| it.strip_suffix(' '))
+        .collect()
+});
 
 /// A matched rule, followed in its list by the `descendants` matched inside it.
 #[derive(Debug, Clone, Copy)]
@@ -71,59 +86,53 @@ pub enum Mismatch {
     TooDeep,
 }
 
-/// Buffers that serve line after line.
+/// Programs say the same few things about different names, so what pest makes of a line's spelling
+/// is kept for the next line that is spelled alike.
 #[derive(Default)]
 pub struct Matcher {
     spelling: String,
-    /// For each byte of the spelling, and for its end, the item that it spells.
-    items: Vec<u32>,
-    open: Vec<usize>,
+    /// Each item of the line and where its spelling starts, and then the same for the line's end.
+    items: Vec<(u32, usize)>,
+    /// In these, `start` and `end` index `items`.
+    known: FxHashMap<Rule, FxHashMap<String, Vec<Entry>>>,
 }
 
 impl Matcher {
     pub fn run(&mut self, layout: &Layout, line: Line, rule: Rule) -> Result<Vec<Entry>, Mismatch> {
         self.spell(layout, line)?;
-        let pairs = Grammar::parse(rule, &self.spelling).map_err(|error| {
-            match (error.variant, error.location) {
-                (ErrorVariant::ParsingError { positives, .. }, InputLocation::Pos(at)) => {
-                    Mismatch::Unexpected { at: self.items[at] as usize, expected: positives }
-                }
-                _ => Mismatch::TooDeep,
-            }
-        })?;
-        let tokens = pairs.tokens();
-        let mut entries = Vec::with_capacity(tokens.len() / 2);
-        for token in tokens {
-            match token {
-                pest::Token::Start { rule, pos } if !is_punctuation(rule) => {
-                    self.open.push(entries.len());
-                    let start = self.items[pos.pos()];
-                    entries.push(Entry { rule, start, end: start, descendants: 0 });
-                }
-                pest::Token::End { rule, pos } if !is_punctuation(rule) => {
-                    let at = self.open.pop().unwrap_or_default();
-                    entries[at].descendants = (entries.len() - at - 1) as u32;
-                    entries[at].end = self.items[pos.pos()];
-                }
-                _ => {}
-            }
+        let Self { spelling, items, known } = self;
+        let place = |entries: &[Entry]| {
+            let item = |at: u32| items[at as usize].0;
+            entries
+                .iter()
+                .map(|&it| Entry { start: item(it.start), end: item(it.end), ..it })
+                .collect()
+        };
+        let known = known.entry(rule).or_default();
+        if let Some(entries) = known.get(spelling) {
+            return Ok(place(entries));
         }
-        Ok(entries)
+        let entries = parse(rule, spelling, items)?;
+        let placed = place(&entries);
+        if known.len() < MAX_KNOWN {
+            known.insert(spelling.clone(), entries);
+        }
+        Ok(placed)
     }
 
     /// Writes the line as the top of the grammar describes, and bounds pest's recursion.
     fn spell(&mut self, layout: &Layout, line: Line) -> Result<(), Mismatch> {
         self.spelling.clear();
         self.items.clear();
-        let mut nesting = 0_usize;
+        let (keywords, mut nesting) = (&*KEYWORDS, 0_usize);
         for at in layout.walk(line.clone()) {
             let item = layout.items[at];
             let word = item.text(layout.text);
+            self.items.push((at as u32, self.spelling.len()));
             match item.kind {
                 _ if item.is_block() => self.spelling.push_str("BLOCK"),
                 kind if kind == Kind::Name || (kind.is_reserved() && is_field(layout, at)) => {
-                    let is_plain = word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_'));
-                    self.spelling.push_str(if is_plain { word } else { "x" });
+                    self.spelling.push_str(if keywords.contains(word) { word } else { "x" });
                     self.spelling.push(' ');
                 }
                 kind if kind.is_reserved() => {
@@ -131,7 +140,6 @@ impl Matcher {
                 }
                 kind => self.spelling.push_str(symbol(kind).unwrap_or(word)),
             }
-            self.items.resize(self.spelling.len(), at as u32);
             match item.kind {
                 kind if item.is_block() || (kind.is_reserved() && is_field(layout, at)) => {}
                 Kind::OpenParen | Kind::OpenBracket | Kind::OpenBrace | Kind::If => nesting += 1,
@@ -148,9 +156,39 @@ impl Matcher {
                 return Err(Mismatch::TooDeep);
             }
         }
-        self.items.push(line.end as u32);
+        self.items.push((line.end as u32, self.spelling.len()));
         Ok(())
     }
+}
+
+fn parse(rule: Rule, spelling: &str, items: &[(u32, usize)]) -> Result<Vec<Entry>, Mismatch> {
+    let pairs =
+        Grammar::parse(rule, spelling).map_err(|error| match (error.variant, error.location) {
+            (ErrorVariant::ParsingError { positives, .. }, InputLocation::Pos(at)) => {
+                let (at, _) = items[items.partition_point(|item| item.1 <= at) - 1];
+                Mismatch::Unexpected { at: at as usize, expected: positives }
+            }
+            _ => Mismatch::TooDeep,
+        })?;
+    let tokens = pairs.tokens();
+    let (mut entries, mut open) = (Vec::with_capacity(tokens.len() / 2), Vec::with_capacity(8));
+    let mut item = 0;
+    for token in tokens {
+        let (pest::Token::Start { rule, pos } | pest::Token::End { rule, pos }) = token;
+        while items[item as usize].1 < pos.pos() {
+            item += 1;
+        }
+        if is_punctuation(rule) {
+            continue;
+        }
+        if let pest::Token::Start { .. } = token {
+            open.push(entries.len());
+            entries.push(Entry { rule, start: item, end: item, descendants: 0 });
+        } else if let Some(at) = open.pop() {
+            (entries[at].end, entries[at].descendants) = (item, (entries.len() - at - 1) as u32);
+        }
+    }
+    Ok(entries)
 }
 
 /// Other people's JSON may have a field called `in` or `until`.

@@ -139,7 +139,7 @@ impl<'p> Flow<'p> {
 /// Whether it is made of constants, `env` and `secret` alone.
 pub fn is_fixed(expr: &Expr) -> bool {
     !matches!(expr.kind, ExprKind::Live(_) | ExprKind::Local(_) | ExprKind::Call(_))
-        && expr.children().into_iter().all(is_fixed)
+        && expr.children().all(is_fixed)
 }
 
 /// Whether it is plainly a list, which `+` joins as it does text.

@@ -43,7 +43,7 @@ fn in_block(block: &mut [Stmt], wraps: &Wraps) {
 
 /// Innermost first, because an expression is known by where it lies, and wrapping moves it.
 fn in_expr(expr: &mut Expr, wraps: &Wraps) {
-    expr.children_mut().into_iter().for_each(|child| in_expr(child, wraps));
+    expr.children_mut().for_each(|child| in_expr(child, wraps));
     if let Some(&builtin) = wraps.get(&ptr::from_ref(expr)) {
         let inner = mem::replace(expr, Expr::constant(Value::Unknown, expr.span));
         expr.kind = ExprKind::Builtin(builtin, vec![inner]);

@@ -19,6 +19,7 @@ mod slow_calls;
 mod store;
 mod ties;
 mod undos;
+mod unfed_senses;
 mod useless_rules;
 mod uses;
 
@@ -42,6 +43,7 @@ pub fn analyse(program: &Program) -> Vec<Diagnostic> {
     found.extend(store::check_server(program, &calls));
     found.extend(devices::check(program));
     found.extend(useless_rules::check(program));
+    found.extend(unfed_senses::check(program, &calls));
     found
 }
 

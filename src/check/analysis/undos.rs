@@ -153,8 +153,7 @@ impl Costs {
 
     fn expr(&self, expr: &Expr) -> Cost {
         // An operand may be skipped, as after `false and`, and any checkpoint in it too.
-        let operands =
-            expr.children().into_iter().map(|operand| self.expr(operand).or(Cost::NOTHING));
+        let operands = expr.children().map(|operand| self.expr(operand).or(Cost::NOTHING));
         let operands = operands.fold(Cost::NOTHING, Cost::then);
         match &expr.kind {
             ExprKind::Call(call) => operands.then(match &call.callee {

@@ -117,6 +117,8 @@ impl Checker<'_> {
 fn always_leaves(block: &[Stmt]) -> bool {
     block.iter().any(|statement| match &statement.kind {
         StmtKind::Return(_) | StmtKind::Fail(_) => true,
+        // A broken statement may have been a `return`.
+        StmtKind::Do(call) => call.as_constant().is_some(),
         StmtKind::While { condition, body } => {
             condition.as_constant() == Some(&Value::Bool(true)) && !breaks(body)
         }

@@ -173,7 +173,8 @@ impl Checker<'_> {
         let Some(name) = binding else {
             return ("_".into(), if odd.is_some() { Type::Nothing } else { first.to_type() });
         };
-        let ty = odd.map_or(first.clone(), |(ty, span)| {
+        let shared = types.iter().fold(first.clone(), |shared, (ty, _)| shared.holding(ty));
+        let ty = odd.map_or(shared, |(ty, span)| {
             let message = match ty {
                 Ty::Nothing => {
                     format!("{} has no value to call `{}`", self.quote(*span), name.text)

@@ -109,7 +109,11 @@ impl Checker<'_> {
                         .is_none()
                 {
                     let [text] = self.arguments(callee.span, ["text"], args, span)?;
-                    return Some(Stmt { kind: StmtKind::Log(self.infer(text?, None).expr), span });
+                    let text = self.infer(text?, None);
+                    return Some(Stmt {
+                        kind: StmtKind::Log(self.in_familiar_unit(text).expr),
+                        span,
+                    });
                 }
                 if let ast::ExprKind::Name(text) = &callee.kind
                     && let Some(kind) = self.mishap_kind(text)
@@ -150,7 +154,7 @@ impl Checker<'_> {
         let name = self.program.sources.text(target.span);
         let advice = match (&def, def.as_sense()) {
             (_, Some((sense, ty))) if self.frame.role == Role::Test => {
-                let reading = self.expect(value, &ty);
+                let reading = self.reading(value, &ty);
                 return Some(self.give(vec![sense], vec![reading], span));
             }
             (Def::State(state, ty), _) => {

@@ -80,6 +80,12 @@ impl Checker<'_> {
         StmtKind::Do(self.effect(Callee::Test(call), args, Ty::Nothing, span).expr)
     }
 
+    /// A test's `temp = limit - 1degC` does not make `temp` a difference for the whole program.
+    pub(super) fn reading(&mut self, value: &ast::Expr, ty: &Ty) -> Expr {
+        let value = self.infer(value, Some(ty));
+        self.align(value, ty)
+    }
+
     pub(super) fn give(
         &mut self,
         senses: Vec<SenseId>,
@@ -94,7 +100,7 @@ impl Checker<'_> {
             let def = self.resolve_path(path);
             let (sense, ty) =
                 def.as_sense().or_else(|| self.wrong_kind(&def, path.span, "a sense"))?;
-            Some((sense, self.expect(value, &ty)))
+            Some((sense, self.reading(value, &ty)))
         };
         let (senses, readings) = pairs.iter().filter_map(check).unzip();
         Some(self.give(senses, readings, span))

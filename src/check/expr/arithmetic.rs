@@ -33,7 +33,7 @@ impl Checker<'_> {
                             && is_offset(&left, a)
                             && is_offset(&right, b)
                     }
-                    false => a.is_difference || !b.is_difference,
+                    false => true,
                 };
                 let (operands, ty) = self.unify_all([left, right], None);
                 (

@@ -36,7 +36,7 @@ impl World for BeforeRunning<'_> {
 
 /// Whether any part of `expr` passes the `test`.
 pub fn contains(expr: &Expr, test: &impl Fn(&ExprKind) -> bool) -> bool {
-    test(&expr.kind) || expr.children().into_iter().any(|child| contains(child, test))
+    test(&expr.kind) || expr.children().any(|child| contains(child, test))
 }
 
 /// Whether it reads nothing but `item` and the locals that it binds itself.
@@ -58,7 +58,7 @@ impl Checker<'_> {
         let folds = match &expr.kind {
             ExprKind::Binary(_, operands) => operands.iter().all(is_constant),
             ExprKind::Each(_, item, parts) => is_constant(&parts[0]) && is_closed(&parts[1], *item),
-            _ => expr.children().into_iter().all(is_constant),
+            _ => expr.children().all(is_constant),
         };
         if folds {
             let value = eval(&expr, &mut Vec::new(), &BeforeRunning(&self.program));

@@ -135,6 +135,20 @@ impl Checker<'_> {
         let given = self.match_arguments(name.span, &params, args, span)?;
         let given = given.into_iter().flatten().map(|arg| self.infer(arg, None));
         let mut values: Vec<_> = receiver.into_iter().chain(given).collect();
+        // These show the bare number, or hand it on with its type.
+        if matches!(
+            builtin,
+            Builtin::Round
+                | Builtin::Floor
+                | Builtin::Ceil
+                | Builtin::Join
+                | Builtin::Verbatim
+                | Builtin::Slice
+                | Builtin::Take
+                | Builtin::Skip
+        ) {
+            values = values.into_iter().map(|value| self.in_familiar_unit(value)).collect();
+        }
         if values.iter().any(|value| value.ty.is_error()) {
             return None;
         }

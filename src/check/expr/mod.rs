@@ -38,8 +38,11 @@ impl Checker<'_> {
     pub fn annotated(&mut self, expr: &ast::Expr, ty: Option<Ty>) -> Typed {
         let value = self.infer(expr, ty.as_ref());
         match ty {
-            Some(ty) => Typed { ty: ty.holding(&value.ty), expr: self.coerce(value, &ty) },
-            None => Typed { ty: self.bounded(value.ty, expr.span), expr: value.expr },
+            Some(ty) => Typed { ty: ty.holding(&value.ty), expr: self.align(value, &ty) },
+            None => {
+                let value = self.in_familiar_unit(value);
+                Typed { ty: self.bounded(value.ty, expr.span), expr: value.expr }
+            }
         }
     }
 
@@ -151,6 +154,7 @@ impl Checker<'_> {
             StringPart::Text(text) => (Expr::constant(Value::Text(text.clone()), span), None),
             StringPart::Value { value, decimals } => {
                 let value = self.infer(value, None);
+                let value = self.in_familiar_unit(value);
                 is_broken |= value.ty.is_error() || self.is_stand_in(&value.expr);
                 if decimals.is_some() && value.ty != Ty::Any {
                     self.require(&value, Ty::is_number, "a number to show decimals of");
@@ -171,7 +175,7 @@ impl Checker<'_> {
         let hint = hint.and_then(Ty::item);
         let items: Vec<_> = items.iter().map(|item| self.infer(item, hint)).collect();
         if hint == Some(&Ty::Any) {
-            let items = items.into_iter().map(|item| item.expr).collect();
+            let items = items.into_iter().map(|item| self.coerce(item, &Ty::Any)).collect();
             return self.node(program::ExprKind::List(items), Ty::list(Ty::Any), span);
         }
         let (items, ty) = self.unify(items, hint);

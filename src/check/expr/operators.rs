@@ -152,7 +152,7 @@ impl Checker<'_> {
         if ty.is_error() {
             return Typed::error(span);
         }
-        let operands = [self.coerce(item, &ty), self.coerce(among, &Ty::list(ty))];
+        let operands = [self.align(item, &ty), self.align(among, &Ty::list(ty))];
         self.node(ExprKind::Binary(BinaryOp::In, operands.into()), Ty::Bool, span)
     }
 }

@@ -251,5 +251,5 @@ fn free_local(expr: &Expr, bound: &mut Vec<Local>) -> Option<Span> {
         ExprKind::Each(_, item, _) => bound.push(*item),
         _ => {}
     }
-    expr.children().into_iter().find_map(|child| free_local(child, bound))
+    expr.children().find_map(|child| free_local(child, bound))
 }

@@ -57,7 +57,8 @@ impl Checker<'_> {
             }
             TypeKind::Generic(..) | TypeKind::Action(_) => self.only_for_agents(written.span),
         };
-        self.bounded(ty, written.span)
+        let ty = self.bounded(ty, written.span);
+        self.differences.store(ty, written.span)
     }
 
     /// The type of what is written with no type: nothing.

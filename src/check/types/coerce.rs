@@ -88,6 +88,15 @@ fn convert_constant(value: &Value, from: &Ty, to: &Ty) -> Value {
 impl Checker<'_> {
     /// Makes `value` a `to`, or reports why it is not one.
     pub fn coerce(&mut self, value: Typed, to: &Ty) -> Expr {
+        if *to == Ty::Any {
+            return self.in_familiar_unit(value).expr;
+        }
+        self.differences.put(&value.ty, to, value.span());
+        self.align(value, to)
+    }
+
+    /// The same, for a value that is not kept as a `to`, but only measured like one.
+    pub fn align(&mut self, value: Typed, to: &Ty) -> Expr {
         match fit(&value.ty, to) {
             Fit::Same => value.expr,
             Fit::Converts => self.convert(value, to),
@@ -96,6 +105,7 @@ impl Checker<'_> {
     }
 
     fn convert(&mut self, Typed { expr, ty }: Typed, to: &Ty) -> Expr {
+        self.differences.convert(&ty, to);
         let span = expr.span;
         let node = |kind| Expr::new(kind, span);
         if let Some(value) = expr.as_constant() {
@@ -109,7 +119,7 @@ impl Checker<'_> {
             (Ty::List(from), Ty::List(to)) => {
                 let item = self.frame.fresh_local();
                 let body =
-                    self.coerce(Typed::new(ExprKind::Local(item), (**from).clone(), span), to);
+                    self.align(Typed::new(ExprKind::Local(item), (**from).clone(), span), to);
                 ExprKind::Each(ListOp::Map, item, [expr, body].into())
             }
             (Ty::Record(_), Ty::Record(fields)) => {
@@ -120,7 +130,7 @@ impl Checker<'_> {
                     let from = ty.field(name).unwrap_or(to).clone();
                     let field =
                         Typed::new(ExprKind::Field(read().into(), name.clone()), from, span);
-                    (name.clone(), self.coerce(field, to))
+                    (name.clone(), self.align(field, to))
                 });
                 let rebuilt = node(ExprKind::Record(fields.collect()));
                 let is_known = node(ExprKind::Builtin(Builtin::Known, vec![read()]));
@@ -139,7 +149,7 @@ impl Checker<'_> {
     pub fn unify(&mut self, values: Vec<Typed>, hint: Option<&Ty>) -> (Vec<Expr>, Ty) {
         let ty = self.shared_type(&values, hint);
         let result = values.iter().fold(ty.clone(), |result, value| result.holding(&value.ty));
-        (values.into_iter().map(|value| self.coerce(value, &ty)).collect(), result)
+        (values.into_iter().map(|value| self.align(value, &ty)).collect(), result)
     }
 
     /// The `hint` if the values all fit it, or else the type of the first live one, so that it is
@@ -177,6 +187,10 @@ impl Checker<'_> {
         let message =
             format!("{} is {found}, but {} is needed here", self.quote(span), to.described());
         let error = Diagnostic::error(code, span, message).label(span, format!("this is {found}"));
+        let error = match [from, to].into_iter().find_map(|ty| self.differences.cause(ty)) {
+            Some(cause) if cause != span => error.label(cause, "a difference comes in here"),
+            _ => error,
+        };
         let is_number = |text: &str| text.replace('_', "").parse::<f64>().is_ok();
         let one = to.unit().map_or("", |unit| unit.name());
         match (from, to) {

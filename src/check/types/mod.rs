@@ -2,11 +2,14 @@
 
 mod annotation;
 mod coerce;
+mod differences;
+mod familiar;
 mod ratio;
 mod ty;
 mod unit;
 
 pub use coerce::{Fit, fit};
+pub use differences::Differences;
 pub use ratio::Ratio;
 pub use ty::{Ty, Typed};
 pub use unit::{Base, Change, Unit};

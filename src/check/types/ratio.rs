@@ -30,6 +30,9 @@ impl Ratio {
 
     /// The shortest decimal that reads as `number`, which is the one that a person wrote.
     pub fn of(number: f64) -> Option<Self> {
+        if number.fract() == 0.0 && number.abs() < 1e15 {
+            return Some(Self::whole((number as i64).into()));
+        }
         let text = format!("{number:e}");
         let (digits, exponent) = text.split_once('e')?;
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));

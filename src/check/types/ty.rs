@@ -169,11 +169,29 @@ impl Ty {
     /// The same, except that a difference of temperatures stays one.
     pub fn holding(&self, value: &Ty) -> Ty {
         match (self, value) {
-            (Self::Quantity(unit), Self::Quantity(from)) if from.is_difference => {
-                Self::Quantity(unit.as_difference(true))
+            (Self::Quantity(unit), Self::Quantity(from))
+                if from.is_difference && !unit.is_difference =>
+            {
+                let mut unit = unit.as_difference(true);
+                unit.store = from.store;
+                Self::Quantity(unit)
             }
+            (Self::List(item), Self::List(from)) if value.has_temperature() => {
+                Self::list(item.holding(from))
+            }
+            (Self::Record(fields), Self::Record(_)) if value.has_temperature() => Self::record(
+                fields
+                    .iter()
+                    .map(|(name, ty)| (&**name, ty.holding(value.field(name).unwrap_or(ty)))),
+            ),
             _ => self.clone(),
         }
+    }
+
+    pub fn has_temperature(&self) -> bool {
+        self.unit().is_some_and(Unit::is_temperature)
+            || self.item().is_some_and(Ty::has_temperature)
+            || self.fields().iter().any(|(_, ty)| ty.has_temperature())
     }
 
     /// Whether it, or something in it, is the type of `unknown`.

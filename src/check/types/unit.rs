@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::rc::Rc;
 
+use super::differences::Store;
 use super::ratio::Ratio;
 use crate::program::Conversion;
 use crate::value::Text;
@@ -64,6 +65,10 @@ pub struct Unit {
     parts: Rc<Parts>,
     /// It may be a difference between temperatures, so it cannot change scale.
     pub is_difference: bool,
+    /// Where a temperature is kept.
+    pub store: Option<Store>,
+    /// It comes of arithmetic, and no one has asked for it by name.
+    is_derived: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -110,17 +115,23 @@ impl Change {
 }
 
 impl Unit {
+    fn of(parts: Parts) -> Self {
+        Self { parts: Rc::new(parts), is_difference: false, store: None, is_derived: false }
+    }
+
     pub fn named(name: &str, measure: Measure) -> Self {
         let name = Text::from(name);
         let terms = vec![Term { name: name.clone(), measure: measure.clone(), power: 1 }];
-        Self { parts: Rc::new(Parts { name, terms, measure }), is_difference: false }
+        Self::of(Parts { name, terms, measure })
     }
 
     /// The unit of a bare number.
     pub fn one() -> Self {
-        let parts =
-            Parts { name: "1".into(), terms: Vec::new(), measure: Measure::number(Ratio::ONE) };
-        Self { parts: Rc::new(parts), is_difference: false }
+        Self::of(Parts {
+            name: "1".into(),
+            terms: Vec::new(),
+            measure: Measure::number(Ratio::ONE),
+        })
     }
 
     pub fn seconds() -> Self {
@@ -167,7 +178,21 @@ impl Unit {
     }
 
     pub fn is_temperature(&self) -> bool {
-        self.in_kelvin().is_some()
+        matches!(
+            self.measure().dimension[..],
+            [(Base::Kelvin | Base::Celsius | Base::Fahrenheit, 1)]
+        )
+    }
+
+    /// Whether arithmetic made it of several units, as `W*s`.
+    pub fn is_product(&self) -> bool {
+        self.is_derived && self.parts.terms.len() > 1
+    }
+
+    /// The power of the part that is this base itself: for seconds, 1 in `W*s` and 0 in `W`.
+    pub fn written_power_of(&self, base: Base) -> i32 {
+        let base = Measure::base(base);
+        self.parts.terms.iter().find(|term| term.measure == base).map_or(0, |term| term.power)
     }
 
     pub fn involves_temperature(&self) -> bool {
@@ -218,7 +243,7 @@ impl Unit {
         let unit = Self::from_terms(terms)?;
         let factor =
             self.measure().times(other.measure(), power)?.size.over(unit.measure().size)?;
-        Some((unit, factor))
+        Some((Self { is_derived: true, ..unit }, factor))
     }
 
     /// A unit as it is written, with nothing merged: `mg/kg` is not a bare number.
@@ -251,7 +276,6 @@ impl Unit {
                 write!(name, "^{}", term.power.unsigned_abs()).ok()?;
             }
         }
-        let parts = Rc::new(Parts { name: name.into(), terms, measure });
-        Some(Self { parts, is_difference: false })
+        Some(Self::of(Parts { name: name.into(), terms, measure }))
     }
 }

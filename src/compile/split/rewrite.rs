@@ -31,7 +31,7 @@ impl Splitter<'_> {
     }
 
     fn expr_in(&mut self, action: Option<ActionId>, expr: &mut Expr) {
-        expr.children_mut().into_iter().for_each(|child| self.expr_in(action, child));
+        expr.children_mut().for_each(|child| self.expr_in(action, child));
         match &mut expr.kind {
             ExprKind::Live(live) => *live = self.live(*live),
             ExprKind::Fn(id, _) => *id = self.pure_fn(*id),

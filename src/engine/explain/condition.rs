@@ -34,7 +34,7 @@ pub(super) fn type_of(program: &Program, live: Live) -> Option<&Type> {
 /// For a failed `expect`: each thing that it reads or compares, with its value.
 pub fn values_in(condition: &Expr, locals: &mut Vec<Value>, view: View) -> Vec<String> {
     let (program, mut lines) = (&view.compiled.program, Vec::new());
-    let mut pending = condition.children();
+    let mut pending: Vec<_> = condition.children().collect();
     pending.reverse();
     while let Some(expr) = pending.pop() {
         let ty = if let ExprKind::Live(live) = expr.kind { type_of(program, live) } else { None };
@@ -45,7 +45,7 @@ pub fn values_in(condition: &Expr, locals: &mut Vec<Value>, view: View) -> Vec<S
         if is_telling && !lines.contains(&line) {
             lines.push(line);
         }
-        let operands = expr.children().into_iter();
+        let operands = Vec::from_iter(expr.children()).into_iter();
         // The body of `item => ...` has no one value.
         let operands =
             operands.take(if let ExprKind::Each(..) = expr.kind { 1 } else { usize::MAX });
@@ -75,7 +75,7 @@ impl Report<'_> {
 
     /// The sides of `and` and `or` each get a line; of anything else, only what it reads does.
     fn operands(&mut self, depth: usize, expr: &Expr, told: &mut FxHashSet<Live>) {
-        for operand in expr.children().into_iter().filter(|_| depth < DEEPEST) {
+        for operand in expr.children().filter(|_| depth < DEEPEST) {
             match (&expr.kind, &operand.kind) {
                 (_, ExprKind::Const(value)) => self.constant(depth, expr, operand, value),
                 (ExprKind::Binary(outer, _), ExprKind::Binary(inner, _)) if outer == inner => {

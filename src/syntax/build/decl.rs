@@ -40,14 +40,19 @@ impl Builder<'_> {
     fn broken_decl(&self, line: &Line) -> DeclKind {
         let is_word = |&at: &usize| at < line.end && self.layout.items[at].kind.is_word();
         let word = self.layout.word(line.start);
-        let is_clause = !Place::File.keywords().contains(&word)
-            && Place::ALL.iter().any(|place| place.keywords().contains(&word));
+        let is_declaration = Place::File.keywords().contains(&word);
+        let is_clause =
+            !is_declaration && Place::ALL.iter().any(|place| place.keywords().contains(&word));
         let name = match word {
             "exclusive" | "decide" | "store" | "site" | "test" => None,
             _ if is_clause => None,
             "use" | "import" => line.clone().rfind(is_word),
-            _ if matches!(self.layout.word(line.start + 1), "=" | "(" | "{") => Some(line.start),
-            _ => (line.start + 1..line.end).take(2).find(is_word),
+            _ if !is_declaration
+                && matches!(self.layout.word(line.start + 1), "=" | "(" | "{" | ":") =>
+            {
+                Some(line.start)
+            }
+            _ => Some(line.start + 1).filter(is_word),
         };
         let name = name.filter(|&at| self.layout.items[at].kind == Kind::Name);
         let keyword = Some(line.start).filter(is_word);

@@ -61,7 +61,13 @@ impl<'a> Builder<'a> {
 
     pub fn finish(mut self) -> Vec<Diagnostic> {
         self.diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
-        if let Some(last) = self.diagnostics.get_mut(MAX_ERRORS - 1) {
+        let is_cut_short = self.diagnostics.len() == MAX_ERRORS;
+        // A misplaced `{` or `;` spoils both its neighbours.
+        self.diagnostics.dedup_by(|next, first| {
+            let between = &self.layout.text[first.span.start as usize..next.span.start as usize];
+            first.code == "syntax" && next.code == "syntax" && !between.contains('\n')
+        });
+        if let Some(last) = self.diagnostics.last_mut().filter(|_| is_cut_short) {
             last.help.push(format!("only the first {MAX_ERRORS} syntax errors are shown"));
         }
         self.diagnostics

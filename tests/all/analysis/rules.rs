@@ -48,6 +48,42 @@ fn a_tie_is_found_at_the_end_of_a_long_chain_of_resources() {
 }
 
 #[test]
+fn tasks_tie_unless_they_cannot_run_at_once() {
+    let on = "task on by a { blow() }";
+    for (rest, codes) in [
+        ("task off by b { set(false) } }", &["priority-tie"][..]),
+        ("}; instinct off { when hot; hold fan = false }", &["priority-tie"]),
+        ("}; plan q() { task off by b { set(false) } }", &["priority-tie"]),
+        (
+            "task x by b after on { set(hot) }; task y by b after on { set(dry) } }",
+            &["priority-tie"],
+        ),
+        ("task too by b { blow() } }", &[]),
+        ("task off by b priority 60 { set(false) } }", &[]),
+        ("task off by a { set(false) } }", &[]),
+        ("task rest by b after on { wait 1s }; task off by b after rest { set(false) } }", &[]),
+    ] {
+        assert_codes(
+            &format!("worker a; worker b {{ slots 2 }}; plan p() {{ {on}; {rest}{PRELUDE}"),
+            codes,
+        );
+    }
+}
+
+#[test]
+fn never_fed() {
+    let wired = "sense load: % from system.cpu() { every 1s }";
+    let right = [
+        "sense load: %",
+        &format!(
+            "{wired}; test \"t\" {{ hot = true; feed dry \"ON\"; (temp, load) = (1degC, 1%) }}"
+        ),
+    ];
+    let wrong = format!("{wired}; test \"t\" {{ (hot, dry) = (true, true) }}");
+    assert_finds("never-fed", PRELUDE, &[&wrong], &right);
+}
+
+#[test]
 fn feedback_loop() {
     let wrong = [
         "instinct a { hold fan = not fan }",

@@ -1,6 +1,9 @@
 //! Names, types and units.
 
+mod arithmetic;
+mod explanations;
 mod messages;
+mod mutations;
 mod programs;
 mod scale;
 mod shapes;

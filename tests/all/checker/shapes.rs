@@ -15,7 +15,9 @@ fn a_threshold_converts_and_the_reading_does_not() {
          agent a = A(gap, 3.45cm)\ninvariant j = x > 1",
     ));
     for (invariant, limit) in program.invariants.iter().zip([1.0, 0.07]) {
-        let [reading, constant] = invariant.condition.children()[..] else { panic!() };
+        let [reading, constant] = Vec::from_iter(invariant.condition.children())[..] else {
+            panic!()
+        };
         assert!(matches!(reading.kind, ExprKind::Live(Live::Sense(_))));
         assert_eq!(constant.as_constant(), Some(&Value::Float(limit)));
     }

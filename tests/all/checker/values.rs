@@ -52,7 +52,7 @@ fn evaluate(definition: &str) -> String {
         in_world(&format!("let it {definition}\ninvariant shown = \"{{it}}\" == word"));
     let ty = checked.index.swap_remove(0).ty.expect("a type");
     let world = Readings(accepted(checked));
-    let shown = world.0.invariants.first().unwrap().condition.children()[0];
+    let shown = world.0.invariants.first().unwrap().condition.children().next().unwrap();
     format!("{}: {ty}", eval(shown, &mut Vec::new(), &world))
 }
 
@@ -115,7 +115,7 @@ fn temperatures_compare_and_assign() {
         (": K = -40°F", "233.15: K"),
         (": degF = temp + 5degC", "77: degF"),
         (": degF = (temp + dew) / 2", "63.5: degF"),
-        (": degF = temp - (temp - dew)", "59: degF"),
+        (": degF = dew + (temp - dew)", "68: degF"),
         ("= temp - dew > 2degC", "true: bool"),
         ("= temp.rate(1min) == 30degC/min", "true: bool"),
         ("= temp + temp.rate(1min) * 1min", "50: degC"),

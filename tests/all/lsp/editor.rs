@@ -51,8 +51,7 @@ impl Editor {
         let (sender, output) = channel();
         thread::spawn(move || {
             std::iter::from_fn(|| Message::read(&mut reader).unwrap())
-                .try_for_each(|it| sender.send(it))
-                .ok()
+                .all(|it| sender.send(it).is_ok())
         });
         let (capabilities, texts, version, cursor, published) = Default::default();
         let mut editor = Self {

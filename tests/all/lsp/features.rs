@@ -183,3 +183,17 @@ fn semantic_tokens_cover_each_name() {
     ];
     assert_eq!(Vec::from_iter(data.chunks(5).map(show)), expected);
 }
+
+#[test]
+fn formatting_is_that_of_the_command() {
+    let mut editor = Editor::with("");
+    for text in [
+        "event a\r\nlet  _é=\"😀\"\r\nevent b\r\n",
+        "\u{feff}event  a",
+        "event a\n\n\n",
+        "event a\n",
+    ] {
+        let edits = editor.write("main.hill", text).ask("formatting");
+        assert_eq!(Some(editor.edited("main.hill", &edits)), hill::format::format(text));
+    }
+}

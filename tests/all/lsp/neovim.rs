@@ -17,6 +17,6 @@ fn neovim_fixes_hovers_completes_renames_and_formats() {
     Ran::of(nvim.env("HOME", project.path("")).env("HILL", env!("CARGO_BIN_EXE_hill"))).succeeds();
 
     let read = |name| fs::read_to_string(project.path(name)).unwrap();
-    assert!(read("main.hill").ends_with("let _dry   = \"😀 é\" == \"\" or zones.damp < 30%\n"));
+    assert!(read("main.hill").ends_with("let _dry = \"😀 é\" == \"\" or zones.damp < 30%\n"));
     assert_eq!(read("zones.hill"), "/// In the north bed.\nsense damp: %\n");
 }

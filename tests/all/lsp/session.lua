@@ -29,6 +29,7 @@ local function session()
   assert(ask("completion")[1].label == "soil")
   assert(vim.endswith(ask("definition")[1].uri, "/zones.hill"))
   vim.lsp.util.apply_workspace_edit(ask("rename", { newName = "damp" }), "utf-16")
+  vim.lsp.util.apply_text_edits(ask("formatting"), buffer, "utf-16")
   vim.cmd("wall")
 end
 

@@ -1,0 +1,35 @@
+//! A warning about senses that would stay unknown.
+
+use rustc_hash::FxHashSet;
+
+use super::calls::Calls;
+use crate::diagnostic::Diagnostic;
+use crate::program::{Callee, Program, Sense, TestCall};
+use crate::stdlib;
+
+/// Hosts and simulations feed senses that have no source, so one is suspect only among senses that
+/// have one, and only if no test shows that it is meant to be fed.
+pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
+    if program.senses.iter().all(|sense| sense.source.is_none()) {
+        return Vec::new();
+    }
+    let fed = calls.sites.iter().flatten().flat_map(|(callee, _)| match callee {
+        Callee::Test(TestCall::Give(senses)) => &senses[..],
+        Callee::Test(TestCall::FeedSense(sense)) => std::slice::from_ref(sense),
+        _ => &[],
+    });
+    // A test of one instance speaks for every instance of its agent.
+    let fed: FxHashSet<_> = fed.map(|&id| program.senses[id].item.span).collect();
+    let unfed = program.senses.iter().filter(|sense| {
+        let span = sense.item.span;
+        let is_built_in = program.sources.file(span.file).name.starts_with(stdlib::PREFIX);
+        sense.source.is_none() && !fed.contains(&span) && !is_built_in
+    });
+    let warning = |sense: &Sense| {
+        let message = format!("nothing feeds `{}`, so it stays unknown", sense.item.name);
+        Diagnostic::warning("never-fed", sense.item.span, message)
+            .help("give it a source with `from`")
+            .help("if a host program or a simulation feeds it, give it a reading in a test")
+    };
+    unfed.map(warning).collect()
+}

@@ -1,0 +1,91 @@
+//! Follows differences of temperatures, which must never change scale.
+//!
+//! `degC` is the type of a temperature and of a difference alike. An expression's type says which
+//! it may be, but a state, an output or a parameter can be given a difference after it has been
+//! read. So each temperature in such a type names its [`Store`], and a program that converts
+//! between scales is checked again until no more stores are found to take differences.
+
+use rustc_hash::FxHashMap;
+
+use super::Ty;
+use crate::source::Span;
+
+/// Past this many, every store counts as taking differences.
+const MAX_PASSES: usize = 8;
+
+/// Where a type is written or a variable named, and which of the temperatures in it.
+pub type Store = (Span, u32);
+
+#[derive(Default)]
+pub struct Differences {
+    /// The first difference that is put in each store.
+    stored: FxHashMap<Store, Span>,
+    has_grown: bool,
+    converts: bool,
+    passes: usize,
+}
+
+impl Differences {
+    /// `ty`, as the type of the store at `span`.
+    pub fn store(&self, ty: Ty, span: Span) -> Ty {
+        if ty.has_temperature() { self.name_stores(&ty, &mut (span, 0)) } else { ty }
+    }
+
+    fn name_stores(&self, ty: &Ty, next: &mut Store) -> Ty {
+        match ty {
+            Ty::Quantity(unit) if unit.is_temperature() => {
+                next.1 += 1;
+                let takes_one = self.stored.contains_key(next) || self.passes >= MAX_PASSES;
+                let mut unit = unit.as_difference(unit.is_difference || takes_one);
+                // One that inherits the fact keeps the store that explains it.
+                if takes_one || !unit.is_difference {
+                    unit.store = Some(*next);
+                }
+                Ty::Quantity(unit)
+            }
+            Ty::List(item) => Ty::list(self.name_stores(item, next)),
+            Ty::Record(fields) => {
+                Ty::record(fields.iter().map(|(name, ty)| (&**name, self.name_stores(ty, next))))
+            }
+            _ => ty.clone(),
+        }
+    }
+
+    /// Notes that the value at `span` is put where a `to` is kept.
+    pub fn put(&mut self, from: &Ty, to: &Ty, span: Span) {
+        match (from, to) {
+            (Ty::Quantity(from), Ty::Quantity(to)) if from.is_difference && !to.is_difference => {
+                if let Some(store) = to.store {
+                    self.has_grown |= !self.stored.contains_key(&store);
+                    self.stored.entry(store).or_insert(span);
+                }
+            }
+            (Ty::List(from), Ty::List(to)) => self.put(from, to, span),
+            (Ty::Record(fields), Ty::Record(_)) if from.has_temperature() => {
+                for (name, from) in fields.iter() {
+                    to.field(name).into_iter().for_each(|to| self.put(from, to, span));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Notes that a `from` becomes a `to`.
+    pub fn convert(&mut self, from: &Ty, to: &Ty) {
+        self.converts |= match (from.unit(), to.unit()) {
+            (Some(from), Some(to)) => !from.has_dimension_of(to),
+            _ => from.has_temperature(),
+        };
+    }
+
+    /// Where the store that `ty` was read from is given a difference.
+    pub fn cause(&self, ty: &Ty) -> Option<Span> {
+        self.stored.get(&ty.unit().filter(|unit| unit.is_difference)?.store?).copied()
+    }
+
+    /// Ends a pass, and says whether it may have converted a difference.
+    pub fn needs_another_pass(&mut self) -> bool {
+        self.passes += 1;
+        std::mem::take(&mut self.has_grown) & std::mem::take(&mut self.converts)
+    }
+}
