@@ -16,6 +16,7 @@ use super::rules::StarterState;
 use super::runs::Runs;
 use super::saved::Unsaved;
 use super::signals::Memory;
+use super::step::Activity;
 use super::stop::Phase;
 use super::timers::Timers;
 use super::values::{Values, View};
@@ -31,6 +32,8 @@ pub struct Machine {
     pub now: Millis,
     /// Nothing has happened since the last step, but perhaps readings that concern nobody.
     pub is_at_rest: bool,
+    /// A step of very many tasks that has broken off, so that reflexes need not wait for it.
+    pub unfinished: Option<Activity>,
     pub values: Values,
     pub timers: Timers,
     pub effects: Vec<Effect>,
@@ -72,6 +75,7 @@ impl Machine {
         let mut machine = Self {
             now: 0,
             is_at_rest: false,
+            unfinished: None,
             values: Values::new(compiled, setup.variables),
             timers: Timers::default(),
             effects: Vec::new(),

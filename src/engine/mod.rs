@@ -172,13 +172,13 @@ impl Engine {
         self.machine.quietly().timers.next(Millis::MAX)
     }
 
-    /// Whether a run is in the middle of a long computation. Call [`work`](Self::work) until it is
+    /// Whether runs are in the middle of a long computation. Call [`work`](Self::work) until it is
     /// not: at once in a simulation, and between looks at the inputs when live.
     pub fn is_busy(&self) -> bool {
-        self.machine.runs.is_computing()
+        self.machine.runs.is_computing() || self.machine.unfinished.is_some()
     }
 
-    /// Goes on with that computation for about a microsecond.
+    /// Goes on with that computation for a moment.
     pub fn work(&mut self) {
         self.machine.quietly().work(&self.compiled);
     }

@@ -17,13 +17,17 @@ use crate::value::Value;
 const MOST_ROUNDS: u32 = 100_000;
 /// Whatever is still going on in this many last rounds is taken to be the cause.
 const TELLING_ROUNDS: u32 = 100;
+/// Rounds of a plan's tasks after which a live engine lets its host look at the inputs.
+const ROUNDS_AT_A_TIME: u32 = 256;
 /// Writes of one output at one instant.
 const MOST_WRITES: u32 = 16;
 
 /// How much has happened at this instant, to tell activity that will never end.
 #[derive(Default)]
-struct Activity {
+pub struct Activity {
     rounds: u32,
+    /// Since the host last had a turn.
+    in_a_row: u32,
     /// Rounds that large plans account for, and the most that they may.
     excused: (u32, u32),
     starters: Vec<StarterId>,
@@ -63,7 +67,7 @@ impl Machine {
     pub(super) fn step(&mut self, compiled: &Compiled) {
         if !self.is_at_rest || self.timers.earliest_possible() <= self.now {
             self.take_step(compiled);
-            self.is_at_rest = true;
+            self.is_at_rest = self.unfinished.is_none();
         }
     }
 
@@ -73,7 +77,8 @@ impl Machine {
         }
         self.propagate(compiled);
         // Most steps change values and plain outputs, and nothing else.
-        if !self.has_run_work() && compiled.outputs.are_all_plain && self.phase.is_running() {
+        let is_plain = compiled.outputs.are_all_plain && self.unfinished.is_none();
+        if !self.has_run_work() && is_plain && self.phase.is_running() {
             self.write_outputs(compiled);
             if self.values.dirty.is_empty() && self.unchecked.is_empty() {
                 return;
@@ -107,9 +112,10 @@ impl Machine {
 
     #[inline(never)]
     fn settle(&mut self, compiled: &Compiled) {
-        let mut activity = Activity::default();
+        let mut activity = self.unfinished.take().unwrap_or_default();
+        let mut yields = false;
         for follow_up in 0.. {
-            self.run_rounds(compiled, &mut activity);
+            yields = self.run_rounds(compiled, &mut activity);
             if self.propose_outputs(compiled) {
                 continue;
             }
@@ -121,14 +127,16 @@ impl Machine {
             self.send_calls();
             self.propagate(compiled);
             self.check_invariants(compiled);
-            if self.is_settled() && !self.go_on_stopping(compiled) {
+            if yields || self.is_settled() && !self.go_on_stopping(compiled) {
                 break;
             }
         }
-        activity.writes.keys().for_each(|&output| self.unjam(output));
+        activity.writes.drain().for_each(|(output, _)| self.unjam(output));
+        self.unfinished = yields.then_some(Activity { in_a_row: 0, ..activity });
     }
 
-    fn run_rounds(&mut self, compiled: &Compiled, activity: &mut Activity) {
+    /// Says whether it has broken off, with runs still ready.
+    fn run_rounds(&mut self, compiled: &Compiled, activity: &mut Activity) -> bool {
         loop {
             self.propagate(compiled);
             self.deliver_events(compiled);
@@ -136,7 +144,12 @@ impl Machine {
             let (excused, allowed) = &mut activity.excused;
             *allowed = self.plans.rounds_allowed().max(*allowed);
             if excused < allowed && activity.rounds < MOST_ROUNDS {
-                *excused += 1
+                *excused += 1;
+                activity.in_a_row += 1;
+                if activity.in_a_row > ROUNDS_AT_A_TIME && self.runs.has_work() && !self.is_virtual
+                {
+                    return true;
+                }
             } else {
                 activity.rounds += 1
             }
@@ -148,7 +161,7 @@ impl Machine {
             }
             self.run_round(compiled);
             if self.values.dirty.is_empty() && !self.has_run_work() {
-                return;
+                return false;
             }
         }
     }

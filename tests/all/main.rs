@@ -26,3 +26,4 @@ mod syntax;
 mod test_blocks;
 mod why;
 mod wide;
+mod yielding;

@@ -22,7 +22,7 @@ fn compile(text: &str) -> Arc<Compiled> {
 
 fn start(text: &str) -> Engine {
     let mut engine = Engine::new(compile(text), Setup::default());
-    engine.step();
+    run_to(&mut engine, 0);
     engine
 }
 
