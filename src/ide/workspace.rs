@@ -91,9 +91,11 @@ impl Workspace {
         let text = text.strip_prefix('\u{feff}').map_or_else(|| text.into(), |it| format!(" {it}"));
         self.imports.insert(path.into(), imports_of(path, &text));
         self.buffers.insert(path.into(), text);
-        for stale in self.importers(path) {
-            self.programs.get_mut().remove(&stale);
-        }
+        // A program may have failed to read the file, or reach it through one that is not known.
+        let importers = self.importers(path);
+        self.programs.get_mut().retain(|root, checked| {
+            !importers.contains(root) && View::of(checked.clone(), path).is_none()
+        });
     }
 
     /// Forgets a file's unsaved text. [`Self::set_files`] must follow.

@@ -87,5 +87,5 @@ fn one_wrong_token_nearly_always_gives_one_error_in_its_place() {
         }
     }
     println!("{} of {broken} were poor:\n{}", poor.len(), poor.join("\n"));
-    assert!(broken > 1000 && poor.len() * 20 < broken);
+    assert!(broken > 1000 && poor.len() * 40 < broken);
 }
