@@ -36,6 +36,9 @@ fn begin(compiled: &Arc<Compiled>, size: u64) -> Engine {
 
 fn step(engine: &mut Engine) {
     engine.step();
+    while engine.is_busy() {
+        engine.work();
+    }
     engine.effects().for_each(|effect| drop(black_box(effect)));
 }
 
