@@ -1,4 +1,5 @@
 //! Connects the engine to the shared store that `store` names.
+#![cfg_attr(not(feature = "broker"), allow(dead_code, unused_imports))]
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -151,6 +152,14 @@ impl Core {
     }
 }
 
+// Without a broker, no link to a store can be opened in the first place.
+#[cfg(not(feature = "broker"))]
+async fn watch(_: Handle, _: Rc<dyn Plugin>) {}
+
+#[cfg(not(feature = "broker"))]
+async fn send(_: Handle, _: Rc<dyn Plugin>, _: Write) {}
+
+#[cfg(feature = "broker")]
 async fn watch(handle: Handle, link: Rc<dyn Plugin>) {
     let Some(broker) = link.broker() else { return };
     let pause = std::cell::Cell::new(FIRST_PAUSE);
@@ -171,6 +180,7 @@ async fn watch(handle: Handle, link: Rc<dyn Plugin>) {
     }
 }
 
+#[cfg(feature = "broker")]
 async fn send(handle: Handle, link: Rc<dyn Plugin>, write: Write) {
     let Some(broker) = link.broker() else { return };
     let reply = match timeout(PATIENCE, broker.write_store(&write)).await {
