@@ -92,6 +92,11 @@ impl Sources {
         self.file(span.file).text.get(span.range()).unwrap_or_default()
     }
 
+    /// The same on one line, for messages.
+    pub fn phrase(&self, span: Span) -> String {
+        self.text(span).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     /// `file:line`, for messages about a running program.
     pub fn place(&self, span: Span) -> String {
         let file = self.file(span.file);

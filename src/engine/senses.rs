@@ -48,10 +48,8 @@ impl Machine {
         if !band.take(number, self.now) {
             return self.cross(compiled, sense, number);
         }
-        self.values.numbers[Slot(sense.0)] = number;
-        if band.is_followed {
-            self.tell_followers(compiled, sense);
-        }
+        let is_followed = band.is_followed;
+        self.keep(compiled, sense, number, is_followed);
     }
 
     /// Moves the band past one edge at a time, and marks the comparison at each.
@@ -72,10 +70,8 @@ impl Machine {
                 break;
             }
         }
-        self.values.numbers[Slot(sense.0)] = number;
-        if band.is_followed {
-            self.tell_followers(compiled, sense);
-        }
+        let is_followed = band.is_followed;
+        self.keep(compiled, sense, number, is_followed);
     }
 
     #[inline(always)]
@@ -85,11 +81,15 @@ impl Machine {
         self.serials[sense] = self.readings;
     }
 
+    /// Stores a reading that is inside its sense's band, and tells its followers.
     #[inline(always)]
-    fn tell_followers(&mut self, compiled: &Compiled, sense: SenseId) {
-        self.number_reading(sense);
-        for nodes in &compiled.senses.followers[sense] {
-            self.values.dirty.insert_word(nodes.word as usize, nodes.bits);
+    fn keep(&mut self, compiled: &Compiled, sense: SenseId, number: f64, is_followed: bool) {
+        self.values.numbers[Slot(sense.0)] = number;
+        if is_followed {
+            self.number_reading(sense);
+            for nodes in &compiled.senses.followers[sense] {
+                self.values.dirty.insert_word(nodes.word as usize, nodes.bits);
+            }
         }
     }
 

@@ -17,7 +17,7 @@ const DEEPEST: usize = 12;
 
 /// The text of an expression, on one line.
 pub(super) fn source(program: &Program, expr: &Expr) -> String {
-    program.sources.text(expr.span).split_whitespace().collect::<Vec<_>>().join(" ")
+    program.sources.phrase(expr.span)
 }
 
 pub(super) fn type_of(program: &Program, live: Live) -> Option<&Type> {

@@ -203,8 +203,7 @@ impl Machine {
         let mut add = |due: Option<Millis>, what: String| timers.extend(due.map(|due| (due, what)));
         for (id, operator) in compiled.graph.operators.entries() {
             if let Memory::Condition(_) = self.memories[id] {
-                let text = program.sources.text(program.signals[operator.signal].item.span);
-                let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+                let text = program.sources.phrase(program.signals[operator.signal].item.span);
                 add(
                     self.timers.due(Owner::Node, operator.node.index()),
                     format!("`{text}` changes"),
