@@ -40,7 +40,7 @@ impl Address {
             _ => value.to_string(),
         };
         // Encoding does not help here: URL parsers read `%2E%2E` as `..` too.
-        let climbs = matches!(text.as_str(), "." | "..");
+        let climbs = matches!(text.trim(), "." | "..");
         let breaks = match self {
             Self::Url if climbs => true,
             Self::Url => return Some(utf8_percent_encode(&text, URL_SYNTAX).to_string().into()),

@@ -32,6 +32,9 @@ pub enum Builtin {
     BitAnd,
     BitOr,
     BitXor,
+    /// A list whose items go into an address, each as a `Piece` if there is an address. It is
+    /// unknown if any of them is.
+    Pieces(Option<super::Address>),
     BitNot,
     ShiftLeft,
     ShiftRight,

@@ -1,137 +1,253 @@
 //! Where a piece of text comes from.
 
+use std::hash::{Hash, Hasher};
+use std::ptr;
+
 use rustc_hash::FxHashMap;
 
-use super::{is_assembled, is_verbatim};
+use super::holders::{Gift, Giver, Holder, Holders, Step};
+use super::is_verbatim;
 use crate::program::{
-    ActionId, ActionKind, BinaryOp, Builtin, Callee, Expr, ExprKind, ListOp, Live, Local, Program,
-    SignalKind, StateId, Stmt, StmtKind,
+    BinaryOp, BoardOp, Builtin, Callee, Expr, ExprKind, ListOp, Live, PheromoneId, Program, Query,
+    SignalKind,
 };
 
 /// Past this, text is taken to come from outside.
 const MAX_DEPTH: usize = 100;
+/// How many calls are remembered. Further out, a parameter may be any caller's argument.
+const MAX_CALLS: usize = 3;
 
-/// An expression, and the action whose locals it reads.
-#[derive(Clone, Copy)]
+/// Some text in the value of an expression.
+#[derive(Clone)]
 pub struct Place<'p> {
-    pub action: Option<ActionId>,
     pub expr: &'p Expr,
+    /// The way from the value to the text, last step first.
+    path: Vec<Step<'p>>,
+    /// The calls by which it came here, innermost last.
+    calls: Vec<*const Expr>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Holder {
-    Local(ActionId, Local),
-    Result(ActionId),
-    State(StateId),
+impl<'p> Place<'p> {
+    pub fn new(expr: &'p Expr) -> Self {
+        Self { expr, path: Vec::new(), calls: Vec::new() }
+    }
+
+    pub fn at(&self, expr: &'p Expr) -> Self {
+        Self { expr, ..self.clone() }
+    }
+
+    /// The text is in this part of the value.
+    pub fn inside(mut self, step: Step<'p>) -> Self {
+        self.path.push(step);
+        self
+    }
+
+    /// For a value that is only this part of the whole; `None` if the text is elsewhere.
+    fn past(mut self, step: Step<'p>) -> Option<Self> {
+        (self.path.pop()? == step).then_some(self)
+    }
+
+    fn entering(mut self, call: &Expr) -> Self {
+        self.calls.push(call);
+        self.calls.drain(..self.calls.len().saturating_sub(MAX_CALLS));
+        self
+    }
+
+    fn outside_calls(mut self) -> Self {
+        self.calls.clear();
+        self
+    }
+
+    /// Whether the value is the text itself.
+    pub fn is_text(&self) -> bool {
+        self.path.is_empty()
+    }
+
+    /// Whether it is text that is put together here, by `"{x}"`, `+` or `[a, b].join`.
+    pub fn is_assembled(&self) -> bool {
+        self.is_text()
+            && match &self.expr.kind {
+                ExprKind::Builtin(Builtin::Join, args) => matches!(args[0].kind, ExprKind::List(_)),
+                kind => {
+                    matches!(kind, ExprKind::Interpolate(_) | ExprKind::Builtin(Builtin::Concat, _))
+                }
+            }
+    }
+}
+
+impl PartialEq for Place<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.expr, other.expr) && self.path == other.path && self.calls == other.calls
+    }
+}
+
+impl Eq for Place<'_> {}
+
+impl Hash for Place<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (ptr::from_ref(self.expr), &self.path, &self.calls).hash(state);
+    }
+}
+
+/// The places from which some text may come.
+#[derive(Default)]
+pub struct Origins<'p> {
+    pub places: Vec<Place<'p>>,
+    /// It may also come from outside the program, or be any cut of them.
+    is_open: bool,
 }
 
 pub struct Flow<'p> {
     program: &'p Program,
-    given: FxHashMap<Holder, Vec<Place<'p>>>,
-    /// The actions whose arguments a model may choose.
-    tools: Vec<ActionId>,
-    written_here: FxHashMap<*const Expr, bool>,
+    holders: Holders<'p>,
+    written_here: FxHashMap<Place<'p>, bool>,
 }
 
 impl<'p> Flow<'p> {
     pub fn new(program: &'p Program) -> Self {
-        let (mut given, mut tools) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
-        for (id, action) in program.actions.entries() {
-            let mut give = |holder, expr| {
-                // A test must not change how the program treats its values.
-                if !matches!(action.kind, ActionKind::Test | ActionKind::Mock) {
-                    given.entry(holder).or_default().push(Place { action: Some(id), expr });
-                }
-            };
-            Stmt::walk(&action.body, &mut |statement| match &statement.kind {
-                StmtKind::Set(local, value) | StmtKind::For { item: local, list: value, .. } => {
-                    give(Holder::Local(id, *local), value);
-                }
-                StmtKind::Assign { state, value, .. } => give(Holder::State(*state), value),
-                StmtKind::Return(Some(value)) => give(Holder::Result(id), value),
-                _ => {}
-            });
-            action.walk_exprs(&mut |expr| {
-                let ExprKind::Call(call) = &expr.kind else { return };
-                let callees = match &call.callee {
-                    Callee::Action(callee) => vec![*callee],
-                    Callee::Plan(plan) => {
-                        program.plans[*plan].tasks.iter().filter_map(|task| task.action).collect()
-                    }
-                    Callee::Ask(ask) => return tools.extend(&ask.tools),
-                    _ => return,
-                };
-                for callee in callees {
-                    for (local, arg) in (0..).map(Local).zip(&call.args) {
-                        give(Holder::Local(callee, local), arg);
-                    }
-                }
-            });
-        }
-        Self { program, given, tools, written_here: FxHashMap::default() }
+        Self { program, holders: Holders::new(program), written_here: FxHashMap::default() }
     }
 
-    /// The expressions whose value it may have, or for a list, may hold.
-    pub fn origins(&self, place: Place<'p>) -> Vec<Place<'p>> {
-        let held = |holder| self.given.get(&holder).cloned().unwrap_or_default();
-        let here = |exprs: &'p [Expr]| exprs.iter().map(|expr| Place { expr, ..place }).collect();
-        let outside = |expr| vec![Place { action: None, expr }];
-        match &place.expr.kind {
-            ExprKind::Local(local) => {
-                place.action.map_or(Vec::new(), |action| held(Holder::Local(action, *local)))
+    pub fn origins(&self, place: &Place<'p>) -> Origins<'p> {
+        let mut found = Origins::default();
+        if place.path.len() <= MAX_DEPTH {
+            self.find(place.clone(), &mut found);
+        }
+        found
+    }
+
+    fn find(&self, place: Place<'p>, found: &mut Origins<'p>) {
+        use Builtin::*;
+        let expr = place.expr;
+        let each = |exprs: &'p [Expr]| exprs.iter().map(|expr| place.at(expr)).collect();
+        let in_items = |list| vec![place.at(list).inside(Step::Item)];
+        let as_items = |exprs: &'p [Expr]| {
+            exprs.iter().filter_map(|expr| place.at(expr).past(Step::Item)).collect()
+        };
+        found.places = match &expr.kind {
+            ExprKind::Local(_) => {
+                let Some(holder) = self.holders.read_by(expr) else { return };
+                return self.held(holder, place, found);
             }
-            ExprKind::Live(Live::State(state)) => held(Holder::State(*state)),
-            ExprKind::Live(Live::Signal(signal)) => match &self.program.signals[*signal].kind {
-                SignalKind::Let(value) => outside(value),
-                _ => Vec::new(),
+            ExprKind::Live(live) => return self.live(*live, place.outside_calls(), found),
+            ExprKind::Call(call) => {
+                let holder = match call.callee {
+                    Callee::Action(action) => Holder::Result(action),
+                    Callee::Plan(plan) => Holder::Plan(plan),
+                    Callee::Board(of, BoardOp::Take) => Holder::Trace(of),
+                    Callee::Board(of, BoardOp::Read(query)) => {
+                        return self.board(of, query, place, found);
+                    }
+                    _ => return,
+                };
+                return self.held(holder, place.entering(expr), found);
+            }
+            ExprKind::Fn(id, _) => vec![place.at(&self.program.fns[*id].body).entering(expr)],
+            ExprKind::If(parts) => each(&parts[1..]),
+            ExprKind::Binary(BinaryOp::Otherwise, sides) => each(&**sides),
+            ExprKind::Binary(BinaryOp::Index, sides) => in_items(&sides[0]),
+            ExprKind::Field(record, name) => vec![place.at(record).inside(Step::Field(name))],
+            ExprKind::Record(fields) => fields
+                .iter()
+                .filter_map(|(name, it)| place.at(it).past(Step::Field(name)))
+                .collect(),
+            ExprKind::List(items) => as_items(items),
+            ExprKind::Each(ListOp::Map, _, parts) => as_items(&parts[1..]),
+            ExprKind::Each(ListOp::Filter | ListOp::SortBy, _, parts) => each(&parts[..1]),
+            ExprKind::Each(ListOp::Find, _, parts) => in_items(&parts[0]),
+            ExprKind::Builtin(builtin, args) => match builtin {
+                Concat | Trim | Lower | Upper | Reverse | Sort | Min | Max | Clamp => each(args),
+                First | Last | Smallest | Largest => in_items(&args[0]),
+                Slice | Take | Skip | Capture | Replace => {
+                    found.is_open = place.is_text();
+                    each(&args[..1])
+                }
+                Split | Lines => {
+                    found.is_open = true;
+                    as_items(&args[..1])
+                }
+                _ => return,
             },
-            ExprKind::Call(call) => match call.callee {
-                Callee::Action(action) => held(Holder::Result(action)),
-                _ => Vec::new(),
+            _ => return,
+        };
+    }
+
+    fn live(&self, live: Live, place: Place<'p>, found: &mut Origins<'p>) {
+        let values = match live {
+            Live::State(state) => return self.held(Holder::State(state), place, found),
+            Live::Output(output) => return self.held(Holder::Output(output), place, found),
+            Live::Sense(sense) => {
+                found.is_open = true;
+                self.program.senses[sense].decoding.decode.iter().map(|it| &it.body).collect()
+            }
+            Live::Signal(signal) => match &self.program.signals[signal].kind {
+                SignalKind::Let(of) | SignalKind::Last { of, .. } => vec![of],
+                SignalKind::Fuse { inputs, .. } => inputs.iter().collect(),
+                SignalKind::Board { pheromone, query, .. } => {
+                    return self.board(*pheromone, *query, place, found);
+                }
+                _ => return,
             },
-            ExprKind::Fn(id, _) => outside(&self.program.fns[*id].body),
-            ExprKind::If(parts) => here(&parts[1..]),
-            ExprKind::Binary(BinaryOp::Otherwise, sides) => here(&**sides),
-            ExprKind::Binary(BinaryOp::Index, sides) => here(&sides[..1]),
-            ExprKind::Each(ListOp::Map, _, parts) => here(&parts[1..]),
-            ExprKind::List(items) => here(items),
-            ExprKind::Builtin(
-                Builtin::Concat | Builtin::Trim | Builtin::Lower | Builtin::Upper,
-                of,
-            ) => here(of),
-            _ => Vec::new(),
+            _ => return,
+        };
+        found.places.extend(values.into_iter().map(|value| place.at(value)));
+    }
+
+    fn board(&self, of: PheromoneId, query: Query, place: Place<'p>, found: &mut Origins<'p>) {
+        let in_trace = match query {
+            Query::Latest => Some(place),
+            Query::Traces => place.past(Step::Item),
+            Query::Strongest => Some(place.inside(Step::Field("place"))),
+            Query::Strength | Query::At | Query::Len => None,
+        };
+        in_trace.into_iter().for_each(|place| self.held(Holder::Trace(of), place, found));
+    }
+
+    fn held(&self, holder: Holder, mut place: Place<'p>, found: &mut Origins<'p>) {
+        if !self.holders.is_closed(self.program, holder) {
+            found.is_open = true;
+            place = place.outside_calls();
+        }
+        for gift in self.holders.gifts(holder) {
+            let mut place = place.clone();
+            let (giver, place) = match *gift {
+                Gift::Whole(giver) => (giver, Some(place)),
+                Gift::Argument(arg, call) => {
+                    let is_caller = place.calls.pop().is_none_or(|inner| inner == call);
+                    (Giver::Expr(arg), is_caller.then_some(place))
+                }
+                Gift::Items(list) => (Giver::Expr(list), Some(place.inside(Step::Item))),
+                Gift::Part(step, giver) => (giver, place.past(step)),
+            };
+            match (giver, place) {
+                (Giver::Expr(expr), Some(place)) => found.places.push(Place { expr, ..place }),
+                (Giver::Holder(from), Some(place)) => self.held(from, place, found),
+                (_, None) => {}
+            }
         }
     }
 
     /// Whether its structure is always the program's own: it is fixed, or is put together here.
-    pub fn is_written_here(&mut self, place: Place<'p>) -> bool {
+    pub fn is_written_here(&mut self, place: &Place<'p>) -> bool {
         self.trace(place, 0)
     }
 
-    fn trace(&mut self, place: Place<'p>, depth: usize) -> bool {
-        if is_fixed(place.expr) || is_assembled(place.expr) || is_verbatim(place.expr) {
+    fn trace(&mut self, place: &Place<'p>, depth: usize) -> bool {
+        if is_fixed(place.expr) || place.is_assembled() || is_verbatim(place.expr) {
             return true;
         }
-        let comes_from_outside = match (&place.expr.kind, place.action) {
-            (ExprKind::Live(Live::State(_)), _) => true,
-            (ExprKind::Local(local), Some(id)) => {
-                let action = &self.program.actions[id];
-                let is_called = action.kind == ActionKind::Declared && !self.tools.contains(&id);
-                !is_called && (local.0 as usize) < action.params.len()
-            }
-            _ => false,
-        };
-        if comes_from_outside || depth > MAX_DEPTH {
+        if depth > MAX_DEPTH {
             return false;
         }
-        if let Some(known) = self.written_here.get(&(place.expr as _)) {
+        if let Some(known) = self.written_here.get(place) {
             return *known;
         }
         // This is the answer for text that comes from itself.
-        self.written_here.insert(place.expr, false);
-        let origins = self.origins(place);
-        let answer = !origins.is_empty() && origins.into_iter().all(|it| self.trace(it, depth + 1));
-        self.written_here.insert(place.expr, answer);
+        self.written_here.insert(place.clone(), false);
+        let Origins { places, is_open } = self.origins(place);
+        let answer =
+            !is_open && !places.is_empty() && places.iter().all(|it| self.trace(it, depth + 1));
+        self.written_here.insert(place.clone(), answer);
         answer
     }
 }
@@ -140,13 +256,4 @@ impl<'p> Flow<'p> {
 pub fn is_fixed(expr: &Expr) -> bool {
     !matches!(expr.kind, ExprKind::Live(_) | ExprKind::Local(_) | ExprKind::Call(_))
         && expr.children().all(is_fixed)
-}
-
-/// Whether it is plainly a list, which `+` joins as it does text.
-pub fn is_list(expr: &Expr) -> bool {
-    match &expr.kind {
-        ExprKind::Const(value) => value.as_list().is_some(),
-        ExprKind::Builtin(Builtin::Concat, sides) => sides.iter().any(is_list),
-        kind => matches!(kind, ExprKind::List(_) | ExprKind::Each(ListOp::Map, ..)),
-    }
 }

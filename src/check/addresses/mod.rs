@@ -4,6 +4,7 @@
 //! to make it, and wraps their computed parts in [`Builtin::Piece`].
 
 mod flow;
+mod holders;
 mod rewrite;
 
 use std::ptr;
@@ -13,75 +14,137 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Address, Builtin, Callee, Expr, ExprKind, Program, Target};
 use flow::{Flow, Place};
+use holders::Step;
 
 /// The expressions to wrap, each with what to wrap it in.
-type Wraps = FxHashMap<*const Expr, Builtin>;
+type Wraps = FxHashMap<*const Expr, Vec<Builtin>>;
 
 pub fn guard(program: &mut Program) -> Vec<Diagnostic> {
-    let mut waiting = computed_addresses(program);
+    let waiting = computed_addresses(program);
     if waiting.is_empty() {
         return Vec::new();
     }
-    let mut flow = Flow::new(program);
-    let (mut seen, mut wraps, mut errors) = (FxHashSet::default(), Wraps::default(), Vec::new());
-    while let Some((place, address)) = waiting.pop() {
-        if !seen.insert((ptr::from_ref(place.expr), address)) {
-            continue;
-        }
-        if !is_assembled(place.expr) {
-            waiting.extend(flow.origins(place).into_iter().map(|origin| (origin, address)));
-            continue;
-        }
-        let mut written = String::new();
-        for (index, expr) in parts(place.expr).into_iter().enumerate() {
-            let part = Place { expr, ..place };
-            if let Some(constant) = expr.as_constant() {
-                written += &constant.to_string();
-            } else if flow::is_fixed(expr) || is_verbatim(expr) {
-                continue;
-            } else if (index == 0 || address != Address::Url) && flow.is_written_here(part) {
-                wraps.entry(ptr::from_ref(expr)).or_insert(Builtin::Verbatim);
-                waiting.push((part, address));
-            } else if address == Address::Url && !is_past_host(&written) {
-                errors.push(in_host(program, expr));
-                break;
-            } else {
-                wraps.insert(ptr::from_ref(expr), Builtin::Piece(address));
-            }
+    let flow = Flow::new(program);
+    let mut guard = Guard { program, flow, waiting, wraps: Wraps::default(), errors: Vec::new() };
+    let mut seen = FxHashSet::default();
+    while let Some((place, address)) = guard.waiting.pop() {
+        if seen.insert((place.clone(), address)) {
+            guard.follow(&place, address);
         }
     }
+    let Guard { wraps, errors, .. } = guard;
     rewrite::wrap(program, &wraps);
     errors
 }
 
-/// The arguments that are addresses and are not known before the program runs.
-fn computed_addresses(program: &Program) -> Vec<(Place<'_>, Address)> {
-    let mut calls: Vec<(_, Target, &[Expr])> = Vec::new();
-    for sink in program.outputs.iter().flat_map(|output| &output.sink) {
-        calls.push((None, sink.target, &sink.args));
-    }
-    for (id, action) in program.actions.entries() {
-        action.walk_exprs(&mut |expr| {
-            if let ExprKind::Call(call) = &expr.kind
-                && let Callee::Plugin(target, _) = call.callee
-            {
-                calls.push((Some(id), target, &call.args));
-            }
-        });
-    }
-    let addresses = calls.into_iter().flat_map(|(action, target, args)| {
-        let addresses = args.iter().zip(&program.functions[target.function].addresses);
-        addresses.filter_map(move |(expr, address)| Some((Place { action, expr }, (*address)?)))
-    });
-    addresses.filter(|(place, _)| !flow::is_fixed(place.expr)).collect()
+struct Guard<'p> {
+    program: &'p Program,
+    flow: Flow<'p>,
+    /// Text that is an address, or gives one its structure.
+    waiting: Vec<(Place<'p>, Address)>,
+    wraps: Wraps,
+    errors: Vec<Diagnostic>,
 }
 
-fn is_assembled(expr: &Expr) -> bool {
-    match &expr.kind {
-        ExprKind::Interpolate(_) => true,
-        ExprKind::Builtin(Builtin::Concat, parts) => !parts.iter().any(flow::is_list),
-        _ => false,
+impl<'p> Guard<'p> {
+    fn follow(&mut self, place: &Place<'p>, address: Address) {
+        match &place.expr.kind {
+            ExprKind::Builtin(Builtin::Join, args) if place.is_text() => {
+                return self.joined(place, args, address);
+            }
+            _ if place.is_assembled() => return self.assembled(place, &parts(place.expr), address),
+            ExprKind::Builtin(Builtin::Replace, args) if place.is_text() => {
+                let [text, old] =
+                    [0, 1].map(|at| args[at].as_constant().and_then(|it| it.as_text()));
+                let before = text.zip(old).and_then(|(text, old)| text.split(old).next());
+                self.piece(&args[1], address, "");
+                self.piece(&args[2], address, before.unwrap_or_default());
+            }
+            _ => {}
+        }
+        let origins = self.flow.origins(place).places;
+        self.waiting.extend(origins.into_iter().map(|origin| (origin, address)));
     }
+
+    fn joined(&mut self, place: &Place<'p>, args: &'p [Expr], address: Address) {
+        let (list, separator) = (&args[0], args.get(1));
+        let items = place.at(list).inside(Step::Item);
+        if let ExprKind::List(items) = &list.kind {
+            let parts: Vec<_> =
+                items.iter().flat_map(|it| [Some(it), separator]).flatten().collect();
+            self.assembled(place, &parts, address);
+        } else {
+            separator.into_iter().for_each(|separator| _ = self.piece(separator, address, ""));
+            if self.flow.is_written_here(&items) {
+                self.waiting.push((items, address));
+            } else if address == Address::Url {
+                self.errors.push(in_host(self.program, list));
+            } else {
+                self.wrap(list, Builtin::Pieces(Some(address)));
+            }
+        }
+        self.wrap(list, Builtin::Pieces(None));
+    }
+
+    fn assembled(&mut self, place: &Place<'p>, parts: &[&'p Expr], address: Address) {
+        let mut written = String::new();
+        for (index, &expr) in parts.iter().enumerate() {
+            let part = place.at(expr);
+            if let Some(constant) = expr.as_constant() {
+                written += &constant.to_string();
+            } else if flow::is_fixed(expr) || is_verbatim(expr) {
+                continue;
+            } else if (index == 0 || address != Address::Url) && self.flow.is_written_here(&part) {
+                self.wrap(expr, Builtin::Verbatim);
+                self.waiting.push((part, address));
+            } else if !self.piece(expr, address, &written) {
+                break;
+            }
+        }
+    }
+
+    /// Makes a value one piece, unless it stands in a URL's host.
+    fn piece(&mut self, value: &Expr, address: Address, written_before: &str) -> bool {
+        if flow::is_fixed(value) || is_verbatim(value) {
+            return true;
+        }
+        if address == Address::Url && !is_past_host(written_before) {
+            self.errors.push(in_host(self.program, value));
+            return false;
+        }
+        self.wrap(value, Builtin::Piece(address));
+        true
+    }
+
+    /// Text that goes to several kinds of address must suit them all.
+    fn wrap(&mut self, expr: &Expr, builtin: Builtin) {
+        let wraps = self.wraps.entry(ptr::from_ref(expr)).or_default();
+        if !wraps.contains(&builtin) {
+            wraps.push(builtin);
+            // What is refused is judged before it is encoded.
+            wraps.sort_by_key(|it| *it == Builtin::Piece(Address::Url));
+        }
+    }
+}
+
+/// The arguments that are addresses and are not known before the program runs.
+fn computed_addresses(program: &Program) -> Vec<(Place<'_>, Address)> {
+    let mut calls: Vec<(Target, &[Expr])> = Vec::new();
+    for sink in program.outputs.iter().flat_map(|output| &output.sink) {
+        calls.push((sink.target, &sink.args));
+    }
+    program.walk_exprs_outside_tests(&mut |expr| {
+        if let ExprKind::Call(call) = &expr.kind
+            && let Callee::Plugin(target, _) = call.callee
+        {
+            calls.push((target, &call.args));
+        }
+    });
+    let addresses = calls.into_iter().flat_map(|(target, args)| {
+        let addresses = args.iter().zip(&program.functions[target.function].addresses);
+        addresses.filter_map(|(expr, address)| Some((Place::new(expr), (*address)?)))
+    });
+    addresses.filter(|(place, _)| !flow::is_fixed(place.expr)).collect()
 }
 
 fn is_verbatim(expr: &Expr) -> bool {

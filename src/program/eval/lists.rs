@@ -17,6 +17,14 @@ pub(super) fn apply(builtin: Builtin, items: &[Value], rest: &[Value]) -> Option
         }
         (Builtin::Join, _) => join(items, rest.first().cloned().unwrap_or_else(|| "".into())),
         (Builtin::Concat, [Value::List(more)]) => bounded([items, more].concat())?,
+        (Builtin::Pieces(address), []) => {
+            let piece = |item: &Value| match address {
+                _ if !item.is_known() => None,
+                Some(address) => address.piece(item),
+                None => Some(item.clone()),
+            };
+            Value::list(items.iter().map(piece).collect::<Option<Vec<_>>>()?)
+        }
         (Builtin::Reverse, []) => Value::list(items.iter().rev().cloned()),
         (Builtin::Sort, []) => sort_by(items, Value::clone)?,
         (Builtin::First, []) => items.first()?.clone(),
