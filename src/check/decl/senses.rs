@@ -242,8 +242,8 @@ impl Checker<'_> {
                 return None;
             }
         };
-        let low = self.constant(low, &ty.widened(), "a valid range")?.as_float()?;
-        let high = self.constant(high, &ty.widened(), "a valid range")?.as_float()?;
+        let low = self.constant(low, &ty.widened().plain(), "a valid range")?.as_float()?;
+        let high = self.constant(high, &ty.widened().plain(), "a valid range")?.as_float()?;
         if low > high {
             let error = Diagnostic::error("invalid-value", range.span, "no reading could be valid");
             self.report(error.help("the lower end comes first"));

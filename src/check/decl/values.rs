@@ -69,7 +69,7 @@ impl Checker<'_> {
         };
         let initial = self.folded(&value.expr, "a state's first value").unwrap_or_default();
         let ty = self.settled(value.ty, item.span);
-        let ty = self.differences.store(ty, item.span);
+        let ty = self.differences.store(ty.chosen(item.span, None), item.span);
         Def::State(self.program.states.push(State { item, ty: ty.to_type(), initial }), ty)
     }
 

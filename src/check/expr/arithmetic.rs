@@ -5,6 +5,7 @@ use crate::check::types::{Base, Change, Ratio, Ty, Typed, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::program::{BinaryOp, Builtin, Expr, ExprKind};
 use crate::source::Span;
+use crate::value::Value;
 
 impl Checker<'_> {
     /// `+` and `-`.
@@ -83,6 +84,12 @@ impl Checker<'_> {
         let Some((ty, factor)) = product_type(&left.ty, &right.ty, power) else {
             return self.odd_unit(span).unwrap_or_else(|| Typed::error(span));
         };
+        // `raw * 1degF` only gives a reading its unit.
+        let is_unit = |it: &Typed| it.expr.as_constant() == Some(&Value::Float(1.0));
+        let is_reading = [(&left, &right), (&right, &left)]
+            .into_iter()
+            .any(|(a, b)| is_unit(a) && !b.is_constant() && b.ty.is_bare_number());
+        let ty = if is_reading { ty.measured() } else { ty };
         let operands = [self.as_float(left), self.as_float(right)];
         let product = self.node(ExprKind::Binary(op, operands.into()), ty, span);
         rescaled(product, factor)

@@ -62,6 +62,7 @@ impl Checker<'_> {
         };
         if folds {
             let value = eval(&expr, &mut Vec::new(), &BeforeRunning(&self.program));
+            let ty = if ty.is_chosen() { ty.chosen(span, value.as_float()) } else { ty };
             return Typed::constant(value, ty, span);
         }
         Typed { expr, ty }

@@ -152,6 +152,9 @@ impl Checker<'_> {
         if values.iter().any(|value| value.ty.is_error()) {
             return None;
         }
+        if matches!(builtin, Builtin::Abs | Builtin::Mod | Builtin::Atan2 | Builtin::Sum) {
+            self.may_compute_with(&values, span).then_some(())?;
+        }
         let (builtin, args, ty) = match builtin {
             Builtin::Contains => {
                 let part = values.pop()?;

@@ -135,7 +135,7 @@ impl Checker<'_> {
                     Some(change) => {
                         size.map(|it| (change.apply_exactly(it).into(), Ty::duration()))
                     }
-                    None => size.map(|size| (size.into(), Ty::Quantity(unit))),
+                    None => size.map(|it| (it.into(), Ty::Quantity(unit).chosen(span, size))),
                 }
             }
         };

@@ -20,7 +20,9 @@ impl Checker<'_> {
             return self.node(ExprKind::Not(operand.into()), Ty::Bool, span);
         }
         let operand = self.infer(operand, hint.filter(|hint| hint.is_number()));
-        if !self.require(&operand, Ty::is_number, "a number") {
+        if !self.require(&operand, Ty::is_number, "a number")
+            || !self.may_compute_with([&operand], span)
+        {
             return Typed::error(span);
         }
         self.node(ExprKind::Negate(operand.expr.into()), operand.ty, span)
@@ -61,9 +63,12 @@ impl Checker<'_> {
         let (left, right) = self.operands(left, right);
         match op {
             _ if left.ty.is_error() || right.ty.is_error() => Typed::error(span),
+            _ if op.is_comparison() => self.comparison(op, left, right, span),
+            _ if left.ty.is_number() && !self.may_compute_with([&left, &right], span) => {
+                Typed::error(span)
+            }
             BinaryOp::Add | BinaryOp::Subtract => self.sum(op, left, right, span),
-            BinaryOp::Multiply | BinaryOp::Divide => self.product(op, left, right, span),
-            _ => self.comparison(op, left, right, span),
+            _ => self.product(op, left, right, span),
         }
     }
 

@@ -97,6 +97,15 @@ impl Checker<'_> {
 
     /// The same, for a value that is not kept as a `to`, but only measured like one.
     pub fn align(&mut self, value: Typed, to: &Ty) -> Expr {
+        if let (Some(from), Some(to)) = (value.ty.unit(), to.unit())
+            && from.has_dimension_of(to)
+        {
+            for (unit, other) in [(from, to), (to, from)] {
+                if other.is_difference {
+                    self.may_be_margin(unit, value.span());
+                }
+            }
+        }
         match fit(&value.ty, to) {
             Fit::Same => value.expr,
             Fit::Converts => self.convert(value, to),
@@ -149,6 +158,9 @@ impl Checker<'_> {
     pub fn unify(&mut self, values: Vec<Typed>, hint: Option<&Ty>) -> (Vec<Expr>, Ty) {
         let ty = self.shared_type(&values, hint);
         let result = values.iter().fold(ty.clone(), |result, value| result.holding(&value.ty));
+        // They are all of one kind, so a reading among them shows that they are temperatures.
+        let is_measured = values.iter().any(|it| it.ty.unit().is_some() && !it.ty.is_chosen());
+        let result = if is_measured { result.measured() } else { result };
         (values.into_iter().map(|value| self.align(value, &ty)).collect(), result)
     }
 

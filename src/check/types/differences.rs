@@ -3,15 +3,17 @@
 //! `degC` is the type of a temperature and of a difference alike. An expression's type says which
 //! it may be, but a state, an output or a parameter can be given a difference after it has been
 //! read. So each temperature in such a type names its [`Store`], and a program that converts
-//! between scales is checked again until no more stores are found to take differences.
+//! between scales is checked again until no more stores are found to take differences. The
+//! [choices](super::margins) that a store is given are followed in the same way.
 
 use rustc_hash::FxHashMap;
 
 use super::Ty;
+use super::margins::Choice;
 use crate::source::Span;
 
 /// Past this many, every store counts as taking differences.
-const MAX_PASSES: usize = 8;
+const MAX_PASSES: usize = 16;
 
 /// Where a type is written or a variable named, and which of the temperatures in it.
 pub type Store = (Span, u32);
@@ -20,6 +22,7 @@ pub type Store = (Span, u32);
 pub struct Differences {
     /// The first difference that is put in each store.
     stored: FxHashMap<Store, Span>,
+    choices: FxHashMap<Store, Choice>,
     has_grown: bool,
     converts: bool,
     passes: usize,
@@ -37,6 +40,7 @@ impl Differences {
                 next.1 += 1;
                 let takes_one = self.stored.contains_key(next) || self.passes >= MAX_PASSES;
                 let mut unit = unit.as_difference(unit.is_difference || takes_one);
+                unit.choice = Choice::either(unit.choice.take(), self.choices.get(next).cloned());
                 // One that inherits the fact keeps the store that explains it.
                 if takes_one || !unit.is_difference {
                     unit.store = Some(*next);
@@ -54,10 +58,17 @@ impl Differences {
     /// Notes that the value at `span` is put where a `to` is kept.
     pub fn put(&mut self, from: &Ty, to: &Ty, span: Span) {
         match (from, to) {
-            (Ty::Quantity(from), Ty::Quantity(to)) if from.is_difference && !to.is_difference => {
-                if let Some(store) = to.store {
+            (Ty::Quantity(from), Ty::Quantity(to)) => {
+                let Some(store) = to.store else { return };
+                if from.is_difference && !to.is_difference {
                     self.has_grown |= !self.stored.contains_key(&store);
                     self.stored.entry(store).or_insert(span);
+                }
+                let doubt = |choice: Option<&Choice>| choice.map(|it| it.has_changed_scale);
+                let known = doubt(to.choice.as_ref()).max(doubt(self.choices.get(&store)));
+                if let Some(choice) = from.choice_in(to).filter(|it| doubt(Some(it)) > known) {
+                    self.has_grown = true;
+                    self.choices.insert(store, choice);
                 }
             }
             (Ty::List(from), Ty::List(to)) => self.put(from, to, span),

@@ -4,6 +4,7 @@ mod annotation;
 mod coerce;
 mod differences;
 mod familiar;
+mod margins;
 mod ratio;
 mod ty;
 mod unit;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::margins::Choice;
 use super::unit::Unit;
 use crate::check::SymbolKind;
 use crate::program::{Expr, ExprKind, Live};
@@ -166,14 +167,15 @@ impl Ty {
         if *self == Self::Int { Self::Float } else { self.clone() }
     }
 
-    /// The same, except that a difference of temperatures stays one.
+    /// The same, except that a difference of temperatures stays one, and a choice too.
     pub fn holding(&self, value: &Ty) -> Ty {
         match (self, value) {
-            (Self::Quantity(unit), Self::Quantity(from))
-                if from.is_difference && !unit.is_difference =>
-            {
-                let mut unit = unit.as_difference(true);
-                unit.store = from.store;
+            (Self::Quantity(unit), Self::Quantity(from)) if unit.is_temperature() => {
+                let mut unit = unit.clone();
+                if from.is_difference && !unit.is_difference {
+                    (unit.is_difference, unit.store) = (true, from.store);
+                }
+                unit.choice = Choice::either(from.choice_in(&unit), unit.choice.take());
                 Self::Quantity(unit)
             }
             (Self::List(item), Self::List(from)) if value.has_temperature() => {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use super::differences::Store;
+use super::margins::Choice;
 use super::ratio::Ratio;
 use crate::program::Conversion;
 use crate::value::Text;
@@ -67,6 +68,8 @@ pub struct Unit {
     pub is_difference: bool,
     /// Where a temperature is kept.
     pub store: Option<Store>,
+    /// It may be a number that someone chose, and so a margin.
+    pub choice: Option<Choice>,
     /// It comes of arithmetic, and no one has asked for it by name.
     is_derived: bool,
 }
@@ -116,7 +119,16 @@ impl Change {
 
 impl Unit {
     fn of(parts: Parts) -> Self {
-        Self { parts: Rc::new(parts), is_difference: false, store: None, is_derived: false }
+        Self::sharing(Rc::new(parts))
+    }
+
+    fn sharing(parts: Rc<Parts>) -> Self {
+        Self { parts, is_difference: false, store: None, choice: None, is_derived: false }
+    }
+
+    /// With nothing known of the value that has it.
+    pub fn plain(&self) -> Self {
+        Self::sharing(self.parts.clone())
     }
 
     pub fn named(name: &str, measure: Measure) -> Self {

@@ -7,6 +7,7 @@ use crate::engine::{Engine, Input};
 use crate::payload::from_text;
 use crate::program::eval::World;
 use crate::program::{EventId, Live, Millis, Origin, Program};
+use crate::recording::Source;
 use crate::runtime::readings::with_unit;
 use crate::value::{Type, Value};
 
@@ -19,9 +20,15 @@ pub async fn set<H: Host>(
     text: Option<String>,
     duration: Option<Millis>,
 ) -> Result<Reply, String> {
-    let (_, ty) = host.look(|engine| settable(engine, name, H::HAS_SOURCES))?;
+    let (target, ty) = host.look(|engine| settable(engine, name, H::HAS_SOURCES))?;
     let value = match text {
-        Some(text) => Some(parse(name, text, ty.clone()).await?),
+        Some(text) => {
+            let code = match target {
+                Live::Output(_) => format!("action _typed() {{ hold {name} = {text}; wait 1s }}"),
+                _ => format!("test \"typed\" {{ {name} = {text} }}"),
+            };
+            Some(parse_as_if(host, name, text, &ty, code).await?)
+        }
         None => None,
     };
     let shown = value.as_ref().map(|value| with_unit(value, &ty));
@@ -74,7 +81,10 @@ pub async fn emit(host: &impl Host, name: &str, text: Option<String>) -> Result<
         (None, Type::Nothing) => Value::Unknown,
         (Some(_), Type::Nothing) => return Err(format!("`{name}` takes no value")),
         (None, _) => return Err(format!("`{name}` needs a value of type {ty}")),
-        (Some(text), _) => parse(name, text, ty.clone()).await?,
+        (Some(text), _) => {
+            let code = format!("test \"typed\" {{ emit {name}({text}) }}");
+            parse_as_if(host, name, text, &ty, code).await?
+        }
     };
     let changed = host.change(|engine| {
         let (event, _) = emittable(engine, name).and_then(|found| same_type(found, &ty))?;
@@ -113,6 +123,28 @@ pub async fn parse(name: &str, text: String, ty: Type) -> Result<Value, String> 
         state.map(|state| state.initial.clone()).filter(Value::is_known)
     });
     constant.await.ok().flatten().ok_or_else(|| format!("`{name}` has type {ty}: {why}"))
+}
+
+/// The same, but it refuses a change of scale that the program would refuse in this `code`.
+async fn parse_as_if(
+    host: &impl Host,
+    name: &str,
+    text: String,
+    ty: &Type,
+    code: String,
+) -> Result<Value, String> {
+    let is_plain = from_text(&text, ty).is_ok();
+    let value = parse(name, text, ty.clone()).await?;
+    if is_plain {
+        return Ok(value);
+    }
+    let source = host.look(|engine| Ok(Source::of(engine.program())))?;
+    let refusal = tokio::task::spawn_blocking(move || {
+        let checked = check(&source.name, &format!("{}\n{code}", source.text), &source);
+        let error = checked.diagnostics.into_iter().find(|it| it.code == "unit-mismatch")?;
+        Some(Vec::from_iter([error.message].into_iter().chain(error.help)).join(": "))
+    });
+    refusal.await.ok().flatten().map_or(Ok(value), Err)
 }
 
 fn settable(engine: &Engine, name: &str, has_sources: bool) -> Result<(Live, Type), String> {

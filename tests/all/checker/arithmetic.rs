@@ -64,6 +64,70 @@ fn a_difference_spoils_only_what_it_is_put_in() {
     }
 }
 
+/// Each puts `GAP` in `degC`, and then may take it for a margin.
+const MARGINS: &[&str] = &[
+    "let band: degC = GAP; let _hot = temp > 20degC + band",
+    "let band: degC = GAP; let _hot = temp > band + 20degC",
+    "let written = GAP; let band: degC = written; let _cold = temp < dew - band",
+    "let band: degC = GAP; let _near = abs(temp - dew) < band",
+    "let band: degC = GAP; let _near = band > temp - dew",
+    "let band: degC = GAP; let _share = (temp - dew) / band",
+    "let band: degC = -GAP; let _half = 0.5 * band",
+    "state band: degC = GAP; let _x = temp + band",
+    "let _x = temp + band; state band: degC; action a() { band = GAP }",
+    "state given = GAP; let band: degC = given; let _x = temp + band",
+    "fn above(band: degC): degC = 20degC + band; let _x = above(GAP)",
+    "fn above(t: degC, band: degC = GAP): degC = t + band; let _x = above(temp)",
+    "fn band(): degC = GAP; let _x = temp + band()",
+    "action a(band: degC) { log(temp + band) }; action b() { a(GAP) }",
+    "agent A(t: degC, band: degC) { let _x = t < 20degC - band }; agent a = A(temp, GAP)",
+    "agent B(band: degC) { let _x = temp + band }; agent A(b: degC) { agent i = B(b) }; agent a = A(GAP)",
+    "event e: degC; instinct i { on e as band; do log(temp + band) }; action a() { emit e(GAP) }",
+    "let bands: list<degC> = [GAP]; let _x = temp + bands[0]",
+    "let zone: { band: degC } = {band: GAP}; let _x = temp + zone.band",
+    "state band: degC; let _x = temp + (band ?? GAP)",
+    "let _x = temp + (if door then 1degC else GAP)",
+    "let _x = temp + clamp(dew, 0degC, GAP)",
+];
+
+#[test]
+fn a_margin_never_converts_as_a_temperature() {
+    for route in MARGINS {
+        for (value, is_refused) in [("4degF", true), ("4K", true), ("4degC", false)] {
+            let checked = in_world(&route.replace("GAP", value));
+            let mut codes = error_codes(&checked);
+            codes.dedup();
+            let wanted = Vec::from_iter(is_refused.then_some("unit-mismatch"));
+            assert_eq!(codes, wanted, "{route} with {value}\n{}", rendered(&checked));
+        }
+    }
+    let said = rendered(&in_world(&MARGINS[0].replace("GAP", "4degF")));
+    assert!(
+        said.contains("`-15.56degC` for the temperature, or `2.22degC` for the margin"),
+        "{said}"
+    );
+    let unset = "state given: degF; let band: degC = given; let _x = temp + band";
+    assert_eq!(error_codes(&in_world(unset)), ["unit-mismatch"]);
+}
+
+#[test]
+fn temperatures_still_change_scale() {
+    let program = r#"
+        sense outside: degF { valid -40degC..60degC }
+        sense raw: float
+        state target: degC = 68degF
+        fn warmer(t: degC): degC = t + 1degC
+        let inside: degC = outside ?? 32degF
+        let decoded: degC = raw * 1degF
+        let band = 4degF
+        test "converted" {
+          (outside, raw) = (50degF, 212)
+          expect target == 20degC and inside < target and outside + band == 54degF
+          expect warmer(outside) == 11degC and decoded - inside == 90degC
+        }"#;
+    Project::with(program).hill(&["test"]).succeeds();
+}
+
 #[test]
 fn a_product_takes_the_usual_unit() {
     let program = r#"

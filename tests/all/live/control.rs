@@ -39,6 +39,21 @@ fn an_override_beats_goals_and_yields_to_reflexes() {
 }
 
 #[test]
+fn a_margin_on_another_scale_is_not_set_as_a_temperature() {
+    let project = Project::with(
+        "sense temp: degC
+         agent Zone() { state band = 1degC; event nudge: degC; let hot = temp > 20degC + band
+           instinct tell { on nudge as by; do log(temp + by) } }
+         agent bed = Zone()",
+    );
+    let _hill = Process::start(&project, &[]);
+    project.hill(&["set", "bed.band", "4degF"]).fails(1, "`2.22degC` for the margin");
+    project.hill(&["emit", "bed.nudge", "4degF"]).fails(1, "`2.22degC` for the margin");
+    tell(&project, "set bed.band 2degC");
+    tell(&project, "set temp 50degF");
+}
+
+#[test]
 fn states_are_set_and_events_raised_as_people_type_them() {
     let project = Project::with(SHED);
     let hill = Process::start(&project, &[]);
