@@ -37,7 +37,7 @@ pub struct Machine {
     pub values: Values,
     pub timers: Timers,
     pub effects: Vec<Effect>,
-    /// How many readings have been numbered, and the number of each sense's latest.
+    /// How many steps have been numbered, and the step of each sense's latest reading.
     pub readings: u64,
     pub serials: Table<SenseId, u64>,
     pub memories: Table<OperatorId, Memory>,

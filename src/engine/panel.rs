@@ -44,8 +44,7 @@ impl Machine {
             }
             self.values.numbers.rows_mut()[stretch.start..][..own.len()].copy_from_slice(own);
             if !panel.followers.is_empty() {
-                self.readings += 1;
-                self.serials.rows_mut()[stretch.start..][..own.len()].fill(self.readings);
+                self.serials.rows_mut()[stretch.start..][..own.len()].fill(self.readings + 1);
             }
             while outside != 0 {
                 let index = outside.trailing_zeros() as usize;

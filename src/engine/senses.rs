@@ -77,8 +77,7 @@ impl Machine {
     #[inline(always)]
     fn number_reading(&mut self, sense: SenseId) {
         self.is_at_rest = false;
-        self.readings += 1;
-        self.serials[sense] = self.readings;
+        self.serials[sense] = self.readings + 1;
     }
 
     /// Stores a reading that is inside its sense's band, and tells its followers.

@@ -72,6 +72,8 @@ impl Machine {
     }
 
     fn take_step(&mut self, compiled: &Compiled) {
+        // Readings that come together are equally new, in whatever order they were given.
+        self.readings += 1;
         if self.timers.earliest_possible() <= self.now {
             self.fire_timers(compiled);
         }
