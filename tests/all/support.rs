@@ -1,5 +1,6 @@
 //! Runs the built `hill` command as a user would.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -98,6 +99,13 @@ pub fn files(path: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
         entries.flat_map(|entry| files(entry.unwrap().path(), extension)).collect();
     found.sort();
     found
+}
+
+/// The seeds that a random test tries: the first `count`, or those in `HILL_SEEDS=100..900`.
+pub fn seeds(count: u64) -> Range<u64> {
+    let Ok(range) = std::env::var("HILL_SEEDS") else { return 0..count };
+    let (first, end) = range.split_once("..").expect("HILL_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// Polls until `look` gives something. The limit is generous, for a loaded machine.

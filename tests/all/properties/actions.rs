@@ -1,5 +1,6 @@
 //! Random action bodies. Each run has a number, `run`, and tells the judge of its undos in logs.
 
+use super::colony;
 use super::expressions::Dice;
 
 /// Where a block stands.
@@ -29,7 +30,7 @@ impl Author<'_> {
         let numbered = format!("serial = serial + 1; let {name} = serial");
         let inner = Context { depth: context.depth.saturating_sub(1), ..context };
         let sealed = Context { may_checkpoint: false, ..inner };
-        match self.dice.0.u8(..if context.depth == 0 { 13 } else { 20 }) {
+        match self.dice.0.u8(..if context.depth == 0 { 14 } else { 21 }) {
             1 | 2 => {
                 format!("hold {} = {}; wait {length}", self.dice.output(), !self.dice.one_in(6))
             }
@@ -65,7 +66,8 @@ impl Author<'_> {
                 format!("act{}(run)", if context.may_checkpoint { callee } else { callee & !1 })
             }
             12 => format!("wait {length}; if {} {{ fail \"no\" }}", self.dice.condition(0, false)),
-            13 | 14 => format!("atomic {length} {{ {} }}", self.block(sealed)),
+            13 => colony::touch(self.dice, &name),
+            14 | 20 => format!("atomic {length} {{ {} }}", self.block(sealed)),
             15 | 16 => format!(
                 "try {{ {} }} catch {name} {{ {} }}",
                 self.block(sealed),

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 pub const SENSES: [&str; 3] = ["a", "b", "c"];
+pub const BOARDS: [&str; 2] = ["p0", "p1"];
 pub const OUTPUTS: usize = 4;
 
 pub struct Dice(pub Rng);
@@ -28,6 +29,31 @@ impl Dice {
         format!("o{}", self.0.usize(..OUTPUTS))
     }
 
+    pub fn place(&mut self) -> &'static str {
+        self.pick(&["\"hall\"", "\"yard\""])
+    }
+
+    /// A float from a window.
+    pub fn window(&mut self) -> String {
+        let (of, length) = (self.pick(&["a", "b", "c", "blend"]), self.length());
+        match self.pick(&["mean", "min", "max", "rate", "last"]) {
+            "rate" => format!("({of}.rate({length}) * 1s)"),
+            statistic => format!("{of}.{statistic}({length})"),
+        }
+    }
+
+    /// A float that a pheromone gives.
+    pub fn scent(&mut self) -> String {
+        let board = self.pick(&BOARDS);
+        match self.0.u8(..7) {
+            0 | 1 => format!("{board}.strength"),
+            2 | 3 => format!("{board}.at({})", self.place()),
+            4 => format!("{board}.latest.strength"),
+            5 => format!("({board}.len * 1.0)"),
+            _ => format!("({board}.traces.map(it => it.value).sum() * 0.5)"),
+        }
+    }
+
     fn constant(&mut self) -> &'static str {
         self.pick(&["0.0", "1.0", "2.0", "2.5", "3.0", "4.0"])
     }
@@ -40,7 +66,7 @@ impl Dice {
         }
         let [x, y] = [(); 2].map(|()| self.number(depth - 1, remembers));
         let length = self.length();
-        match self.0.u8(..if remembers { 14 } else { 9 }) {
+        match self.0.u8(..if remembers { 19 } else { 9 }) {
             0 | 1 => format!("({x} {} {y})", self.pick(&["+", "-", "*", "/"])),
             2 => format!("{}({x}, {y})", self.pick(&["min", "max"])),
             3 => format!("{}({x} - 2.0)", self.pick(&["abs", "sqrt", "-"])),
@@ -49,14 +75,12 @@ impl Dice {
             6 => format!("clamp({x}, 1.0, 3.0)"),
             7 => format!("({x} + level)"),
             8 => sense.into(),
-            9..12 => {
-                format!("{sense}.{}({length})", self.pick(&["mean", "min", "max", "rate", "last"]))
+            9..16 => self.window(),
+            16 => format!("confidence({})", self.pick(&["a", "blend", "fuse.ensemble(a, b, c)"])),
+            _ => {
+                let methods = ["mean", "median", "latest", "best", "bayes", "ensemble"];
+                format!("fuse.{}(a, b, c)", self.pick(&methods))
             }
-            12 => format!("blend.{}({length})", self.pick(&["mean", "max", "last"])),
-            _ => format!(
-                "fuse.{}(a, b, c)",
-                self.pick(&["mean", "median", "latest", "best", "bayes"])
-            ),
         }
     }
 
@@ -73,7 +97,7 @@ impl Dice {
         }
         let [p, q] = [(); 2].map(|()| self.condition(depth - 1, remembers));
         let (length, event) = (self.length(), self.pick(&["press", "knock", "ping"]));
-        match self.0.u8(..if remembers { 18 } else { 6 }) {
+        match self.0.u8(..if remembers { 24 } else { 6 }) {
             0 => p,
             1 | 2 => format!("({p} {} {q})", self.pick(&["and", "or"])),
             3 => format!("(not {p})"),
@@ -90,6 +114,9 @@ impl Dice {
             13 => format!("({event}.count({}) {op} 1)", self.period()),
             14 => format!("(age({sense}) {op} {length})"),
             15 => "(clock in 00:00:07..00:00:19)".into(),
+            16 | 17 => format!("({} {op} {})", self.scent(), self.constant()),
+            18 => format!("({}.strongest == {})", self.pick(&BOARDS), self.place()),
+            19 => format!("({}.latest.age {op} {length})", self.pick(&BOARDS)),
             _ => format!("({} {op} {})", self.number(depth, true), self.constant()),
         }
     }

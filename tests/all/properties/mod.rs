@@ -1,9 +1,11 @@
 //! What must hold of every program, tried on random ones. `HILL_SEEDS=100..900` tries others.
 
 mod actions;
+mod colony;
 mod expressions;
 mod judge;
 mod program;
+mod windows;
 mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,18 +14,16 @@ use std::sync::Arc;
 use hill::compile::Compiled;
 use hill::engine::Saved;
 use hill::program::Output;
+use serde_json::Value as Json;
 
 use self::program::Sample;
 use self::world::World;
+use crate::support::seeds;
 
 /// How long a world goes on after a crash before it is wound up.
 const AFTERMATH: i64 = 4000;
 
 fn for_samples(count: u64, mut property: impl FnMut(&Sample)) {
-    let asked = std::env::var("HILL_SEEDS").ok().map(|range| {
-        let (first, end) = range.split_once("..").expect("HILL_SEEDS is FIRST..END");
-        first.parse().unwrap()..end.parse().unwrap()
-    });
     let fails = |&seed: &u64| {
         let sample = Sample::new(seed);
         let verdict = catch_unwind(AssertUnwindSafe(|| property(&sample)));
@@ -31,7 +31,7 @@ fn for_samples(count: u64, mut property: impl FnMut(&Sample)) {
             .inspect_err(|_| eprintln!("seed {seed}:\n{}", sample.declarations.join("\n")))
             .is_err()
     };
-    let failed: Vec<_> = asked.unwrap_or(0..count).filter(fails).take(5).collect();
+    let failed: Vec<_> = seeds(count).filter(fails).take(5).collect();
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }
 
@@ -91,7 +91,8 @@ fn crash_after_crash_breaks_no_promise() {
         seen.extend(trace);
     });
     let hard = ["outcome unknown", "log undo", "interrupted", "will try", "`atomic` block took"];
-    for words in hard.into_iter().chain([": max_on", ": quota", ": min_off", ": only_if"]) {
+    let limits = [": max_on", ": quota", ": min_off", ": only_if"];
+    for words in hard.into_iter().chain(limits).chain(["log took", "log follows", "log planned"]) {
         assert!(seen.matches(words).count() > 5, "the samples seldom come to `{words}`");
     }
 }
@@ -121,11 +122,28 @@ fn the_judge_notices_each_limit_that_is_taken_away() {
 }
 
 #[test]
+fn the_samples_have_every_operator_that_remembers() {
+    let text = String::from_iter((0..100).flat_map(|seed| Sample::new(seed).declarations));
+    let windows = ["mean", "min", "max", "rate", "last"];
+    let windows = windows.iter().flat_map(|name| ["a", "blend"].map(|of| format!("{of}.{name}(")));
+    let fusions = ["mean", "median", "latest", "best", "bayes", "ensemble"];
+    let others = [" for ", " within ", " until ", ".total(", ".count(", "since:", "confidence("];
+    let boards = [".strength", ".at(", ".strongest", ".latest.", ".traces", ".len"];
+    let others = others.into_iter().chain(boards).map(String::from);
+    for form in windows.chain(fusions.map(|name| format!("fuse.{name}("))).chain(others) {
+        assert!(text.contains(&form), "no sample has `{form}`");
+    }
+}
+
+#[test]
 fn resuming_from_a_snapshot_changes_nothing() {
     for_samples(25, |sample| {
         let compiled = sample.compiled();
-        let resumed = life(sample, compiled.clone(), World::resume);
-        assert_same(&life(sample, compiled, |_| {}), &resumed);
+        let mut traces =
+            [life(sample, compiled.clone(), |_| {}), life(sample, compiled, World::resume)];
+        // This changes on its own, so it is worked out each second, and again on resuming.
+        traces.iter_mut().for_each(|trace| trace.retain(|line| !line.contains("aroma")));
+        assert_same(&traces[0], &traces[1]);
     });
 }
 
@@ -143,7 +161,9 @@ fn the_order_of_declarations_changes_nothing() {
 fn shortcuts_change_nothing() {
     for_samples(60, |sample| {
         let plodding = Arc::new(Compiled::without_shortcuts(sample.program.clone()));
-        assert_same(&life(sample, plodding, |_| {}), &life(sample, sample.compiled(), |_| {}));
+        let one_by_one = Sample { has_panel: false, ..sample.clone() };
+        let expected = life(&one_by_one, plodding, |_| {});
+        assert_same(&expected, &life(sample, sample.compiled(), |_| {}));
     });
 }
 
@@ -154,7 +174,15 @@ fn changes_in_batches_add_up_to_a_save() {
         let mut rng = fastrand::Rng::with_seed(sample.seed);
         life(sample, sample.compiled(), |world| {
             if rng.u8(..16) == 0 {
-                let names = |saved: Saved| Vec::from_iter(saved.parts.into_keys());
+                // A trace that has evaporated stays on the disk until its board is next looked at.
+                let now = world.engine.now();
+                let names = |mut saved: Saved| {
+                    saved.parts.retain(|name, part| {
+                        let end = || serde_json::from_str::<Json>(part).unwrap()["end"].as_i64();
+                        !name.starts_with("trace/") || end() > Some(now)
+                    });
+                    Vec::from_iter(saved.parts.into_keys())
+                };
                 assert_eq!(names(world.disk()), names(world.engine.save()));
             }
         });

@@ -7,17 +7,21 @@ use hill::compile::Compiled;
 use hill::program::Program;
 
 use super::actions::{Author, Context};
+use super::colony;
 use super::expressions::{Dice, OUTPUTS, SENSES};
 use super::judge::{Gate, Limits};
 
 const ACTIONS: usize = 4;
 
+#[derive(Clone)]
 pub struct Sample {
     pub seed: u64,
     pub declarations: Vec<String>,
     pub program: Program,
     /// Of `o0`, `o1` and so on.
     pub limits: Vec<Limits>,
+    /// Whether readings that come together are given as a panel.
+    pub has_panel: bool,
 }
 
 impl Sample {
@@ -31,7 +35,9 @@ impl Sample {
                 .collect();
             let declarations = declarations(&mut dice, &mut limits, are_plain);
             match check(&declarations) {
-                Ok(program) => return Self { seed, declarations, program, limits },
+                Ok(program) => {
+                    return Self { seed, declarations, program, limits, has_panel: true };
+                }
                 Err(error) => errors.push(error),
             }
         }
@@ -86,6 +92,9 @@ fn declarations(dice: &mut Dice, limits: &mut [Limits], are_plain: bool) -> Vec<
             "let blend = a + b",
             "output gauge: float { safe 0.0 }",
             "output lamp: bool { safe false }",
+            "output chart: float { safe 0.0 }",
+            "output high: bool { safe false }",
+            "output aroma: float { safe 0.0 }",
         ]
         .map(String::from),
     );
@@ -119,6 +128,10 @@ fn declarations(dice: &mut Dice, limits: &mut [Limits], are_plain: bool) -> Vec<
     all.push(format!(
         "instinct show priority 2 {{ hold gauge = {number}; hold lamp = {condition} }}"
     ));
+    // One window is read at each reading, and the other only compared.
+    let (shown, compared, scent) = (dice.window(), dice.window(), dice.scent());
+    all.push(format!("instinct trend {{ hold chart = {shown}; hold high = {compared} > 2.0 }}"));
+    all.push(format!("instinct sniff {{ hold aroma = {scent} * a }}"));
     all.push(format!("invariant calm = {}", dice.condition(1, true)));
     all.push("invariant sighted = known(a) and known(b)".into());
     // Things that happen together must not go in the order in which they are written.
@@ -146,7 +159,15 @@ fn declarations(dice: &mut Dice, limits: &mut [Limits], are_plain: bool) -> Vec<
         ));
     }
 
+    all.extend(colony::pheromones(dice));
+    if !dice.one_in(3) {
+        all.extend(colony::foragers(dice));
+    }
+
     let mut author = Author { dice, names: 0 };
+    if author.dice.one_in(2) {
+        all.extend(colony::plan(&mut author, ACTIONS));
+    }
     for index in 0..ACTIONS {
         let body = author.block(Context {
             depth: 2,

@@ -22,6 +22,7 @@ const MOST_MOVES: usize = 2000;
 pub struct World {
     pub engine: Engine,
     rng: Rng,
+    has_panel: bool,
     /// There is none once the program has been edited.
     judge: Option<Judge>,
     disk: Saved,
@@ -40,6 +41,7 @@ impl World {
         let mut world = Self {
             engine: Engine::new(compiled, setup(0)),
             rng: Rng::with_seed(!sample.seed),
+            has_panel: sample.has_panel,
             judge: Some(Judge::new(&sample.limits)),
             disk: Saved::default(),
             next_input: 0,
@@ -134,6 +136,7 @@ impl World {
         let mut world = Self {
             engine: Engine::restore(compiled.clone(), setup(now), saved, down).unwrap(),
             rng,
+            has_panel: self.has_panel,
             judge,
             disk: saved.clone(),
             next_input: self.next_input.max(now),
@@ -175,9 +178,26 @@ impl World {
             let pause = if self.rng.u8(..30) == 0 { 11 } else { self.rng.i64(0..3) };
             self.next_input = (time / 500 + pause) * 500;
             self.next_input = self.next_input.max(time) + i64::from(self.rng.u8(..12) == 0);
+            if self.rng.u8(..5) == 0 {
+                self.scan();
+            }
             (0..self.rng.u8(1..4)).for_each(|_| self.give_something());
         }
         self.step();
+    }
+
+    /// Readings of several senses at once.
+    fn scan(&mut self) {
+        let names = &SENSES[self.rng.usize(..2)..];
+        let senses = Vec::from_iter(names.iter().map(|name| self.engine.sense(name).unwrap()));
+        let reading = |_| [f64::NAN, 0.0, 1.0, 2.0, 2.0, 2.5, 3.0, 4.0][self.rng.usize(..8)];
+        let readings = Vec::from_iter(senses.iter().map(reading));
+        self.trace.push(format!("GIVEN at {}: {names:?} {readings:?}\n", self.engine.now()));
+        if self.has_panel {
+            self.engine.give_panel(&self.engine.panel(&senses).unwrap(), &readings);
+        } else {
+            senses.into_iter().zip(readings).for_each(|(sense, it)| self.engine.give(sense, it));
+        }
     }
 
     fn give_something(&mut self) {
