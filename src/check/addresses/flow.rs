@@ -208,14 +208,13 @@ impl<'p> Flow<'p> {
             found.is_open = true;
             place = place.outside_calls();
         }
+        let mut outer = place.clone();
+        let arguments = self.holders.arguments(holder, outer.calls.pop());
+        found.places.extend(arguments.iter().map(|argument| outer.at(argument)));
         for gift in self.holders.gifts(holder) {
-            let mut place = place.clone();
+            let place = place.clone();
             let (giver, place) = match *gift {
                 Gift::Whole(giver) => (giver, Some(place)),
-                Gift::Argument(arg, call) => {
-                    let is_caller = place.calls.pop().is_none_or(|inner| inner == call);
-                    (Giver::Expr(arg), is_caller.then_some(place))
-                }
                 Gift::Items(list) => (Giver::Expr(list), Some(place.inside(Step::Item))),
                 Gift::Part(step, giver) => (giver, place.past(step)),
             };

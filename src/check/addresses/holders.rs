@@ -44,8 +44,7 @@ pub enum Giver<'p> {
 #[derive(Clone, Copy)]
 pub enum Gift<'p> {
     Whole(Giver<'p>),
-    /// An argument of this call.
-    Argument(&'p Expr, *const Expr),
+
     /// Each item of this list.
     Items(&'p Expr),
     /// It becomes this part of the holder's value.
@@ -55,6 +54,8 @@ pub enum Gift<'p> {
 #[derive(Default)]
 pub struct Holders<'p> {
     gifts: FxHashMap<Holder, Vec<Gift<'p>>>,
+    /// What a call gives a parameter and, under `None`, what every call does.
+    arguments: FxHashMap<(Holder, Option<*const Expr>), Vec<&'p Expr>>,
     /// For each expression that reads a local.
     read_by: FxHashMap<*const Expr, Holder>,
     /// The actions whose arguments a model may choose.
@@ -124,6 +125,10 @@ impl<'p> Holders<'p> {
 
     pub fn gifts(&self, holder: Holder) -> &[Gift<'p>] {
         self.gifts.get(&holder).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn arguments(&self, parameter: Holder, call: Option<*const Expr>) -> &[&'p Expr] {
+        self.arguments.get(&(parameter, call)).map_or(&[], Vec::as_slice)
     }
 
     pub fn read_by(&self, local: &Expr) -> Option<Holder> {
@@ -248,7 +253,9 @@ impl<'p> Holders<'p> {
 
     fn add_arguments(&mut self, call: &Expr, args: &'p [Expr], holder: impl Fn(Local) -> Holder) {
         for (local, arg) in (0..).map(Local).zip(args) {
-            self.add(holder(local), Gift::Argument(arg, call));
+            for call in [Some(ptr::from_ref(call)), None] {
+                self.arguments.entry((holder(local), call)).or_default().push(arg);
+            }
         }
     }
 }
