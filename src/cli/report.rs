@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use crate::check::analysis::{Placement, reflex_waits};
+use crate::check::analysis::{Placement, reflex_waits, reflexes_on_store};
 use crate::program::{Placed, Program};
 use crate::value::{Json, Value};
 
@@ -19,6 +19,13 @@ pub fn print(program: &Program, as_json: bool) -> io::Result<()> {
         let bound = wait.wait.map_or("with no bound".into(), |_| format!("at most {seconds}s"));
         let data = json!({ "reflex": name, "wait": Json(&seconds), "cause": cause });
         line(format!("reflex {name} waits {bound}: {cause}"), data)?;
+    }
+    for wait in reflexes_on_store(program) {
+        let name = &program.rules[wait.reflex].item.name;
+        let pheromone = &program.pheromones[wait.pheromone].item.name;
+        let words =
+            format!("reflex {name} also waits for the store, with no bound: it uses `{pheromone}`");
+        line(words, json!({ "reflex": name, "store": pheromone }))?;
     }
     let placement = Placement::new(program);
     for (id, device) in program.devices.entries() {

@@ -96,6 +96,16 @@ pub struct Item {
     /// Where the name is declared.
     pub span: Span,
     pub doc: Text,
+    /// If it is in an agent of the standard library: where the user makes that agent.
+    #[serde(skip)]
+    pub made_at: Option<Span>,
+}
+
+impl Item {
+    /// Where the user can change it.
+    pub fn place(&self) -> Span {
+        self.made_at.unwrap_or(self.span)
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -96,9 +96,6 @@ pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     if program.rules.iter().all(|rule| rule.deadline.is_none()) {
         return Vec::new();
     }
-    if program.rules.iter().all(|rule| rule.deadline.is_none()) {
-        return Vec::new();
-    }
     waits(program, calls).iter().filter_map(|wait| missed(program, wait)).collect()
 }
 

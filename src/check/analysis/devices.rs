@@ -35,7 +35,7 @@ fn unplaced(program: &Program, placement: &Placement) -> Vec<Diagnostic> {
     let errors = homeless.map(|thing| item(program, thing)).filter_map(|item| {
         let owner = item.name.split('.').next().filter(|&owner| owners.insert(owner))?;
         let error =
-            Diagnostic::error("unplaced", item.span, format!("`{}` is on no device", item.name));
+            Diagnostic::error("unplaced", item.place(), format!("`{}` is on no device", item.name));
         Some(error.help(format!(
             "add `{owner}` to a device's `runs`, or let one take the rest with `runs *`"
         )))

@@ -26,6 +26,7 @@ mod uses;
 pub use deadlines::{Blocker, ReflexWait, reflex_waits};
 pub use holders::{Holder, holders_of};
 pub use placement::Placement;
+pub use slow_calls::{StoreWait, reflexes_on_store};
 pub use uses::item;
 
 use crate::diagnostic::Diagnostic;

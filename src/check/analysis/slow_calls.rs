@@ -3,11 +3,13 @@
 use super::action_name;
 use super::calls::Calls;
 use crate::diagnostic::Diagnostic;
-use crate::program::{ActionId, ActionKind, Callee, Program};
+use crate::program::{ActionId, ActionKind, Callee, PheromoneId, Program, RuleId};
+use crate::source::Span;
 
 pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     let mut found = in_reflexes(program, calls);
     found.extend(with_resources(program, calls));
+    found.extend(store_waits(program, calls).into_iter().map(|it| on_store(program, it)));
     found
 }
 
@@ -23,7 +25,7 @@ fn in_reflexes(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     let errors = reflexes.filter_map(|rule| {
         let (verb, name, span) = slow[rule.action?]?;
         let message = format!("the reflex `{}` may not {verb} `{name}`", rule.item.name);
-        let error = Diagnostic::error("reflex-too-slow", rule.item.span, message)
+        let error = Diagnostic::error("reflex-too-slow", rule.item.place(), message)
             .label(span, "it gets here, and nothing bounds how long this takes")
             .help(
                 "let the reflex make things safe and `emit` an event, and do this in an instinct",
@@ -31,6 +33,47 @@ fn in_reflexes(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
         Some(error)
     });
     errors.collect()
+}
+
+/// A reflex whose action uses a pheromone in a shared store.
+pub struct StoreWait {
+    pub reflex: RuleId,
+    pub pheromone: PheromoneId,
+    span: Span,
+}
+
+pub fn reflexes_on_store(program: &Program) -> Vec<StoreWait> {
+    store_waits(program, &Calls::new(program))
+}
+
+fn store_waits(program: &Program, calls: &Calls) -> Vec<StoreWait> {
+    if program.store.is_none() {
+        return Vec::new();
+    }
+    let boards = calls.first_reached(|id| {
+        calls.sites[id].iter().find_map(|&(callee, span)| match callee {
+            Callee::Board(pheromone, _) => Some((*pheromone, span)),
+            _ => None,
+        })
+    });
+    let reflexes = program.rules.entries().filter(|(_, rule)| rule.is_reflex());
+    let waits = reflexes.filter_map(|(reflex, rule)| {
+        let (pheromone, span) = boards[rule.action?]?;
+        Some(StoreWait { reflex, pheromone, span })
+    });
+    waits.collect()
+}
+
+fn on_store(program: &Program, wait: StoreWait) -> Diagnostic {
+    let (reflex, pheromone) =
+        (&program.rules[wait.reflex].item, &program.pheromones[wait.pheromone].item);
+    let message = format!(
+        "the reflex `{}` waits for the server that holds `{}`",
+        reflex.name, pheromone.name
+    );
+    Diagnostic::warning("reflex-waits-for-store", reflex.place(), message)
+        .label(wait.span, "its run goes no further until the server answers")
+        .help("let the reflex `emit` an event, and do this in an instinct")
 }
 
 fn with_resources(program: &Program, calls: &Calls) -> Vec<Diagnostic> {

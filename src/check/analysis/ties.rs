@@ -116,17 +116,18 @@ impl TaskOrder<'_> {
 fn over_output(program: &Program, a: Claim, b: Claim) -> Diagnostic {
     let what = format!("hold `{}`", program.outputs[a.1.output].item.name);
     let error = tie(program, a.0.min(b.0), a.0.max(b.0), &what);
-    if a.1.span == b.1.span {
-        return error.label(a.1.span, "both hold it here");
+    let place = |(holder, hold): Claim| holder.item(program).made_at.unwrap_or(hold.span);
+    if place(a) == place(b) {
+        return error.label(place(a), "both hold it here");
     }
-    [a, b].iter().fold(error, |error, (holder, hold)| {
-        error.label(hold.span, format!("`{}` holds it here", holder.name(program)))
+    [a, b].iter().fold(error, |error, &claim| {
+        error.label(place(claim), format!("`{}` holds it here", claim.0.name(program)))
     })
 }
 
 fn tie(program: &Program, first: Holder, second: Holder, what: &str) -> Diagnostic {
     let (a, b, priority) = (first.name(program), second.name(program), first.priority(program));
     let message = format!("`{a}` and `{b}` both {what} at priority {priority}");
-    Diagnostic::error("priority-tie", second.item(program).span, message)
+    Diagnostic::error("priority-tie", second.item(program).place(), message)
         .help("give the one that should win a higher priority")
 }

@@ -78,7 +78,8 @@ impl Checker<'_> {
         );
         for (at, task) in tasks.iter().enumerate() {
             let (ty, doc) = (&plan.tasks[at].0, task.doc.clone().unwrap_or_default());
-            let item = Item { name: task.name.text.clone(), span: task.name.span, doc };
+            let item =
+                Item { name: task.name.text.clone(), span: task.name.span, doc, made_at: None };
             let owner = Text::from(format!("{}.{}", self.frame.owner, item.name));
             let frame = |checker: &Self| {
                 let mut frame = Frame::new(checker.frame.scope, &owner, Place::Body);

@@ -161,7 +161,8 @@ impl<'a> Checker<'a> {
             "" => name.text.clone(),
             prefix => format!("{prefix}{}", name.text).into(),
         };
-        let item = Item { name: full_name, span: name.span, doc: doc.unwrap_or_default() };
+        let (doc, made_at) = (doc.unwrap_or_default(), self.names.scopes[scope].made_at);
+        let item = Item { name: full_name, span: name.span, doc, made_at };
         let progress = Progress::Waiting;
         self.names.entities.push(Entity { item, kind, scope, origin, progress, is_spoiled: false })
     }

@@ -184,3 +184,17 @@ fn a_broken_line_causes_no_further_finding() {
         assert_codes(&format!("{text}\n{PRELUDE}"), &[code]);
     }
 }
+
+#[test]
+fn a_tie_between_library_agents_points_at_their_instances() {
+    let shown = super::assert_codes(
+        "sense temp: degC
+         output valve: % { safe 0% }
+         use std.control
+         agent day = control.Pid(temp, 20degC, valve, band: 4degC)
+         agent night = control.Pid(temp, 15degC, valve, band: 4degC)",
+        &["priority-tie"],
+    );
+    assert!(shown.contains("agent day =") && shown.contains("agent night ="), "{shown}");
+    assert!(!shown.contains("control.hill"), "{shown}");
+}
