@@ -2,14 +2,15 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use super::failure::{Failure, say};
-use super::load;
+use super::load::{self, Disk};
+use super::origin::Origin;
 use crate::payload::parse_duration;
 use crate::plugins::Registry;
 use crate::program::Millis;
@@ -20,9 +21,10 @@ use crate::value::{Json, Text};
 
 /// Show each payload that arrives beside what hill makes of it, and send nothing
 #[derive(clap::Args)]
+#[command(mut_arg("device", |arg| arg.help("Open only this device's sources [default: all]")))]
 pub struct Args {
-    /// The program
-    file: PathBuf,
+    #[command(flatten)]
+    origin: Origin,
     /// A sense, an event, or an agent that has some [default: all]
     sense: Option<String>,
     /// Print JSON Lines: one for each payload and each sense or event that reads it
@@ -43,7 +45,7 @@ struct Printer {
 
 impl Args {
     pub fn run(self, plugins: Registry) -> Result<(), Failure> {
-        let mut checked = load::check(&self.file, None, &plugins)?;
+        let mut checked = self.origin.check(&Disk::new(&plugins), None)?;
         load::report(&checked)?;
         let wanted = self.choose(probe::sourced(&checked.program))?;
         probe::disarm(&mut checked.program);

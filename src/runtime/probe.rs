@@ -8,7 +8,7 @@ use super::turn::Core;
 use crate::payload::Decoded;
 use crate::plugins::Payload;
 use crate::program::eval::{World, eval};
-use crate::program::{Decoding, Origin, Part, Program, Source};
+use crate::program::{Decoding, MESH_KEY, Origin, Part, Program, Source};
 use crate::trace::target_name;
 use crate::value::{Literal, Text, Type, Value};
 
@@ -40,6 +40,8 @@ pub fn disarm(program: &mut Program) {
     program.rules.iter_mut().for_each(|rule| rule.priority = 0);
     program.outputs.iter_mut().for_each(|output| output.sink = None);
     program.store = None;
+    // Nothing is said to other devices, so their key is not needed.
+    program.variables.retain(|variable| variable.name != MESH_KEY);
 }
 
 /// The names of the senses and events that have a source.

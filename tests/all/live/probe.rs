@@ -141,3 +141,23 @@ fn it_shows_polls_and_ends_with_its_reader() {
         .hill(&["probe", "main.hill"])
         .fails(1, "no sense or event of this program has a source");
 }
+
+#[test]
+fn it_opens_only_the_sources_of_the_device_that_it_is_given() {
+    let broker = Server::new(Kind::Mosquitto);
+    let project = Project::with(
+        r#"link hub = mqtt(env("MQTT_URL"))
+           sense near: int from file.read("near") { every 50ms }
+           sense far: int from exec.run("touch", ["polled"]) { every 50ms }
+           output alarm: bool { safe false }
+           instinct watch { when near > far; hold alarm = true }
+           device shed { via hub; runs near }
+           device house { via hub; runs * }"#,
+    );
+    project.write("near", "7");
+    let hill = probe(&project, &broker, &["--device", "shed"]);
+    shows(&hill, "near = 7");
+    let ran = hill.stop().succeeds();
+    assert!(!ran.stderr.contains("far") && !project.path("polled").exists(), "{ran:?}");
+    probe(&project, &broker, &["--device", "barn"]).wait().fails(1, "barn");
+}
