@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::events::Occurrence;
 use super::machine::Machine;
-use super::runs::{Checkpoint, Interruption, RunKey, retry_pause};
+use super::runs::{Checkpoint, Interruption, RunKey};
 use super::saved::Key;
 use super::timers::{NEVER, Owner};
 use super::values::truth;
-use super::{RunId, TaskId};
+use super::{Pauses, RunId, TaskId};
 use crate::compile::Compiled;
 use crate::compile::slots::{TRUE, UNKNOWN};
 use crate::compile::starters::StarterId;
@@ -282,7 +282,7 @@ impl Machine {
             Outcome::Done => state.failures = 0,
             Outcome::Interrupted if rule.keep => state.has_fired = false,
             Outcome::Failed if rule.is_reflex() && state.is_active && state.queue.is_empty() => {
-                let not_before = self.now + retry_pause(state.failures);
+                let not_before = self.now + Pauses::RETRY.after(state.failures);
                 state.failures = state.failures.saturating_add(1);
                 state.queue.push_back(Start {
                     since: self.now,

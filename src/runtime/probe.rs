@@ -3,14 +3,13 @@
 use std::fmt::Write;
 use std::ops::ControlFlow;
 
-use super::readings::with_unit;
 use super::turn::Core;
 use crate::payload::Decoded;
 use crate::plugins::Payload;
 use crate::program::eval::{World, eval};
 use crate::program::{Decoding, MESH_KEY, Origin, Part, Program, Source};
 use crate::trace::target_name;
-use crate::value::{Literal, Text, Type, Value};
+use crate::value::{Literal, Text, Type, Value, with_unit};
 
 /// How many characters are shown of text, and how many bytes of anything else.
 const MOST_TEXT: usize = 4000;

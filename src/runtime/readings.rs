@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::turn::Core;
 use crate::program::{Millis, Part, Program, SenseId, Table};
-use crate::value::{Literal, Type, Value};
+use crate::value::{Value, with_unit};
 
 /// Readings that made nothing happen are shown once in a period, and only so many.
 const PERIOD: Millis = 1000;
@@ -120,13 +120,4 @@ pub fn describe(program: &Program, part: Part, value: &Value) -> Option<(&'stati
         }
         Part::Output(_) | Part::Link(_) => return None,
     })
-}
-
-pub fn with_unit(value: &Value, ty: &Type) -> String {
-    match (value, ty) {
-        (Value::Float(_), Type::Quantity(unit)) => format!("{value}{}", unit.0),
-        (Value::Float(_), Type::Duration) => format!("{value}s"),
-        (_, Type::Enum(_)) => value.to_string(),
-        _ => Literal(value).to_string(),
-    }
 }

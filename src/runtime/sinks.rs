@@ -8,17 +8,16 @@ use rustc_hash::FxHashMap;
 
 use super::job::{Answer, Invocation, Job, Leash};
 use super::links::Links;
-use super::trouble::{Trouble, pause};
+use super::trouble::Trouble;
 use super::turn::Core;
 use crate::compile::Compiled;
-use crate::engine::{Engine, Input};
+use crate::engine::{Engine, Input, Pauses};
 use crate::plugins::Error;
 use crate::program::eval::World;
 use crate::program::{Live, Millis, OutputId, Part, Program, Refresh, Table, Target};
 use crate::value::{Text, Value};
 
-const FIRST_PAUSE: Millis = 250;
-const LONGEST_PAUSE: Millis = 30_000;
+const PAUSES: Pauses = Pauses { first: 250, longest: 30_000 };
 /// How long a safe write waits for an earlier write to a tied output.
 const TIED_WAIT: Millis = 1000;
 /// How long a safe write waits for an on-write to its own output, which is then cancelled.
@@ -290,8 +289,7 @@ impl Core {
         }
         if let Err(why) = answer {
             sink.failures += 1;
-            sink.retry_at =
-                is_newest.then(|| now + pause(sink.failures, FIRST_PAUSE, LONGEST_PAUSE));
+            sink.retry_at = is_newest.then(|| now + PAUSES.after(sink.failures.saturating_sub(1)));
             if let Some(text) = sink.trouble.report(now, why.to_string()) {
                 self.fault(format!("cannot write `{name}`, and will try again: {text}"));
             }

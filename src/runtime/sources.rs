@@ -14,15 +14,12 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::clock::duration;
 use super::job::{Invocation, contain};
 use super::readers::{Reader, Readers};
-use super::trouble::pause;
 use super::turn::{Core, Handle};
+use crate::engine::Pauses;
 use crate::plugins::{Args, Error, Feed, Health, Payload, Update};
 use crate::program::eval::eval;
 use crate::program::{Millis, Origin, Part, Source};
 
-const FIRST_PAUSE: Millis = 1000;
-/// Also how long a stream must last for its earlier failures to be forgotten.
-const LONGEST_PAUSE: Millis = 60_000;
 /// The least silence after which a stream counts as hung.
 const LEAST_PATIENCE: Millis = 5000;
 
@@ -163,7 +160,7 @@ impl Supervisor {
                     if self.is_spent(failures) {
                         return why;
                     }
-                    let pause = pause(failures, FIRST_PAUSE, LONGEST_PAUSE).min(every);
+                    let pause = Pauses::RETRY.after(failures.saturating_sub(1)).min(every);
                     next = Instant::now() + duration(pause);
                 }
             }
@@ -189,12 +186,14 @@ impl Supervisor {
                     continue;
                 }
             };
-            failures = if began.elapsed() >= duration(LONGEST_PAUSE) { 1 } else { failures + 1 };
+            // A stream that has lasted as long as the longest pause is forgiven.
+            failures =
+                if began.elapsed() >= duration(Pauses::RETRY.longest) { 1 } else { failures + 1 };
             self.tell(|readers, core| readers.fail(core, &why, true));
             if self.is_spent(failures) {
                 return why;
             }
-            sleep(duration(pause(failures, FIRST_PAUSE, LONGEST_PAUSE))).await;
+            sleep(duration(Pauses::RETRY.after(failures.saturating_sub(1)))).await;
         }
     }
 

@@ -1,4 +1,4 @@
-//! Failures that repeat: how to log them without a flood, and how long to pause between tries.
+//! Failures that repeat: how to log them without a flood.
 
 use crate::program::Millis;
 
@@ -45,14 +45,9 @@ impl Trouble {
     }
 }
 
-/// `first` after one failure, and twice as long after each more, up to `longest`.
-pub fn pause(failures: u32, first: Millis, longest: Millis) -> Millis {
-    (first << failures.saturating_sub(1).min(20)).min(longest)
-}
-
 #[cfg(test)]
 mod tests {
-    use super::{Trouble, pause};
+    use super::Trouble;
 
     #[test]
     fn a_flood_is_one_line_a_minute_and_all_of_it_is_counted() {
@@ -62,11 +57,5 @@ mod tests {
         assert_eq!(lines, ["bad", "bad (and 59 more since the last report)"]);
         assert_eq!(trouble.count, 61);
         assert!(trouble.mend() && !trouble.mend());
-    }
-
-    #[test]
-    fn pauses_double_up_to_a_limit() {
-        let pauses = [1, 2, 3, 7, u32::MAX].map(|failures| pause(failures, 1000, 60_000));
-        assert_eq!(pauses, [1000, 2000, 4000, 60_000, 60_000]);
     }
 }

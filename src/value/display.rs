@@ -16,6 +16,16 @@ impl Display for Literal<'_> {
     }
 }
 
+/// A value as a program would write it.
+pub fn with_unit(value: &Value, ty: &Type) -> String {
+    match (value, ty) {
+        (Value::Float(_), Type::Quantity(unit)) => format!("{value}{}", unit.0),
+        (Value::Float(_), Type::Duration) => format!("{value}s"),
+        (_, Type::Enum(_)) => value.to_string(),
+        _ => Literal(value).to_string(),
+    }
+}
+
 impl Display for Value {
     /// The form that `"{value}"` gives in a program.
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

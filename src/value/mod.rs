@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use display::Literal;
+pub use display::{Literal, with_unit};
 pub use json::Json;
 pub use types::{Enum, Type, Unit};
 

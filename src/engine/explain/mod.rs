@@ -14,7 +14,7 @@ use super::machine::Machine;
 use crate::compile::{Compiled, Named};
 use crate::program::eval::World;
 use crate::program::{Live, Millis};
-use crate::value::{Literal, Type, Value};
+use crate::value::{Type, Value, with_unit};
 
 /// A length of time in its two largest units, such as `2min 30s`.
 pub fn span(length: Millis) -> String {
@@ -34,7 +34,7 @@ pub fn span(length: Millis) -> String {
     }
 }
 
-/// A value as a program would write it, with its unit.
+/// A value with its unit, rounded for people to read.
 fn shown(value: &Value, ty: Option<&Type>) -> String {
     // Six significant digits hide the noise of binary fractions.
     let tidy = |number: f64| Value::from(format!("{number:.5e}").parse().unwrap_or(number));
@@ -42,11 +42,8 @@ fn shown(value: &Value, ty: Option<&Type>) -> String {
         (Value::Float(_), Some(Type::Duration)) if value.as_millis() >= Some(0) => {
             span(value.as_millis().unwrap_or(0))
         }
-        (Value::Float(number), Some(Type::Quantity(unit))) => {
-            format!("{}{}", tidy(*number), unit.0)
-        }
-        (Value::Text(member), Some(Type::Enum(_))) => member.to_string(),
-        _ => Literal(value).to_string(),
+        (Value::Float(number), Some(ty @ Type::Quantity(_))) => with_unit(&tidy(*number), ty),
+        _ => with_unit(value, ty.unwrap_or(&Type::Any)),
     }
 }
 

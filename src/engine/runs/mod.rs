@@ -15,7 +15,6 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 pub use run::{Checkpoint, Frame, Interruption, Progress, Run, ScopeKind, Wait};
-pub use unwind::retry_pause;
 
 use super::machine::Machine;
 use super::rules::Start;

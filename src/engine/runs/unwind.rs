@@ -9,14 +9,10 @@ use crate::compile::names::Happening;
 use crate::compile::starters::StarterId;
 use crate::engine::explain::span;
 use crate::engine::machine::Machine;
+use crate::engine::pauses::Pauses;
 use crate::engine::saved::Key;
 use crate::program::{Millis, Outcome, OutputId};
 use crate::value::Value;
-
-/// 1 s, 2 s, 4 s and so on, up to a minute.
-pub fn retry_pause(earlier_failures: u32) -> Millis {
-    (1000 << earlier_failures.min(6)).min(60_000)
-}
 
 /// Which scopes may deal with a failure: those below these depths.
 #[derive(Clone, Copy)]
@@ -271,7 +267,7 @@ impl Machine {
                 *self.local(key, why) = reason;
             }
             ScopeKind::Step { name: step, body, timeout, failures, .. } => {
-                let (pause, body) = (retry_pause(*failures), *body);
+                let (pause, body) = (Pauses::RETRY.after(*failures), *body);
                 let text = format!("`{name}` will try `{step}` again in {}: {reason}", span(pause));
                 *failures += 1;
                 scope.deadline = timeout.map(|timeout| self.now + pause + timeout);

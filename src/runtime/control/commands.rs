@@ -8,8 +8,8 @@ use crate::payload::from_text;
 use crate::program::eval::World;
 use crate::program::{EventId, Live, Millis, Origin, Program};
 use crate::recording::Source;
-use crate::runtime::readings::with_unit;
-use crate::value::{Type, Value};
+
+use crate::value::{Type, Value, with_unit};
 
 /// How long an override lasts unless it says otherwise.
 const OVERRIDE: Millis = 3_600_000;

@@ -6,9 +6,9 @@ use crate::engine::Input;
 use crate::payload::{excerpt, from_text};
 use crate::program::Live;
 use crate::program::eval::World;
-use crate::runtime::readings::with_unit;
+
 use crate::runtime::turn::Core;
-use crate::value::Value;
+use crate::value::{Value, with_unit};
 
 const LONGEST_COMMAND: usize = 4096;
 
