@@ -60,6 +60,8 @@ pub struct Machine {
     pub phase: Phase,
     pub paused: bool,
     pub halted: bool,
+    /// It has had no start, and will have no stop.
+    pub only_undoes: bool,
     pub is_virtual: bool,
     pub seed: u64,
     /// How many ids and random numbers have been handed out.
@@ -101,6 +103,7 @@ impl Machine {
             phase: Phase::Running,
             paused: false,
             halted: false,
+            only_undoes: false,
             is_virtual: setup.is_virtual,
             seed: setup.seed,
             issued: 0,

@@ -44,6 +44,8 @@ pub use panel::Panel;
 pub(crate) use pauses::Pauses;
 pub use plans::OutsideTask;
 pub use remote::{Errand, Incoming, Outgoing, Visit};
+#[cfg(feature = "runtime")]
+pub(crate) use saved::Contents;
 pub use saved::{Change, RestoreError, Saved};
 
 use crate::compile::{Compiled, Named};
@@ -296,7 +298,23 @@ impl Engine {
         saved: &Saved,
         down: Millis,
     ) -> Result<Self, RestoreError> {
-        Ok(Self { machine: Machine::restore(&compiled, setup, saved, down)?.into(), compiled })
+        Self::restore_to_undo(compiled, setup, saved, down, &[])
+    }
+
+    /// The same if there are no `runs`. Otherwise it interrupts them, and [stops](Self::is_stopped)
+    /// once their undos have run, with no `start` or `stop` event and the other runs put aside. It
+    /// is for the runs that an edit has [stranded](Saved::stranded), under the program before it.
+    pub fn restore_to_undo(
+        compiled: Arc<Compiled>,
+        setup: Setup,
+        saved: &Saved,
+        down: Millis,
+        runs: &[RunId],
+    ) -> Result<Self, RestoreError> {
+        Ok(Self {
+            machine: Machine::restore(&compiled, setup, saved, down, runs)?.into(),
+            compiled,
+        })
     }
 
     /// Carries on from a [`snapshot`](Self::snapshot) with no start and no gap: exactly, under the

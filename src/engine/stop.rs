@@ -1,5 +1,6 @@
 //! Stopping, pausing and getting ready for a reload.
 
+use super::RunId;
 use super::machine::Machine;
 use super::runs::{Interruption, RunKey};
 use super::saved::Key;
@@ -48,6 +49,21 @@ impl Machine {
         }
     }
 
+    /// Stops a program that has only been restored to undo these runs, which are in order.
+    pub(super) fn only_undo(&mut self, compiled: &Compiled, runs: &[RunId]) {
+        self.only_undoes = true;
+        self.enter(Phase::Draining);
+        for key in self.own_runs(compiled) {
+            match &self.runs[key] {
+                run if runs.binary_search(&run.id).is_ok() => {
+                    self.interrupt(compiled, key, Interruption::Final)
+                }
+                run if run.is_protected() => self.interrupt(compiled, key, Interruption::Stop),
+                _ => self.park(compiled, key),
+            }
+        }
+    }
+
     pub(super) fn halt(&mut self, compiled: &Compiled) {
         if std::mem::replace(&mut self.halted, true) {
             return;
@@ -89,7 +105,9 @@ impl Machine {
         }
         if self.phase == Phase::Draining {
             self.enter(Phase::Farewell);
-            self.happen(compiled, Happening::Stop, Value::Unknown);
+            if !self.only_undoes {
+                self.happen(compiled, Happening::Stop, Value::Unknown);
+            }
         } else {
             self.enter(Phase::Stopped);
             self.drop_farewells();

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Header, Source};
+use super::{Error, Header, Issue, Source};
 use crate::engine::{CallId, Input};
 use crate::value::Text;
 
@@ -33,6 +33,8 @@ pub enum Record<I = Input> {
     PrepareReload,
     /// The next segment carries on from here, with nothing lost.
     End,
+    /// The step gave out these numbers. It comes before its `Effects`.
+    Issued(Issue),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

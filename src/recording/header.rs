@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Names, Source};
 use crate::compile::Compiled;
-use crate::engine::{Engine, RestoreError, Saved, Setup};
+use crate::engine::{Engine, RestoreError, RunId, Saved, Setup};
 use crate::program::Millis;
 use crate::value::Text;
 
@@ -42,6 +42,9 @@ pub enum Begin {
     Restored {
         saved: Saved,
         down: Millis,
+        /// If there are any, it is not a start: the engine only undoes these runs, and stops.
+        #[serde(default)]
+        undo: Vec<RunId>,
     },
     /// From a snapshot of the program before.
     Reloaded(Saved),
@@ -72,7 +75,9 @@ impl Begin {
     pub fn engine(&self, compiled: Arc<Compiled>, setup: Setup) -> Result<Engine, RestoreError> {
         match self {
             Self::Fresh => Ok(Engine::new(compiled, setup)),
-            Self::Restored { saved, down } => Engine::restore(compiled, setup, saved, *down),
+            Self::Restored { saved, down, undo } => {
+                Engine::restore_to_undo(compiled, setup, saved, *down, undo)
+            }
             Self::Reloaded(snapshot) => Engine::resume(compiled, setup, snapshot),
             Self::Running(snapshot) => {
                 // This step only works the values out again: the live engine never took it.

@@ -6,6 +6,7 @@
 
 mod format;
 mod header;
+mod ids;
 mod names;
 #[cfg(feature = "runtime")]
 mod recorder;
@@ -20,6 +21,7 @@ use std::{fs, io};
 
 pub use format::{NoteKind, Record, Segment};
 pub use header::{Begin, Header};
+pub use ids::{Issue, Pairing};
 pub use names::{Names, Renumbering};
 #[cfg(feature = "runtime")]
 pub use recorder::Recorder;

@@ -12,9 +12,9 @@ use jiff::tz::TimeZone;
 
 use super::secrets::Secrets;
 use super::writer::Writer;
-use super::{Begin, FOLDER, Header, Names, NoteKind, Record, Source};
+use super::{Begin, FOLDER, Header, Issue, Names, NoteKind, Record, Source};
 use crate::compile::Compiled;
-use crate::engine::{Engine, Input, Setup};
+use crate::engine::{Effect, Engine, Input, Setup};
 use crate::program::{ExprKind, Millis};
 use crate::trace::HIDDEN;
 use crate::value::Text;
@@ -77,6 +77,7 @@ impl Recorder {
     pub fn begin(&mut self, engine: &Engine, begin: Begin, setup: &Setup, secrets: Vec<Text>) {
         self.secrets.add(secrets);
         (self.setup, self.next) = (setup.clone(), None);
+        self.is_stopping = matches!(&begin, Begin::Restored { undo, .. } if !undo.is_empty());
         if self.retry_at.is_none() {
             self.begin_segment(engine, begin);
         }
@@ -101,11 +102,14 @@ impl Recorder {
         self.flush_within(QUIET);
     }
 
-    /// A step has ended, and given so many effects.
+    /// A step has ended, and given these effects.
     #[inline]
-    pub fn stepped(&mut self, engine: &Engine, effects: usize) {
-        if effects > 0 {
-            self.push(Record::Effects(effects));
+    pub fn stepped(&mut self, engine: &Engine, effects: &[Effect]) {
+        if !effects.is_empty() {
+            for issue in effects.iter().filter_map(|effect| Issue::of(engine, effect)) {
+                self.push(Record::Issued(issue));
+            }
+            self.push(Record::Effects(effects.len()));
             self.flush_within(EVENTFUL);
         }
         if self.buffer.len() >= BATCH {

@@ -1,13 +1,8 @@
 //! Keeps the values of secrets out of a recording. A server may well send one back in an answer.
 
-use serde_json::Value as Json;
-
-use crate::engine::{Incoming, Input, Saved, Visit};
+use crate::engine::{Contents, Incoming, Input, Saved, Visit};
 use crate::trace::Trace;
 use crate::value::{Text, Value};
-
-/// The keys under which saved state has values, reasons and conversations with models.
-const CONTENT: [&str; 7] = ["Text", "place", "Err", "Failed", "failure", "system", "messages"];
 
 /// Blanks them out as the trace does, so that a replay prints the same.
 #[derive(Clone, Default)]
@@ -37,7 +32,7 @@ impl Secrets {
             Input::FinishTask(task, result) => Input::FinishTask(*task, self.result(result)),
             Input::HearStore(news) => {
                 let mut json = serde_json::to_value(news).ok()?;
-                self.hide_in_json(&mut json, false);
+                self.in_contents(|contents| contents.change(&mut json));
                 Input::HearStore(serde_json::from_value(json).ok()?)
             }
             Input::SetState(state, new) => Input::SetState(*state, value(new)),
@@ -67,29 +62,15 @@ impl Secrets {
 
     pub fn hide_in_saved(&self, saved: &mut Saved) {
         for part in saved.parts.values_mut().filter(|_| !self.0.secrets.is_empty()) {
-            if let Ok(mut json) = serde_json::from_str(part) {
-                self.hide_in_json(&mut json, false);
-                *part = json.to_string();
-            }
+            self.in_contents(|contents| contents.change_in_part(part));
         }
     }
 
     /// Only in what came from outside: a short secret may also be part of a name.
-    fn hide_in_json(&self, json: &mut Json, is_content: bool) {
-        match json {
-            Json::String(text) if is_content => *text = self.text(text).to_string(),
-            Json::Array(items) => items.iter_mut().for_each(|it| self.hide_in_json(it, is_content)),
-            Json::Object(fields) => {
-                for (key, field) in fields {
-                    if key == "Bytes" && !is_content {
-                        let bytes = serde_json::from_value(field.take()).unwrap_or_default();
-                        *field = self.0.hide_in_bytes(bytes).into();
-                    } else {
-                        self.hide_in_json(field, is_content || CONTENT.contains(&key.as_str()));
-                    }
-                }
-            }
-            _ => {}
-        }
+    fn in_contents(&self, change: impl FnOnce(Contents)) {
+        change(Contents {
+            text: &|text| self.0.hide(text.into()).into_owned(),
+            bytes: &|bytes| self.0.hide_in_bytes(bytes.to_vec()),
+        });
     }
 }

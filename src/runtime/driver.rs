@@ -69,12 +69,20 @@ impl Driver {
         }
     }
 
+    /// Carries on with an engine that starts afresh. `begin` is how it was made.
+    pub fn restart(&mut self, engine: Engine, begin: Begin, setup: &Setup) {
+        self.engine = engine;
+        if let Some(recorder) = self.recorder.take() {
+            self.record(recorder, begin, setup);
+        }
+    }
+
     pub fn take_effects(&mut self, into: &mut Vec<Effect>) {
         if !self.is_broken {
             let before = into.len();
             into.extend(self.engine.effects());
             if let Some(recorder) = &mut self.recorder {
-                recorder.stepped(&self.engine, into.len() - before);
+                recorder.stepped(&self.engine, &into[before..]);
             }
         }
     }

@@ -24,6 +24,7 @@ pub fn setup(program: &Program) -> Result<Setup, Error> {
             Err(_) => drop(missing.insert(variable.name.to_string())),
         }
     }
+    super::panics::hide(secrets(program, &setup));
     if missing.is_empty() {
         super::mesh::key(program, &setup)?;
         Ok(setup)
@@ -36,13 +37,15 @@ pub fn setup(program: &Program) -> Result<Setup, Error> {
 pub fn secrets(program: &Program, setup: &Setup) -> Vec<Text> {
     let names = program.variables.iter().filter(|variable| variable.is_secret);
     let values = names.filter_map(|variable| setup.variables.get(&variable.name));
-    let spellings = values.flat_map(|secret| {
-        let json = serde_json::Value::from(secret.as_str()).to_string();
-        let debug = format!("{:?}", secret.as_str());
-        let unquoted = [json, debug].map(|quoted| Text::from(&quoted[1..quoted.len() - 1]));
-        [secret.clone(), secret.trim().into()].into_iter().chain(unquoted)
-    });
-    spellings.collect()
+    values.flat_map(spellings).collect()
+}
+
+/// Saved state names these by their order.
+pub fn spellings(secret: &Text) -> impl Iterator<Item = Text> {
+    let json = serde_json::Value::from(secret.as_str()).to_string();
+    let debug = format!("{:?}", secret.as_str());
+    let unquoted = [json, debug].map(|quoted| Text::from(&quoted[1..quoted.len() - 1]));
+    [secret.clone(), secret.trim().into()].into_iter().chain(unquoted)
 }
 
 /// All of a program's devices in one process need no server.

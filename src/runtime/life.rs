@@ -1,6 +1,7 @@
 //! A run from its start to its stop.
 
 use std::cell::RefCell;
+use std::mem;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use super::journal::Journal;
 use super::links::Links;
 use super::readings::Readings;
 use super::reload::Reloader;
-use super::saving::{self, Disk, Saving};
+use super::saving::{self, Disk, Outset, Saving};
 use super::turn::{self, Core, Handle};
 use super::{Build, Ending, Error, Runtime, environment, signals, systemd, watch};
 use crate::engine::{Engine, Input, Setup};
@@ -78,14 +79,27 @@ pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
     let signals = runtime.owns_process.then(signals::Signals::take).transpose()?;
 
     let (began, setup) = (Instant::now(), Setup { wall: super::clock::wall(), ..setup });
-    let afresh = |disk| (Engine::new(compiled.clone(), setup.clone()), disk, None);
-    let (engine, disk, begin) = match &folder {
-        Some(Ok(folder)) if !runtime.dry_run => saving::restore(folder.path(), &compiled, &setup)
-            .unwrap_or_else(|error| afresh(Disk::Lost(error.to_string()))),
+    let afresh = |disk| {
+        let engine = Engine::new(compiled.clone(), setup.clone());
+        Outset { engine, disk, begin: None, undoing: Ok(None) }
+    };
+    let Outset { engine, disk, begin, undoing } = match &folder {
+        Some(Ok(folder)) if !runtime.dry_run => {
+            saving::restore(folder.path(), &runtime.build, &setup, &runtime.plugins)
+                .unwrap_or_else(|error| afresh(Disk::Lost(error.to_string())))
+        }
         Some(Err(error)) => afresh(Disk::Lost(error.to_string())),
         _ => afresh(Disk::None),
     };
-    let core = assemble(&mut runtime, engine, disk, &setup, began)?;
+    let (edited, setup, open, failure) = match undoing {
+        Ok(Some(old)) => {
+            (Some(mem::replace(&mut runtime.build, old.build)), old.setup, old.links, None)
+        }
+        none => (None, setup, Links::default(), none.err()),
+    };
+    let core = assemble(&mut runtime, engine, disk, &setup, open, began)?;
+    let edited =
+        edited.map(|build| core.borrow_mut().prepare(build, &runtime.plugins)).transpose()?;
     if let (Some(Ok(folder)), Some(begin), size @ 1..) = (&folder, begin, runtime.recording_size) {
         let engine = &mut core.borrow_mut().engine;
         let recorder = Recorder::new(folder.path(), size, engine, setup.wall)?;
@@ -106,7 +120,14 @@ pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
     if runtime.watch {
         spawn_local(watch::watch(handle.clone(), reloader.clone()));
     }
-    handle.with(Core::start);
+    if let Some(why) = failure {
+        let text = format!("the program as it was before the edit cannot run its undos: {why}");
+        handle.with(|core| core.fault(text));
+    }
+    match edited {
+        Some(next) => reloader.start_after_undoing(next),
+        None => _ = handle.with(Core::start),
+    }
     if let Some(questions) = runtime.questions {
         spawn_local(answer_all(handle.clone(), questions));
     }
@@ -137,7 +158,8 @@ pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
 
 /// Stops at the end of the first stretch of this length in which nothing was under way.
 async fn stop_when_idle(handle: Handle, quiet: Millis) {
-    let look = || handle.with(|core| core.engine.is_idle().then_some(core.life.runs)).flatten();
+    let is_idle = |core: &Core| core.engine.is_idle() && !core.engine.is_stopped();
+    let look = || handle.with(|core| is_idle(core).then_some(core.life.runs)).flatten();
     loop {
         let before = look();
         sleep(super::clock::duration(quiet.max(10))).await;
@@ -153,17 +175,15 @@ fn assemble(
     engine: Engine,
     disk: Disk,
     setup: &Setup,
+    open: Links,
     began: Instant,
 ) -> Result<Rc<RefCell<Core>>, Error> {
     let secrets = environment::secrets(engine.program(), setup);
     let wall = Some((setup.wall, TimeZone::UTC));
     let trace = Trace { start: engine.now(), wall, secrets, ..Trace::default() };
     let journal = Journal::new(engine.compiled().clone(), trace, runtime.listener.take())?;
-    let links = Links::open(&engine, &runtime.plugins, &Links::default(), runtime.dry_run);
-    let links = links.map_err(|error| match error {
-        Error::Plugin { name, why } => Error::Plugin { name, why: journal.hide(&why) },
-        other => other,
-    })?;
+    let links = Links::open(&engine, &runtime.plugins, &open, runtime.dry_run);
+    let links = links.map_err(|error| error.hidden(&journal))?;
     let life =
         Life { is_dry_run: runtime.dry_run, owns_process: runtime.owns_process, ..Life::default() };
     let core = Rc::new_cyclic(|core| {
@@ -213,7 +233,7 @@ async fn finish(core: &RefCell<Core>, handle: &Handle) -> Ending {
         .await;
     let (closing, writer, printing, ending) = {
         let core = &mut *core.borrow_mut();
-        let mut ending = std::mem::take(&mut core.life.ending);
+        let mut ending = mem::take(&mut core.life.ending);
         ending.problems.extend(core.unconfirmed());
         let saved = saved.ok().and_then(Result::ok).unwrap_or(Err("the disk is too slow".into()));
         ending.problems.extend(saved.err().map(|why| format!("the state was not saved: {why}")));
@@ -224,7 +244,7 @@ async fn finish(core: &RefCell<Core>, handle: &Handle) -> Ending {
         core.sinks = Default::default();
         core.calls = Default::default();
         core.sharing = None;
-        let closing = std::mem::take(&mut core.links).close(&Links::default());
+        let closing = mem::take(&mut core.links).close(&Links::default());
         (closing, core.saving.close(), core.journal.close(), ending)
     };
     let closed = async { timeout(CONFIRMING, writer?.close()).await.ok() };
@@ -233,12 +253,22 @@ async fn finish(core: &RefCell<Core>, handle: &Handle) -> Ending {
     ending
 }
 
+impl Error {
+    pub(super) fn hidden(self, journal: &Journal) -> Self {
+        match self {
+            Self::Plugin { name, why } => Self::Plugin { name, why: journal.hide(&why) },
+            other => other,
+        }
+    }
+}
+
 impl Core {
     /// Fits every part to the program that the engine now runs.
     pub fn serve(&mut self, build: &Build, setup: &Setup, moved: &[OutputId]) {
         let program = &build.compiled.program;
         self.life.call = build.call;
         self.clock.serve(program);
+        self.saving.serve(program, setup);
         self.journal.serve(build.compiled.clone(), environment::secrets(program, setup));
         self.sinks.serve(&build.compiled, moved);
         self.readings = self.readings.as_ref().map(|_| Readings::new(program));
@@ -250,7 +280,7 @@ impl Core {
         self.start_discovery();
     }
 
-    fn start(&mut self) {
+    pub fn start(&mut self) {
         if self.life.is_dry_run && self.probe.is_none() {
             self.remark("this is a dry run: nothing is sent or saved".into());
         }
@@ -265,7 +295,7 @@ impl Core {
     }
 
     pub fn stop(&mut self) {
-        if !std::mem::replace(&mut self.life.is_stopping, true) {
+        if !mem::replace(&mut self.life.is_stopping, true) {
             self.life.tell_systemd(systemd::News::Stopping);
             self.engine.feed(Input::Stop);
         }
@@ -280,7 +310,7 @@ impl Core {
     }
 
     pub fn halt(&mut self) {
-        if !std::mem::replace(&mut self.life.is_halting, true) {
+        if !mem::replace(&mut self.life.is_halting, true) {
             self.life.is_stopping = true;
             self.life.tell_systemd(systemd::News::Stopping);
             self.remark("emergency stop".into());

@@ -1,6 +1,7 @@
 //! Swaps the running program for an edited one, and leaves it running if anything is amiss.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -10,7 +11,7 @@ use super::links::Links;
 use super::sinks::route;
 use super::systemd::News;
 use super::turn::{Core, Handle};
-use super::{Build, Loader, Rejected, environment};
+use super::{Build, Error, Loader, Rejected, environment, undoing};
 use crate::engine::{Engine, Setup};
 use crate::plugins::Registry;
 use crate::program::{Output, OutputId};
@@ -18,7 +19,7 @@ use crate::program::{Output, OutputId};
 /// How long the runs of changed actions have to finish undoing.
 const UNDOING: Duration = Duration::from_secs(120);
 /// How long an old route has to confirm its safe value.
-const LEAVING: Duration = Duration::from_secs(5);
+pub const LEAVING: Duration = Duration::from_secs(5);
 const STOPPING: &str = "the program is stopping";
 
 pub struct Reloader {
@@ -26,21 +27,38 @@ pub struct Reloader {
     plugins: Registry,
     loader: Option<Loader>,
     /// Reloads go one at a time.
-    busy: Mutex<()>,
+    busy: Arc<Mutex<()>>,
 }
 
 /// A program that can take over.
-struct Next {
-    build: Build,
-    setup: Setup,
-    links: Links,
+pub struct Next {
+    pub build: Build,
+    pub setup: Setup,
+    pub links: Links,
     /// The running program's outputs that it drops, or sends another way.
     moved: Vec<OutputId>,
 }
 
 impl Reloader {
     pub fn new(handle: Handle, plugins: Registry, loader: Option<Loader>) -> Self {
-        Self { handle, plugins, loader, busy: Mutex::default() }
+        Self { handle, plugins, loader, busy: Arc::default() }
+    }
+
+    /// Lets the program that saved the state undo, and then starts `next`. Reloads wait for that.
+    pub fn start_after_undoing(&self, next: Next) {
+        let (handle, busy) = (self.handle.clone(), self.busy.clone().try_lock_owned());
+        handle.with(|core| {
+            core.remark(
+                "the program was edited after a crash; its old code runs its undos first".into(),
+            );
+            core.start_saving();
+            core.step();
+            core.life.tell_systemd(News::Ready);
+        });
+        spawn_local(async move {
+            undoing::hand_over(&handle, next).await;
+            drop(busy);
+        });
     }
 
     pub async fn reload(&self) -> Result<(), String> {
@@ -120,15 +138,24 @@ impl Core {
         if self.life.is_stopping {
             return Err(STOPPING.into());
         }
-        let setup = environment::setup(&build.compiled.program).map_err(|why| why.to_string())?;
-        let secrets = environment::secrets(&build.compiled.program, &setup);
-        self.journal.serve(self.engine.compiled().clone(), secrets);
-        let new = Engine::new(build.compiled.clone(), setup.clone());
-        let links = Links::open(&new, plugins, &self.links, self.life.is_dry_run);
-        let links = links.map_err(|why| why.to_string())?;
-        if !self.life.is_dry_run && !self.keeps_store(links.store(new.program())) {
+        let next = self.prepare(build, plugins).map_err(|why| why.to_string())?;
+        if !self.life.is_dry_run
+            && !self.keeps_store(next.links.store(&next.build.compiled.program))
+        {
             return Err("`store` or its link has changed, which needs a restart".into());
         }
+        Ok(next)
+    }
+
+    /// Opens what a program needs to take over.
+    pub fn prepare(&mut self, build: Build, plugins: &Registry) -> Result<Next, Error> {
+        let setup = environment::setup(&build.compiled.program)?;
+        let secrets = environment::secrets(&build.compiled.program, &setup);
+        self.journal.serve(self.engine.compiled().clone(), secrets);
+        self.saving.seal.add(&build.compiled.program, &setup);
+        let new = Engine::new(build.compiled.clone(), setup.clone());
+        let links = Links::open(&new, plugins, &self.links, self.life.is_dry_run);
+        let links = links.map_err(|error| error.hidden(&self.journal))?;
 
         let has_moved = |(id, output): &(OutputId, &Output)| {
             let old_way = route(&self.engine, &self.links, *id, &output.safe);
@@ -172,12 +199,18 @@ impl Core {
             }
         }
         self.engine.replace(engine, &next.setup);
-        mem::swap(&mut self.links, &mut next.links);
-        next.links.unwatch();
-        self.serve(&next.build, &next.setup, &next.moved);
+        let moved = next.moved.clone();
+        self.take_up(next, &moved);
         self.step();
         self.unpark();
         self.once_saved(|_, _| {});
         Ok(())
+    }
+
+    /// Once the engine is that of `next`, which is left with the old links.
+    pub fn take_up(&mut self, next: &mut Next, moved: &[OutputId]) {
+        mem::swap(&mut self.links, &mut next.links);
+        next.links.unwatch();
+        self.serve(&next.build, &next.setup, moved);
     }
 }

@@ -2,17 +2,19 @@
 
 use std::mem;
 use std::path::Path;
-use std::sync::Arc;
 
 use tokio::task::spawn_local;
 
+use super::Build;
+use super::sealing::Seal;
 use super::trouble::Trouble;
 use super::turn::Core;
-use crate::compile::Compiled;
+use super::undoing::Undoing;
 use crate::engine::{Engine, Holder, Input, Setup};
+use crate::plugins::Registry;
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Output, OutputId, Program};
-use crate::recording::Begin;
+use crate::recording::{Begin, Source};
 use crate::store::{self, Database, Writer};
 use crate::value::Value;
 
@@ -23,6 +25,9 @@ const WINDOWS: Millis = 180_000;
 const HEARTBEAT: Millis = 10_000;
 /// The pause after a write that failed.
 const RETRY: Millis = 5000;
+
+/// The part that holds the [`Source`] of the program that saved the others.
+const SOURCE: &str = "source";
 
 type Waiter = Box<dyn FnOnce(&mut Core, Result<(), &str>)>;
 
@@ -36,6 +41,9 @@ pub enum Disk {
 
 pub struct Saving {
     disk: Disk,
+    pub seal: Seal,
+    /// The program is new, so its source goes with the next save.
+    owes_source: bool,
     due: Option<Millis>,
     windows_due: Option<Millis>,
     /// One write goes at a time, and later changes gather in the engine meanwhile.
@@ -47,33 +55,54 @@ pub struct Saving {
     trouble: Trouble,
 }
 
-/// An engine that carries on from the state in `folder`, or a new one if that cannot be read.
+/// What a run begins with.
+pub struct Outset {
+    pub engine: Engine,
+    pub disk: Disk,
+    pub begin: Option<Begin>,
+    /// If there is one, the engine is that of this earlier program.
+    pub undoing: Result<Option<Undoing>, String>,
+}
+
+/// An engine that carries on from the state in `folder`.
 pub fn restore(
     folder: &Path,
-    compiled: &Arc<Compiled>,
+    build: &Build,
     setup: &Setup,
-) -> Result<(Engine, Disk, Option<Begin>), store::Error> {
-    let (database, saved) = Database::open(folder)?;
-    let path = database.path().to_owned();
+    plugins: &Registry,
+) -> Result<Outset, store::Error> {
+    let (database, mut saved) = Database::open(folder)?;
+    let (path, source) = (database.path().to_owned(), saved.parts.remove(SOURCE));
+    let undoing = Undoing::find(&saved, source.as_deref(), (build, setup), plugins);
+    let mut seal = Seal::default();
+    seal.add(&build.compiled.program, setup);
+    let (build, setup, undo) = match &undoing {
+        Ok(Some(old)) => (&old.build, &old.setup, old.runs.clone()),
+        _ => (build, setup, Vec::new()),
+    };
+    seal.add(&build.compiled.program, setup);
+    seal.open(&mut saved);
     let begin = if saved.parts.is_empty() {
         Begin::Fresh
     } else {
         // A wall clock that has gone back says nothing of the gap, but the heartbeat bounds the
         // time for which the program ran on unsaved.
         let down = saved.wall().map(|then| setup.wall - then).filter(|down| *down >= 0);
-        Begin::Restored { saved, down: down.unwrap_or(HEARTBEAT) }
+        Begin::Restored { saved, down: down.unwrap_or(HEARTBEAT), undo }
     };
-    let engine = begin.engine(compiled.clone(), setup.clone());
+    let engine = begin.engine(build.compiled.clone(), setup.clone());
     let engine = engine.map_err(|error| store::Error::Damaged(path.clone(), error.to_string()))?;
     let writer =
         Writer::start(database).map_err(|why| store::Error::Disk(path, why.to_string()))?;
-    Ok((engine, Disk::Open(writer), Some(begin)))
+    Ok(Outset { engine, disk: Disk::Open(writer), begin: Some(begin), undoing })
 }
 
 impl Saving {
     pub fn new(disk: Disk) -> Self {
         Self {
             disk,
+            seal: Seal::default(),
+            owes_source: false,
             due: None,
             windows_due: None,
             is_writing: false,
@@ -82,6 +111,11 @@ impl Saving {
             failure: None,
             trouble: Trouble::default(),
         }
+    }
+
+    pub fn serve(&mut self, program: &Program, setup: &Setup) {
+        self.seal.add(program, setup);
+        self.owes_source = true;
     }
 
     #[inline]
@@ -177,7 +211,13 @@ impl Core {
         saving.due = None;
         let windows = saving.windows_due.take_if(|due| *due <= now).is_some();
         let Disk::Open(writer) = &saving.disk else { return };
-        let written = writer.write(self.engine.take_changes(windows));
+        let mut changes = self.engine.take_changes(windows);
+        changes.iter_mut().flat_map(|(_, part)| part).for_each(|part| saving.seal.close(part));
+        if !self.engine.is_broken() && mem::take(&mut saving.owes_source) {
+            let source = serde_json::to_string(&Source::of(self.engine.program()));
+            changes.push((SOURCE.into(), source.ok()));
+        }
+        let written = writer.write(changes);
         let (handle, waiters) = (self.handle.clone(), mem::take(&mut saving.waiters));
         saving.is_writing = true;
         spawn_local(async move {

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use crate::live::process::{Process, tell};
+use crate::servers::{Kind, Server};
 use crate::support::{Project, files};
 
 /// Two runs of its `main.hill` made it, with `--state state`, and printed its `trace.jsonl`.
@@ -31,4 +33,50 @@ fn state_in_the_first_format_carries_on() {
     let logs: Vec<_> = rows.iter().filter_map(|row| row["log"].as_str()).collect();
     assert_eq!(logs, ["start 3: latched true, knocks 2, worn true", "the run from start 1 ends"]);
     assert!(!ran.stderr.contains("changed") && !ran.stderr.contains("damaged"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_recording_plays_although_its_calls_and_tasks_are_numbered_otherwise() {
+    plays_when_renumbered("");
+    let server = Server::new(Kind::Redis);
+    plays_when_renumbered(&format!("link hub = redis(\"{}\"); store hub", server.url()));
+}
+
+fn plays_when_renumbered(store: &str) {
+    let project = Project::with(&format!(
+        r#"{store}
+           worker person
+           plan review() {{ task verdict: string by person each page in [1, 2] }}
+           instinct a {{ on go; do {{ log(file.read("a")); log(file.read("b")) }} }}
+           instinct b {{ on go; do {{ log(file.read("b") + "!"); log(review().verdict.join()) }} }}
+           event go"#
+    ));
+    project.write("a", "first").write("b", "second");
+    Process::start(&project, &[]).stop();
+    let hill = Process::start(&project, &[]);
+    tell(&project, "emit go");
+    for verdict in ["yes", "no"] {
+        let id = &tell(&project, "task next --wait 1min --json").rows()[0]["id"];
+        tell(&project, &format!("task done {id} {verdict}"));
+    }
+    hill.logs_line("yesno");
+    let live = hill.logs();
+    hill.stop().succeeds();
+
+    // With another count in its saved state, the replay gives each number to something else.
+    let segment = files(project.path(""), "hillr").into_iter().max().unwrap();
+    let bytes = fs::read(&segment).unwrap();
+    let length = u32::from_le_bytes(bytes[12..16].try_into().unwrap()) as usize;
+    let (header, records) = bytes[24..].split_at(length);
+    let header = String::from_utf8(header.to_vec()).unwrap();
+    let shifted = header.replace(r#"\"issued\":0"#, r#"\"issued\":1"#);
+    assert_ne!(shifted, header);
+    let sum = ring::digest::digest(&ring::digest::SHA256, shifted.as_bytes());
+    fs::write(segment, [&bytes[..16], &sum.as_ref()[..8], shifted.as_bytes(), records].concat())
+        .unwrap();
+
+    let played = tell(&project, "replay main.hill --json");
+    let rows = played.rows();
+    assert_eq!(Vec::from_iter(rows.iter().filter_map(|row| row["log"].as_str())), live);
+    assert!(!played.stderr.contains("not what happened"), "{}", played.stderr);
 }

@@ -151,6 +151,12 @@ pub enum Interruption {
 }
 
 impl Run {
+    /// Whether it has undos to run, or is running one.
+    pub fn owes_undos(&self) -> bool {
+        !self.undos.is_empty()
+            || self.innermost(|kind| matches!(kind, ScopeKind::Unwinding { .. })).is_some()
+    }
+
     /// A run has a frame for as long as it lives.
     pub fn frame(&self) -> &Frame {
         &self.progress.frames[self.progress.frames.len() - 1]

@@ -1,6 +1,8 @@
 //! What survives a restart or a reload. Everything is kept by name, so the program may be edited.
 
 mod colony;
+#[cfg(feature = "runtime")]
+mod contents;
 mod parts;
 mod restore;
 mod save;
@@ -11,6 +13,8 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 pub use colony::{BatchPart, PlanPart, TaskPart, TracePart};
+#[cfg(feature = "runtime")]
+pub use contents::Contents;
 
 use super::{RunId, TaskId};
 use crate::compile::graph::OperatorId;

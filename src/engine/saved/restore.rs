@@ -11,11 +11,12 @@ use crate::compile::{Compiled, Named};
 use crate::engine::explain::span;
 use crate::engine::machine::Machine;
 use crate::engine::rules::{Sight, StarterState};
+use crate::engine::runs::Run;
 use crate::engine::signals::Memory;
-use crate::engine::{Holder, Setup};
+use crate::engine::{Holder, RunId, Setup};
 use crate::payload::{fit, refit};
 use crate::program::{Live, Millis, Origin, OutputId, Refresh, SignalId, StateId};
-use crate::value::{Literal, Value};
+use crate::value::{Literal, Text, Value};
 
 /// An occurrence from outside that has waited longer than this does not outlive a restart.
 const OLDEST_OUTSIDE_EVENT: Millis = 60_000;
@@ -27,6 +28,7 @@ impl Machine {
         setup: Setup,
         saved: &Saved,
         down: Millis,
+        undo: &[RunId],
     ) -> Result<Self, RestoreError> {
         let (wall, down) = (setup.wall, down.max(0));
         let Some(meta) = saved.meta()? else { return Ok(Self::start(compiled, setup)) };
@@ -46,7 +48,10 @@ impl Machine {
         machine.load_runs(compiled, saved, Some(down))?;
         machine.sever(compiled);
         machine.review_all(compiled);
-        machine.happen(compiled, Happening::Start, Value::Unknown);
+        match undo {
+            [] => machine.happen(compiled, Happening::Start, Value::Unknown),
+            runs => machine.only_undo(compiled, runs),
+        }
         let now = machine.now;
         machine.effects.iter_mut().for_each(|effect| effect.at = now);
         Ok(machine)
@@ -296,17 +301,10 @@ impl Machine {
         saved: &Saved,
         down: Option<Millis>,
     ) -> Result<(), RestoreError> {
-        let parts = saved.parts.iter().filter(|(key, _)| key.starts_with("run/"));
         let mut runs = Vec::new();
-        for (key, json) in parts {
-            let RunPart { starter: name, run } = read(key, json)?;
-            let (mut run, is_unchanged) = run.open(compiled);
-            if !run.is_sound() {
-                return Err(damaged(key, "its scopes do not match its frames"));
-            }
-            match starter(compiled, &name)
-                .filter(|&id| is_unchanged && compiled.starters[id].priority > 0)
-            {
+        for saved in saved.runs(compiled) {
+            let (name, mut run, starter) = saved?;
+            match starter {
                 Some(id) => {
                     run.starter = id;
                     runs.push(run);
@@ -339,6 +337,32 @@ impl Machine {
             self.starters[StarterId::of_rule(rule)].has_fired &=
                 !compiled.program.rules[rule].insists();
         }
+    }
+}
+
+/// The name of its starter, the run, and that starter if the run can carry on.
+type SavedRun = (Text, Run, Option<StarterId>);
+
+impl Saved {
+    /// The runs that have undos to run and cannot carry on under this program, in order.
+    pub fn stranded(&self, compiled: &Compiled) -> Vec<RunId> {
+        let runs = self.runs(compiled).flatten().filter(|(.., starter)| starter.is_none());
+        let mut ids = Vec::from_iter(runs.filter(|it| it.1.owes_undos()).map(|it| it.1.id));
+        ids.sort_unstable();
+        ids
+    }
+
+    fn runs(&self, compiled: &Compiled) -> impl Iterator<Item = Result<SavedRun, RestoreError>> {
+        self.parts.iter().filter(|(key, _)| key.starts_with("run/")).map(|(key, json)| {
+            let RunPart { starter: name, run } = read(key, json)?;
+            let (run, is_unchanged) = run.open(compiled);
+            if !run.is_sound() {
+                return Err(damaged(key, "its scopes do not match its frames"));
+            }
+            let starter = starter(compiled, &name)
+                .filter(|&id| is_unchanged && compiled.starters[id].priority > 0);
+            Ok((name, run, starter))
+        })
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::Period;
 use crate::compile::Compiled;
-use crate::engine::{Effect, EffectKind, Engine, Input};
+use crate::engine::{CallId, Effect, EffectKind, Engine, Input};
 use crate::program::Millis;
 use crate::recording::{
-    Begin, Error, Header, NoteKind, Record, Recording, Renumbering, Segment, Source,
+    Begin, Error, Header, Issue, NoteKind, Pairing, Record, Recording, Renumbering, Segment, Source,
 };
 use crate::trace::Trace;
 use crate::value::Text;
@@ -43,6 +43,7 @@ pub struct Player {
     segment: Option<Segment>,
     header: Header,
     renumbering: Renumbering,
+    pairing: Pairing,
     engine: Engine,
     previous: Option<Engine>,
     /// The program that a reload is about to bring in.
@@ -73,6 +74,7 @@ impl Player {
             number,
             segment: Some(segment),
             renumbering: Renumbering::new(&header.names, engine.program()),
+            pairing: Pairing::default(),
             engine,
             previous: None,
             next: None,
@@ -175,12 +177,15 @@ impl Player {
                 if let Input::SetWallClock(wall) = input {
                     self.offset = wall - self.engine.now();
                 }
-                self.renumbering.input(input).into_iter().for_each(|input| self.apply(input));
+                let input = self.pairing.input(input).and_then(|it| self.renumbering.input(it));
+                input.into_iter().for_each(|input| self.apply(input));
             }
+            Record::Issued(issue) => self.pairing.recorded(issue),
             Record::Effects(count) => self.confirm(count),
             Record::Note(NoteKind::Remark, text) => self.tell(Moment::Note("note", text)),
             Record::Note(NoteKind::Fault, text) => self.tell(Moment::Note("fault", text)),
             Record::Note(NoteKind::Says { model, call }, text) => {
+                let call = self.pairing.own(call.0).map_or(call, CallId);
                 let kind = EffectKind::Says { model, call, text };
                 self.tell(Moment::Effect(Effect { at: self.engine.now(), kind }));
             }
@@ -195,6 +200,7 @@ impl Player {
 
     /// The live engine gave so many effects since this was last called.
     fn confirm(&mut self, count: usize) {
+        self.pairing.end_step();
         if self.unconfirmed.is_some() && self.unconfirmed.replace(0) != Some(count) {
             self.unconfirmed = None;
             self.warn(format!("from {}, the replay is not what happened", self.time_now()));
@@ -221,9 +227,11 @@ impl Player {
 
     fn step(&mut self) {
         self.apply(Input::Step);
-        let effects = self.engine.effects();
+        let effects = Vec::from_iter(self.engine.effects());
+        let issues = effects.iter().filter_map(|effect| Issue::of(&self.engine, effect));
+        issues.for_each(|issue| self.pairing.replayed(issue));
         self.unconfirmed = self.unconfirmed.map(|count| count + effects.len());
-        self.moments.extend(effects.filter(|_| self.is_in_period).map(Moment::Effect));
+        self.moments.extend(effects.into_iter().filter(|_| self.is_in_period).map(Moment::Effect));
     }
 
     fn apply(&mut self, input: Input) {
@@ -256,7 +264,7 @@ impl Player {
             let previous = std::mem::replace(&mut self.engine, engine);
             self.previous = self.is_in_period.then_some(previous);
             self.renumbering = Renumbering::new(&header.names, self.engine.program());
-            (self.next, self.unconfirmed) = (None, Some(0));
+            (self.next, self.unconfirmed, self.pairing) = (None, Some(0), Pairing::default());
         }
         (self.number, self.offset) = (number, header.wall - header.now);
         (self.header, self.segment) = (header, Some(segment));

@@ -59,9 +59,10 @@ impl Understudy {
         let begin = match (beginning, &header.begin, player.previous()) {
             (Beginning::Reload, ..) => return Ok(()),
             (Beginning::Midway, ..) => Begin::Reloaded(player.engine().snapshot()),
-            (_, Begin::Restored { saved, down }, Some(previous)) => {
+            (_, Begin::Restored { saved, down, undo }, Some(previous)) => {
                 let saved = self.own_version_of(saved, &previous.save());
-                Begin::Restored { down: saved.now().map_or(*down, |now| header.now - now), saved }
+                let down = saved.now().map_or(*down, |now| header.now - now);
+                Begin::Restored { saved, down, undo: undo.clone() }
             }
             (_, begin, _) => begin.clone(),
         };

@@ -3,6 +3,7 @@
 mod control;
 mod devices;
 mod discovery;
+mod edited;
 mod mqtt;
 mod probe;
 pub mod process;
@@ -10,6 +11,7 @@ mod reload;
 mod replay;
 mod rig;
 mod run;
+mod secrets;
 mod sinks;
 mod sources;
 mod survival;

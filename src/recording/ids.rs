@@ -1,0 +1,140 @@
+//! The engine numbers calls, runs and tasks as they come, and another release may count otherwise.
+//! So a recording keeps a name beside each number, and a replay pairs them with its own.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::sharing::{News, Share};
+use crate::engine::{CallId, Effect, EffectKind, Engine, Incoming, Input, Outgoing, PlanNews};
+
+/// More than an engine has at once, whatever a damaged record says.
+const MOST_TASKS: u64 = 1 << 22;
+
+/// Numbers that an effect has given out.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Issue {
+    /// The hash of what it is and, for a call, of the action whose run makes it.
+    name: u32,
+    first: u64,
+    count: u64,
+}
+
+impl Issue {
+    /// Recordings hold these names: never change one.
+    pub fn of(engine: &Engine, effect: &Effect) -> Option<Self> {
+        let program = engine.program();
+        let action = |id| program.actions[id].item.name.as_str();
+        let call = |kind, owner, function, call: CallId| {
+            let caller = engine.caller(call).and_then(|run| engine.root(run)).map_or("", action);
+            Self::new(&[kind, owner, function, caller], call.0, 1)
+        };
+        Some(match &effect.kind {
+            EffectKind::Call { call: id, request } => {
+                let function = &program.functions[request.target.function];
+                let link = request.target.link.map(|link| &program.links[link].item.name);
+                call("call", link.unwrap_or(&function.plugin), &function.name, *id)
+            }
+            EffectKind::Ask { call: id, prompt } => {
+                call("ask", &program.models[prompt.model].item.name, "", *id)
+            }
+            EffectKind::Share(share) => match &**share {
+                Share::Call { call: id, pheromone, .. } => call("board", pheromone, "", *id),
+                Share::Open(id, plan) => Self::new(&["plan", &plan.name], *id, 1),
+                _ => return None,
+            },
+            EffectKind::Remote(Outgoing::Asks(errand)) => call("remote", "", "", errand.call),
+            // Only other devices speak of runs.
+            EffectKind::Started { run, action: id } if program.interface.device.is_some() => {
+                Self::new(&["run", action(*id)], run.0, 1)
+            }
+            EffectKind::Plan(report) => {
+                let PlanNews::Ready(first, count) = report.news else { return None };
+                let plan = &program.plans[report.plan];
+                let task = &plan.tasks[report.task?].item.name;
+                Self::new(&["task", &plan.item.name, task], first.0, count as u64)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The hash is FNV-1a, with a zero after each word.
+    fn new(words: &[&str], first: u64, count: u64) -> Self {
+        let bytes = words.iter().flat_map(|word| word.bytes().chain([0]));
+        let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619);
+        Self { name: bytes.fold(2_166_136_261, mix), first, count }
+    }
+}
+
+/// From a recording's numbers to those of the engine that plays it.
+#[derive(Default)]
+pub struct Pairing {
+    /// What the replay has given out in this step, by name, in order.
+    unpaired: FxHashMap<u32, VecDeque<Issue>>,
+    /// Only those that differ. `None` is one that the replay never gave out.
+    own: FxHashMap<u64, Option<u64>>,
+}
+
+impl Pairing {
+    pub fn replayed(&mut self, issue: Issue) {
+        self.unpaired.entry(issue.name).or_default().push_back(issue);
+    }
+
+    pub fn recorded(&mut self, issue: Issue) {
+        let own = self.unpaired.get_mut(&issue.name).and_then(VecDeque::pop_front);
+        if own.is_some_and(|own| own.first == issue.first) {
+            return;
+        }
+        for at in 0..issue.count.min(MOST_TASKS) {
+            let own = own.filter(|own| at < own.count).map(|own| own.first.wrapping_add(at));
+            self.own.insert(issue.first.wrapping_add(at), own);
+        }
+    }
+
+    pub fn end_step(&mut self) {
+        self.unpaired.clear();
+    }
+
+    /// A number from before the segment is in its saved state, and so is the same.
+    pub fn own(&self, recorded: u64) -> Option<u64> {
+        self.own.get(&recorded).copied().unwrap_or(Some(recorded))
+    }
+
+    /// `None` if it speaks of something that has no match in the replay.
+    pub fn input(&self, mut input: Input) -> Option<Input> {
+        if self.own.is_empty() {
+            return Some(input);
+        }
+        let numbers = match &mut input {
+            Input::Answer(call, _)
+            | Input::Hear(Incoming::Granted(call, _) | Incoming::Doubt(call, _)) => {
+                vec![&mut call.0]
+            }
+            Input::Interrupt(run)
+            | Input::Hear(Incoming::Outranked(run) | Incoming::Abandon(run, _)) => vec![&mut run.0],
+            Input::Hear(Incoming::Refused(refusal)) => vec![&mut refusal.0.0],
+            Input::Hear(Incoming::Visit(visit)) => {
+                visit.lender.iter_mut().map(|it| &mut it.0).collect()
+            }
+            Input::ClaimTask(task, _) | Input::FinishTask(task, _) => vec![&mut task.0],
+            Input::HearStore(news) => plans_in(news),
+            _ => Vec::new(),
+        };
+        for number in numbers {
+            *number = self.own(*number)?;
+        }
+        Some(input)
+    }
+}
+
+/// A shared store numbers traces and tasks itself, but a plan has its caller's number.
+fn plans_in(news: &mut News) -> Vec<&mut u64> {
+    match news {
+        News::Whole(plans) => plans.iter_mut().collect(),
+        News::Plan(id, part) => part.parent.iter_mut().map(|it| &mut it.0).chain([id]).collect(),
+        News::PlanGone(id, _) | News::Granted(id, _) => vec![id],
+        News::Batch(_, part) => vec![&mut part.plan],
+        News::Lost | News::Trace { .. } | News::Job(..) => Vec::new(),
+    }
+}
