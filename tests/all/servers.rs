@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -168,22 +169,32 @@ impl Server {
     }
 
     fn make_credentials(&self) {
-        let here = |line: &str| {
-            let mut words = line.split_whitespace();
-            run(Command::new(words.next().unwrap()).args(words).current_dir(&self.folder));
-        };
-        let new = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
-        here(&format!("{new} -subj /CN=ca -keyout ca.key -out ca.pem"));
-        for name in ["server", "client"] {
-            here(&format!(
-                "{new} -subj /CN={name} -keyout {name}.key -out {name}.pem -CA ca.pem -CAkey ca.key \
-                 -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
-            ));
-        }
+        make_certificates(self.folder.path());
         if self.kind == Kind::Mosquitto {
-            here(&format!("mosquitto_passwd -c -b passwords {USER} {PASSWORD}"));
+            run_in(
+                self.folder.path(),
+                &format!("mosquitto_passwd -c -b passwords {USER} {PASSWORD}"),
+            );
         }
     }
+}
+
+/// `ca.pem`, and the `server` and `client` certificates that it signs for 127.0.0.1.
+pub fn make_certificates(folder: &Path) {
+    let new = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
+    run_in(folder, &format!("{new} -subj /CN=ca -keyout ca.key -out ca.pem"));
+    for name in ["server", "client"] {
+        let line = format!(
+            "{new} -subj /CN={name} -keyout {name}.key -out {name}.pem -CA ca.pem -CAkey ca.key \
+             -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
+        );
+        run_in(folder, &line);
+    }
+}
+
+fn run_in(folder: &Path, line: &str) {
+    let mut words = line.split_whitespace();
+    run(Command::new(words.next().unwrap()).args(words).current_dir(folder));
 }
 
 impl Drop for Server {

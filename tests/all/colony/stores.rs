@@ -11,7 +11,7 @@ use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
 use crate::live::process::{Process, tell};
-use crate::servers::{Kind, Server, run};
+use crate::servers::{Kind, PASSWORD, Server, USER, run};
 use crate::support::{Project, eventually};
 
 fn project(server: &Server, rest: &str) -> Project {
@@ -258,4 +258,78 @@ fn a_redis_that_would_lose_the_data_is_refused() {
     try_it().succeeds();
     set("appendonly no");
     try_it().fails(1, "set `appendonly yes`");
+}
+
+#[test]
+fn devices_share_a_store_over_tls() {
+    let program = r#"
+        event sow
+        pheromone seen: string { decay never; limit 2 }
+        output ready: bool { safe false }
+        output count: int { safe -1 }
+        instinct show { hold ready = known(seen.len) }
+        instinct counting { hold count = seen.len }
+        instinct sowing { on sow; do { try { seen.deposit("seed") } catch why { log(why) } } }
+        instinct hearing { on seen as trace; do log("heard {trace.value}") }
+        event more
+        instinct adding { on more; do seen.deposit("more") }"#;
+    let plan = r#"
+        worker crew
+        event order
+        plan work() { task square: int by crew each n in [1, 2, 3] { log("working"); return n * n } }
+        instinct ordering { on order; do log(work().square) }"#;
+    for kind in [Kind::Redis, Kind::Nats, Kind::Mosquitto] {
+        let server = Server::secure(kind);
+        let [ca, cert, key] = ["ca.pem", "client.pem", "client.key"].map(|it| server.file(it));
+        let (plan, crew) = if kind == Kind::Mosquitto { ("", "") } else { (plan, ", crew") };
+        let project = Project::with(&format!(
+            r#"link hub = {}("{}", user: "{USER}", password: secret("PASSWORD"),
+                             ca: "{ca}", cert: "{cert}", key: "{key}")
+               store hub
+               device field {{ via hub; runs * }}
+               device barn {{ via hub; runs count, counting, hearing, more, adding{crew} }}
+               {program}{plan}"#,
+            server.plugin(),
+            server.url(),
+        ));
+        let [field, barn] = ["field", "barn"].map(|device| {
+            let mut command = project.command(&["run", "main.hill", "--json", "--device", device]);
+            command.args(["--state", device]).env("PASSWORD", PASSWORD);
+            Process::spawn(&project, command.env("HILL_MESH_KEY", "a key for the tests alone"))
+        });
+        field.writes("ready", true);
+        barn.writes("count", 0);
+        tell(&project, "emit --state field sow");
+        barn.logs_line("heard seed");
+        tell(&project, "emit --state barn more");
+        barn.writes("count", 2);
+        eventually("the other's trace", || {
+            (tell(&project, "board --state field --json").rows().len() == 2).then_some(())
+        });
+        tell(&project, "emit --state field sow");
+        eventually("the limit", || field.logs().concat().contains("limit of 2").then_some(()));
+        if kind != Kind::Mosquitto {
+            tell(&project, "emit --state field order");
+            field.logs_line("[1, 4, 9]");
+            barn.logs_line("working");
+            assert!(!field.logs().contains(&"working".into()));
+        }
+        [field, barn].into_iter().for_each(|device| drop(device.stop().succeeds()));
+    }
+}
+
+#[test]
+fn the_checker_says_that_a_reflex_waits_for_the_store() {
+    let program = "pheromone danger { decay never }; sense smoke: bool
+                   action mark() { danger.deposit() }
+                   reflex fire { when smoke; do mark() }";
+    let report = |store: &str| {
+        let project =
+            Project::with(&format!("link hub = redis(\"redis://localhost\")\n{store}\n{program}"));
+        project.hill(&["check", "main.hill", "--report"]).succeeds()
+    };
+    let (shared, embedded) = (report("store hub"), report(""));
+    assert!(shared.stderr.contains("warning[reflex-waits-for-store]"), "{}", shared.stderr);
+    assert!(shared.stdout.contains("reflex fire also waits for the store"), "{}", shared.stdout);
+    assert!(!(embedded.stdout + &embedded.stderr).contains("store"));
 }

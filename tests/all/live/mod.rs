@@ -5,6 +5,7 @@ mod devices;
 mod discovery;
 mod edited;
 mod mqtt;
+mod outside;
 mod probe;
 pub mod process;
 mod reload;
