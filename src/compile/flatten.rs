@@ -9,12 +9,14 @@ use crate::program::{
     Local, Program, ResourceId, Stmt, StmtKind, Table, TestCall, Tries,
 };
 use crate::source::Span;
-use crate::value::Text;
+use crate::value::{Text, Value};
 
 struct Flattener<'a> {
     program: &'a Program,
     waits: &'a mut Table<WaitId, Expr>,
     is_test: bool,
+    /// Locals that hold a test's `logs`. They are let go, or each new line would copy them all.
+    logs: Vec<Local>,
     ops: Vec<Op>,
     spans: Vec<Span>,
     locals: usize,
@@ -40,6 +42,7 @@ pub fn flatten(
         program,
         waits,
         is_test: action.kind == ActionKind::Test,
+        logs: Vec::new(),
         ops: Vec::new(),
         spans: Vec::new(),
         locals: count_locals(action),
@@ -136,8 +139,12 @@ impl Flattener<'_> {
         for statement in block {
             self.statement(statement);
             if self.is_test {
+                let span = start_of(statement.span);
+                for local in std::mem::take(&mut self.logs) {
+                    self.push(Op::Set(local, Expr::constant(Value::Unknown, span)), span);
+                }
                 let (callee, into) = (Callee::Test(TestCall::Settle), self.temporary());
-                self.push(Op::Call { callee, args: Vec::new(), into }, start_of(statement.span));
+                self.push(Op::Call { callee, args: Vec::new(), into }, span);
             }
         }
     }
@@ -310,6 +317,8 @@ impl Flattener<'_> {
                     call.args.iter_mut().for_each(|arg| self.freeze(arg));
                 }
                 let into = self.temporary();
+                self.logs
+                    .extend(matches!(call.callee, Callee::Test(TestCall::Logs)).then_some(into));
                 self.push(Op::Call { callee: call.callee, args: call.args, into }, span);
                 local(into)
             }

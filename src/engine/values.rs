@@ -159,6 +159,11 @@ impl Values {
         self.set_number(compiled, slot, number);
     }
 
+    /// A value that is no number or truth, to change in place. Then [`Self::touch`] it.
+    pub fn other(&mut self, slot: Slot) -> &mut Value {
+        &mut self.others[slot]
+    }
+
     fn set_other(&mut self, compiled: &Compiled, slot: Slot, value: &Value) -> bool {
         let changed = self.others[slot] != *value;
         if changed {

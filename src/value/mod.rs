@@ -2,6 +2,7 @@
 
 mod display;
 mod json;
+mod text;
 mod types;
 
 use std::sync::Arc;
@@ -10,10 +11,8 @@ use serde::{Deserialize, Serialize};
 
 pub use display::{Literal, with_unit};
 pub use json::Json;
+pub use text::Text;
 pub use types::{Enum, Type, Unit};
-
-/// Shared, immutable text.
-pub type Text = arcstr::ArcStr;
 
 /// A value describes itself, so it can be printed, saved and compared without its type.
 ///
@@ -79,6 +78,16 @@ impl Value {
 
     pub fn as_list(&self) -> Option<&[Value]> {
         if let Self::List(items) = self { Some(items) } else { None }
+    }
+
+    /// Empty text for text, and an empty list for a list.
+    #[inline]
+    pub(crate) fn emptied(&self) -> Option<Self> {
+        match self {
+            Self::Text(_) => Some(Self::Text(Text::new())),
+            Self::List(_) => Some(Self::list([])),
+            _ => None,
+        }
     }
 
     /// A record's field; unknown if there is none.

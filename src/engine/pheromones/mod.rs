@@ -24,7 +24,7 @@ use crate::compile::graph::Operator;
 use crate::compile::names::Happening;
 use crate::compile::slots::Kind;
 use crate::program::{BoardOp, Id, Item, Live, Millis, Pheromone, PheromoneId, Query};
-use crate::value::Value;
+use crate::value::{Text, Value};
 
 /// The answer to a query, until the board changes or the time that comes with it.
 enum Answer {
@@ -208,7 +208,7 @@ impl Machine {
             return answer;
         }
         if matches!(op, BoardOp::Reinforce | BoardOp::Clear) {
-            let value = Value::record([(literal!("traces"), answer)]);
+            let value = Value::record([(Text::literal(literal!("traces")), answer)]);
             self.report(EffectKind::Board { pheromone, op, value });
         }
         Value::Unknown

@@ -40,12 +40,12 @@ impl Trace {
     /// As a program sees it.
     pub fn record(&self, decay: Decay, time: Millis) -> Value {
         Value::record([
-            (literal!("value"), self.value.clone()),
-            (literal!("place"), Value::Text(self.place.clone())),
-            (literal!("strength"), self.strength_at(decay, time).into()),
-            (literal!("age"), seconds(time - self.born)),
-            (literal!("by"), Value::Text(self.by.clone())),
-            (literal!("trail"), Value::Int(self.trail as i64)),
+            (Text::literal(literal!("value")), self.value.clone()),
+            (Text::literal(literal!("place")), Value::Text(self.place.clone())),
+            (Text::literal(literal!("strength")), self.strength_at(decay, time).into()),
+            (Text::literal(literal!("age")), seconds(time - self.born)),
+            (Text::literal(literal!("by")), Value::Text(self.by.clone())),
+            (Text::literal(literal!("trail")), Value::Int(self.trail as i64)),
         ])
     }
 }

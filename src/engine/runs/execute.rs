@@ -11,8 +11,8 @@ use crate::engine::explain::values_in;
 use crate::engine::machine::Machine;
 use crate::engine::saved::Key;
 use crate::engine::signals::length;
-use crate::program::eval::eval;
-use crate::program::{Expr, Id, Live, Local, Millis, Outcome, OutputId, StateId};
+use crate::program::eval::{eval, grow, growth};
+use crate::program::{Expr, ExprKind, Id, Live, Local, Millis, Outcome, OutputId, StateId};
 use crate::value::{Text, Value};
 
 /// What a run may do without a wait. The second bounds loops with nothing in them.
@@ -41,6 +41,8 @@ impl Machine {
         }
         let mut next = pc + 1;
         match op {
+            Op::Set(local, value) if self.grow_local(compiled, key, *local, value) => {}
+            Op::Assign { state, value, .. } if self.grow_state(compiled, key, *state, value) => {}
             Op::Set(local, value) => *self.local(key, *local) = self.eval(compiled, key, value),
             Op::Append(local, item) => {
                 let item = self.eval(compiled, key, item);
@@ -227,6 +229,33 @@ impl Machine {
         let Some(item) = item else { return Some(position < locals[over.index()].as_int()?) };
         let next = locals[over.index()].as_list()?.get(position as usize).cloned();
         Some(next.map(|next| locals[item.index()] = next).is_some())
+    }
+
+    /// Makes an assignment in place, if all it does is add to the end.
+    #[inline]
+    fn grow_local(&mut self, compiled: &Compiled, key: RunKey, local: Local, to: &Expr) -> bool {
+        let locals = &mut self.runs[key].frame_mut().locals;
+        let Some(nothing) = locals[local.index()].emptied() else { return false };
+        let is_target = |kind: &_| matches!(kind, ExprKind::Local(it) if *it == local);
+        growth(to, &is_target, nothing, locals, &self.values.at(compiled, self.now))
+            .is_some_and(|more| grow(&mut locals[local.index()], &more))
+    }
+
+    fn grow_state(&mut self, compiled: &Compiled, key: RunKey, state: StateId, to: &Expr) -> bool {
+        let live = Live::State(state);
+        let slot = compiled.graph.layout.slot(live);
+        let Some(nothing) = self.values.other(slot).emptied() else { return false };
+        let is_target = |kind: &_| matches!(kind, ExprKind::Live(it) if *it == live);
+        let (locals, view) =
+            (&mut self.runs[key].frame_mut().locals, self.values.at(compiled, self.now));
+        let more = growth(to, &is_target, nothing.clone(), locals, &view);
+        let is_grown =
+            more.is_some_and(|more| more != nothing && grow(self.values.other(slot), &more));
+        if is_grown {
+            self.values.touch(compiled, slot);
+            self.unsaved.insert(Key::State(state));
+        }
+        is_grown
     }
 
     pub(in crate::engine) fn set_state(

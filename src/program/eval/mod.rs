@@ -1,5 +1,6 @@
 //! Evaluates expressions. The checker folds constants with it, and the engine runs on it.
 
+mod growth;
 mod lists;
 mod numbers;
 mod operators;
@@ -9,6 +10,7 @@ mod text;
 
 use std::mem;
 
+pub use growth::{grow, growth};
 pub use operators::{DAY, between, binary, compare, equal};
 pub use text::capture;
 
@@ -139,15 +141,7 @@ impl<W: World> Evaluator<'_, W> {
             ExprKind::Record(fields) => {
                 Value::record(fields.iter().map(|(name, field)| (name.clone(), self.value(field))))
             }
-            ExprKind::Interpolate(parts) => {
-                let mut is_void = false;
-                let text = text::interpolate(parts.iter().map(|(part, places)| {
-                    let value = self.value(part);
-                    is_void |= !value.is_known() && part.is_piece_of_address();
-                    (value, *places)
-                }));
-                if is_void { Value::Unknown } else { text }
-            }
+            ExprKind::Interpolate(parts) => self.interpolate(parts),
             ExprKind::Builtin(builtin, args) => self.builtin(*builtin, args),
             ExprKind::Each(op, item, parts) => self.each(*op, *item, parts).unwrap_or_default(),
             _ => Value::Unknown,
@@ -158,6 +152,16 @@ impl<W: World> Evaluator<'_, W> {
             _ => 0,
         };
         made
+    }
+
+    fn interpolate(&mut self, parts: &[(Expr, Option<u8>)]) -> Value {
+        let mut is_void = false;
+        let text = text::interpolate(parts.iter().map(|(part, places)| {
+            let value = self.value(part);
+            is_void |= !value.is_known() && part.is_piece_of_address();
+            (value, *places)
+        }));
+        if is_void { Value::Unknown } else { text }
     }
 
     /// Counts one piece of work, and says whether it may be done.

@@ -116,7 +116,7 @@ impl Core {
         let words: Vec<_> =
             text.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).collect();
         let is_mentioned =
-            |it: &&Connection| words.iter().any(|word| word.trim_end_matches('.') == it.name);
+            |it: &&Connection| words.iter().any(|word| it.name == word.trim_end_matches('.'));
         let more: String =
             troubled(&connections).filter(is_mentioned).map(|it| format!("\n{it}")).collect();
         text += &more;
