@@ -15,6 +15,7 @@ pub use json::from_json;
 pub use text::{excerpt, from_text, is_no_value, parse_duration, parse_epoch};
 
 use crate::program::eval::{self, World};
+use crate::program::path::Seen;
 use crate::program::{Decoding, PathStep, path};
 use crate::value::{Type, Value};
 
@@ -74,20 +75,41 @@ impl Decoder {
 
     /// Decodes bytes, text, or a value that already has a structure.
     pub fn decode(&self, payload: &Value, world: &impl World) -> Decoded {
+        self.decode_shared(payload, &mut Seen::default(), world)
+    }
+
+    /// The same, for one of many who read a payload, and share what they have `seen` of it.
+    pub fn decode_shared<'a>(
+        &self,
+        payload: &'a Value,
+        seen: &mut Seen<'a>,
+        world: &impl World,
+    ) -> Decoded {
         let part = match payload {
             Value::Bytes(bytes) => Part::Bytes(bytes),
             Value::Text(text) => Part::Text(text),
             structured => Part::Value(structured),
         };
-        self.apply(part, world).map_or_else(|refusal| refusal, Decoded::Reading)
+        self.apply(part, seen, world).map_or_else(|refusal| refusal, Decoded::Reading)
     }
 
     /// Decodes bytes without copying them.
-    pub fn decode_bytes(&self, payload: &[u8], world: &impl World) -> Decoded {
-        self.apply(Part::Bytes(payload), world).map_or_else(|refusal| refusal, Decoded::Reading)
+    pub fn decode_bytes<'a>(
+        &self,
+        payload: &'a [u8],
+        seen: &mut Seen<'a>,
+        world: &impl World,
+    ) -> Decoded {
+        self.apply(Part::Bytes(payload), seen, world)
+            .map_or_else(|refusal| refusal, Decoded::Reading)
     }
 
-    fn apply(&self, payload: Part, world: &impl World) -> Result<Value, Decoded> {
+    fn apply<'a>(
+        &self,
+        payload: Part<'a>,
+        seen: &mut Seen<'a>,
+        world: &impl World,
+    ) -> Result<Value, Decoded> {
         let mut part = payload;
         let Decoding { filter, path, decode, .. } = &self.decoding;
         if let Some(filter) = filter {
@@ -97,7 +119,7 @@ impl Decoder {
             }
         }
         if let Some(path) = path {
-            part = part.follow(path)?;
+            part = payload.follow(path, seen)?;
         }
         if self.is_event && self.clears_the_event(part) {
             return Err(Decoded::Ignored("it is empty"));
@@ -189,7 +211,7 @@ impl<'a> Part<'a> {
         Ok(path::unquoted(text))
     }
 
-    fn follow(self, path: &[PathStep]) -> Result<Self, Decoded> {
+    fn follow(self, path: &[PathStep], seen: &mut Seen<'a>) -> Result<Self, Decoded> {
         let missing = Decoded::Ignored("it has nothing at the `path`");
         if let Self::Value(value) = self {
             return follow_value(value, path).map(Self::Value).ok_or(missing);
@@ -198,8 +220,8 @@ impl<'a> Part<'a> {
         if text::is_no_value(whole) {
             return Err(self.has_no_value());
         }
-        let found =
-            path::follow(whole, path).map_err(|why| Decoded::Bad(json::not_json(whole, &why)))?;
+        let found = path::follow(whole, path, seen)
+            .map_err(|why| Decoded::Bad(json::not_json(whole, &why)))?;
         found.map(Self::Json).ok_or(missing)
     }
 

@@ -33,7 +33,7 @@ fn at(path: &str) -> Decoding {
 }
 
 fn outcome(decoder: &Decoder, payload: &str) -> String {
-    match decoder.decode_bytes(payload.as_bytes(), &Empty) {
+    match decoder.decode_bytes(payload.as_bytes(), &mut Default::default(), &Empty) {
         Decoded::Reading(value) => value.to_string(),
         Decoded::Ignored(_) => "ignored".into(),
         Decoded::Bad(_) => "bad".into(),
@@ -156,4 +156,18 @@ proptest! {
         let value = Value::from(number);
         assert_eq!(from_json(&value.to_json_text(), &Type::Float), Ok(value));
     }
+}
+
+#[test]
+fn many_paths_into_one_payload_read_it_once() {
+    const FIELDS: i64 = 30_000;
+    let members: Vec<_> = (0..FIELDS).map(|i| format!(r#""k{i}": {i}"#)).collect();
+    let payload = Value::from(format!(r#"{{"tags": {{"k7": -1, {}}}}}"#, members.join(", ")));
+    let mut seen = Default::default();
+    let mut read = |i| {
+        let decoder = Decoder::new(&Type::Int, &at(&format!("tags.k{i}")));
+        decoder.decode_shared(&payload, &mut seen, &Empty)
+    };
+    (0..FIELDS).for_each(|i| assert_eq!(read(i), Decoded::Reading(i.into())));
+    assert!(matches!(read(FIELDS), Decoded::Ignored(_)));
 }

@@ -1,8 +1,10 @@
 //! Paths such as `a.b[0]`, and following them through JSON in place.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 
+use rustc_hash::FxHashMap;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -11,6 +13,8 @@ use crate::value::Text;
 
 /// Each `*` is a level of recursion.
 const MAX_STEPS: usize = 128;
+/// An object of fewer bytes is quicker to read again than to list.
+const LARGE: usize = 1024;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum PathStep {
@@ -59,11 +63,15 @@ pub fn parse(path: &str) -> Option<Vec<PathStep>> {
 }
 
 /// The JSON at a path. A `null` on the way is the answer: the device has no value to give.
-pub fn follow<'a>(mut json: &'a str, path: &[PathStep]) -> serde_json::Result<Option<&'a str>> {
+pub fn follow<'a>(
+    mut json: &'a str,
+    path: &[PathStep],
+    seen: &mut Seen<'a>,
+) -> serde_json::Result<Option<&'a str>> {
     for (at, step) in path.iter().enumerate() {
         let found = match step {
             _ if json == "null" => break,
-            PathStep::Key(key) => member(json, key)?,
+            PathStep::Key(key) => seen.member(json, key)?,
             PathStep::Index(index) if json.starts_with('[') => {
                 items(json)?.get(*index).map(|item| item.get())
             }
@@ -74,7 +82,7 @@ pub fn follow<'a>(mut json: &'a str, path: &[PathStep]) -> serde_json::Result<Op
             }),
             PathStep::Any => {
                 let mut children = children(json)?.into_iter().filter(|child| *child != "null");
-                return Ok(children.find_map(|child| follow(child, &path[at + 1..]).ok()?));
+                return Ok(children.find_map(|child| follow(child, &path[at + 1..], seen).ok()?));
             }
         };
         let Some(inner) = found else { return Ok(None) };
@@ -86,6 +94,29 @@ pub fn follow<'a>(mut json: &'a str, path: &[PathStep]) -> serde_json::Result<Op
 /// A JSON string's text, or any other JSON as it is.
 pub fn unquoted(json: &str) -> Cow<'_, str> {
     string(json).unwrap_or(json.into())
+}
+
+/// The large objects that paths have gone through, so that many paths into one payload do not
+/// each read all of it. An object's members are listed the second time.
+#[derive(Default)]
+pub struct Seen<'a>(FxHashMap<*const str, Option<HashMap<String, &'a str>>>);
+
+impl<'a> Seen<'a> {
+    fn member(&mut self, json: &'a str, wanted: &str) -> serde_json::Result<Option<&'a str>> {
+        if json.len() < LARGE || !json.starts_with('{') {
+            return member(json, wanted);
+        }
+        let Some(listed) = self.0.get_mut(&std::ptr::from_ref(json)) else {
+            self.0.insert(json, None);
+            return member(json, wanted);
+        };
+        if listed.is_none() {
+            let mut all = HashMap::new();
+            members(json, |key, member| _ = all.insert(key.to_owned(), member))?;
+            *listed = Some(all);
+        }
+        Ok(listed.as_ref().and_then(|all| all.get(wanted).copied()))
+    }
 }
 
 fn member<'a>(json: &'a str, wanted: &str) -> serde_json::Result<Option<&'a str>> {

@@ -5,6 +5,7 @@ use super::turn::Core;
 use crate::engine::Input;
 use crate::payload::{Decoded, Decoder};
 use crate::plugins::{Error, Payload};
+use crate::program::path::Seen;
 use crate::program::{Decoding, Event, Millis, Part, Sense};
 use crate::value::{Text, Value};
 
@@ -41,9 +42,9 @@ impl Readers {
     pub fn receive(&mut self, core: &mut Core, payload: Payload, retained: bool) {
         self.messages += 1;
         self.work(core);
-        let mut shown = Vec::new();
+        let (mut shown, mut seen) = (Vec::new(), Seen::default());
         for reader in &mut self.all {
-            let decoded = reader.decode(core, payload, retained);
+            let decoded = reader.decode(core, payload, retained, &mut seen);
             if core.probe.is_some() {
                 shown.push((reader.part, decoded.clone()));
             }
@@ -110,13 +111,19 @@ impl Reader {
     }
 
     #[inline]
-    fn decode(&self, core: &Core, payload: Payload, retained: bool) -> Decoded {
+    fn decode<'a>(
+        &self,
+        core: &Core,
+        payload: Payload<'a>,
+        retained: bool,
+        seen: &mut Seen<'a>,
+    ) -> Decoded {
         match payload {
             _ if retained && !self.takes_retained() => {
                 Decoded::Ignored("it is an old, retained one")
             }
-            Payload::Raw(bytes) => self.decoder.decode_bytes(bytes, &*core.engine),
-            Payload::Value(value) => self.decoder.decode(value, &*core.engine),
+            Payload::Raw(bytes) => self.decoder.decode_bytes(bytes, seen, &*core.engine),
+            Payload::Value(value) => self.decoder.decode_shared(value, seen, &*core.engine),
         }
     }
 

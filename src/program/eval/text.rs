@@ -17,10 +17,10 @@ thread_local! {
     static PATTERNS: RefCell<FxHashMap<Text, Option<Regex>>> = RefCell::default();
 }
 
-pub(super) fn apply(builtin: Builtin, text: &str, rest: &[Value]) -> Option<Value> {
+pub(super) fn apply(builtin: Builtin, text: &Text, rest: &[Value]) -> Option<Value> {
     use Value::{Int, Text};
     Some(match (builtin, rest) {
-        (Builtin::Len, []) => Int(text.chars().count() as i64),
+        (Builtin::Len, []) => Int(text.characters() as i64),
         (Builtin::Contains, [Text(part)]) => text.contains(part.as_str()).into(),
         (Builtin::StartsWith, [Text(part)]) => text.starts_with(part.as_str()).into(),
         (Builtin::EndsWith, [Text(part)]) => text.ends_with(part.as_str()).into(),
@@ -31,16 +31,16 @@ pub(super) fn apply(builtin: Builtin, text: &str, rest: &[Value]) -> Option<Valu
         (Builtin::Upper, []) => bounded(text.to_uppercase())?,
         (Builtin::Lower, []) => bounded(text.to_lowercase())?,
         (Builtin::Reverse, []) => text.chars().rev().collect::<String>().into(),
-        (Builtin::Concat, [Text(more)]) => bounded([text, more].concat())?,
+        (Builtin::Concat, [Text(more)]) => bounded([text.as_str(), more].concat())?,
         (Builtin::Replace, [Text(old), Text(new)]) => replace(text, old, new)?,
         (Builtin::Slice | Builtin::Take | Builtin::Skip, _) => {
-            let part = lists::part(builtin, rest, text.len())?;
-            text.chars().skip(part.start).take(part.len()).collect::<String>().into()
+            text.part(lists::part(builtin, rest, text.characters())?).into()
         }
         (Builtin::Matches, [Text(pattern)]) => with_regex(pattern, |re| re.is_match(text))?.into(),
         (Builtin::Capture, [Text(pattern)]) => with_regex(pattern, |re| capture(re, text))?.into(),
         (Builtin::JsonAt, [Text(at)]) => {
-            let found = path::follow(text.trim(), &path::parse(at)?).ok()?;
+            let found =
+                path::follow(text.trim(), &path::parse(at)?, &mut Default::default()).ok()?;
             path::unquoted(found.filter(|json| *json != "null")?).as_ref().into()
         }
         (Builtin::Codes, []) => {
