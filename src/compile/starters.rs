@@ -1,5 +1,7 @@
 //! Whatever can start a run: each rule, and the host for each action.
 
+use petgraph::unionfind::UnionFind;
+
 use super::graph_builder::senses;
 use super::order::sorted;
 use crate::program::{
@@ -30,6 +32,9 @@ pub struct Starter {
     pub priority: u32,
     /// Those of its action, and of all that it calls.
     pub resources: Vec<ResourceId>,
+    /// One resource that stands for all that are ever wanted together with its own, however
+    /// indirectly. Starters in different arenas are never in each other's way.
+    pub arena: Option<ResourceId>,
     pub slots: usize,
     /// The least time between two starts.
     pub spacing: Millis,
@@ -75,6 +80,7 @@ pub fn starters(
         action: rule.action,
         priority: rule.priority,
         resources: rule.action.map(|action| resources[action].clone()).unwrap_or_default(),
+        arena: None,
         slots: if rule.on.is_empty() { 1 } else { rule.slots.max(1) as usize },
         spacing: rule.every.max(rule.cooldown).unwrap_or(0),
         senses: senses_weighed(program, rule),
@@ -90,6 +96,7 @@ pub fn starters(
             action: Some(id),
             priority: GOAL_PRIORITY,
             resources: if is_harness { Vec::new() } else { resources[id].clone() },
+            arena: None,
             slots: usize::MAX,
             spacing: 0,
             senses: Vec::new(),
@@ -107,6 +114,14 @@ pub fn starters(
         if let End::Serve { action, priority, .. } = port.end {
             starters[StarterId::of_host(program, action)].priority = priority;
         }
+    }
+    let mut arenas = UnionFind::new(program.resources.len());
+    for pair in starters.iter().flat_map(|starter| starter.resources.windows(2)) {
+        arenas.union(pair[0].index(), pair[1].index());
+    }
+    for starter in starters.iter_mut() {
+        starter.arena =
+            starter.resources.first().map(|it| ResourceId::new(arenas.find(it.index())));
     }
     let mut by_name: Vec<_> = starters.ids().collect();
     by_name.sort_by(|&a, &b| starters[a].name.cmp(&starters[b].name));

@@ -24,14 +24,19 @@ pub struct Contest {
     to_review: Marks<Place>,
     by_name: Table<Place, StarterId>,
     places: Table<StarterId, Place>,
-    /// Starters that want resources which they cannot have yet.
-    blocked: Marks<StarterId>,
+    /// For each arena, the starters that want resources which they cannot have yet.
+    blocked: Table<ResourceId, Vec<StarterId>>,
+    is_blocked: Table<StarterId, bool>,
+    /// The arenas in which something has changed.
+    contested: Marks<ResourceId>,
     pub users: Table<ResourceId, Option<RunKey>>,
     /// How many reflexes keep instincts off each resource.
     pub wards: Table<ResourceId, u32>,
     /// Room that is used again.
     entrants: Vec<Entrant>,
-    claimed: Vec<ResourceId>,
+    /// The last round in which a start that had to wait wanted each resource.
+    claimed: Table<ResourceId, u64>,
+    round: u64,
 }
 
 struct Entrant {
@@ -53,11 +58,14 @@ impl Contest {
             places,
             is_open: false,
             to_review: Marks::new(starters),
-            blocked: Marks::new(starters),
+            blocked: resources.map(|_| Vec::new()),
+            is_blocked: compiled.starters.map(|_| false),
+            contested: Marks::new(resources.len()),
             users: resources.map(|_| None),
             wards: resources.map(|_| 0),
             entrants: Vec::new(),
-            claimed: Vec::new(),
+            claimed: resources.map(|_| 0),
+            round: 0,
         }
     }
 
@@ -74,6 +82,12 @@ impl Contest {
     pub fn review(&mut self, starter: StarterId) {
         self.is_open = true;
         self.to_review.insert(self.places[starter]);
+    }
+
+    fn block(&mut self, starter: StarterId, arena: ResourceId) {
+        if !std::mem::replace(&mut self.is_blocked[starter], true) {
+            self.blocked[arena].push(starter);
+        }
     }
 }
 
@@ -110,14 +124,13 @@ impl Machine {
                     Reverse(a.band).cmp(&Reverse(b.band)).then(by_score).then(rest(a).cmp(&rest(b)))
                 });
             }
-            self.contest.claimed.clear();
+            self.contest.round += 1;
             entrants.drain(..).for_each(|entrant| self.try_to_start(compiled, entrant.starter));
             self.contest.entrants = entrants;
         }
     }
 
     fn gather(&mut self, compiled: &Compiled, entrants: &mut Vec<Entrant>) {
-        let mut contested = false;
         while std::mem::take(&mut self.contest.is_open) {
             self.attend_plans(compiled);
             let mut cursor = Default::default();
@@ -125,16 +138,23 @@ impl Machine {
                 let id = self.contest.by_name[place];
                 let starter = &compiled.starters[id];
                 starter.rule.into_iter().for_each(|rule| self.review_rule(compiled, rule));
-                contested |= !starter.resources.is_empty();
-                match starter.resources.is_empty() {
-                    true => entrants.extend(self.entrant(compiled, id)),
-                    false => self.contest.blocked.insert(id),
+                match starter.arena {
+                    None => entrants.extend(self.entrant(compiled, id)),
+                    Some(arena) => {
+                        self.contest.block(id, arena);
+                        self.contest.contested.insert(arena);
+                    }
                 }
             }
         }
         let mut cursor = Default::default();
-        while contested && let Some(id) = self.contest.blocked.pop(&mut cursor) {
-            entrants.extend(self.entrant(compiled, id));
+        while let Some(arena) = self.contest.contested.pop(&mut cursor) {
+            let mut blocked = std::mem::take(&mut self.contest.blocked[arena]);
+            for id in blocked.drain(..) {
+                self.contest.is_blocked[id] = false;
+                entrants.extend(self.entrant(compiled, id));
+            }
+            self.contest.blocked[arena] = blocked;
         }
     }
 
@@ -171,8 +191,9 @@ impl Machine {
         let starter = &compiled.starters[id];
         while self.next_start(compiled, id).is_some() {
             if !self.clear_the_way(compiled, id) {
-                self.contest.claimed.extend(&starter.resources);
-                return self.contest.blocked.insert(id);
+                let contest = &mut self.contest;
+                starter.resources.iter().for_each(|&it| contest.claimed[it] = contest.round);
+                return starter.arena.into_iter().for_each(|arena| contest.block(id, arena));
             }
             let Some(start) = self.starters[id].queue.pop_front() else { return };
             self.begin(compiled, id, start);
@@ -188,7 +209,7 @@ impl Machine {
         let is_barred = |&resource: &ResourceId| {
             let is_warded = !starter.is_reflex() && self.contest.wards[resource] > 0;
             let is_taken = !self.contest.users[resource].is_none_or(outranked);
-            (self.contest.claimed.contains(&resource) || is_warded || is_taken)
+            (self.contest.claimed[resource] == self.contest.round || is_warded || is_taken)
                 && !self.is_lent(id, resource)
         };
         if starter.resources.iter().any(is_barred) {
