@@ -10,6 +10,7 @@ mod devices;
 mod examples;
 mod explore;
 mod format;
+mod growth;
 mod live;
 mod lsp;
 mod models;

@@ -1,5 +1,7 @@
 //! Who is holding an output.
 
+use std::cmp::Reverse;
+
 use crate::compile::Compiled;
 use crate::compile::outputs::{Rank, RuleHold};
 use crate::compile::slots::{TRUE, UNKNOWN};
@@ -33,63 +35,58 @@ impl Machine {
         Claim { rank: hold.rank, by: Holder::Rule(hold.rule), run: None, value }
     }
 
-    /// The holds of runs and of a person, with the strongest last.
-    fn passing_claims(&self, compiled: &Compiled, output: OutputId) -> Vec<Claim> {
-        let state = &self.outputs.states[output];
-        let mut runs: Vec<_> = state
-            .runs
-            .iter()
-            .filter_map(|&key| Some((key, self.runs[key].hold(output)?)))
-            .collect();
-        runs.sort_by_key(|(_, hold)| hold.serial);
-        let runs = runs.into_iter().map(|(key, hold)| {
+    /// The strongest first.
+    fn run_claims(&self, compiled: &Compiled, output: OutputId) -> impl Iterator<Item = Claim> {
+        self.outputs.states[output].runs.strongest_first().filter_map(move |key| {
             let (run, starter) = (&self.runs[key], &compiled.starters[self.runs[key].starter]);
             let by = starter.rule.map(Holder::Rule).or(starter.action.map(Holder::Action));
-            let value = if self.runs.is_blind(run) { Value::Unknown } else { hold.value.clone() };
-            Claim {
+            let held = &run.hold(output)?.value;
+            Some(Claim {
                 rank: Rank::of(starter.priority),
                 by: by.unwrap_or(Holder::Nobody),
                 run: Some(key),
-                value,
-            }
-        });
-        let person = state.by_hand.iter().filter(|(_, until)| self.now < *until);
-        let person = person.map(|(value, _)| Claim {
-            rank: Rank::OVERRIDE,
-            by: Holder::Override,
-            run: None,
-            value: value.clone(),
-        });
-        let mut claims: Vec<_> = runs.chain(person).collect();
-        claims.sort_by_key(|claim| claim.rank);
-        claims
+                value: if self.runs.is_blind(run) { Value::Unknown } else { held.clone() },
+            })
+        })
+    }
+
+    /// The strongest first.
+    #[inline]
+    fn rule_claims(&self, compiled: &Compiled, output: OutputId) -> impl Iterator<Item = Claim> {
+        let holds = compiled.outputs.holds[output].iter().filter(|hold| self.is_in_force(hold));
+        holds.map(move |hold| self.rule_claim(compiled, output, hold))
+    }
+
+    fn claim_by_hand(&self, output: OutputId) -> Option<Claim> {
+        let by_hand = self.outputs.states[output].by_hand.as_ref();
+        let (value, _) = by_hand.filter(|(_, until)| self.now < *until)?;
+        Some(Claim { rank: Rank::OVERRIDE, by: Holder::Override, run: None, value: value.clone() })
     }
 
     /// The highest holder.
     #[inline]
     pub(in crate::engine) fn winner(&self, compiled: &Compiled, output: OutputId) -> Option<Claim> {
-        let state = &self.outputs.states[output];
-        if state.is_unusual() | self.paused {
-            // A pause interrupts runs, but one may still be in an `atomic` block or an undo.
-            let counts =
-                |claim: &Claim| !self.paused || claim.rank >= Rank::OVERRIDE || claim.run.is_some();
-            return self
-                .claims(compiled, output)
-                .into_iter()
-                .find(counts)
-                .filter(|_| !state.is_shut);
+        let (state, rule) =
+            (&self.outputs.states[output], self.rule_claims(compiled, output).next());
+        if !(state.is_unusual() | self.paused) {
+            return rule;
         }
-        let hold = compiled.outputs.holds[output].iter().find(|hold| self.is_in_force(hold))?;
-        Some(self.rule_claim(compiled, output, hold))
+        // A pause interrupts runs, but one may still be in an `atomic` block or an undo.
+        let rule = rule.filter(|claim| !self.paused || claim.rank >= Rank::OVERRIDE);
+        let firsts = [self.claim_by_hand(output), self.run_claims(compiled, output).next(), rule];
+        firsts
+            .into_iter()
+            .flatten()
+            .min_by_key(|claim| Reverse(claim.rank))
+            .filter(|_| !state.is_shut)
     }
 
     /// Every hold in force, with the strongest first. A run's hold beats a rule's of its priority.
     pub(in crate::engine) fn claims(&self, compiled: &Compiled, output: OutputId) -> Vec<Claim> {
-        let mut claims = self.passing_claims(compiled, output);
-        claims.reverse();
-        let holds = compiled.outputs.holds[output].iter().filter(|hold| self.is_in_force(hold));
-        claims.extend(holds.map(|hold| self.rule_claim(compiled, output, hold)));
-        claims.sort_by_key(|claim| std::cmp::Reverse(claim.rank));
+        let passing =
+            self.claim_by_hand(output).into_iter().chain(self.run_claims(compiled, output));
+        let mut claims: Vec<_> = passing.chain(self.rule_claims(compiled, output)).collect();
+        claims.sort_by_key(|claim| Reverse(claim.rank));
         claims
     }
 

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod claims;
+mod holding;
 mod limits;
 mod order;
 mod usage;
@@ -10,6 +11,8 @@ pub use claims::Claim;
 pub use limits::{Proposal, Verdict};
 pub use usage::Usage;
 
+use holding::Holding;
+
 use super::machine::Machine;
 use super::marks::Marks;
 use super::runs::RunKey;
@@ -17,7 +20,7 @@ use super::saved::Key;
 use super::timers::Owner;
 use super::{Effect, EffectKind, Holder};
 use crate::compile::Compiled;
-use crate::compile::outputs::{GroupId, OutputPlan, Place};
+use crate::compile::outputs::{GroupId, OutputPlan, Place, Rank};
 use crate::compile::slots::{Kind, TRUE, UNKNOWN};
 use crate::program::{Id, Live, Millis, OutputId, Refresh, Table};
 use crate::value::Value;
@@ -29,7 +32,7 @@ pub struct OutputState {
     /// Kept safe whoever holds it: at a stop, or to end endless activity.
     pub is_shut: bool,
     /// The runs that hold it.
-    pub runs: Vec<RunKey>,
+    runs: Holding,
     /// A person's override, and when it ends.
     pub by_hand: Option<(Value, Millis)>,
 }
@@ -68,7 +71,7 @@ impl OutputsState {
             by: Holder::Nobody,
             is_owed: true,
             is_shut: false,
-            runs: Vec::new(),
+            runs: Holding::default(),
             by_hand: None,
         };
         Self {
@@ -95,9 +98,9 @@ impl Machine {
 
     /// A run has taken, changed or let go of a hold.
     pub(super) fn hold_changed(&mut self, compiled: &Compiled, key: RunKey, output: OutputId) {
-        let runs = &mut self.outputs.states[output].runs;
-        runs.retain(|&other| other != key);
-        runs.extend(self.runs[key].hold(output).map(|_| key));
+        let run = &self.runs[key];
+        let rank = Rank::of(compiled.starters[run.starter].priority);
+        self.outputs.states[output].runs.set(key, run.hold(output).map(|hold| (rank, hold.serial)));
         self.tell_hold(compiled, key, output);
         self.touch_output(compiled, output);
     }
@@ -155,8 +158,8 @@ impl Machine {
     pub(super) fn jam(&mut self, compiled: &Compiled, output: OutputId) {
         self.outputs.states[output].is_shut = true;
         self.touch_output(compiled, output);
-        let starters: Vec<_> =
-            self.outputs.states[output].runs.iter().map(|&key| self.runs[key].starter).collect();
+        let runs = self.outputs.states[output].runs.strongest_first();
+        let starters: Vec<_> = runs.map(|key| self.runs[key].starter).collect();
         for starter in starters {
             self.abandon_starter(compiled, starter, "endless activity at one instant");
         }
