@@ -20,7 +20,11 @@ pub(crate) mod starters;
 
 pub use names::Named;
 
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
 use crate::program::{ActionId, EventId, OutputId, Program, RuleId, Table};
+use crate::value::Text;
 use code::Code;
 use colony::Colony;
 use graph::Graph;
@@ -46,6 +50,8 @@ pub struct Compiled {
     /// The rules that are `on` each event, by name.
     pub(crate) listeners: Lists<EventId, RuleId>,
     pub(crate) remote: Remotes,
+    /// What tests have for `env` and `secret`. Finding them reads every test, so it is done once.
+    pub(crate) stand_ins: OnceLock<BTreeMap<Text, Text>>,
 }
 
 impl Compiled {
@@ -84,6 +90,7 @@ impl Compiled {
 
             listeners: Lists::new(program.events.len(), listening),
             remote: Remotes::new(&program),
+            stand_ins: OnceLock::new(),
             graph,
             code,
             program,

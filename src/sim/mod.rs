@@ -12,6 +12,7 @@ mod test;
 mod watcher;
 mod wires;
 
+use std::collections::BTreeMap;
 use std::io;
 
 pub use simulator::Simulator;
@@ -46,6 +47,14 @@ pub enum SimError {
 /// A setup that is the same on every machine: an `env` is its default, and one without a default,
 /// like every `secret`, is a stand-in such as `<API_KEY>`.
 pub fn setup(program: &Program, wall: i64, seed: u64) -> Setup {
+    setup_with(stand_ins(program), wall, seed)
+}
+
+fn setup_with(variables: BTreeMap<Text, Text>, wall: i64, seed: u64) -> Setup {
+    Setup { wall, seed, is_virtual: true, variables, ..Setup::default() }
+}
+
+fn stand_ins(program: &Program) -> BTreeMap<Text, Text> {
     let mut variables: Vec<_> = program.variables.iter().collect();
     for action in program.actions.iter() {
         action.walk_exprs(&mut |expr| {
@@ -55,8 +64,7 @@ pub fn setup(program: &Program, wall: i64, seed: u64) -> Setup {
         });
     }
     let without_default = variables.into_iter().filter(|variable| variable.default.is_none());
-    let variables = without_default.map(|v| (v.name.clone(), format!("<{}>", v.name).into()));
-    Setup { wall, seed, is_virtual: true, variables: variables.collect(), ..Setup::default() }
+    without_default.map(|v| (v.name.clone(), format!("<{}>", v.name).into())).collect()
 }
 
 /// The zone of the program's `site`, or UTC.

@@ -48,7 +48,8 @@ pub fn watch_test(
     guest: &mut dyn Watcher,
 ) -> Result<(), TestFailure> {
     let program = &compiled.program;
-    let setup = super::setup(program, test.from.unwrap_or(DEFAULT_START), seed);
+    let stand_ins = compiled.stand_ins.get_or_init(|| super::stand_ins(program));
+    let setup = super::setup_with(stand_ins.clone(), test.from.unwrap_or(DEFAULT_START), seed);
     let trace =
         Trace { wall: test.from.map(|from| (from, super::zone(program))), ..Trace::default() };
     let record = Record {
