@@ -2,14 +2,19 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::io;
+use std::sync::{Arc, LazyLock, Weak};
 
-use tokio::sync::{Mutex, Semaphore, oneshot};
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::{Mutex, Semaphore};
 use tokio::task::JoinHandle;
 
 use super::Error;
 
 static THREADS: Semaphore = Semaphore::const_new(256);
+/// Only its threads are used. It is never dropped, so nothing waits for them.
+static POOL: LazyLock<io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_current_thread().thread_name("hill-blocking").build());
 
 /// A task that ends when it is dropped.
 pub struct Task(JoinHandle<()>);
@@ -45,13 +50,12 @@ impl Lanes {
     ) -> Result<T, Error> {
         let turn = self.lane(lane).lock_owned().await;
         let thread = THREADS.acquire().await.map_err(Error::new)?;
-        let (answer, answered) = oneshot::channel();
-        let runtime = tokio::runtime::Handle::current();
-        std::thread::Builder::new().name("hill-blocking".into()).spawn(move || {
+        let runtime = Handle::current();
+        let answer = POOL.as_ref().map_err(Error::new)?.spawn_blocking(move || {
             let _held = (turn, thread, runtime.enter());
-            let _ = answer.send(job());
-        })?;
-        answered.await.unwrap_or_else(|_| Err(Error::new("the plugin's thread crashed")))
+            job()
+        });
+        answer.await.unwrap_or_else(|_| Err(Error::new("the plugin's thread crashed")))
     }
 
     fn lane(&self, name: &str) -> Arc<Mutex<()>> {
