@@ -268,6 +268,11 @@ impl Engine {
         self.machine.halt(&self.compiled);
     }
 
+    /// When an output with limits last went off.
+    pub fn off_since(&self, output: OutputId) -> Option<Millis> {
+        self.machine.outputs.limited[output].usage.off_since
+    }
+
     /// Whether a person's override stands, even if something beats it.
     pub fn is_overridden(&self, output: OutputId) -> bool {
         let by_hand = &self.machine.outputs.states[output].by_hand;

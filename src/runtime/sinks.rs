@@ -50,6 +50,10 @@ pub struct Sink {
     flight: Option<(Write, Option<Leash>)>,
     sent: Option<Invocation>,
     retry_at: Option<Millis>,
+    /// The last write that the device may have had is a safe one, and it has confirmed that.
+    is_at_rest: bool,
+    /// When `min_off` ends for the device, which hears of a change later than the engine makes it.
+    rests_until: Option<Millis>,
     /// In a row.
     failures: u32,
     pub trouble: Trouble,
@@ -246,6 +250,7 @@ impl Core {
             None if write.is_on => return,
             None => sink.retry_at.unwrap_or(now).max(write.since + TIED_WAIT),
         };
+        let ready = sink.rests_until.filter(|_| write.is_on).map_or(ready, |end| end.max(ready));
         if ready > now {
             self.sinks.timers.insert((ready, output));
         } else if let Some((_, leash)) = &mut sink.flight {
@@ -272,6 +277,7 @@ impl Core {
             core.landed(&name, write.serial, answer);
         });
         sink.flight = Some((write, Some(leash)));
+        sink.is_at_rest &= !write.is_on;
         self.jobs.push_back(job);
     }
 
@@ -296,6 +302,11 @@ impl Core {
             return;
         }
         sink.failures = 0;
+        if !write.is_on && !mem::replace(&mut sink.is_at_rest, true) {
+            let rest = self.engine.program().outputs[output].min_off;
+            let rest = rest.zip(self.engine.off_since(output));
+            sink.rests_until = rest.map(|(length, since)| since + length + (now - write.since));
+        }
         // What was newer no longer stands in for this one, and so cannot hold others up for ever.
         sink.owed = sink.owed.filter(|_| !is_newest).map(|owed| match owed.place == write.place {
             true => Write { place: owed.serial, ..owed },

@@ -56,6 +56,24 @@ fn a_write_that_fails_or_panics_is_seen_and_sent_again() {
 }
 
 #[test]
+fn min_off_counts_from_when_the_device_was_told() {
+    let program = r#"state wanted: bool = false
+        output motor: bool to bus.put("motor {value}") { safe false; min_off 300ms }
+        instinct follow { hold motor = wanted }
+        instinct again { when motor; do log("on") }"#;
+    let rig = Rig::start(program, &[]);
+    rig.set("wanted", "true");
+    rig.sees("motor true!", 1);
+    rig.make("motor false", Mood::Hang);
+    ["false", "true"].into_iter().for_each(|value| rig.set("wanted", value));
+    rig.sees("log on", 2);
+    let told = std::time::Instant::now();
+    rig.make("motor false", Mood::Fine);
+    rig.sees("motor true!", 2);
+    assert!(told.elapsed().as_millis() >= 250, "{:?}", rig.done());
+}
+
+#[test]
 fn a_reconnect_repeats_all_but_refresh_never() {
     let rig = Rig::start(LEVELS, &[]);
     rig.set("wanted", "1");
