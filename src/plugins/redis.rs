@@ -25,6 +25,8 @@ use crate::shared::{Reply, Write};
 
 const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };
 
+const READ_AT_ONCE: usize = 256 << 10;
+
 struct Redis {
     server: Server,
     login: RedisConnectionInfo,
@@ -60,8 +62,8 @@ impl Protocol for Redis {
         Box::pin(async move {
             let (wire, _) = dial(&self.server).await?;
             let (reader, writer) = tokio::io::split(wire);
-            let wire = tokio::io::join(Paced { reader, has_read: false }, writer);
-            // It stays short: all that one read brings is handed on before the next.
+            let wire = tokio::io::join(Paced { reader, since_pause: 0 }, writer);
+            // It stays short: all that is read between two pauses is handed on before the next.
             let (push, mut pushed) = mpsc::unbounded_channel();
             let config = AsyncConnectionConfig::new()
                 .set_response_timeout(None)
@@ -168,10 +170,10 @@ impl Connection for Session {
     }
 }
 
-/// Gives way after each read. The client would otherwise take a whole burst into memory.
+/// Gives way after every so many bytes. The client would otherwise take a whole burst into memory.
 struct Paced<R> {
     reader: R,
-    has_read: bool,
+    since_pause: usize,
 }
 
 impl<R: AsyncRead + Unpin> AsyncRead for Paced<R> {
@@ -180,12 +182,14 @@ impl<R: AsyncRead + Unpin> AsyncRead for Paced<R> {
         task: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<std::io::Result<()>> {
-        if std::mem::take(&mut self.has_read) {
+        if self.since_pause >= READ_AT_ONCE {
+            self.since_pause = 0;
             task.waker().wake_by_ref();
             return Poll::Pending;
         }
+        let before = buffer.filled().len();
         let read = Pin::new(&mut self.reader).poll_read(task, buffer);
-        self.has_read = read.is_ready();
+        self.since_pause += buffer.filled().len() - before;
         read
     }
 }

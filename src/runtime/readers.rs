@@ -25,6 +25,9 @@ pub struct History {
     pub bad: Trouble,
     pub ignored: u64,
     pub why_ignored: Option<&'static str>,
+    /// Messages that came faster than they could be taken, and the times that it happened.
+    pub dropped: u64,
+    floods: Trouble,
     pub failures: Trouble,
     /// As the engine was last told.
     pub is_healthy: Option<bool>,
@@ -91,6 +94,22 @@ impl Readers {
             reader.history.failures.last = Some(text);
             reader.set_healthy(core, false);
         }
+    }
+
+    pub fn miss(&mut self, core: &mut Core, count: u64) {
+        for Reader { name, history, .. } in &mut self.all {
+            history.dropped += count;
+            if history.floods.report(core.now(), String::new()).is_some() {
+                core.fault(format!(
+                    "messages for `{name}` come faster than hill can take them, so the oldest are dropped ({} so far)",
+                    history.dropped
+                ));
+            }
+        }
+    }
+
+    pub fn has_event(&self) -> bool {
+        self.all.iter().any(|reader| matches!(reader.part, Part::Event(_)))
     }
 
     /// `None` if any of them expects long silences.

@@ -7,11 +7,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::future::pending;
 use std::rc::Rc;
+use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::task::{AbortHandle, spawn_local};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::clock::duration;
+use super::inbox::{Inbox, Receiver};
 use super::job::{Invocation, contain};
 use super::readers::{Reader, Readers};
 use super::turn::{Core, Handle};
@@ -25,9 +28,12 @@ const LEAST_PATIENCE: Millis = 5000;
 
 type Shared = Rc<RefCell<Readers>>;
 
-/// By what they do, so that a reload can tell which are unchanged.
 #[derive(Default)]
-pub struct Sources(BTreeMap<String, Running>);
+pub struct Sources {
+    /// By what they do, so that a reload can tell which are unchanged.
+    running: BTreeMap<String, Running>,
+    inbox: Rc<Inbox>,
+}
 
 struct Running {
     readers: Shared,
@@ -44,12 +50,15 @@ impl Drop for Running {
 
 impl Sources {
     pub fn each_reader(&self, mut visit: impl FnMut(&Reader)) {
-        self.0.values().for_each(|source| source.readers.borrow().all.iter().for_each(&mut visit));
+        self.running
+            .values()
+            .for_each(|source| source.readers.borrow().all.iter().for_each(&mut visit));
     }
 }
 
 struct Supervisor {
     handle: Handle,
+    inbox: Rc<Inbox>,
     invocation: Result<Invocation, Error>,
     every: Option<Millis>,
     timeout: Millis,
@@ -60,7 +69,7 @@ struct Supervisor {
 impl Core {
     /// Starts the program's sources. Those that are running as they should be are left alone.
     pub fn start_sources(&mut self) {
-        let mut old = std::mem::take(&mut self.sources.0);
+        let mut old = std::mem::take(&mut self.sources.running);
         let mut history = BTreeMap::new();
         for (key, running) in &old {
             let readers = std::mem::take(&mut running.readers.borrow_mut().all);
@@ -92,7 +101,7 @@ impl Core {
             let kept = old.remove(key).filter(|old| *is_known && !old.task.is_finished());
             let Some(kept) = kept else { return true };
             kept.readers.borrow_mut().all = supervisor.readers.take().all;
-            self.sources.0.insert(key.clone(), kept);
+            self.sources.running.insert(key.clone(), kept);
             false
         });
         // The old let go of their ports and processes before the new ask for them.
@@ -100,7 +109,7 @@ impl Core {
         for (key, (supervisor, _)) in wanted {
             let readers = supervisor.readers.clone();
             let task = spawn_local(supervisor.run()).abort_handle();
-            self.sources.0.insert(key, Running { readers, task });
+            self.sources.running.insert(key, Running { readers, task });
         }
     }
 
@@ -110,6 +119,7 @@ impl Core {
         let function = &program.functions[target.function];
         Supervisor {
             handle: self.handle.clone(),
+            inbox: self.sources.inbox.clone(),
             invocation: self.links.invocation(program, target, args.collect()),
             every: source.every.filter(|_| !function.is_stream),
             timeout: function.timeout,
@@ -199,24 +209,13 @@ impl Supervisor {
 
     fn feed(&self, invocation: &Invocation) -> Feed {
         let (handle, readers) = (self.handle.clone(), self.readers.clone());
-        let link = invocation.plugin.health();
-        Feed::new(move |update| {
-            handle.turn(|core| {
-                let mut readers = readers.borrow_mut();
-                match update {
-                    Update::Message { payload, retained } => {
-                        readers.receive(core, payload, retained)
-                    }
-                    Update::Up => readers.work(core),
-                    Update::Down(why) => {
-                        let is_down = |health: &_| matches!(health, &Health::Down(_));
-                        let link_says_so =
-                            link.as_ref().is_some_and(|link| is_down(&link.borrow()));
-                        readers.fail(core, why, !link_says_so);
-                    }
-                }
-            });
-        })
+        let outlet = Outlet { handle, readers, link: invocation.plugin.health() };
+        #[cfg(feature = "broker")]
+        let is_broker = invocation.plugin.broker().is_some();
+        #[cfg(not(feature = "broker"))]
+        let is_broker = false;
+        // Any other stream can make its sender wait.
+        if is_broker { self.inbox.feed(outlet) } else { Feed::new(move |it| outlet.take(it)) }
     }
 
     /// Ends once the stream has been silent for far longer than its senses expect. A stream that
@@ -236,5 +235,39 @@ impl Supervisor {
             }
             *hangs = 0;
         }
+    }
+}
+
+/// Where a stream's updates end.
+struct Outlet {
+    handle: Handle,
+    readers: Shared,
+    link: Option<watch::Receiver<Health>>,
+}
+
+impl Receiver for Outlet {
+    #[inline]
+    fn take(&self, update: Update<'_>) {
+        self.handle.turn(|core| {
+            let mut readers = self.readers.borrow_mut();
+            match update {
+                Update::Message { payload, retained } => readers.receive(core, payload, retained),
+                Update::Up => readers.work(core),
+                Update::Down(why) => {
+                    let is_down = |health: &_| matches!(health, &Health::Down(_));
+                    let link_says_so = self.link.as_ref().is_some_and(|it| is_down(&it.borrow()));
+                    readers.fail(core, why, !link_says_so);
+                }
+            }
+        });
+    }
+
+    fn missed(&self, count: u64) {
+        self.handle.turn(|core| self.readers.borrow_mut().miss(core, count));
+    }
+
+    /// A newer reading stands in for an older one, but no occurrence stands in for another.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(if self.readers.borrow().has_event() { 60 } else { 1 })
     }
 }

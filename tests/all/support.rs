@@ -45,7 +45,7 @@ impl Project {
 
     /// `hill` with these arguments, not yet started. Its home is this folder.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hill"));
+        let mut command = Command::new(binary());
         command.args(args).current_dir(self.0.path()).env("HOME", self.0.path());
         command.env("NO_COLOR", "1").env_remove("XDG_STATE_HOME").env_remove("XDG_DATA_HOME");
         command
@@ -86,6 +86,12 @@ impl Ran {
     pub fn rows(&self) -> Vec<Json> {
         self.stdout.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
     }
+}
+
+/// The `hill` that was built with the tests, or the one in `HILL_BINARY`.
+fn binary() -> PathBuf {
+    let named = std::env::var_os("HILL_BINARY").map(|path| fs::canonicalize(path).unwrap());
+    named.unwrap_or(env!("CARGO_BIN_EXE_hill").into())
 }
 
 /// The files with this extension at or under a path in the repository, in order.

@@ -36,6 +36,7 @@ struct Port {
     hooks: Audience<Hook>,
     /// Held by the stream that serves for all.
     serving: Mutex<()>,
+    feeding: Mutex<()>,
 }
 
 struct Hook {
@@ -70,8 +71,9 @@ impl Ports {
         }
         let listener = std::net::TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
-        let (hooks, serving) = Default::default();
-        let port = Rc::new(Port { listener: TcpListener::from_std(listener)?, hooks, serving });
+        let (listener, (hooks, serving, feeding)) =
+            (TcpListener::from_std(listener)?, Default::default());
+        let port = Rc::new(Port { listener, hooks, serving, feeding });
         ports.insert(address, Rc::downgrade(&port));
         Ok(port)
     }
@@ -119,6 +121,9 @@ impl Port {
             return StatusCode::PAYLOAD_TOO_LARGE;
         };
         let body = body.to_bytes();
+        // Many callers at once must not keep timers and other sources waiting.
+        let _turn = self.feeding.lock().await;
+        tokio::task::yield_now().await;
         hooks.iter().for_each(|hook| hook.feed.raw(&body));
         StatusCode::NO_CONTENT
     }

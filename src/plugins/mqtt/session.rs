@@ -32,6 +32,9 @@ const MAX_PACKET: usize = MAX_BYTES + MAX_TOPIC + 16;
 const MAX_UNSENT: usize = 4 * MAX_BYTES;
 const BUFFER: usize = 16 << 10;
 
+/// tokio gives a task 128 turns before it makes it yield.
+const PACKETS_FOR_A_TURN: u64 = 16;
+
 type Codes = Vec<SubscribeReasonCode>;
 
 struct Session {
@@ -107,7 +110,7 @@ impl Session {
             subscribers.tell(topic, news);
             subscribers.tell_wild(|filter| filter::overlap(topic, filter), news);
         };
-        loop {
+        for count in 0_u64.. {
             match reader.next().await? {
                 Incoming::TooLarge { topic } => tell(&topic, News::TooLarge),
                 Incoming::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
@@ -127,9 +130,12 @@ impl Session {
                     }
                 }
             }
-            // A burst must not keep timers and writes waiting.
-            tokio::task::coop::consume_budget().await;
+            // A burst must not keep timers and writes waiting, but an alarm may be behind it.
+            if count % PACKETS_FOR_A_TURN == 0 {
+                tokio::task::coop::consume_budget().await;
+            }
         }
+        Ok(())
     }
 
     fn take_answer(&self, answer: Packet) {

@@ -32,6 +32,7 @@ struct Payloads {
     last_bad_reading: Option<String>,
     ignored: u64,
     last_ignored: Option<&'static str>,
+    dropped: u64,
 }
 
 impl Connection {
@@ -47,6 +48,7 @@ impl Connection {
             let bad = payloads.last_bad_reading.as_deref();
             counts.push((payloads.bad_readings, "bad reading", bad));
             counts.push((payloads.ignored, "ignored message", payloads.last_ignored));
+            counts.push((payloads.dropped, "dropped message", Some("it came in a flood")));
         }
         let counted = counts.into_iter().filter_map(|(count, what, last)| match count {
             0 => None,
@@ -136,6 +138,7 @@ impl Core {
                 last_bad_reading: history.bad.last.clone(),
                 ignored: history.ignored,
                 last_ignored: history.why_ignored,
+                dropped: history.dropped,
             });
             all.push(Connection {
                 payloads,

@@ -1,9 +1,11 @@
 //! `hill run`, and the commands that talk to it.
 
+mod client;
 mod control;
 mod devices;
 mod discovery;
 mod edited;
+mod flood;
 mod mqtt;
 mod outside;
 mod probe;
@@ -14,6 +16,7 @@ mod rig;
 mod run;
 mod secrets;
 mod sinks;
+mod soak;
 mod sources;
 mod survival;
 mod topics;

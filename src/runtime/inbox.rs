@@ -1,0 +1,178 @@
+//! Where a broker's messages wait when they come faster than they can be taken.
+//!
+//! A link is one stream of bytes, so an alarm that is behind a flood can be reached only by reading
+//! past the flood. That is cheap, if the flood is set aside and not decoded. Until hill falls
+//! behind, nothing waits here, and nothing is copied.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::Notify;
+use tokio::task::{spawn_local, yield_now};
+
+use super::lane::Lane;
+use crate::plugins::{Feed, Update};
+
+/// How long messages are taken before links, timers and writes get their turn.
+const SLICE: Duration = Duration::from_millis(1);
+/// A source whose waiting messages have had this much time is loud, and gives way to the others.
+const LOUD: Duration = Duration::from_millis(10);
+
+/// What takes one source's messages.
+pub trait Receiver: 'static {
+    fn take(&self, update: Update<'_>);
+
+    /// So many have been dropped since the last was taken.
+    fn missed(&self, count: u64);
+
+    /// How long a message is worth waiting with, once there is a newer one.
+    fn patience(&self) -> Duration;
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    /// The sources that have messages waiting: the quiet in order of arrival, then the loud in turn.
+    line: RefCell<BTreeMap<(bool, u64), Rc<Source>>>,
+    serial: Cell<u64>,
+    /// By how much work has lately outweighed rest, and when the last work ended.
+    debt: Cell<Option<(Duration, Instant)>>,
+    /// A source has joined the line.
+    joined: Notify,
+}
+
+struct Source {
+    receiver: Box<dyn Receiver>,
+    lane: RefCell<Lane>,
+    /// Since its lane was last empty.
+    time_taken: Cell<Duration>,
+}
+
+impl Inbox {
+    pub fn feed(self: &Rc<Self>, receiver: impl Receiver) -> Feed {
+        let (inbox, (lane, time_taken)) = (self.clone(), Default::default());
+        let source = Rc::new(Source { receiver: Box::new(receiver), lane, time_taken });
+        Feed::new(move |update| inbox.arrive(&source, update))
+    }
+
+    fn arrive(self: &Rc<Self>, source: &Rc<Source>, update: Update<'_>) {
+        let now = Instant::now();
+        if self.line.borrow().is_empty() {
+            let repaid = |(debt, since): (Duration, Instant)| debt.saturating_sub(now - since);
+            let debt = self.debt.get().map(repaid).unwrap_or_default();
+            if debt < SLICE {
+                source.receiver.take(update);
+                let end = Instant::now();
+                return self.debt.set(Some((debt + (end - now), end)));
+            }
+            spawn_local(self.clone().catch_up());
+        }
+        let (serial, mut lane) = (self.next_serial(), source.lane.borrow_mut());
+        if lane.first_serial().is_none() {
+            source.time_taken.take();
+            self.line.borrow_mut().insert((false, serial), source.clone());
+            self.joined.notify_waiters();
+        }
+        lane.push(serial, now, update);
+    }
+
+    fn next_serial(&self) -> u64 {
+        self.serial.replace(self.serial.get() + 1)
+    }
+
+    /// Ends when nothing waits.
+    async fn catch_up(self: Rc<Self>) {
+        let mut payload = Vec::new();
+        loop {
+            yield_now().await;
+            let began = Instant::now();
+            let has_overflowed = self.take_slice(began, &mut payload);
+            if self.line.borrow().is_empty() {
+                return self.debt.set(None);
+            }
+            // Reading must keep up with the broker, or the flood would pile up there instead.
+            if has_overflowed && !self.is_next_quiet() {
+                let _ = tokio::time::timeout(began.elapsed(), self.joined.notified()).await;
+            }
+        }
+    }
+
+    fn is_next_quiet(&self) -> bool {
+        self.line.borrow().first_key_value().is_some_and(|((is_loud, _), _)| !is_loud)
+    }
+
+    /// True if it met a lane that had run out of room.
+    fn take_slice(&self, began: Instant, payload: &mut Vec<u8>) -> bool {
+        let (mut now, mut has_overflowed) = (began, false);
+        while now - began < SLICE {
+            let Some(((was_loud, _), source)) = self.line.borrow_mut().pop_first() else { break };
+            let Source { receiver, lane, time_taken } = &*source;
+            let mut lane = lane.borrow_mut();
+            has_overflowed |= lane.has_overflowed();
+            if let count @ 1.. = lane.drop_older_than(now, receiver.patience()) {
+                receiver.missed(count);
+            }
+            lane.pop(payload, |update| receiver.take(update));
+            let before = std::mem::replace(&mut now, Instant::now());
+            time_taken.set(time_taken.get() + (now - before));
+            if let Some(serial) = lane.first_serial() {
+                let is_loud = time_taken.get() >= LOUD;
+                let place = if is_loud { self.next_serial() } else { serial };
+                self.line.borrow_mut().insert((is_loud, place), source.clone());
+            }
+            // What it has caused goes out before a loud source takes its time.
+            if !was_loud && !self.is_next_quiet() {
+                break;
+            }
+        }
+        has_overflowed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+    use std::rc::Rc;
+    use std::time::Duration;
+
+    use super::{Inbox, LOUD, Receiver};
+    use crate::plugins::{Payload, Update};
+
+    type Taken = Rc<RefCell<String>>;
+
+    /// A capital letter takes it long enough to make it loud.
+    impl Receiver for Taken {
+        fn take(&self, update: Update<'_>) {
+            let Update::Message { payload: Payload::Raw(&[letter]), .. } = update else { return };
+            self.borrow_mut().push(letter.into());
+            std::thread::sleep(LOUD * u32::from(letter.is_ascii_uppercase()));
+        }
+
+        fn missed(&self, _count: u64) {}
+
+        fn patience(&self) -> Duration {
+            Duration::MAX
+        }
+    }
+
+    /// Each letter of the alphabet is a source, and all of them arrive at once.
+    fn order(arrivals: &str) -> String {
+        let (inbox, taken) = (Rc::new(Inbox::default()), Taken::default());
+        let feeds = [(); 3].map(|()| inbox.feed(taken.clone()));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let tasks = tokio::task::LocalSet::new();
+        tasks.block_on(&runtime, async {
+            arrivals.bytes().for_each(|it| feeds[usize::from(it & 3) - 1].raw(&[it]));
+        });
+        runtime.block_on(tasks);
+        taken.take()
+    }
+
+    #[test]
+    fn the_quiet_keep_their_order_and_the_loud_take_turns_after_them() {
+        assert_eq!(order("Acba"), "Acba");
+        assert_eq!(order("AAAAAcb"), "AAcbAAA");
+        assert_eq!(order("AAAABBBc"), "AABcABAB");
+    }
+}

@@ -1,0 +1,139 @@
+//! The messages that wait for one source. They are bounded, and the oldest give way.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::time::{Duration, Instant};
+
+use crate::plugins::{Error, Payload, Update};
+use crate::value::Value;
+
+/// In bytes, besides the newest message.
+const ROOM: usize = 16 << 20;
+
+#[derive(Default)]
+pub struct Lane {
+    entries: VecDeque<Entry>,
+    /// The payloads, end to end: one block goes back to the system, where many small ones may not.
+    bytes: VecDeque<u8>,
+    /// How many messages have been dropped and not yet told of.
+    dropped: u64,
+}
+
+struct Entry {
+    serial: u64,
+    at: Instant,
+    kind: Kind,
+}
+
+enum Kind {
+    Up,
+    Down(Box<Error>),
+    Raw { length: usize, retained: bool },
+    Value(Box<(Value, bool)>),
+}
+
+impl Lane {
+    pub fn first_serial(&self) -> Option<u64> {
+        self.entries.front().map(|entry| entry.serial)
+    }
+
+    pub fn has_overflowed(&self) -> bool {
+        self.dropped > 0
+    }
+
+    pub fn push(&mut self, serial: u64, at: Instant, update: Update<'_>) {
+        while self.bytes.len() + self.entries.len() * size_of::<Entry>() > ROOM {
+            self.drop_first();
+        }
+        let kind = match update {
+            Update::Up => Kind::Up,
+            Update::Down(why) => Kind::Down(Box::new(why.clone())),
+            Update::Message { payload: Payload::Raw(bytes), retained } => {
+                self.bytes.extend(bytes);
+                Kind::Raw { length: bytes.len(), retained }
+            }
+            Update::Message { payload: Payload::Value(value), retained } => {
+                Kind::Value(Box::new((value.clone(), retained)))
+            }
+        };
+        self.entries.push_back(Entry { serial, at, kind });
+    }
+
+    /// Never the newest. Gives how many have been dropped, for either reason, since it last did.
+    pub fn drop_older_than(&mut self, now: Instant, age: Duration) -> u64 {
+        while self.entries.len() > 1 && now - self.entries[0].at > age {
+            self.drop_first();
+        }
+        mem::take(&mut self.dropped)
+    }
+
+    /// An `Up` or a `Down` may go too, since whatever follows it says which is so.
+    fn drop_first(&mut self) {
+        match self.entries.pop_front().map(|entry| entry.kind) {
+            Some(Kind::Raw { length, .. }) => drop(self.bytes.drain(..length)),
+            Some(Kind::Value(_)) => {}
+            _ => return,
+        }
+        self.dropped += 1;
+    }
+
+    /// Gives the oldest to `take`. `payload` is room to put it together in.
+    pub fn pop(&mut self, payload: &mut Vec<u8>, take: impl FnOnce(Update<'_>)) {
+        match self.entries.pop_front().map(|entry| entry.kind) {
+            Some(Kind::Up) => take(Update::Up),
+            Some(Kind::Down(why)) => take(Update::Down(&why)),
+            Some(Kind::Raw { length, retained }) => {
+                let (front, back) = self.bytes.as_slices();
+                let wrapped = length.saturating_sub(front.len());
+                payload.clear();
+                payload.extend_from_slice(&front[..length - wrapped]);
+                payload.extend_from_slice(&back[..wrapped]);
+                self.bytes.drain(..length);
+                take(Update::Message { payload: Payload::Raw(payload), retained });
+            }
+            Some(Kind::Value(it)) => {
+                take(Update::Message { payload: Payload::Value(&it.0), retained: it.1 });
+            }
+            None => {}
+        }
+        if self.entries.is_empty() {
+            *self = Self::default();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::Lane;
+    use crate::plugins::{Payload, Update};
+
+    fn push(lane: &mut Lane, at: Instant, payload: &[u8]) {
+        lane.push(0, at, Update::Message { payload: Payload::Raw(payload), retained: false });
+    }
+
+    fn pop(lane: &mut Lane) -> Vec<u8> {
+        let mut payload = Vec::new();
+        lane.pop(&mut payload, |_| {});
+        payload
+    }
+
+    #[test]
+    fn the_oldest_give_way_and_the_rest_stay_whole() {
+        let (mut lane, now) = (Lane::default(), Instant::now());
+        (0..100).for_each(|number| push(&mut lane, now, &vec![number; 1_000_000]));
+        assert_eq!(lane.drop_older_than(now, Duration::ZERO), 83);
+        assert!((83..100).all(|number| pop(&mut lane) == vec![number; 1_000_000]));
+        assert_eq!((lane.first_serial(), lane.bytes.capacity()), (None, 0));
+    }
+
+    #[test]
+    fn the_newest_is_kept_however_old_it_is() {
+        let (mut lane, now, second) = (Lane::default(), Instant::now(), Duration::from_secs(1));
+        (0..5).for_each(|number| push(&mut lane, now + second * number.into(), &[number]));
+        assert_eq!(lane.drop_older_than(now + second * 3, second), 2);
+        assert_eq!(lane.drop_older_than(now + second * 60, second), 2);
+        assert_eq!(pop(&mut lane), [4]);
+    }
+}
