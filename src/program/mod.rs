@@ -41,6 +41,12 @@ use crate::value::Text;
 /// A length of time, or a time on the engine's clock, in milliseconds.
 pub type Millis = i64;
 
+/// Whether a time that was stored or sent is one that a clock can show, so that no sum of a few
+/// such times overflows. It allows for nearly 300,000 years.
+pub fn is_plausible(time: Millis) -> bool {
+    time.unsigned_abs() <= 1 << 53
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Program {
     pub sources: Sources,

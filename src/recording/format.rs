@@ -11,10 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Header, Issue, Source};
 use crate::engine::{CallId, Input};
+use crate::program::is_plausible;
 use crate::value::Text;
 
 const SIGNATURE: &[u8; 8] = b"hill-rec";
 const VERSION: u32 = 1;
+const NO_SUCH_TIME: &str = "it has a time that no clock shows";
 
 /// Recordings hold these: add variants at the end only.
 #[derive(Debug, Serialize, Deserialize)]
@@ -94,7 +96,11 @@ impl Segment {
         if !segment.read_block()? {
             return Ok(None);
         }
-        let header = serde_json::from_slice(&segment.block).map_err(|why| segment.damaged(why))?;
+        let header: Header =
+            serde_json::from_slice(&segment.block).map_err(|why| segment.damaged(why))?;
+        if ![header.now, header.wall, header.origin].into_iter().all(is_plausible) {
+            return Err(segment.damaged(NO_SUCH_TIME));
+        }
         segment.position = segment.block.len();
         Ok(Some((header, segment)))
     }
@@ -109,7 +115,17 @@ impl Segment {
         let (record, rest) = postcard::take_from_bytes(&self.block[self.position..])
             .map_err(|_| self.damaged("it has a record that this release of hill does not know"))?;
         self.position = self.block.len() - rest.len();
-        Ok(Some(record))
+        match record {
+            Record::Later(length) if !length.try_into().is_ok_and(is_plausible) => {
+                Err(self.damaged(NO_SUCH_TIME))
+            }
+            Record::Input(Input::Advance(time) | Input::SetWallClock(time))
+                if !is_plausible(time) =>
+            {
+                Err(self.damaged(NO_SUCH_TIME))
+            }
+            record => Ok(Some(record)),
+        }
     }
 
     fn read_block(&mut self) -> Result<bool, Error> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::TaskId;
 use crate::engine::sharing::{BatchPart, Job, PlanPart, TaskPart, TracePart, shift};
-use crate::program::Millis;
+use crate::program::{Millis, is_plausible};
 use crate::value::Text;
 
 const VERSION: u32 = 1;
@@ -79,7 +79,11 @@ impl fmt::Display for Key {
 
 impl Body {
     pub fn shift(&mut self, by: Millis) {
-        let times = match self {
+        self.times().into_iter().for_each(|time| shift(time, by));
+    }
+
+    fn times(&mut self) -> Vec<&mut Millis> {
+        match self {
             Self::Trace(_, TracePart { trace, end, .. }) => {
                 vec![&mut trace.born, &mut trace.since, end]
             }
@@ -89,8 +93,7 @@ impl Body {
                 vec![until]
             }
             Self::Task(_) => Vec::new(),
-        };
-        times.into_iter().for_each(|time| shift(time, by));
+        }
     }
 }
 
@@ -107,9 +110,15 @@ impl Record {
             version: u32,
         }
         let damaged = |error| format!("it is damaged: {error}");
-        match serde_json::from_str::<Versioned>(text).map_err(damaged)?.version {
-            VERSION => serde_json::from_str(text).map_err(damaged),
-            other => Err(format!("it has format {other}, and this hill reads format {VERSION}")),
+        let Versioned { version } = serde_json::from_str(text).map_err(damaged)?;
+        if version != VERSION {
+            return Err(format!("it has format {version}, and this hill reads format {VERSION}"));
+        }
+        let mut record: Self = serde_json::from_str(text).map_err(damaged)?;
+        let is_sound = |time: &&mut Millis| **time == Millis::MAX || is_plausible(**time);
+        match is_plausible(record.sent) && record.body.times().iter().all(is_sound) {
+            true => Ok(record),
+            false => Err("it has a time that no clock shows".into()),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The values that programs compute with, and their types.
 
 mod display;
+mod guards;
 mod json;
 mod text;
 mod types;
@@ -24,16 +25,16 @@ pub enum Value {
     Bool(bool),
     Int(i64),
     /// Always finite. Also a quantity, in its own unit, and a duration, in seconds.
-    Float(f64),
+    Float(#[serde(deserialize_with = "guards::finite")] f64),
     /// Also a member of an enum, by its name.
     Text(Text),
     /// A time of day, in milliseconds since midnight.
     Time(i64),
     /// Milliseconds since 1970.
     Timestamp(i64),
-    List(Arc<Vec<Value>>),
+    List(#[serde(deserialize_with = "guards::nested")] Arc<Vec<Value>>),
     /// Fields in the order of the record's type.
-    Record(Arc<Vec<(Text, Value)>>),
+    Record(#[serde(deserialize_with = "guards::nested")] Arc<Vec<(Text, Value)>>),
     Bytes(Arc<Vec<u8>>),
 }
 

@@ -11,6 +11,7 @@ mod examples;
 mod explore;
 mod format;
 mod growth;
+mod fuzz;
 mod live;
 mod lsp;
 mod models;

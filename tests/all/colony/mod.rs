@@ -3,7 +3,7 @@
 mod boards;
 mod commands;
 mod plans;
-mod replicas;
+pub mod replicas;
 mod stores;
 
 use std::sync::Arc;

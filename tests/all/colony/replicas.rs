@@ -1,7 +1,9 @@
 //! The shared store's logic on a virtual clock, with a network that is slow and fails at random.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
+use hill::compile::Compiled;
 use hill::engine::{EffectKind, Engine, Setup};
 use hill::program::Millis;
 use hill::shared::{Change, Memory, Order, Replica, Reply, Write};
@@ -25,12 +27,14 @@ struct Node {
     down: VecDeque<Down>,
 }
 
-struct Colony {
+pub struct Colony {
     nodes: Vec<Node>,
     store: Memory,
     /// Every write that the store has made.
     history: Vec<Write>,
-    logs: Vec<String>,
+    pub logs: Vec<String>,
+    /// What becomes of a record on its way to the store.
+    pub garble: fn(&mut fastrand::Rng, String) -> String,
     random: fastrand::Rng,
     now: Millis,
 }
@@ -88,7 +92,11 @@ impl Node {
 
 impl Colony {
     fn new(text: &str, seed: u64) -> Self {
-        let (compiled, mut random) = (compile(text), fastrand::Rng::with_seed(seed));
+        Self::of(&compile(text), seed)
+    }
+
+    pub fn of(compiled: &Arc<Compiled>, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
         let node = |_| Node::new(|setup| Engine::new(compiled.clone(), setup), random.u64(..));
         let nodes = (0..3).map(node).collect();
         Self {
@@ -96,12 +104,17 @@ impl Colony {
             store: Memory::default(),
             history: Vec::new(),
             logs: Vec::new(),
+            garble: |_, record| record,
             random,
             now: 0,
         }
     }
 
-    fn emit(&mut self, node: usize, event: &str) {
+    pub fn engines(&mut self) -> impl Iterator<Item = &mut Engine> {
+        self.nodes.iter_mut().map(|node| &mut node.engine)
+    }
+
+    pub fn emit(&mut self, node: usize, event: &str) {
         let engine = &mut self.nodes[node].engine;
         engine.emit(engine.event(event).unwrap(), hill::Value::Unknown);
         self.nodes[node].settle(&mut self.logs);
@@ -128,8 +141,9 @@ impl Colony {
             }
             node.settle(&mut self.logs);
             while self.random.u8(..8) > 0
-                && let Some(write) = self.nodes[index].up.pop_front()
+                && let Some(mut write) = self.nodes[index].up.pop_front()
             {
+                write.value = write.value.map(|record| (self.garble)(&mut self.random, record));
                 let (reply, change) = self.store.write(write.clone(), now + SKEW);
                 self.nodes[index].down.push_back(Down::Reply(write.key.clone(), reply));
                 self.history.extend(change.is_some().then_some(write));
@@ -140,7 +154,7 @@ impl Colony {
         }
     }
 
-    fn run_for(&mut self, length: Millis) {
+    pub fn run_for(&mut self, length: Millis) {
         (0..length / 50).for_each(|_| self.tick());
     }
 

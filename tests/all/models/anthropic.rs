@@ -6,7 +6,7 @@ use super::server::{Response, Server};
 use super::{KEY, call, project, traced};
 use crate::support::Ran;
 
-fn start(index: u32, block: Json) -> Json {
+pub fn start(index: u32, block: Json) -> Json {
     json!({"type": "content_block_start", "index": index, "content_block": block})
 }
 
@@ -19,7 +19,7 @@ fn words(text: &str) -> Vec<Json> {
     [start(0, json!({"type": "text", "text": ""}))].into_iter().chain(pieces).collect()
 }
 
-fn watering() -> Vec<Json> {
+pub fn watering() -> Vec<Json> {
     vec![
         start(1, json!({"type": "tool_use", "id": "t1", "name": "water", "input": {}})),
         delta(1, "partial_json", r#"{"bed": "nor"#),
@@ -44,7 +44,7 @@ fn events(content: Vec<Json>, stop: &str) -> Vec<Json> {
     [&head[..], &content, &tail].concat()
 }
 
-fn reply(content: Vec<Json>, stop: &str) -> Response {
+pub fn reply(content: Vec<Json>, stop: &str) -> Response {
     Response::events(&events(content, stop))
 }
 

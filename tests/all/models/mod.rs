@@ -1,10 +1,10 @@
 //! Models: the rules of `ask` on mocks, and both protocols against a scripted server.
 
-mod anthropic;
+pub mod anthropic;
 mod examples;
 mod live;
-mod openai;
-mod server;
+pub mod openai;
+pub mod server;
 
 use serde_json::Value as Json;
 

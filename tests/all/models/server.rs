@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,7 @@ use crate::support::eventually;
 pub struct Server {
     port: u16,
     requests: Arc<Mutex<Vec<Request>>>,
+    script: mpsc::Sender<Response>,
 }
 
 #[derive(Debug, Clone)]
@@ -52,15 +53,16 @@ impl Response {
 impl Server {
     pub fn new(script: impl IntoIterator<Item = Response>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
-        let (script, requests) = (Vec::from_iter(script), server.requests.clone());
+        let (port, (sender, responses)) = (listener.local_addr().unwrap().port(), mpsc::channel());
+        let server = Self { port, requests: Arc::default(), script: sender };
+        script.into_iter().for_each(|response| server.add(response));
+        let requests = server.requests.clone();
         thread::spawn(move || {
-            let mut script = script.into_iter();
             for mut stream in listener.incoming().flatten() {
                 stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
                 let request = read(&stream);
                 requests.lock().unwrap().push(request);
-                let response = script.next().unwrap_or(Response::new(418, "", ""));
+                let response = responses.try_recv().unwrap_or(Response::new(418, "", ""));
                 let _ = stream.write_all(response.bytes.as_bytes());
                 if response.hangs {
                     let _ = stream.read(&mut [0]);
@@ -68,6 +70,10 @@ impl Server {
             }
         });
         server
+    }
+
+    pub fn add(&self, response: Response) {
+        self.script.send(response).unwrap();
     }
 
     pub fn url(&self) -> String {

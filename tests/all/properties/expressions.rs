@@ -65,7 +65,6 @@ impl Dice {
             return if self.one_in(4) { self.constant() } else { sense }.into();
         }
         let [x, y] = [(); 2].map(|()| self.number(depth - 1, remembers));
-        let length = self.length();
         match self.0.u8(..if remembers { 19 } else { 9 }) {
             0 | 1 => format!("({x} {} {y})", self.pick(&["+", "-", "*", "/"])),
             2 => format!("{}({x}, {y})", self.pick(&["min", "max"])),

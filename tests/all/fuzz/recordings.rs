@@ -1,0 +1,55 @@
+//! Recordings, with right checksums.
+
+use std::fs;
+
+use hill::recording::Recording;
+use hill::sim::replay::{self, Period};
+use hill::trace::Trace;
+use ring::digest::{SHA256, digest};
+
+use super::{Evidence, fuzz, mutate};
+use crate::support::{Project, files};
+
+/// The signature and the version; then each block's length and checksum.
+const HEAD: usize = 12;
+
+fn blocks(segment: &[u8]) -> Vec<Vec<u8>> {
+    let mut rest = &segment[HEAD..];
+    let next = || {
+        let length = u32::from_le_bytes(*rest.first_chunk()?) as usize;
+        Some(rest.split_off(..HEAD + length)?[HEAD..].to_vec())
+    };
+    std::iter::from_fn(next).collect()
+}
+
+pub fn block(payload: &[u8]) -> Vec<u8> {
+    let length = (payload.len() as u32).to_le_bytes();
+    [&length, &digest(&SHA256, payload).as_ref()[..8], payload].concat()
+}
+
+#[test]
+fn played_and_made_into_a_test() {
+    let segments = files("tests/fixtures/format-1", "hillr");
+    let segments = Vec::from_iter(segments.iter().map(|path| fs::read(path).unwrap()));
+    let project = Project::new();
+    fuzz(100, |rng| {
+        let segment = super::pick(rng, &segments);
+        let mut blocks = blocks(segment);
+        let chosen = rng.usize(..blocks.len());
+        blocks[chosen] = match str::from_utf8(&blocks[chosen]) {
+            Ok(header) if chosen == 0 => mutate::json(rng, header).into(),
+            _ => mutate::bytes(rng, &blocks[chosen]),
+        };
+        let _evidence = Evidence(&blocks[chosen]);
+        let body = Vec::from_iter(blocks.iter().flat_map(|payload| block(payload)));
+        project.write("recording/1.hillr", [&segment[..HEAD], &body].concat());
+        let recording = Recording::open(&project.path("")).unwrap();
+        if rng.u8(..4) == 0 {
+            return replay::as_test(&recording, Period::ALL).is_ok();
+        }
+        let played = replay::effects(&recording, Period::ALL, |engine, _, effect| {
+            Trace::default().write(&mut Vec::new(), engine.program(), effect).unwrap();
+        });
+        played.is_ok()
+    });
+}
