@@ -166,7 +166,7 @@ mod tests {
             arrivals.bytes().for_each(|it| feeds[usize::from(it & 3) - 1].raw(&[it]));
         });
         runtime.block_on(tasks);
-        taken.take()
+        RefCell::take(&taken)
     }
 
     #[test]

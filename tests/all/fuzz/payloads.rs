@@ -41,7 +41,7 @@ fn a_reading_has_the_type_of_its_sense() {
     let engine = Engine::new(hill::compile("p.hill", &program).unwrap(), Setup::default());
     let cases = engine.program().senses.iter().zip(SENSES).map(|(sense, (.., payload))| {
         let decoder = Decoder::new(&sense.ty, &sense.decoding);
-        let decoded = decoder.decode_bytes(payload.as_bytes(), &engine);
+        let decoded = decoder.decode_bytes(payload.as_bytes(), &mut Default::default(), &engine);
         assert!(matches!(decoded, Decoded::Reading(_)), "{payload}: {decoded:?}");
         (&sense.ty, [decoder, Decoder::for_event(&sense.ty, &sense.decoding)], payload)
     });
@@ -58,7 +58,11 @@ fn a_reading_has_the_type_of_its_sense() {
         if let Ok(value) = from_json(&String::from_utf8_lossy(&bytes), &Type::Any) {
             decoder.decode(&value, &engine);
         }
-        let Decoded::Reading(value) = decoder.decode_bytes(&bytes, &engine) else { return false };
+        let Decoded::Reading(value) =
+            decoder.decode_bytes(&bytes, &mut Default::default(), &engine)
+        else {
+            return false;
+        };
         assert_eq!(fit(&value, ty).as_ref(), Ok(&value), "{value}");
         let saved = serde_json::to_string(&value).unwrap();
         assert_eq!(serde_json::from_str::<Value>(&saved).unwrap(), value);
