@@ -11,11 +11,10 @@ use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Sources, Span};
 use crate::stdlib;
 use crate::syntax::ast::{self, DeclKind, UseTarget};
-use crate::syntax::parse;
+use crate::syntax::{MAX_SOURCE, parse};
 
 pub const MAIN: FileId = FileId(0);
 const MAX_FILES: usize = 1000;
-const MAX_FILE_BYTES: usize = 64 << 20;
 
 /// Parsed once, so these files follow the main one among the sources of every program.
 pub static PRELUDE: LazyLock<Vec<(ast::File, Vec<Diagnostic>)>> = LazyLock::new(|| {
@@ -40,6 +39,8 @@ struct Loader<'a> {
     sources: Sources,
     diagnostics: Vec<Diagnostic>,
     modules: FxHashMap<String, usize>,
+    /// Of the files so far.
+    bytes: usize,
 }
 
 pub fn load(name: &str, text: &str, files: &dyn Files) -> (Trees, Sources, Vec<Diagnostic>) {
@@ -49,6 +50,7 @@ pub fn load(name: &str, text: &str, files: &dyn Files) -> (Trees, Sources, Vec<D
         sources: Sources::default(),
         diagnostics: PRELUDE.iter().flat_map(|(_, found)| found.clone()).collect(),
         modules: FxHashMap::from_iter([(tidy(Path::new(name)), 0)]),
+        bytes: 0,
     };
     let main = loader.parse(name, text);
     loader.trees.modules.push(main);
@@ -78,10 +80,11 @@ pub fn load(name: &str, text: &str, files: &dyn Files) -> (Trees, Sources, Vec<D
 
 impl Loader<'_> {
     fn parse(&mut self, name: &str, text: &str) -> ast::File {
-        let fits = text.len() <= MAX_FILE_BYTES;
-        let file = self.sources.add(name, if fits { text } else { "" });
-        if !fits {
-            let message = format!("a source file may hold at most {} MiB", MAX_FILE_BYTES >> 20);
+        let had_room = self.bytes <= MAX_SOURCE;
+        self.bytes += text.len();
+        let file = self.sources.add(name, if self.bytes <= MAX_SOURCE { text } else { "" });
+        if had_room && self.bytes > MAX_SOURCE {
+            let message = format!("a program's files may hold {} MiB in all", MAX_SOURCE >> 20);
             self.diagnostics.push(Diagnostic::error("too-large", Span::new(file, 0..0), message));
         }
         let (tree, found) = parse(file, &self.sources.file(file).text);
@@ -107,7 +110,11 @@ impl Loader<'_> {
             let message = format!("a program may have at most {MAX_FILES} files");
             return Err(Diagnostic::error("too-large", span, message).into());
         }
-        let text = built_in.map_or_else(|| self.files.read(&name), |text| Ok(text.into()));
+        let text = match built_in {
+            Some(text) => Ok(text.into()),
+            None if self.bytes > MAX_SOURCE => Ok(String::new()),
+            None => self.files.read(&name),
+        };
         let text = text.map_err(|why| {
             Diagnostic::error("bad-import", span, format!("`{name}` cannot be read: {why}"))
                 .help("a path starts from the folder of the file that says `use`")

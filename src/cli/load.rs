@@ -11,9 +11,7 @@ use super::failure::{Failure, say};
 use crate::check::{self, Checked, Files};
 use crate::compile::Compiled;
 use crate::plugins::Registry;
-
-/// The largest source file, in bytes.
-const MAX_SOURCE: u64 = 64 << 20;
+use crate::syntax::MAX_SOURCE;
 
 /// The files on disk, and the declarations of a host's own plugins.
 pub struct Disk {
@@ -53,8 +51,8 @@ pub fn read_source(path: &Path) -> io::Result<String> {
 
 pub fn read_text(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
-    as_utf8(source).take(MAX_SOURCE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_SOURCE {
+    as_utf8(source).take(MAX_SOURCE as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_SOURCE {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_SOURCE >> 20)));
     }
     String::from_utf8(bytes).map_err(|error| {

@@ -6,18 +6,40 @@ use crate::program::path::items;
 pub use crate::program::path::{members, string};
 use crate::value::{Type, Value};
 
+/// A record has each of its type's fields, so a short text can stand for a great many values.
+const MAX_VALUES: usize = 2_000_000;
+
 /// Reads one JSON value as a type. `null` is unknown, and a string may hold any other type.
 pub fn from_json(json: &str, ty: &Type) -> Result<Value, String> {
+    read(json, ty, &mut 0)
+}
+
+/// `made` counts the items and the fields so far.
+fn read(json: &str, ty: &Type, made: &mut usize) -> Result<Value, String> {
+    let mut make = |more| {
+        *made += more;
+        (*made <= MAX_VALUES)
+            .then_some(())
+            .ok_or("there are over 2 million items and fields in all")
+    };
     let json = json.trim_ascii();
     let invalid = |error| not_json(json, &error);
     match (json.as_bytes().first(), ty) {
         _ if json == "null" => Ok(Value::Unknown),
         (_, Type::Any) => Ok(untyped(serde_json::from_str(json).map_err(invalid)?)),
-        (Some(b'"'), _) => from_text(&string(json).ok_or_else(|| mismatch(json, ty))?, ty),
+        (Some(b'"'), _) => match (string(json).ok_or_else(|| mismatch(json, ty))?, ty) {
+            (text, Type::List(_) | Type::Record(_)) if text.trim().starts_with(['[', '{']) => {
+                read(text.trim(), ty, made)
+            }
+            (text, _) => from_text(&text, ty),
+        },
         (Some(b'['), Type::List(item)) => {
-            list(items(json).map_err(invalid)?.iter().map(|json| from_json(json.get(), item)))
+            let items = items(json).map_err(invalid)?;
+            make(items.len())?;
+            list(items.iter().map(|json| read(json.get(), item, made)))
         }
         (Some(b'{'), Type::Record(fields)) => {
+            make(fields.len())?;
             let mut found = vec!["null"; fields.len()];
             members(json, |key, member| {
                 if let Some(at) = fields.iter().position(|(name, _)| name == key) {
@@ -26,7 +48,7 @@ pub fn from_json(json: &str, ty: &Type) -> Result<Value, String> {
             })
             .map_err(invalid)?;
             let fields = fields.iter().zip(found).map(|((name, ty), json)| {
-                Ok((name.clone(), from_json(json, ty).map_err(|why| in_field(name, &why))?))
+                Ok((name.clone(), read(json, ty, made).map_err(|why| in_field(name, &why))?))
             });
             Ok(Value::Record(fields.collect::<Result<Vec<_>, String>>()?.into()))
         }

@@ -111,7 +111,7 @@ impl Lines {
 pub fn lines_to(feed: &Feed) -> impl Fn(Option<&[u8]>) + Copy {
     move |line| match line {
         Some(line) => feed.raw(line),
-        None => feed.value(&Value::Unknown),
+        None => feed.too_large(MAX_LINE),
     }
 }
 

@@ -132,6 +132,8 @@ pub enum Update<'a> {
 pub enum Payload<'a> {
     Raw(&'a [u8]),
     Value(&'a Value),
+    /// It was skipped, for being longer than so many bytes.
+    TooLarge(usize),
 }
 
 impl Payload<'_> {
@@ -139,6 +141,7 @@ impl Payload<'_> {
         match self {
             Self::Raw(bytes) => Value::Bytes(bytes.to_vec().into()),
             Self::Value(value) => value.clone(),
+            Self::TooLarge(_) => Value::Unknown,
         }
     }
 }
@@ -168,6 +171,11 @@ impl Feed {
     /// A fresh message that is still to be decoded.
     pub fn raw(&self, bytes: &[u8]) {
         self.send(Update::Message { payload: Payload::Raw(bytes), retained: false });
+    }
+
+    /// A fresh message that was skipped, for being longer than `limit` bytes.
+    pub fn too_large(&self, limit: usize) {
+        self.send(Update::Message { payload: Payload::TooLarge(limit), retained: false });
     }
 
     /// A fresh message that is already a value.

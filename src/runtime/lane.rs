@@ -30,6 +30,7 @@ enum Kind {
     Down(Box<Error>),
     Raw { length: usize, retained: bool },
     Value(Box<(Value, bool)>),
+    TooLarge(usize),
 }
 
 impl Lane {
@@ -47,6 +48,7 @@ impl Lane {
         }
         let kind = match update {
             Update::Up => Kind::Up,
+            Update::Message { payload: Payload::TooLarge(limit), .. } => Kind::TooLarge(limit),
             Update::Down(why) => Kind::Down(Box::new(why.clone())),
             Update::Message { payload: Payload::Raw(bytes), retained } => {
                 self.bytes.extend(bytes);
@@ -71,7 +73,7 @@ impl Lane {
     fn drop_first(&mut self) {
         match self.entries.pop_front().map(|entry| entry.kind) {
             Some(Kind::Raw { length, .. }) => drop(self.bytes.drain(..length)),
-            Some(Kind::Value(_)) => {}
+            Some(Kind::Value(_) | Kind::TooLarge(_)) => {}
             _ => return,
         }
         self.dropped += 1;
@@ -90,6 +92,9 @@ impl Lane {
                 payload.extend_from_slice(&back[..wrapped]);
                 self.bytes.drain(..length);
                 take(Update::Message { payload: Payload::Raw(payload), retained });
+            }
+            Some(Kind::TooLarge(limit)) => {
+                take(Update::Message { payload: Payload::TooLarge(limit), retained: false });
             }
             Some(Kind::Value(it)) => {
                 take(Update::Message { payload: Payload::Value(&it.0), retained: it.1 });

@@ -147,6 +147,7 @@ impl Core {
     fn printable(&self, payload: Payload) -> String {
         let json;
         let bytes = match payload {
+            Payload::TooLarge(_) => return "(too large to show)".into(),
             Payload::Raw(bytes) => bytes,
             Payload::Value(Value::Bytes(bytes)) => &bytes[..],
             Payload::Value(Value::Text(text)) => text.as_bytes(),

@@ -141,6 +141,9 @@ impl Reader {
             _ if retained && !self.takes_retained() => {
                 Decoded::Ignored("it is an old, retained one")
             }
+            Payload::TooLarge(limit) => {
+                Decoded::Bad(format!("it is larger than {} MiB", limit >> 20))
+            }
             Payload::Raw(bytes) => self.decoder.decode_bytes(bytes, seen, &*core.engine),
             Payload::Value(value) => self.decoder.decode_shared(value, seen, &*core.engine),
         }

@@ -23,8 +23,8 @@ pub use token::{Token, TokenKind, tokens};
 use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Span};
 
-/// The size of one source file, in bytes.
-pub const MAX_SOURCE: usize = 64 << 20;
+/// The size of a program's files together, in bytes. Checking takes some fifty times as much memory.
+pub const MAX_SOURCE: usize = 16 << 20;
 /// Brackets inside brackets on one line, and blocks inside blocks.
 pub const MAX_NESTING: usize = 48;
 /// The depth of a declaration's tree. Each operator of a chain, and each `else if`, is a level.
@@ -57,6 +57,5 @@ fn refuse_size(file: FileId, text: &str) -> Option<Diagnostic> {
     (text.len() > MAX_SOURCE).then(|| {
         let message = format!("this file is larger than {} MiB", MAX_SOURCE >> 20);
         Diagnostic::error("too-large", Span::new(file, 0..0), message)
-            .help("split it, and bring the parts in with `use`")
     })
 }

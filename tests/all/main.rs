@@ -12,6 +12,7 @@ mod explore;
 mod format;
 mod fuzz;
 mod growth;
+mod limits;
 mod live;
 mod lsp;
 mod models;

@@ -45,7 +45,17 @@ impl Project {
 
     /// `hill` with these arguments, not yet started. Its home is this folder.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(binary());
+        self.here(Command::new(binary()), args)
+    }
+
+    /// Runs `hill` with 2 GiB of memory and two minutes of CPU, so that a limit that fails does no harm.
+    pub fn capped(&self, args: &[&str]) -> Ran {
+        let mut prlimit = Command::new("prlimit");
+        prlimit.args(["--as=2147483648", "--cpu=120"]).arg(binary());
+        Ran::of(&mut self.here(prlimit, args))
+    }
+
+    fn here(&self, mut command: Command, args: &[&str]) -> Command {
         command.args(args).current_dir(self.0.path()).env("HOME", self.0.path());
         command.env("NO_COLOR", "1").env_remove("XDG_STATE_HOME").env_remove("XDG_DATA_HOME");
         command

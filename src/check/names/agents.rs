@@ -14,6 +14,9 @@ use crate::syntax::ast::{self, Decl, DeclKind, ExprKind, Param};
 const MAX_NESTING: usize = 32;
 /// Of all instances together, as if each were written out.
 const MAX_EXPANDED_BYTES: usize = 32 << 20;
+/// An instance counts as at least this many bytes, since an empty one takes memory too.
+const SMALLEST_INSTANCE: usize = MAX_EXPANDED_BYTES / MAX_INSTANCES;
+const MAX_INSTANCES: usize = 200_000;
 
 impl<'a> Checker<'a> {
     pub(super) fn expand_instances(&mut self) {
@@ -46,10 +49,10 @@ impl<'a> Checker<'a> {
             return None;
         }
         agents.push(decl.span);
-        self.names.expanded_bytes += decl.span.range().len();
+        self.names.expanded_bytes += decl.span.range().len().max(SMALLEST_INSTANCE);
         if agents.len() > MAX_NESTING || self.names.expanded_bytes > MAX_EXPANDED_BYTES {
             let limits = format!(
-                "agents may nest {MAX_NESTING} deep, and come to {} MiB when written out",
+                "agents may nest {MAX_NESTING} deep, and come to {MAX_INSTANCES} instances or {} MiB when written out",
                 MAX_EXPANDED_BYTES >> 20
             );
             let error = Diagnostic::error("too-large", value.span, "there are too many agents");

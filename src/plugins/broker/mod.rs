@@ -167,7 +167,7 @@ impl Plugin for Broker {
             let listener = move |news: News<'_>| match news {
                 News::Up => feed.up(),
                 News::Down(why) => feed.down(why),
-                News::TooLarge => feed.value(&Value::Unknown),
+                News::TooLarge => feed.too_large(data::MAX_BYTES),
                 News::Message { payload, retained, .. } => {
                     feed.send(Update::Message { payload: Payload::Raw(payload), retained });
                 }

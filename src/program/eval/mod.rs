@@ -164,6 +164,22 @@ impl<W: World> Evaluator<'_, W> {
         if is_void { Value::Unknown } else { text }
     }
 
+    /// A list may hold one large value many times over, which whatever compares or saves it must
+    /// then go through.
+    fn count_parts(&mut self, value: &Value) {
+        match value {
+            _ if self.work > MAX_WORK => {}
+            Value::List(items) => {
+                self.work += items.len();
+                items.iter().for_each(|item| self.count_parts(item));
+            }
+            Value::Record(fields) => fields.iter().for_each(|(_, field)| self.count_parts(field)),
+            Value::Text(text) => self.work += text.len() / size_of::<Value>(),
+            Value::Bytes(bytes) => self.work += bytes.len() / size_of::<Value>(),
+            _ => {}
+        }
+    }
+
     /// Counts one piece of work, and says whether it may be done.
     fn may_work(&mut self) -> bool {
         self.work += 1;
@@ -207,7 +223,11 @@ impl<W: World> Evaluator<'_, W> {
         let hidden = mem::take(&mut self.locals[slot]);
         let result = lists::each(op, items, |item| {
             self.locals[slot] = item.clone();
-            if self.may_work() { self.value(body) } else { Value::Unknown }
+            let result = if self.may_work() { self.value(body) } else { Value::Unknown };
+            if op == ListOp::Map {
+                self.count_parts(&result);
+            }
+            result
         });
         self.locals[slot] = hidden;
         self.locals.truncate(length);
@@ -222,7 +242,7 @@ fn apply(builtin: Builtin, args: &[Value]) -> Value {
         _ if !all_known => None,
         (Builtin::Piece(address), [value]) => address.piece(value),
         (Builtin::Verbatim, [value]) => Some(value.clone()),
-        (Builtin::ToJson, [value]) => text::bounded(value.to_json_text()),
+        (Builtin::ToJson, [value]) => text::to_json(value),
         (Builtin::Min | Builtin::Max | Builtin::Clamp, _) => numbers::pick(builtin, args),
         (_, [Value::Text(text), rest @ ..]) => text::apply(builtin, text, rest),
         (_, [Value::List(items), rest @ ..]) => lists::apply(builtin, items, rest),

@@ -1,14 +1,15 @@
 //! The built-in functions on text.
 
 use std::cell::RefCell;
-use std::fmt::Write;
+use std::fmt::{self, Write};
+use std::io;
 
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::{MAX_LIST, MAX_TEXT, lists, numbers};
 use crate::program::{Builtin, path};
-use crate::value::{Text, Value};
+use crate::value::{Json, Text, Value};
 
 /// Patterns may be computed, so the cache of them needs a bound.
 const MAX_CACHED_PATTERNS: usize = 256;
@@ -64,7 +65,7 @@ pub fn capture<'t>(pattern: &Regex, text: &'t str) -> Option<&'t str> {
 }
 
 pub(super) fn interpolate(parts: impl Iterator<Item = (Value, Option<u8>)>) -> Value {
-    let mut text = String::new();
+    let mut text = Bounded::default();
     for (part, decimals) in parts {
         let written = match decimals.zip(part.as_float()) {
             Some((decimals, number)) => {
@@ -72,14 +73,44 @@ pub(super) fn interpolate(parts: impl Iterator<Item = (Value, Option<u8>)>) -> V
             }
             None => write!(text, "{part}"),
         };
-        if written.is_err() || text.len() > MAX_TEXT {
+        if written.is_err() {
             return Value::Unknown;
         }
     }
-    text.into()
+    text.0.into()
 }
 
-pub(super) fn bounded(text: String) -> Option<Value> {
+pub(super) fn to_json(value: &Value) -> Option<Value> {
+    let mut text = Bounded::default();
+    serde_json::to_writer(&mut text, &Json(value)).ok().map(|()| text.0.into())
+}
+
+/// Text that refuses to grow past the limit. A list that holds one list many times is small, but
+/// may print as more than any memory.
+#[derive(Default)]
+struct Bounded(String);
+
+impl Write for Bounded {
+    #[inline]
+    fn write_str(&mut self, more: &str) -> fmt::Result {
+        (self.0.len() + more.len() <= MAX_TEXT).then(|| self.0.push_str(more)).ok_or(fmt::Error)
+    }
+}
+
+/// serde_json writes whole characters.
+impl io::Write for Bounded {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        self.write_str(str::from_utf8(more).map_err(io::Error::other)?)
+            .map_err(io::Error::other)?;
+        Ok(more.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn bounded(text: String) -> Option<Value> {
     (text.len() <= MAX_TEXT).then(|| text.into())
 }
 

@@ -32,7 +32,7 @@ impl<'a, R> Lines<'a, R> {
     }
 
     fn parse(&mut self, row: &mut Row) -> Result<Moment, String> {
-        if self.line.len() > MAX_PAYLOAD {
+        if self.line.len() > MAX_PAYLOAD && !self.line.ends_with(b"\n") {
             return Err(format!("it is longer than {} MiB", MAX_PAYLOAD >> 20));
         }
         let line = str::from_utf8(self.line.trim_ascii());

@@ -1,17 +1,20 @@
 //! Finds the header of a CSV file, and reads the records below it.
 
-use std::io::Read;
+use std::io::{Read, Take};
 
 use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
 
 use super::InputError;
 use super::cell::Numbers;
+use crate::payload::MAX_PAYLOAD;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many records of titles and notes may stand above the header.
 const MAX_PREAMBLE: usize = 100;
 /// Empty lines put after the text. A record that swallows them all has left a quote open.
 const PADDING: usize = 16;
+/// More than the CSV reader takes in past the end of a record.
+const READ_AHEAD: usize = 16 << 10;
 
 /// How one file writes its table.
 #[derive(Clone)]
@@ -24,7 +27,8 @@ pub(super) struct Dialect {
 }
 
 pub(super) struct Sheet<'a> {
-    reader: Reader<Box<dyn Read + 'a>>,
+    /// It is given no more than one record's worth at a time.
+    reader: Reader<Take<Box<dyn Read + 'a>>>,
     record: ByteRecord,
     dialect: Dialect,
 }
@@ -68,7 +72,7 @@ impl Dialect {
 impl<'a> Sheet<'a> {
     pub fn new(text: impl Read + 'a, dialect: Dialect) -> Self {
         let padding = std::io::repeat(dialect.line_end).take(PADDING as u64);
-        let reader = dialect.reader(Box::new(text.chain(padding)) as Box<dyn Read>);
+        let reader = dialect.reader((Box::new(text.chain(padding)) as Box<dyn Read>).take(0));
         Self { reader, record: ByteRecord::new(), dialect }
     }
 
@@ -76,7 +80,16 @@ impl<'a> Sheet<'a> {
     pub fn advance(&mut self) -> Result<bool, InputError> {
         let is_empty = |cell: &[u8]| cell.trim_ascii().is_empty();
         loop {
+            self.reader.get_mut().set_limit((MAX_PAYLOAD + READ_AHEAD) as u64);
             let read = self.reader.read_byte_record(&mut self.record);
+            if self.reader.get_ref().limit() == 0 {
+                let line = self.record.position().map_or(0, csv::Position::line);
+                let cause = format!(
+                    "it is longer than {} MiB, or a quote is never closed",
+                    MAX_PAYLOAD >> 20
+                );
+                return Err(InputError::Row { line, cause });
+            }
             if !read.map_err(|error| InputError::File(error.to_string()))? {
                 return Ok(false);
             }

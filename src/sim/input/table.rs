@@ -310,8 +310,8 @@ fn no_header(head: &[u8], candidates: &[Dialect], names: &Names) -> InputError {
     match with_time {
         Some(dialect) => nothing_matches(&some_of(dialect.header.iter().map(String::as_str))),
         None => InputError::File(
-            "it is not JSON Lines, and as CSV it has no header with a column for the time; \
-             name that column `t`, `time` or `timestamp`, or add `--map COLUMN=t`"
+            "it is not JSON Lines, and as CSV it has no header with a column for the time \
+             in its first 100 rows; name that column `t`, `time` or `timestamp`, or add `--map COLUMN=t`"
                 .into(),
         ),
     }

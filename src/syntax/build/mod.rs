@@ -24,6 +24,8 @@ use crate::value::Text;
 
 /// Past this many, the text is hardly a program, and more would help nobody.
 const MAX_ERRORS: usize = 200;
+/// Of one line. Matching takes some hundred bytes for each.
+const MAX_TOKENS: usize = 1_000_000;
 
 pub struct Builder<'a> {
     file: FileId,
@@ -93,6 +95,13 @@ impl<'a> Builder<'a> {
 
     /// Matches a line, or reports why it does not match.
     fn matched(&mut self, line: &Line, place: Option<Place>, rule: Rule) -> Option<Vec<Entry>> {
+        let head = self.layout.items[line.clone()].get(..=MAX_TOKENS);
+        if head.is_some_and(|head| !head.iter().any(|item| item.is_block())) {
+            let message = "this line has over a million words, numbers and marks";
+            self.report(Diagnostic::error("too-large", self.item_span(line.start), message));
+            self.dropped += 1;
+            return None;
+        }
         match self.matcher.run(&self.layout, line.clone(), rule) {
             Ok(entries) => return Some(entries),
             Err(_) if self.diagnostics.len() >= MAX_ERRORS => {}

@@ -107,6 +107,7 @@ impl Link {
                     let text = match payload {
                         Payload::Raw(bytes) => String::from_utf8_lossy(bytes).into(),
                         Payload::Value(value) => value.to_string(),
+                        Payload::TooLarge(_) => "<too large>".into(),
                     };
                     if retained { format!("<retained> {text}") } else { text }
                 }

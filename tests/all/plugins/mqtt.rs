@@ -52,7 +52,7 @@ fn a_large_message_arrives_and_one_past_the_limit_is_skipped_without_losing_the_
     live(async {
         let hub = link(&server);
         let [mut huge, mut large] = ["huge", "large"].map(|name| hub.stream("topic", args![name]));
-        huge.expect(&["<up>", "unknown"]).await;
+        huge.expect(&["<up>", "<too large>"]).await;
         large.expect(&["<up>"]).await;
         assert_eq!(large.next().await.matches('x').count(), 2 << 20);
         hub.fails("publish", args!["a", "x".repeat(17 << 20)], "16 MiB").await;
