@@ -1,13 +1,19 @@
 //! Who watches each pheromone, and how the tasks of each plan hang together.
 
-use super::graph::{Graph, NodeId};
+use rustc_hash::FxHashMap;
+
+use super::graph::{Graph, NodeId, Operator};
 use super::lists::Lists;
-use crate::program::{ExprKind, Id, PheromoneId, Plan, PlanId, Program, SignalKind, Table};
+use crate::program::{Expr, ExprKind, Id, PheromoneId, Plan, PlanId, Program, SignalKind, Table};
+use crate::value::{Text, Value};
 
 #[derive(Debug)]
 pub struct Colony {
     /// The nodes that put a question to each pheromone.
     pub watchers: Lists<PheromoneId, NodeId>,
+    /// The same, by the one place that they ask about, if that is a constant.
+    pub watchers_at: Table<PheromoneId, FxHashMap<Text, Vec<NodeId>>>,
+    pub other_watchers: Lists<PheromoneId, NodeId>,
     pub tasks: Table<PlanId, Vec<TaskPlan>>,
 }
 
@@ -24,17 +30,27 @@ pub struct TaskPlan {
 
 impl Colony {
     pub fn new(program: &Program, graph: &Graph) -> Self {
-        let watchers = graph.operators.iter().filter_map(|operator| {
-            match program.signals[operator.signal].kind {
-                SignalKind::Board { pheromone, .. } => Some((pheromone, operator.node)),
-                _ => None,
+        let mut watchers_at = program.pheromones.map(|_| FxHashMap::<_, Vec<_>>::default());
+        let (mut watchers, mut others) = (Vec::new(), Vec::new());
+        for Operator { signal, node, .. } in graph.operators.iter() {
+            let SignalKind::Board { pheromone, place, .. } = &program.signals[*signal].kind else {
+                continue;
+            };
+            watchers.push((*pheromone, *node));
+            match place.as_ref().and_then(Expr::as_constant) {
+                Some(Value::Text(place)) => {
+                    watchers_at[*pheromone].entry(place.clone()).or_default().push(*node);
+                }
+                _ => others.push((*pheromone, *node)),
             }
-        });
+        }
         let tasks = program.plans.iter().flat_map(|plan| &plan.tasks);
         let mut names: Vec<&str> = tasks.map(|task| task.item.name.as_str()).collect();
         names.sort_unstable();
         Self {
             watchers: Lists::new(program.pheromones.len(), watchers),
+            watchers_at,
+            other_watchers: Lists::new(program.pheromones.len(), others),
             tasks: program.plans.map(|plan| task_plans(program, plan, &names)),
         }
     }

@@ -17,7 +17,7 @@ const LONGEST_EPOCH: i64 = 256;
 pub struct Board {
     pub decay: Decay,
     floor: f64,
-    epoch: i64,
+    pub(super) epoch: i64,
     /// A later trace has a higher id.
     pub traces: BTreeMap<u64, Trace>,
     pub whole: Pile,

@@ -237,11 +237,18 @@ impl Machine {
     ) {
         let now = self.now;
         let board = self.board(pheromone);
-        board.remove(id);
-        if let Some(trace) = trace.filter(|trace| board.end(trace) > now) {
+        let (epoch, old) = (board.epoch, board.remove(id).map(|old| old.place));
+        let new = trace.filter(|trace| board.end(trace) > now).map(|trace| {
+            let place = trace.place.clone();
             board.insert(id, trace, now);
-        }
+            place
+        });
+        // A new epoch works out every sum afresh.
+        let colony = &compiled.colony;
+        let watchers = if board.epoch == epoch { &colony.other_watchers } else { &colony.watchers };
+        self.values.dirty.extend(&watchers[pheromone]);
+        let here = old.iter().chain(&new).filter_map(|it| colony.watchers_at[pheromone].get(it));
+        here.for_each(|watchers| self.values.dirty.extend(watchers));
         self.unsaved.insert_embedded(Key::Trace(pheromone, id));
-        self.values.dirty.extend(&compiled.colony.watchers[pheromone]);
     }
 }
