@@ -27,7 +27,7 @@ pub struct Prompt {
 }
 
 /// Saved runs hold these.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Message {
     User(Text),
     Model(Said),
@@ -35,7 +35,7 @@ pub enum Message {
     Results(Vec<ToolResult>),
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Said {
     pub text: Text,
     pub calls: Vec<ToolCall>,
@@ -43,7 +43,7 @@ pub struct Said {
     pub native: Vec<Json>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: Text,
     pub name: Text,
@@ -51,7 +51,7 @@ pub struct ToolCall {
     pub arguments: Text,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub id: Text,
     pub text: Text,

@@ -195,7 +195,9 @@ impl Machine {
                 starter.resources.iter().for_each(|&it| contest.claimed[it] = contest.round);
                 return starter.arena.into_iter().for_each(|arena| contest.block(id, arena));
             }
-            let Some(start) = self.starters[id].queue.pop_front() else { return };
+            let state = &mut self.starters[id];
+            let Some(start) = state.queue.pop_front() else { return };
+            state.taken = if state.queue.is_empty() { 0 } else { state.taken + 1 };
             self.begin(compiled, id, start);
         }
     }

@@ -25,7 +25,7 @@ const BLIND_AT_START: Millis = 60_000;
 const BLIND_LATER: Millis = 1000;
 
 /// A run that is waiting to begin.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     /// The host knows its runs' ids before they begin.
     pub id: Option<RunId>,
@@ -58,6 +58,9 @@ pub struct StarterState {
     /// In a row.
     pub failures: u32,
     pub queue: VecDeque<Start>,
+    /// How many have begun since the queue was last empty.
+    #[serde(default)]
+    pub taken: u64,
     pub overflow: u64,
     pub sight: Sight,
     #[serde(skip)]

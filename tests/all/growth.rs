@@ -1,5 +1,8 @@
 //! Jobs that take a moment if time grows in step with their size, and far too long otherwise.
 
+use hill::engine::{EffectKind, Saved};
+use hill::{Engine, Setup};
+
 use crate::support::Project;
 
 #[track_caller]
@@ -100,4 +103,55 @@ fn starts_that_wait_for_other_resources_are_left_alone() {
         cells.collect::<String>(),
         steps.collect::<String>()
     ));
+}
+
+#[test]
+fn a_deposit_wakes_only_those_who_watch_its_place() {
+    let rules = (0..3000).map(|i| {
+        format!("instinct r{i} {{ when p.at(\"{i}\") > 0.5; do {{ seen = seen + 1 }} }}\n")
+    });
+    passes(&format!(
+        r#"
+        pheromone p {{ decay half_life(1h) }}
+        state seen: int = 0
+        {}
+        test "each" {{
+          repeat 10 {{ for i in 0..2999 {{ p.deposit(at: "{{i}}"); p.clear(at: "{{i}}") }} }}
+          expect seen == 30000
+        }}"#,
+        rules.collect::<String>()
+    ));
+}
+
+/// With a crash now and then, after which each item must still be logged once and in order.
+#[test]
+fn a_save_writes_neither_a_whole_queue_nor_a_whole_list_again() {
+    let program = r#"
+        event item: int
+        instinct fill { on start; when one.runs == 0; do { for i in 1..500 { emit item(i) } } }
+        instinct each { on item as i; do one(i) }
+        instinct rest { on one.done; when one.runs == 500 and many.runs == 0; do many() }
+        action one(i: int) { log("{i}"); wait 1s }
+        action many() { let items = 501..1500; for i in items { log("{i}"); wait 1s } }"#;
+    let compiled = hill::compile("main.hill", program).unwrap();
+    let mut engine = Engine::new(compiled.clone(), Setup::default());
+    let (mut disk, mut logs, mut written) = (Saved::default(), Vec::new(), 0);
+    for second in 0..1510 {
+        engine.advance(second * 1000);
+        engine.step();
+        logs.extend(engine.effects().filter_map(|effect| match effect.kind {
+            EffectKind::Log(text) => text.parse::<i32>().ok(),
+            _ => None,
+        }));
+        let changes = engine.take_changes(false);
+        written += changes.iter().flat_map(|(_, part)| part).map(String::len).sum::<usize>();
+        disk.apply(changes);
+        if second % 101 == 100 {
+            assert_eq!(disk, engine.save());
+            engine = Engine::restore(compiled.clone(), Setup::default(), &disk, 0).unwrap();
+        }
+    }
+    assert_eq!(logs, Vec::from_iter(1..=1500));
+    assert!(disk.parts.keys().all(|name| Saved::owner(name) == name));
+    assert!(written < 1500 * 3000, "{written} bytes");
 }

@@ -30,7 +30,7 @@ struct Entry {
 }
 
 /// The most that a request can cost. It stands unless a reply says what the cost was.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Charge {
     pub at: Millis,
     pub tokens: u64,

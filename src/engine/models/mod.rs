@@ -24,7 +24,7 @@ const SHORTEST_REPLY: u64 = 64;
 const LONGEST_RESULT: usize = 256 << 10;
 
 /// An `ask` under way. It is part of its run, and saved with it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Chat {
     pub system: Text,
     pub messages: Vec<Message>,

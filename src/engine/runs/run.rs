@@ -41,7 +41,7 @@ pub struct Run {
 }
 
 /// Where a run is.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     pub frames: Vec<Frame>,
     /// Innermost last. Each frame has one.
@@ -50,7 +50,7 @@ pub struct Progress {
     pub holds: Vec<RunHold>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     pub action: ActionId,
     pub pc: Pc,
@@ -59,7 +59,7 @@ pub struct Frame {
     pub chat: Option<Box<Chat>>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
     pub kind: ScopeKind,
     /// How many undos there were when it began.
@@ -67,7 +67,7 @@ pub struct Scope {
     pub deadline: Option<Millis>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum ScopeKind {
     Action,
     UndoBlock,
@@ -99,7 +99,7 @@ pub enum ScopeKind {
     },
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunHold {
     pub output: OutputId,
     pub value: Value,
@@ -116,7 +116,7 @@ pub struct Undo {
     pub limit: Millis,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub progress: Progress,
     pub at: Millis,

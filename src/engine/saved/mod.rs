@@ -1,5 +1,6 @@
 //! What survives a restart or a reload. Everything is kept by name, so the program may be edited.
 
+mod annexes;
 mod colony;
 #[cfg(feature = "runtime")]
 mod contents;
@@ -9,7 +10,7 @@ mod save;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 pub use colony::{BatchPart, PlanPart, TaskPart, TracePart};
@@ -85,6 +86,8 @@ pub struct Unsaved {
     has_begun: bool,
     /// Parts that the host has and that nothing here owns.
     orphans: Vec<String>,
+    /// As the host has them.
+    annexes: FxHashMap<Key, annexes::Annexes>,
     /// A shared store keeps the traces and the jobs.
     shares: bool,
 }

@@ -1,7 +1,7 @@
 //! Reads parts back into an engine, whose program may have been edited since.
 
 use super::parts::{
-    LIVE, LivePart, META, MemoryPart, Meta, OutputPart, Portable, RunPart, StatePart, damaged, read,
+    LIVE, LivePart, META, MemoryPart, Meta, OutputPart, RunPart, StatePart, damaged, read,
 };
 use super::save::parts_with_health;
 use super::{RestoreError, Saved};
@@ -153,7 +153,11 @@ impl Machine {
                         machine.ledgers[id] = read(key, json)?;
                     }
                 }
-                ("starter", _) => machine.load_starter(compiled, name, read(key, json)?),
+                ("starter", _) => {
+                    let (state, is_unchanged) =
+                        saved.join_starter(compiled, key, read(key, json)?)?;
+                    machine.load_starter(compiled, name, state, is_unchanged);
+                }
                 _ => {}
             }
         }
@@ -240,8 +244,13 @@ impl Machine {
         }
     }
 
-    fn load_starter(&mut self, compiled: &Compiled, name: &str, part: Portable<StarterState>) {
-        let (mut state, is_unchanged) = part.open(compiled);
+    fn load_starter(
+        &mut self,
+        compiled: &Compiled,
+        name: &str,
+        mut state: StarterState,
+        is_unchanged: bool,
+    ) {
         let (waiting, id) = (state.queue.len(), starter(compiled, name));
         let action = id
             .map(|id| &compiled.starters[id])
@@ -355,7 +364,8 @@ impl Saved {
     fn runs(&self, compiled: &Compiled) -> impl Iterator<Item = Result<SavedRun, RestoreError>> {
         self.parts.iter().filter(|(key, _)| key.starts_with("run/")).map(|(key, json)| {
             let RunPart { starter: name, run } = read(key, json)?;
-            let (run, is_unchanged) = run.open(compiled);
+            let (mut run, is_unchanged) = run.open(compiled);
+            self.join_run(key, &mut run)?;
             if !run.is_sound() {
                 return Err(damaged(key, "its scopes do not match its frames"));
             }

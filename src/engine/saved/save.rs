@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::annexes::{Annexes, Revision, annex_name};
 use super::parts::{
     LIVE, LivePart, META, MemoryPart, Meta, OutputPart, Portable, Reading, RunPart, StatePart,
     VERSION,
 };
 use super::{Change, Key, Saved};
 use crate::compile::Compiled;
+use crate::compile::starters::StarterId;
 use crate::engine::machine::Machine;
 use crate::engine::signals::Memory;
 use crate::program::eval::World;
@@ -31,8 +33,19 @@ pub(super) fn parts_with_health(program: &Program) -> impl Iterator<Item = (Part
 impl Machine {
     pub(in crate::engine) fn save(&self, compiled: &Compiled) -> Saved {
         let mut saved = Saved::default();
-        saved.apply(self.all_keys(compiled).into_iter().map(|key| self.change(compiled, key)));
+        self.save_into(compiled, self.all_keys(compiled), &mut saved);
         saved
+    }
+
+    fn save_into(
+        &self,
+        compiled: &Compiled,
+        keys: impl IntoIterator<Item = Key>,
+        saved: &mut Saved,
+    ) {
+        for key in keys {
+            saved.apply(self.changes(compiled, key, &mut Annexes::new()));
+        }
     }
 
     pub(in crate::engine) fn snapshot(&self, compiled: &Compiled) -> Saved {
@@ -54,7 +67,11 @@ impl Machine {
         });
         let mut saved = self.save(compiled);
         let unsaved = self.unsaved.keys.iter().map(|&key| name(compiled, key));
-        let mut orphans: BTreeSet<_> = unsaved.chain(self.unsaved.orphans.clone()).collect();
+        let annexes = self.unsaved.annexes.iter().flat_map(|(&key, annexes)| {
+            annexes.keys().map(move |&number| annex_name(&name(compiled, key), number))
+        });
+        let mut orphans: BTreeSet<_> =
+            unsaved.chain(annexes).chain(self.unsaved.orphans.clone()).collect();
         orphans.retain(|name| !saved.parts.contains_key(name));
         let live = LivePart {
             orphans: orphans.into_iter().collect(),
@@ -75,7 +92,7 @@ impl Machine {
                 .map(|id| (name(compiled, Key::Output(id)), self.output_part(compiled, id))),
         );
         if self.shares.is_some() {
-            saved.apply(self.colony_keys().map(|key| self.change(compiled, key)));
+            self.save_into(compiled, self.colony_keys(), &mut saved);
         }
         saved.apply([(LIVE.into(), json(live))]);
         saved
@@ -98,7 +115,11 @@ impl Machine {
         }
         let mut changes: Vec<_> = self.unsaved.orphans.drain(..).map(|name| (name, None)).collect();
         for key in keys {
-            changes.push(self.change(compiled, key));
+            let mut annexes = self.unsaved.annexes.remove(&key).unwrap_or_default();
+            changes.extend(self.changes(compiled, key, &mut annexes));
+            if !annexes.is_empty() {
+                self.unsaved.annexes.insert(key, annexes);
+            }
             if let Key::Run(id) = key
                 && let Some(run) = self.runs.find(id)
             {
@@ -115,9 +136,7 @@ impl Machine {
             Origin::Schedule(_) => Some(Key::Schedule(id)),
             _ => None,
         });
-        let starters = compiled.starters.entries().filter(|(_, starter)| {
-            !starter.rule.is_some_and(|rule| program.rules[rule].only_holds())
-        });
+        let starters = compiled.starters.ids().filter(|&id| self.has_starter_part(compiled, id));
         let memories =
             self.memories.entries().filter(|(_, memory)| !matches!(memory, Memory::None));
         let runs = self.runs.oldest_first().into_iter().map(|key| Key::Run(self.runs[key].id));
@@ -128,16 +147,22 @@ impl Machine {
             .chain(program.models.ids().map(Key::Ledger))
             .chain(self.own_colony_keys())
             .chain(memories.map(|(id, _)| Key::Memory(id)))
-            .chain(starters.map(|(id, _)| Key::Starter(id)))
+            .chain(starters.map(Key::Starter))
             .collect()
     }
 
-    fn change(&self, compiled: &Compiled, key: Key) -> Change {
-        (name(compiled, key), self.part(compiled, key))
+    /// A part, and those of its annexes that are not as the host has them.
+    fn changes(&self, compiled: &Compiled, key: Key, annexes: &mut Annexes) -> Vec<Change> {
+        let (name, mut revision) = (name(compiled, key), Revision::of(annexes));
+        let part = self.part(compiled, key, &mut revision);
+        let changed = revision.end().into_iter().map(|number| {
+            (annex_name(&name, number), annexes.get(&number).and_then(|it| it.json(compiled)))
+        });
+        changed.chain([(name.clone(), part)]).collect()
     }
 
     /// `None` where there is nothing worth keeping.
-    fn part(&self, compiled: &Compiled, key: Key) -> Option<String> {
+    fn part(&self, compiled: &Compiled, key: Key, annexes: &mut Revision) -> Option<String> {
         let (program, view) = (&compiled.program, self.view(compiled));
         match key {
             Key::Meta => json(Meta {
@@ -160,12 +185,10 @@ impl Machine {
             }
             Key::Edge(id) => json(self.events.edges[id]?),
             Key::Schedule(id) => json(self.calendar.handled[id]),
-            Key::Starter(id)
-                if compiled.starters[id].rule.is_none() && self.starters[id].queue.is_empty() =>
-            {
-                None
+            Key::Starter(id) if !self.has_starter_part(compiled, id) => None,
+            Key::Starter(id) => {
+                json(Portable::new(compiled, annexes.split_starter(&self.starters[id])))
             }
-            Key::Starter(id) => json(Portable::new(compiled, self.starters[id].clone())),
             Key::Output(id)
                 if !compiled.outputs.plans[id].is_saved
                     && self.outputs.states[id].by_hand.is_none() =>
@@ -176,7 +199,7 @@ impl Machine {
             Key::Run(id) => {
                 let run = &self.runs[self.runs.find(id)?];
                 let starter = compiled.starters[run.starter].name.clone();
-                json(RunPart { starter, run: Portable::new(compiled, run.clone()) })
+                json(RunPart { starter, run: Portable::new(compiled, annexes.split_run(run)) })
             }
             Key::Ledger(id) => json(&self.ledgers[id]),
             Key::Trace(of, id) => json(self.trace_part(program, of, id)?),
@@ -185,6 +208,13 @@ impl Machine {
             Key::Batch(id) => json(self.batch_part(compiled, id)?),
             Key::Task(id) => json(self.task_part(compiled, id)?),
             Key::Runs(id) => json(view.live(Live::Runs(id)).as_int().filter(|&starts| starts > 0)?),
+        }
+    }
+
+    fn has_starter_part(&self, compiled: &Compiled, id: StarterId) -> bool {
+        match compiled.starters[id].rule {
+            Some(rule) => !compiled.program.rules[rule].only_holds(),
+            None => !self.starters[id].queue.is_empty(),
         }
     }
 

@@ -81,7 +81,10 @@ impl Understudy {
         let (own, mut merged) = (self.engine.save(), on_disk.clone());
         let names = own.parts.keys().chain(recorded.parts.keys());
         let differing = names.filter(|&name| own.parts.get(name) != recorded.parts.get(name));
-        merged.apply(differing.map(|name| (name.clone(), own.parts.get(name).cloned())));
+        let owners: BTreeSet<_> = differing.map(|name| Saved::owner(name)).collect();
+        let names = own.parts.keys().chain(on_disk.parts.keys());
+        let edited = names.filter(|name| owners.contains(Saved::owner(name)));
+        merged.apply(edited.map(|name| (name.clone(), own.parts.get(name).cloned())));
         merged
     }
 
