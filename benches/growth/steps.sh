@@ -4,7 +4,7 @@ PATH="$PATH:/usr/sbin:/usr/local/sbin"
 TIMEFORMAT='%3U %3S'
 trap 'kill $(jobs -p) 2> /dev/null || true; wait' EXIT
 
-hill() { timeout -k 5 60 "$HILL" "$@"; }
+hill() { timeout -k 5 120 "$HILL" "$@"; }
 
 # Counts a command's CPU time, and leaves what it prints in `out`.
 timed() { { time "$@" > out 2>&1; } 2>> seconds; }

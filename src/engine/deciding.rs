@@ -13,8 +13,8 @@ use crate::compile::outputs::Place;
 use crate::compile::starters::{Starter, StarterId};
 use crate::program::eval::{World, eval};
 use crate::program::{
-    ActionId, GOAL_PRIORITY, Live, Millis, REFLEX_PRIORITY, ResourceId, SAFETY_PRIORITY, Strategy,
-    Table,
+    ActionId, GOAL_PRIORITY, Id, Live, Millis, REFLEX_PRIORITY, ResourceId, SAFETY_PRIORITY,
+    Strategy, Table,
 };
 use crate::value::Value;
 
@@ -49,10 +49,9 @@ struct Entrant {
 impl Contest {
     pub fn new(compiled: &Compiled) -> Self {
         let (starters, resources) = (compiled.starters.len(), &compiled.program.resources);
+        let places = compiled.starters.map(|starter| Place::new(starter.name_order as usize));
         let mut by_name: Table<Place, _> = compiled.starters.ids().collect();
-        by_name.sort_by_key(|&id| compiled.starters[id].name_order);
-        let mut places = compiled.starters.map(|_| Place::default());
-        by_name.entries().for_each(|(place, &id)| places[id] = place);
+        places.entries().for_each(|(id, &place)| by_name[place] = id);
         Self {
             by_name,
             places,

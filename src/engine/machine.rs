@@ -138,7 +138,12 @@ impl Machine {
             .iter()
             .flat_map(|rule| rule.when)
             .for_each(|when| self.values.numbers[when] = -1.0);
-        compiled.starters.ids().for_each(|starter| self.contest.review(starter));
+        self.contest.open();
+        for (id, starter) in compiled.starters.entries() {
+            if starter.rule.is_some() || !self.starters[id].queue.is_empty() {
+                self.contest.review(id);
+            }
+        }
         compiled.outputs.by_name.ids().for_each(|place| self.outputs.unresolved.insert(place));
         self.review_schedules(compiled);
     }

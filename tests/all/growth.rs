@@ -28,7 +28,9 @@ fn text_and_lists_grow_in_place() {
             kept = concat(kept, [items.len])
             if notes.slice(50 * i - 2, 50 * i) != "I." { return false }
           }
-          return added.len == 7500000 and written.lines.len == 150000 and kept == items
+          let are_same = kept == items
+          while items.len > 1 { items = items.take(items.len - 1) }
+          return added.len == 7500000 and written.lines.len == 150000 and are_same and items == [1]
         }
         test "builds" { expect build() }"#,
     );
@@ -48,6 +50,10 @@ fn growing_in_place_changes_nothing_else() {
           expect before == [1] and kept == [1, 2, 1] and count == 3
           restart(down: 1s)
           expect kept == [1, 2, 1]
+          kept = kept + [3, 4]
+          kept = kept.skip(1)
+          kept = kept.slice(1, 3)
+          expect kept == [1, 3] and count == 2
 
           repeat 9 { notes = notes + notes }
           let old = notes

@@ -11,7 +11,7 @@ use crate::engine::explain::values_in;
 use crate::engine::machine::Machine;
 use crate::engine::saved::Key;
 use crate::engine::signals::length;
-use crate::program::eval::{eval, grow, growth};
+use crate::program::eval::{Edit, eval};
 use crate::program::{Expr, ExprKind, Id, Live, Local, Millis, Outcome, OutputId, StateId};
 use crate::value::{Text, Value};
 
@@ -41,8 +41,9 @@ impl Machine {
         }
         let mut next = pc + 1;
         match op {
-            Op::Set(local, value) if self.grow_local(compiled, key, *local, value) => {}
-            Op::Assign { state, value, .. } if self.grow_state(compiled, key, *state, value) => {}
+            Op::Set(local, value) if self.edit_local(compiled, key, *local, value).is_some() => {}
+            Op::Assign { state, value, .. }
+                if self.edit_state(compiled, key, *state, value).is_some() => {}
             Op::Set(local, value) => *self.local(key, *local) = self.eval(compiled, key, value),
             Op::Append(local, item) => {
                 let item = self.eval(compiled, key, item);
@@ -231,31 +232,40 @@ impl Machine {
         Some(next.map(|next| locals[item.index()] = next).is_some())
     }
 
-    /// Makes an assignment in place, if all it does is add to the end.
+    /// Makes an assignment in place, if it is an [`Edit`].
     #[inline]
-    fn grow_local(&mut self, compiled: &Compiled, key: RunKey, local: Local, to: &Expr) -> bool {
+    fn edit_local(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        local: Local,
+        to: &Expr,
+    ) -> Option<bool> {
         let locals = &mut self.runs[key].frame_mut().locals;
-        let Some(nothing) = locals[local.index()].emptied() else { return false };
+        let nothing = locals[local.index()].emptied()?;
         let is_target = |kind: &_| matches!(kind, ExprKind::Local(it) if *it == local);
-        growth(to, &is_target, nothing, locals, &self.values.at(compiled, self.now))
-            .is_some_and(|more| grow(&mut locals[local.index()], &more))
+        let edit = Edit::of(to, &is_target, nothing, locals, &self.values.at(compiled, self.now))?;
+        edit.make(&mut locals[local.index()])
     }
 
-    fn grow_state(&mut self, compiled: &Compiled, key: RunKey, state: StateId, to: &Expr) -> bool {
-        let live = Live::State(state);
+    fn edit_state(
+        &mut self,
+        compiled: &Compiled,
+        key: RunKey,
+        state: StateId,
+        to: &Expr,
+    ) -> Option<bool> {
+        let (live, locals) = (Live::State(state), &mut self.runs[key].frame_mut().locals);
         let slot = compiled.graph.layout.slot(live);
-        let Some(nothing) = self.values.other(slot).emptied() else { return false };
+        let nothing = self.values.other(slot).emptied()?;
         let is_target = |kind: &_| matches!(kind, ExprKind::Live(it) if *it == live);
-        let (locals, view) =
-            (&mut self.runs[key].frame_mut().locals, self.values.at(compiled, self.now));
-        let more = growth(to, &is_target, nothing.clone(), locals, &view);
-        let is_grown =
-            more.is_some_and(|more| more != nothing && grow(self.values.other(slot), &more));
-        if is_grown {
+        let edit = Edit::of(to, &is_target, nothing, locals, &self.values.at(compiled, self.now))?;
+        let has_changed = edit.make(self.values.other(slot))?;
+        if has_changed {
             self.values.touch(compiled, slot);
             self.unsaved.insert(Key::State(state));
         }
-        is_grown
+        Some(has_changed)
     }
 
     pub(in crate::engine) fn set_state(

@@ -1,6 +1,6 @@
 //! Evaluates expressions. The checker folds constants with it, and the engine runs on it.
 
-mod growth;
+mod edit;
 mod lists;
 mod numbers;
 mod operators;
@@ -10,7 +10,7 @@ mod text;
 
 use std::mem;
 
-pub use growth::{grow, growth};
+pub use edit::Edit;
 pub use operators::{DAY, between, binary, compare, equal};
 pub use text::capture;
 
