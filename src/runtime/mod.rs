@@ -21,6 +21,7 @@ pub mod control;
 mod discovery;
 mod driver;
 mod environment;
+mod flood;
 mod history;
 mod inbox;
 mod job;
@@ -174,6 +175,7 @@ impl Runtime {
     /// Runs the program on this thread until it has stopped.
     pub fn run(self) -> Result<Ending, Error> {
         let mut tokio = tokio::runtime::Builder::new_current_thread();
+        tokio.on_thread_park(flood::let_gather);
         // A reload checks the program on another thread, which needs as much stack as the first.
         let tokio = tokio.enable_all().thread_stack_size(8 << 20).build()?;
         let ending = tokio::task::LocalSet::new().block_on(&tokio, life::live(self));

@@ -1,5 +1,6 @@
 //! From what a source says to readings, occurrences and health.
 
+use super::flood;
 use super::trouble::Trouble;
 use super::turn::Core;
 use crate::engine::Input;
@@ -44,6 +45,7 @@ impl Readers {
     #[inline]
     pub fn receive(&mut self, core: &mut Core, payload: Payload, retained: bool) {
         self.messages += 1;
+        flood::count_message();
         self.work(core);
         let (mut shown, mut seen) = (Vec::new(), Seen::default());
         for reader in &mut self.all {
