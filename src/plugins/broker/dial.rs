@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use rustls::pki_types::ServerName;
-use socket2::{SockRef, Socket};
+use socket2::{SockRef, Socket, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+use super::PING_EVERY;
 use super::server::Server;
 use crate::plugins::Error;
 
@@ -22,6 +23,9 @@ pub async fn dial(server: &Server) -> Result<(Box<dyn Wire>, Socket), Error> {
     let socket = SockRef::from(&tcp).try_clone()?;
     // Or the kernel would go on sending a lost connection's writes, after newer ones.
     socket.set_linger(Some(Duration::ZERO))?;
+    // The kernel finds out that the server's machine is gone, without waking hill.
+    let probes = TcpKeepalive::new().with_time(PING_EVERY).with_interval(PING_EVERY / 5);
+    socket.set_tcp_keepalive(&probes.with_retries(5))?;
     let Some(tls) = &server.tls else { return Ok((Box::new(tcp), socket)) };
     let name = ServerName::try_from(server.host.clone()).map_err(Error::new)?;
     Ok((Box::new(TlsConnector::from(tls.clone()).connect(name, tcp).await?), socket))

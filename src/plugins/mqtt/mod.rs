@@ -8,7 +8,7 @@ use std::rc::Rc;
 use rumqttc::{Connect, LastWill, QoS};
 
 use super::broker::server::{Schemes, Server};
-use super::broker::{Broker, Connected, PING_EVERY, Protocol, Subscribers};
+use super::broker::{Broker, Connected, Protocol, Subscribers};
 use super::{Error, Pending, Settings};
 
 const SCHEMES: Schemes = Schemes { plain: ("mqtt", 1883), secure: ("mqtts", 8883) };
@@ -25,7 +25,7 @@ pub fn open(settings: &Settings) -> Result<Broker, Error> {
     // A dry run must neither take the place of the real program, nor speak for it.
     let identity = |name| settings.optional(name).filter(|_| !settings.is_dry_run());
     let mut hello = Connect::new(identity("client_id").unwrap_or(&unique));
-    hello.keep_alive = 2 * PING_EVERY.as_secs() as u16;
+    hello.keep_alive = session::KEEP_ALIVE.as_secs() as u16;
     match (&server.user, &server.password) {
         (Some(user), password) => drop(hello.set_login(user, password.as_deref().unwrap_or(""))),
         (None, Some(_)) => return Err(Error::new("a password needs a `user`")),

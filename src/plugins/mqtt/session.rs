@@ -6,6 +6,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use futures_util::TryFutureExt;
@@ -17,11 +18,12 @@ use rustc_hash::FxHashMap;
 use socket2::Socket;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::{Notify, oneshot};
+use tokio::time::{sleep, timeout};
 
 use super::filter;
 use crate::plugins::broker::dial::{Wire, dial};
 use crate::plugins::broker::server::Server;
-use crate::plugins::broker::{Connected, Connection, MAX_WAITING, News, PING_EVERY, Subscribers};
+use crate::plugins::broker::{Connected, Connection, MAX_WAITING, News, Subscribers};
 use crate::plugins::data::MAX_BYTES;
 use crate::plugins::store::{self, Unfit, Watcher};
 use crate::plugins::{Error, Pending};
@@ -31,6 +33,13 @@ const MAX_TOPIC: usize = u16::MAX as usize;
 const MAX_PACKET: usize = MAX_BYTES + MAX_TOPIC + 16;
 const MAX_UNSENT: usize = 4 * MAX_BYTES;
 const BUFFER: usize = 16 << 10;
+/// MQTT wants a ping now and then. A lost network shows sooner, to the kernel's own probes.
+pub const KEEP_ALIVE: Duration = Duration::from_secs(60);
+const PING_EVERY: Duration = Duration::from_secs(55);
+/// How long a broker that owes an answer may be silent.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A ping has no packet id, and no other packet has this one.
+const PING: u16 = 0;
 
 /// tokio gives a task 128 turns before it makes it yield.
 const PACKETS_FOR_A_TURN: u64 = 16;
@@ -42,6 +51,7 @@ struct Session {
     has_outgoing: Notify,
     /// By packet id. The answer has a code for each filter that was asked for.
     unanswered: RefCell<FxHashMap<u16, oneshot::Sender<Codes>>>,
+    has_asked: Notify,
     last_id: Cell<u16>,
     status: Option<String>,
 }
@@ -49,8 +59,7 @@ struct Session {
 struct Reader {
     wire: ReadHalf<Box<dyn Wire>>,
     buffer: BytesMut,
-    /// Set whenever bytes arrive.
-    alive: Rc<Cell<bool>>,
+    has_heard: Rc<Notify>,
 }
 
 enum Incoming {
@@ -65,12 +74,13 @@ pub async fn connect(
 ) -> Result<Connected, Error> {
     let (wire, socket) = dial(server).await?;
     let (wire, mut writer) = tokio::io::split(wire);
-    let alive = Rc::new(Cell::new(true));
-    let mut reader = Reader { wire, buffer: BytesMut::new(), alive: alive.clone() };
+    let has_heard = Rc::new(Notify::new());
+    let mut reader = Reader { wire, buffer: BytesMut::new(), has_heard: has_heard.clone() };
     let session = Rc::new(Session {
         outgoing: RefCell::default(),
         has_outgoing: Notify::new(),
         unanswered: RefCell::default(),
+        has_asked: Notify::new(),
         last_id: Cell::new(0),
         status: hello.last_will.as_ref().map(|will| will.topic.clone()),
     });
@@ -91,7 +101,8 @@ pub async fn connect(
         let ended = tokio::try_join!(
             session.read(reader, &socket, &subscribers),
             session.write(writer),
-            session.ping(&alive),
+            session.ping(),
+            session.expect_answers(&has_heard),
             session.announce("online"),
         );
         ended.map(drop)
@@ -143,6 +154,7 @@ impl Session {
             Packet::PubAck(ack) => (ack.pkid, Vec::new()),
             Packet::UnsubAck(ack) => (ack.pkid, Vec::new()),
             Packet::SubAck(ack) => (ack.pkid, ack.return_codes),
+            Packet::PingResp => (PING, Vec::new()),
             _ => return,
         };
         if let Some(caller) = self.unanswered.borrow_mut().remove(&id) {
@@ -163,13 +175,21 @@ impl Session {
         Ok(writer.flush().await?)
     }
 
-    async fn ping(&self, alive: &Cell<bool>) -> Result<(), Error> {
+    async fn ping(&self) -> Result<(), Error> {
         loop {
-            tokio::time::sleep(PING_EVERY).await;
-            if !alive.replace(false) {
-                return Err(Error::new("the broker stopped answering"));
+            sleep(PING_EVERY).await;
+            drop(self.request(PING, &Packet::PingReq)?);
+        }
+    }
+
+    /// Fails when the broker owes an answer and stays silent.
+    async fn expect_answers(&self, has_heard: &Notify) -> Result<(), Error> {
+        loop {
+            while self.unanswered.borrow().is_empty() {
+                self.has_asked.notified().await;
             }
-            self.send(&Packet::PingReq)?;
+            let heard = timeout(PATIENCE, has_heard.notified()).await;
+            heard.map_err(|_| Error::new("the broker stopped answering"))?;
         }
     }
 
@@ -198,14 +218,19 @@ impl Session {
     async fn ask(&self, build: impl FnOnce(u16) -> Packet) -> Result<Codes, Error> {
         self.check_room()?;
         let mut id = self.last_id.get().wrapping_add(1);
-        while id == 0 || self.unanswered.borrow().contains_key(&id) {
+        while id == PING || self.unanswered.borrow().contains_key(&id) {
             id = id.wrapping_add(1);
         }
         self.last_id.set(id);
-        self.send(&build(id))?;
+        self.request(id, &build(id))?.await.map_err(Error::new)
+    }
+
+    fn request(&self, id: u16, packet: &Packet) -> Result<oneshot::Receiver<Codes>, Error> {
+        self.send(packet)?;
         let (caller, answer) = oneshot::channel();
         self.unanswered.borrow_mut().insert(id, caller);
-        answer.await.map_err(Error::new)
+        self.has_asked.notify_one();
+        Ok(answer)
     }
 }
 
@@ -262,7 +287,7 @@ impl Connection for Session {
             self.announce("offline").await?;
             self.send(&Packet::Disconnect)?;
             // The broker should hang up now, but need not.
-            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            sleep(Duration::from_millis(200)).await;
             Ok(())
         })
     }
@@ -309,7 +334,7 @@ impl Reader {
         if self.wire.read_buf(&mut self.buffer).await? == 0 {
             return Err(Error::new("the broker hung up"));
         }
-        self.alive.set(true);
+        self.has_heard.notify_waiters();
         Ok(())
     }
 }
