@@ -8,10 +8,10 @@ use super::lists::Lists;
 use super::motion::Wakes;
 use super::slots::{Kind, Layout, Slot};
 use crate::program::{
-    EventId, Expr, InvariantId, OutputId, PortId, RuleId, SenseId, SignalId, Table, ids,
+    EventId, Expr, InvariantId, Millis, OutputId, PortId, RuleId, SenseId, SignalId, Table, ids,
 };
 
-ids!(NodeId, TreeId, OperatorId);
+ids!(NodeId, TreeId, OperatorId, WindowId);
 
 #[derive(Debug)]
 pub struct Graph {
@@ -21,6 +21,7 @@ pub struct Graph {
     pub nodes: Table<NodeId, Node>,
     pub trees: Table<TreeId, Tree>,
     pub operators: Table<OperatorId, Operator>,
+    pub windows: Table<WindowId, WindowPlan>,
     pub operator_of: FxHashMap<SignalId, OperatorId>,
     /// The nodes that any change of a slot concerns.
     pub readers: Lists<Slot, NodeId>,
@@ -54,6 +55,11 @@ pub enum Work {
         alike: u8,
     },
     Tree(TreeId),
+    /// So many nodes after this one are the next windows, and none of them reads another.
+    Window {
+        window: WindowId,
+        alike: u8,
+    },
     Operator(OperatorId),
     Calendar,
     /// It has none, and only wakes the runs that are in this `wait until`.
@@ -92,12 +98,23 @@ pub struct Operator {
     pub node: NodeId,
     /// Its own slot and those of its first two operands, at hand for the commonest operators.
     pub slots: [Slot; 3],
-    /// The first operand's sense, if it has just one.
-    pub only_sense: Option<SenseId>,
+
     /// In the order of [`SignalKind::operands`](crate::program::SignalKind::operands).
     pub operands: Vec<Operand>,
     /// Where a fusion leaves its confidence.
     pub confidence: Option<Slot>,
+}
+
+/// What each reading of a window needs of its [`Operator`], in less room.
+#[derive(Debug, Clone, Copy)]
+pub struct WindowPlan {
+    pub operator: OperatorId,
+    pub slot: Slot,
+    pub reading: Slot,
+    /// The sense that it reads, if there is just one.
+    pub only_sense: Option<SenseId>,
+    /// Its length, if that is a constant.
+    pub length: Option<Millis>,
 }
 
 #[derive(Debug)]

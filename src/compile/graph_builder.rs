@@ -5,12 +5,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::code::WaitId;
 use super::formula::Formulas;
 use super::graph::{
-    Graph, Node, NodeId, Operand, Operator, OperatorId, Role, RuleSlots, Tree, TreeId, Work,
+    Graph, Node, NodeId, Operand, Operator, OperatorId, Role, RuleSlots, Tree, TreeId, WindowId,
+    WindowPlan, Work,
 };
 use super::lists::Lists;
 use super::motion::Motion;
 use super::order::{Draft, Inputs, in_order, sorted};
-use super::slots::{Kind, Layout, Slot};
+use super::slots::{self, Kind, Layout, Slot};
 use crate::program::{
     BinaryOp, Builtin, End, Expr, ExprKind, Id, Live, Origin, Period, Program, Rule, RuleId,
     SenseId, SignalId, SignalKind, Table,
@@ -29,6 +30,7 @@ struct Builder<'a> {
     drafts: Vec<Draft>,
     trees: Table<TreeId, Tree>,
     operators: Table<OperatorId, Operator>,
+    windows: Table<WindowId, WindowPlan>,
     fusion_confidences: FxHashMap<SignalId, Slot>,
 }
 
@@ -41,6 +43,7 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
         drafts: Vec::new(),
         trees: Table::default(),
         operators: Table::default(),
+        windows: Table::default(),
         fusion_confidences: FxHashMap::default(),
     };
     builder.add_signals();
@@ -66,8 +69,8 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
     builder.add_calendar();
     let waits = waits.map(|condition| builder.motion().wakes(condition));
 
-    let Builder { layout, mut formulas, drafts, trees, mut operators, .. } = builder;
-    let drafts = in_order(drafts, layout.kinds.len(), &mut formulas.code);
+    let Builder { layout, mut formulas, drafts, trees, mut operators, mut windows, .. } = builder;
+    let drafts = in_order(drafts, layout.kinds.len(), &mut formulas.code, &mut windows);
     let inputs = || drafts.entries().map(|(id, draft)| (id, &draft.inputs));
     let readers = inputs().flat_map(|(id, of)| of.reads.iter().map(move |&slot| (slot, id)));
     let listeners = inputs().flat_map(|(id, of)| of.listens.iter().map(move |&sense| (sense, id)));
@@ -79,6 +82,7 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
     for (id, draft) in drafts.entries() {
         match draft.node.work {
             Work::Operator(operator) => operators[operator].node = id,
+            Work::Window { window, .. } => operators[windows[window].operator].node = id,
             Work::Calendar => calendar = Some(id),
             _ => {}
         }
@@ -93,6 +97,7 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
         formulas,
         trees,
         operators,
+        windows,
         rules,
         gates,
         invariants,
@@ -210,18 +215,35 @@ impl Builder<'_> {
         let confidence = fuses.then(|| self.layout.kinds.push(Number));
         self.fusion_confidences.extend(confidence.map(|slot| (signal, slot)));
         let operand = |index| operands.get(index).map_or(slot, |operand: &Operand| operand.slot);
-        let only_sense =
-            operands.first().filter(|first| first.senses.len() == 1).map(|first| first.senses[0]);
         let (node, slots) = (NodeId::default(), [slot, operand(0), operand(1)]);
-        let operator = Operator { signal, node, slots, only_sense, operands, confidence };
+        let operator = Operator { signal, node, slots, operands, confidence };
         let role =
             if matches!(kind, SignalKind::Board { .. }) { Role::Value } else { Role::Memory };
-        let node = Node { work: Work::Operator(self.operators.push(operator)), role, slot };
+        let operator = self.operators.push(operator);
+        let work = match kind {
+            SignalKind::Window { .. } => {
+                Work::Window { window: self.add_window(operator), alike: 0 }
+            }
+            _ => Work::Operator(operator),
+        };
+        let node = Node { work, role, slot };
         self.drafts.push(Draft {
             node,
             writes: confidence.into_iter().chain([slot]).collect(),
             inputs,
         });
+    }
+
+    fn add_window(&mut self, operator: OperatorId) -> WindowId {
+        let Operator { signal, slots: [slot, reading, _], ref operands, .. } =
+            self.operators[operator];
+        let only_sense = if let [sense] = operands[0].senses[..] { Some(sense) } else { None };
+        let length = self.program.signals[signal].kind.operands()[1].as_constant();
+        let length = length
+            .and_then(Value::as_float)
+            .and_then(slots::length)
+            .filter(|_| self.takes_shortcuts);
+        self.windows.push(WindowPlan { operator, slot, reading, only_sense, length })
     }
 
     fn confidences(&self, expr: &Expr) -> Vec<Slot> {

@@ -4,7 +4,7 @@ use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::formula::{BATCH, Instruction};
-use super::graph::{Node, NodeId, Work};
+use super::graph::{Node, NodeId, WindowId, WindowPlan, Work};
 use super::slots::Slot;
 use crate::program::{Id, SenseId, Table};
 
@@ -36,14 +36,15 @@ pub fn sorted(count: usize, pairs: impl IntoIterator<Item = (usize, usize)>) -> 
     }
 }
 
-/// Nodes at one depth are sorted by shape, and their code is moved to match, so that neighbours
-/// can be worked out together.
+/// Nodes at one depth are sorted by shape, and their code and plans are moved to match, so that
+/// neighbours can be worked out together.
 pub fn in_order(
     drafts: Vec<Draft>,
     slots: usize,
     code: &mut Vec<Instruction>,
+    windows: &mut Table<WindowId, WindowPlan>,
 ) -> Table<NodeId, Draft> {
-    let old_code = std::mem::take(code);
+    let (old_code, old_windows) = (std::mem::take(code), std::mem::take(windows));
     let code_of = |draft: &Draft| match draft.node.work {
         Work::Formula { start, length, .. } => &old_code[start as usize..][..usize::from(length)],
         _ => &[],
@@ -51,7 +52,10 @@ pub fn in_order(
     let shape = |draft: &Draft| code_of(draft).iter().map(|instruction| instruction.shape);
     let mut drafts: Vec<_> = depths(&drafts, slots).into_iter().zip(drafts).collect();
     let order = |a: &(u32, Draft), b: &(u32, Draft)| {
-        a.0.cmp(&b.0).then_with(|| shape(&a.1).cmp(shape(&b.1)))
+        let kind = |(depth, draft): &(u32, Draft)| {
+            (*depth, matches!(draft.node.work, Work::Window { .. }))
+        };
+        kind(a).cmp(&kind(b)).then_with(|| shape(&a.1).cmp(shape(&b.1)))
     };
     drafts.sort_by(order);
 
@@ -66,6 +70,8 @@ pub fn in_order(
             let start = code.len() as u32;
             code.extend(code_of(&draft));
             draft.node.work = Work::Formula { start, length, alike };
+        } else if let Work::Window { window, .. } = draft.node.work {
+            draft.node.work = Work::Window { window: windows.push(old_windows[window]), alike };
         }
         draft
     });

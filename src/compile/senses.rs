@@ -34,6 +34,8 @@ pub struct Senses {
     pub edges: Vec<Edge>,
     /// The nodes that any reading may concern, because they do more than compare it with a constant.
     pub followers: Lists<SenseId, NodeBits>,
+    /// Whether it has any, in less room.
+    pub is_followed: Table<SenseId, bool>,
 }
 
 impl Senses {
@@ -57,16 +59,21 @@ impl Senses {
             }));
             SensePlan { edges: (first, edges.len()), stale: sense.stale }
         });
-        Self {
-            plans: plans.collect(),
-            followers: Lists::new(program.senses.len(), followers),
-            edges,
-        }
+        let plans = plans.collect();
+        let followers = Lists::new(program.senses.len(), followers);
+        let is_followed = program.senses.ids().map(|id| !followers[id].is_empty()).collect();
+        Self { plans, edges, followers, is_followed }
     }
 
-    pub fn edges_of(&self, sense: SenseId) -> &[Edge] {
+    fn edges_of(&self, sense: SenseId) -> &[Edge] {
         let (first, end) = self.plans[sense].edges;
         &self.edges[first..end]
+    }
+
+    /// Which of all the edges is the first above a valid reading.
+    pub fn edge_above(&self, sense: SenseId, number: f64) -> u32 {
+        let below = self.edges_of(sense).partition_point(|edge| edge.at <= number);
+        (self.plans[sense].edges.0 + below) as u32
     }
 
     pub fn is_valid(&self, sense: SenseId, number: f64) -> bool {

@@ -1,6 +1,6 @@
 //! Where each live value is kept.
 
-use crate::program::{Id, Live, Part, Program, Query, SignalKind, Table, ids};
+use crate::program::{Id, Live, Millis, Part, Program, Query, SignalKind, Table, ids};
 use crate::value::Type;
 
 ids!(Slot);
@@ -142,4 +142,12 @@ impl Layout {
     pub fn activity(&self) -> impl Iterator<Item = Slot> + use<> {
         (self.first.occurring as usize..self.first.runs as usize).map(Slot::new)
     }
+}
+
+/// A length in seconds, as an operand holds it. A negative one is no time at all.
+#[inline]
+pub fn length(seconds: f64) -> Option<Millis> {
+    // Far below the range of the clock, so that sums of times cannot overflow.
+    const LONGEST: f64 = (1_u64 << 60) as f64;
+    (!seconds.is_nan()).then(|| (seconds * 1000.0 + 0.5).clamp(0.0, LONGEST) as Millis)
 }

@@ -3,6 +3,7 @@
 //! It does no I/O and reads no clock, so the same inputs always give the same effects.
 
 mod almanac;
+mod bands;
 mod calendar;
 mod deciding;
 mod effect;

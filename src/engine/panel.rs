@@ -37,11 +37,8 @@ impl Machine {
     pub(super) fn give_panel(&mut self, compiled: &Compiled, panel: &Panel, mut readings: &[f64]) {
         for stretch in &panel.stretches {
             let own = readings.split_off(..stretch.len().min(readings.len())).unwrap_or_default();
-            let (bands, mut outside) =
-                (&mut self.values.bands.rows_mut()[stretch.start..][..own.len()], 0_u64);
-            for (band, &reading) in bands.iter_mut().zip(own).rev() {
-                outside = outside << 1 | u64::from(!band.take(reading, self.now));
-            }
+            let mut outside =
+                self.values.bands.take_many(SenseId::new(stretch.start), own, self.now);
             self.values.numbers.rows_mut()[stretch.start..][..own.len()].copy_from_slice(own);
             if !panel.followers.is_empty() {
                 self.serials.rows_mut()[stretch.start..][..own.len()].fill(self.readings + 1);

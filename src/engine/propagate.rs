@@ -1,7 +1,5 @@
 //! Brings the nodes that are marked up to date, in order.
 
-use std::ops::Deref;
-
 use super::machine::Machine;
 use super::marks::Cursor;
 use super::timers::Owner;
@@ -26,6 +24,9 @@ impl Machine {
             {
                 let count = 1 + self.values.dirty.take_next(id, alike.into());
                 self.update_many(compiled, id, start as usize, length.into(), count);
+            } else if let Work::Window { window, alike } = node.work {
+                let count = 1 + self.values.dirty.take_next(id, alike.into());
+                self.update_windows(compiled, id, window, count);
             } else if self.update(compiled, id, node) {
                 self.react(compiled, node);
             }
@@ -43,7 +44,7 @@ impl Machine {
     ) {
         let code = &compiled.graph.formulas.code[start..][..length * count];
         let results = formula::run_many(code, length, &self.values.numbers, &mut self.values.rows);
-        let nodes = &compiled.graph.nodes.deref()[first.index()..][..count];
+        let nodes = &compiled.graph.nodes.rows()[first.index()..][..count];
         let mut changed = 0_u64;
         for (node, &result) in nodes.iter().zip(&results).rev() {
             changed = changed << 1
@@ -85,7 +86,7 @@ impl Machine {
             Work::Calendar => self.update_calendar(compiled, id),
             Work::Wake(wait) => self.runs.wake_waiting_on(wait),
             Work::Tell(port) => self.tell_mesh(super::Outgoing::Changed(port)),
-            Work::Formula { .. } => {}
+            Work::Formula { .. } | Work::Window { .. } => {}
         }
         false
     }

@@ -84,7 +84,7 @@ impl Engine {
 
     /// The time of a sense's latest reading.
     pub fn read_at(&self, sense: SenseId) -> Option<Millis> {
-        self.machine.values.bands[sense].seen()
+        self.machine.values.bands.seen(sense)
     }
 
     /// The action that a run began with.

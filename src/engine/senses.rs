@@ -1,77 +1,45 @@
 //! Readings. Most cross no threshold, and cost two comparisons and two stores.
 
 use super::EffectKind;
+use super::bands::{EMPTY, is_inside};
 use super::machine::Machine;
-use super::timers::{NEVER, Owner};
+use super::timers::Owner;
 use crate::compile::Compiled;
 use crate::compile::slots::{Kind, Slot};
 use crate::program::eval::World;
 use crate::program::{Id, Live, Millis, Part, SenseId};
 use crate::value::Value;
 
-/// The readings, from `low` up to `high`, at which no comparison of a sense with a constant changes.
-#[derive(Debug, Clone, Copy)]
-pub struct Band {
-    low: f64,
-    high: f64,
-    /// The time of the latest reading.
-    seen: Millis,
-    /// Which of all the edges `high` is.
-    edge: u32,
-    is_followed: bool,
-}
-
-impl Default for Band {
-    /// That of an unknown sense, which no reading is in.
-    fn default() -> Self {
-        Self { low: 0.0, high: 0.0, seen: NEVER, edge: 1, is_followed: false }
-    }
-}
-
-impl Band {
-    /// Notes the time of a reading, and says whether it is inside.
-    #[inline(always)]
-    pub fn take(&mut self, number: f64, now: Millis) -> bool {
-        self.seen = now;
-        (self.low <= number) & (number < self.high)
-    }
-
-    pub fn seen(&self) -> Option<Millis> {
-        (self.seen != NEVER).then_some(self.seen)
-    }
-}
-
 impl Machine {
     #[inline(always)]
     pub(super) fn give_number(&mut self, compiled: &Compiled, sense: SenseId, number: f64) {
-        let band = &mut self.values.bands[sense];
-        if !band.take(number, self.now) {
-            return self.cross(compiled, sense, number);
-        }
-        let is_followed = band.is_followed;
-        self.keep(compiled, sense, number, is_followed);
-    }
-
-    /// Moves the band past one edge at a time, and marks the comparison at each.
-    #[inline(never)]
-    pub(super) fn cross(&mut self, compiled: &Compiled, sense: SenseId, number: f64) {
-        let (band, edges) = (&mut self.values.bands[sense], &compiled.senses.edges[..]);
-        self.is_at_rest = false;
-        loop {
-            let rising = u32::from(number >= band.high);
-            let Some(node) = edges[(band.edge + rising - 1) as usize].node else {
-                return self.give_afresh(compiled, sense, number.into());
-            };
-            self.values.dirty.insert(node);
-            band.edge = band.edge + 2 * rising - 1;
-            (band.low, band.high) =
-                (edges[band.edge as usize - 1].at, edges[band.edge as usize].at);
-            if band.take(number, self.now) {
-                break;
+        if self.values.bands.take(sense, number, self.now) || self.cross(compiled, sense, number) {
+            self.values.numbers[Slot(sense.0)] = number;
+            if compiled.senses.is_followed[sense] {
+                self.tell_followers(compiled, sense);
             }
         }
-        let is_followed = band.is_followed;
-        self.keep(compiled, sense, number, is_followed);
+    }
+
+    /// Moves the band past one edge at a time, and marks the comparison at each. Says whether that
+    /// has found the reading's band; if not, the reading has been given afresh.
+    #[inline(never)]
+    pub(super) fn cross(&mut self, compiled: &Compiled, sense: SenseId, number: f64) -> bool {
+        let (mut edge, edges) = (self.values.bands.edge(sense), &compiled.senses.edges[..]);
+        self.is_at_rest = false;
+        let rising = u32::from(number >= edges[edge as usize].at);
+        loop {
+            let Some(node) = edges[(edge + rising - 1) as usize].node else {
+                self.give_afresh(compiled, sense, number.into());
+                return false;
+            };
+            self.values.dirty.insert(node);
+            edge = edge + 2 * rising - 1;
+            if is_inside(edges[edge as usize - 1].at, number, edges[edge as usize].at) {
+                self.values.bands.move_below(sense, edge, edges);
+                return true;
+            }
+        }
     }
 
     #[inline(always)]
@@ -80,15 +48,11 @@ impl Machine {
         self.serials[sense] = self.readings + 1;
     }
 
-    /// Stores a reading that is inside its sense's band, and tells its followers.
     #[inline(always)]
-    fn keep(&mut self, compiled: &Compiled, sense: SenseId, number: f64, is_followed: bool) {
-        self.values.numbers[Slot(sense.0)] = number;
-        if is_followed {
-            self.number_reading(sense);
-            for nodes in &compiled.senses.followers[sense] {
-                self.values.dirty.insert_word(nodes.word as usize, nodes.bits);
-            }
+    fn tell_followers(&mut self, compiled: &Compiled, sense: SenseId) {
+        self.number_reading(sense);
+        for nodes in &compiled.senses.followers[sense] {
+            self.values.dirty.insert_word(nodes.word as usize, nodes.bits);
         }
     }
 
@@ -107,7 +71,7 @@ impl Machine {
         let confidence = compiled.graph.layout.slot(Live::Confidence(sense));
         self.values.set_number(compiled, confidence, compiled.program.senses[sense].confidence);
         self.place(compiled, sense, if is_valid { &value } else { &Value::Unknown });
-        self.values.bands[sense].seen = self.now;
+        self.values.bands.set_seen(sense, self.now);
         self.number_reading(sense);
         self.values.dirty.extend(&compiled.graph.listeners[sense]);
         if let Some(stale) = compiled.senses.plans[sense].stale {
@@ -123,20 +87,15 @@ impl Machine {
             return;
         }
         compiled.graph.thresholds[slot].iter().for_each(|&(_, node)| values.dirty.insert(node));
-        let (band, edges) = (&mut values.bands[sense], compiled.senses.edges_of(sense));
-        *band = Band { seen: band.seen, ..Band::default() };
-        if let Some(number) = value.as_float() {
-            let above = edges.partition_point(|edge| edge.at <= number);
-            (band.low, band.high) = (edges[above - 1].at, edges[above].at);
-            band.edge = (compiled.senses.plans[sense].edges.0 + above) as u32;
-            band.is_followed = !compiled.senses.followers[sense].is_empty();
-        }
+        let edge =
+            value.as_float().map_or(EMPTY, |number| compiled.senses.edge_above(sense, number));
+        values.bands.move_below(sense, edge, &compiled.senses.edges);
     }
 
     /// Readings inside the band do not move the timer, so it may be early.
     pub(super) fn check_stale(&mut self, compiled: &Compiled, sense: SenseId) {
         let (Some(seen), Some(stale)) =
-            (self.values.bands[sense].seen(), compiled.senses.plans[sense].stale)
+            (self.values.bands.seen(sense), compiled.senses.plans[sense].stale)
         else {
             return;
         };
@@ -160,7 +119,7 @@ impl Machine {
 
     /// The reading that was just given was taken at `seen`, on another device.
     pub(super) fn backdate(&mut self, sense: SenseId, seen: Millis) {
-        self.values.bands[sense].seen = seen.min(self.now);
+        self.values.bands.set_seen(sense, seen.min(self.now));
     }
 
     /// Puts back a reading that was taken at `seen`.
@@ -172,7 +131,7 @@ impl Machine {
         seen: Millis,
     ) {
         self.give(compiled, sense, value);
-        self.values.bands[sense].seen = seen;
+        self.values.bands.set_seen(sense, seen);
         self.timers.set(Owner::Sense, sense.index(), self.now);
     }
 }

@@ -47,12 +47,23 @@ impl Timers {
         if owner != Owner::Node {
             return self.place(owner, index, due);
         }
-        if index / 64 >= self.nodes.len() {
-            self.nodes.resize(index / 64 + 1, [NEVER; 64]);
+        self.nodes_mut(index / 64)[index % 64] = due;
+        self.wake_nodes_by(index / 64, due);
+    }
+
+    /// The deadlines of 64 nodes. A change must be followed by [`Self::wake_nodes_by`].
+    #[inline(always)]
+    pub fn nodes_mut(&mut self, word: usize) -> &mut [Millis; 64] {
+        if word >= self.nodes.len() {
+            self.nodes.resize(word + 1, [NEVER; 64]);
         }
-        self.nodes[index / 64][index % 64] = due;
-        if self.timers[owner as usize].get(index / 64).is_none_or(|shared| due < shared.due) {
-            self.place(owner, index / 64, due);
+        &mut self.nodes[word]
+    }
+
+    #[inline(always)]
+    pub fn wake_nodes_by(&mut self, word: usize, due: Millis) {
+        if self.timers[Owner::Node as usize].get(word).is_none_or(|shared| due < shared.due) {
+            self.place(Owner::Node, word, due);
         }
     }
 

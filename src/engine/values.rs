@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::bands::Bands;
 use super::marks::Marks;
 use super::pheromones::{Curve, Trace};
-use super::senses::Band;
 use crate::compile::Compiled;
 use crate::compile::formula::BATCH;
 use crate::compile::graph::NodeId;
 use crate::compile::slots::{FALSE, Kind, Slot, TRUE, UNKNOWN};
 use crate::program::eval::{World, eval};
-use crate::program::{
-    Decay, Expr, FnId, Live, Millis, SenseId, SignalId, SignalKind, Table, Variable,
-};
+use crate::program::{Decay, Expr, FnId, Live, Millis, SignalId, SignalKind, Table, Variable};
 use crate::value::{Text, Value};
 
 /// A value that changes on its own, as a formula that holds until its owner's next timer.
@@ -65,7 +63,7 @@ pub struct Offsets {
 pub struct Values {
     pub numbers: Table<Slot, f64>,
     others: Table<Slot, Value>,
-    pub bands: Table<SenseId, Band>,
+    pub bands: Bands,
     drifts: FxHashMap<SignalId, Drift>,
     pub offsets: Option<Offsets>,
     variables: BTreeMap<Text, Text>,
@@ -97,7 +95,7 @@ impl Values {
         Self {
             numbers,
             others: layout.kinds.map(|_| Value::Unknown),
-            bands: compiled.program.senses.map(|_| Band::default()),
+            bands: Bands::new(&compiled.program.senses),
             drifts: FxHashMap::default(),
             offsets: None,
             variables,
@@ -192,7 +190,7 @@ impl Values {
     /// Whether a value that can change on its own is doing so now.
     pub fn is_moving(&self, live: Live) -> bool {
         match live {
-            Live::Age(sense) => self.bands[sense].seen().is_some(),
+            Live::Age(sense) => self.bands.seen(sense).is_some(),
             Live::Signal(signal) => self.drifts.get(&signal).is_some_and(|drift| drift.is_moving()),
             _ => self.offsets.is_some(),
         }
@@ -215,7 +213,7 @@ impl View<'_> {
     fn moving(&self, live: Live) -> Value {
         let Self { compiled, values, time } = *self;
         let value = match live {
-            Live::Age(sense) => values.bands[sense].seen().map(|seen| seconds(time - seen)),
+            Live::Age(sense) => values.bands.seen(sense).map(|seen| seconds(time - seen)),
             Live::Clock => values.offsets.map(|offsets| Value::Time(time + offsets.time_of_day)),
             Live::Now => values.offsets.map(|offsets| Value::Timestamp(time + offsets.wall)),
             Live::Signal(signal) => match &compiled.program.signals[signal].kind {

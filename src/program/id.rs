@@ -63,6 +63,11 @@ impl<I: Id, T> Table<I, T> {
 
     /// The rows, to take a range of.
     #[inline]
+    pub fn rows(&self) -> &[T] {
+        &self.rows
+    }
+
+    #[inline]
     pub fn rows_mut(&mut self) -> &mut [T] {
         &mut self.rows
     }

@@ -135,7 +135,7 @@ impl Report<'_> {
         let is_down = self.machine.view(self.compiled).live(Live::Healthy(Part::Sense(sense)))
             == Value::Bool(false);
         let stale = self.compiled.program.senses[sense].stale;
-        let note = match (self.machine.values.bands[sense].seen(), stale) {
+        let note = match (self.machine.values.bands.seen(sense), stale) {
             (None, _) => "it has had no reading yet".into(),
             (Some(seen), _) if value.is_known() => format!("read {}", self.ago(seen)),
             (Some(seen), Some(stale)) if self.machine.now - seen >= stale => {

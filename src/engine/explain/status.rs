@@ -133,7 +133,7 @@ impl Machine {
         let healthy = |part| view.live(Live::Healthy(part)) == Value::Bool(true);
         let senses = program.senses.entries().map(|(id, sense)| Sense {
             reading: current(&sense.item.name, program.reading(id)),
-            age: self.values.bands[id].seen().map(|seen| seconds(self.now - seen)),
+            age: self.values.bands.seen(id).map(|seen| seconds(self.now - seen)),
             healthy: healthy(Part::Sense(id)),
         });
         let outputs = program.outputs.entries().map(|(id, output)| Output {

@@ -52,7 +52,7 @@ impl Machine {
         let (program, view) = (&compiled.program, self.view(compiled));
         let readings = program.senses.entries().filter_map(|(id, sense)| {
             Some(Reading {
-                seen: self.values.bands[id].seen()?,
+                seen: self.values.bands.seen(id)?,
                 sense: sense.item.name.clone(),
                 ty: sense.ty.to_string(),
                 value: view.live(Live::Sense(id)),

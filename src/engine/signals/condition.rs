@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::length;
-use crate::compile::slots::{FALSE, TRUE, UNKNOWN};
+use crate::compile::slots::{FALSE, TRUE, UNKNOWN, length};
 use crate::engine::timers::NEVER;
 use crate::program::Millis;
 

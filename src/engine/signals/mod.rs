@@ -4,6 +4,7 @@ mod condition;
 mod fuse;
 mod total;
 mod window;
+mod windows;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,8 @@ use super::saved::Key;
 use super::timers::{NEVER, Owner};
 use crate::compile::Compiled;
 use crate::compile::graph::{Operand, Operator, OperatorId};
-use crate::program::{Id, Live, Millis, Period, SenseId, SignalKind, Statistic};
+use crate::compile::slots::length;
+use crate::program::{Id, Live, Millis, Period, SignalKind, Statistic};
 use crate::value::Value;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,14 +71,6 @@ impl Memory {
     }
 }
 
-/// A length in seconds, as an operand holds it. A negative one is no time at all.
-#[inline]
-pub fn length(seconds: f64) -> Option<Millis> {
-    // Far below the range of the clock, so that sums of times cannot overflow.
-    const LONGEST: f64 = (1_u64 << 60) as f64;
-    (!seconds.is_nan()).then(|| (seconds * 1000.0 + 0.5).clamp(0.0, LONGEST) as Millis)
-}
-
 impl Machine {
     pub(super) fn update_operator(&mut self, compiled: &Compiled, id: OperatorId) {
         let operator = &compiled.graph.operators[id];
@@ -93,17 +87,6 @@ impl Machine {
                 values.set_number(compiled, slot, truth);
                 wake
             }
-            Memory::Window(window) => {
-                let (reading, length) = (number(0), length(number(1)));
-                let serial = |sense: &SenseId| self.serials[*sense];
-                let latest = || operator.operands[0].senses.iter().map(serial).max();
-                let serial = operator.only_sense.as_ref().map(serial).or_else(latest);
-                self.unsaved.windows |= window.take(now, reading, serial, length);
-                let wake = length.map_or(NEVER, |length| window.expire(now, length));
-                let value = if length.is_some() { window.value(reading) } else { f64::NAN };
-                values.set_tested(compiled, slot, value);
-                wake
-            }
             Memory::Last(last) => {
                 let (of, length) = (&operator.operands[0], length(number(1)));
                 let value = values.get(of.slot, of.kind);
@@ -117,6 +100,7 @@ impl Machine {
                 if now < end { end } else { NEVER }
             }
             Memory::Count(_) | Memory::Total(_) => self.update_tally(compiled, id),
+            Memory::Window(_) => return,
             Memory::None => {
                 return match compiled.program.signals[operator.signal].kind {
                     SignalKind::Board { pheromone, query, .. } => {

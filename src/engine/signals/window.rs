@@ -67,40 +67,64 @@ impl Window {
         *self = Self::new(self.statistic);
     }
 
-    /// Adds the reading if it is a new one, and says so. With no senses, each change is one.
-    #[inline]
-    pub fn take(
-        &mut self,
-        now: Millis,
-        reading: f64,
-        serial: Option<u64>,
-        length: Option<Millis>,
-    ) -> bool {
+    /// Whether this is a reading that it has not seen. With no senses, each change is one.
+    #[inline(always)]
+    pub fn is_new(&mut self, reading: f64, serial: Option<u64>) -> bool {
         let is_new = match serial {
             Some(serial) => std::mem::replace(&mut self.serial, serial) < serial,
             None => self.latest != Some(reading),
         };
-        let is_taken = is_new && !reading.is_nan();
-        if is_taken {
+        is_new && !reading.is_nan()
+    }
+
+    /// Takes the reading if it is new. Gives the window's value, and when that next changes.
+    #[inline(always)]
+    pub fn follow(
+        &mut self,
+        now: Millis,
+        reading: f64,
+        is_new: bool,
+        length: Millis,
+    ) -> (f64, Millis) {
+        // Each statistic gets code of its own.
+        match self.statistic {
+            Statistic::Mean => self.follow_as(Statistic::Mean, now, reading, is_new, length),
+            Statistic::Min => self.follow_as(Statistic::Min, now, reading, is_new, length),
+            Statistic::Max => self.follow_as(Statistic::Max, now, reading, is_new, length),
+            Statistic::Rate => self.follow_as(Statistic::Rate, now, reading, is_new, length),
+        }
+    }
+
+    #[inline(always)]
+    fn follow_as(
+        &mut self,
+        statistic: Statistic,
+        now: Millis,
+        reading: f64,
+        is_new: bool,
+        length: Millis,
+    ) -> (f64, Millis) {
+        if is_new {
             // Scaled so that a sum of finite readings stays finite, and can be saved.
-            let value = if self.statistic == Statistic::Mean { reading / SCALE } else { reading };
-            self.push(now, value, 1, length.unwrap_or(NEVER));
+            let value = if statistic == Statistic::Mean { reading / SCALE } else { reading };
+            self.push(statistic, now, value, 1, length);
             self.latest = Some(reading);
         }
-        is_taken
+        let wake = self.expire(now, length);
+        (self.value(statistic, reading), wake)
     }
 
     pub fn count_in(&mut self, now: Millis, occurrences: u32, length: Millis) {
         if length == NEVER {
             self.count += u64::from(occurrences);
         } else if occurrences > 0 {
-            self.push(now, 0.0, occurrences, length);
+            self.push(self.statistic, now, 0.0, occurrences, length);
         }
     }
 
-    #[inline]
-    fn push(&mut self, now: Millis, value: f64, count: u32, length: Millis) {
-        let (statistic, held) = (self.statistic, self.buckets.len());
+    #[inline(always)]
+    fn push(&mut self, statistic: Statistic, now: Millis, value: f64, count: u32, length: Millis) {
+        let held = self.buckets.len();
         self.count += u64::from(count);
         self.newer = Some(self.newer.map_or(value, |newer| fold(statistic, newer, value)));
         match self.buckets.back_mut() {
@@ -118,7 +142,7 @@ impl Window {
     }
 
     /// Drops what is too old, and gives the time at which the next will be.
-    #[inline]
+    #[inline(always)]
     pub fn expire(&mut self, now: Millis, length: Millis) -> Millis {
         while let Some(&Bucket { newest, count, .. }) = self.buckets.front() {
             if now - newest < length {
@@ -136,29 +160,28 @@ impl Window {
 
     #[inline(never)]
     fn make_all_older(&mut self) {
-        let mut rest = None;
-        for bucket in self.buckets.iter_mut().rev() {
-            bucket.value =
-                rest.map_or(bucket.value, |rest| fold(self.statistic, bucket.value, rest));
-            rest = Some(bucket.value);
-        }
+        let statistic = self.statistic;
+        self.buckets.iter_mut().rev().reduce(|later, bucket| {
+            bucket.value = fold(statistic, bucket.value, later.value);
+            bucket
+        });
         (self.older, self.newer) = (self.buckets.len(), None);
     }
 
     /// NaN is unknown, here and in `current`.
-    #[inline]
-    pub fn value(&self, current: f64) -> f64 {
+    #[inline(always)]
+    fn value(&self, statistic: Statistic, current: f64) -> f64 {
         let (Some(first), Some(last), false) =
             (self.buckets.front(), self.buckets.back(), current.is_nan())
         else {
-            return if self.statistic == Statistic::Rate { f64::NAN } else { current };
+            return if statistic == Statistic::Rate { f64::NAN } else { current };
         };
         let all = match self.newer {
             Some(newer) if self.older == 0 => newer,
-            Some(newer) => fold(self.statistic, first.value, newer),
+            Some(newer) => fold(statistic, first.value, newer),
             None => first.value,
         };
-        let value = match self.statistic {
+        let value = match statistic {
             Statistic::Mean => all / self.count() as f64 * SCALE,
             Statistic::Min | Statistic::Max => all,
             Statistic::Rate => {
