@@ -1,10 +1,10 @@
 """From a sense yielding a reading to a reflex's action being entered, in Arachnite.
 
-Ticks are driven by hand, so the wait for the next tick is left out. Prints the median and the
-99th percentile.
+Ticks are driven by hand, so the wait for the next tick is left out. Prints the median seconds.
 """
 
 import asyncio
+import statistics
 import time
 
 from arachnite import (
@@ -56,9 +56,8 @@ async def main() -> None:
     runtime = builder.build()
     for _ in range(TRIALS):
         await runtime.tick()
-    waits = sorted(end - start for start, end in zip(yielded, entered, strict=True))
-    median, p99 = waits[TRIALS // 2] / 1000, waits[TRIALS * 99 // 100] / 1000
-    print(f"Arachnite: reflex median {median:.1f}µs, p99 {p99:.1f}µs")
+    waits = [end - start for start, end in zip(yielded, entered, strict=True)]
+    print(statistics.median(waits) / 1e9)
 
 
 if __name__ == "__main__":

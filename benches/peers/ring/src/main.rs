@@ -1,11 +1,13 @@
 //! Times the `ring` workload in hill, hand-written Rust, LuaJIT and Arachnite, side by side.
 //!
 //! An argument picks the workloads whose title contains it.
-//! With the path of a Python that has Arachnite in `ARACHNITE_PYTHON`, that is timed too.
+//! With the path of a Python that has Arachnite in `PEERS_PYTHON`, that is timed too.
 
 mod by_hand;
 mod embedded;
 mod lua;
+#[path = "../../../targets/verdict.rs"]
+mod verdict;
 mod workload;
 
 use std::error::Error;
@@ -15,6 +17,7 @@ use std::process::{Command, Stdio};
 use by_hand::ByHand;
 use embedded::Hill;
 use lua::{LuaJit, WAYS};
+use verdict::{at_least, at_most};
 use workload::{Condition, Steps, Workload};
 
 /// Each figure is the best of this many runs, taken in turns.
@@ -24,9 +27,10 @@ const READINGS: usize = 1_000_000;
 fn main() -> Result<(), Box<dyn Error>> {
     use Condition::{Arithmetic, Thresholds, Timer, Window};
     let filter = std::env::args().nth(1).unwrap_or_default();
-    println!("| Workload | hill | By hand | LuaJIT | LuaJIT / hill | hill / by hand |");
-    println!("|---|---|---|---|---|---|");
-    for (condition, rules, is_dense) in [
+    println!("| Workload | hill | By hand | LuaJIT |");
+    println!("|---|---|---|---|");
+    let mut found = Vec::new();
+for (condition, rules, is_dense) in [
         (Thresholds, 50, true),
         (Thresholds, 1000, true),
         (Thresholds, 100, false),
@@ -37,10 +41,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         (Window, 1000, true),
     ] {
         if title(condition, rules, is_dense).contains(&filter) {
-            compare(condition, rules, is_dense)?;
-        }
-    }
-    if let Some(python) = std::env::var_os("ARACHNITE_PYTHON") {
+            found.push(((condition, rules, is_dense), compare(condition, rules, is_dense)?)); } }
+judge(&found);
+    if let Some(python) = std::env::var_os("PEERS_PYTHON") {
         for (rules, steps) in [(50, 400), (1000, 20)] {
             compare_with_arachnite(
                 Command::new(&python),
@@ -51,11 +54,37 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+type Case = (Condition, usize, bool);
+
+/// Nanoseconds for a step.
+struct Times {
+    hill: f64,
+    by_hand: f64,
+    lua: f64,
+}
+
+fn judge(found: &[(Case, Times)]) {
+    let few = found.iter().find(|(case, _)| *case == (Condition::Thresholds, 100, false));
+    for &((condition, rules, is_dense), Times { hill, by_hand, lua }) in found {
+        let what = |ratio| format!("ring, {}: {ratio}", title(condition, rules, is_dense));
+        match (condition, rules, is_dense, few) {
+            (Condition::Thresholds, _, true, _) => {
+                at_least(&what("LuaJIT / hill"), lua / hill, 5.0);
+                at_most(&what("hill / by hand"), hill / by_hand, 3.0);
+            }
+            (_, _, true, _) => at_least(&what("LuaJIT / hill"), lua / hill, 2.0),
+            (_, 1000, ..) => at_least(&what("LuaJIT / hill"), lua / hill, 100.0),
+            (_, 10_000, _, Some((_, few))) => at_most(&what("10,000 / 100"), hill / few.hill, 2.0),
+            _ => {}
+        }
+    }
+}
+
 fn title(condition: Condition, rules: usize, is_dense: bool) -> String {
     format!("{condition:?}, {}, {rules}", if is_dense { "dense" } else { "sparse" })
 }
 
-fn compare(condition: Condition, rules: usize, is_dense: bool) -> Result<(), Box<dyn Error>> {
+fn compare(condition: Condition, rules: usize, is_dense: bool) -> Result<Times, Box<dyn Error>> {
     // The peers look at every rule in every step, so they get only the first of the sparse steps.
     let shared =
         Workload::new(condition, rules, is_dense, READINGS / rules * if is_dense { 1 } else { 5 });
@@ -76,12 +105,9 @@ fn compare(condition: Condition, rules: usize, is_dense: bool) -> Result<(), Box
             lua = lua.min(agreed(shared.time(LuaJit::new(&shared, way)?)));
         }
     }
-    let (title, factor) = (title(condition, rules, is_dense), lua / hill);
-    let against_hand =
-        if by_hand.is_finite() { format!("{:.2}", hill / by_hand) } else { String::new() };
-    let [hill, by_hand, lua] = [hill, by_hand, lua].map(shown);
-    println!("| {title} | {hill} | {by_hand} | {lua} | {factor:.1} | {against_hand} |");
-    Ok(())
+    let times = [hill, by_hand, lua].map(shown).join(" | ");
+    println!("| {} | {times} |", title(condition, rules, is_dense));
+    Ok(Times { hill, by_hand, lua })
 }
 
 fn compare_with_arachnite(mut python: Command, workload: &Workload) -> Result<(), Box<dyn Error>> {

@@ -1,20 +1,19 @@
-"""The work of `benches/colony.rs` in stigmergy-scheduler and anthills.
+"""The work of `benches/targets/colony.rs` in stigmergy-scheduler and anthills.
 
-Takes Cargo's target folder, in which that benchmark has left its times and its answers.
+Prints their first answers, and the median seconds for one.
 """
 
 import asyncio
 import json
 import statistics
-import sys
 import time
-from pathlib import Path
 
 from anthills.board import Pheromone, PheromoneBoard
 from stigmergy import DispatchResult, StigmergyScheduler, TaskSpec
 
 TASKS = 1000
 TRACES = 100_000
+COMPARED = 30
 
 
 async def pick(count: int) -> tuple[list[int], list[float]]:
@@ -60,30 +59,11 @@ def deposit(count: int) -> tuple[list[str], list[float]]:
     return places, times
 
 
-def hill_seconds(target: Path, name: str, size: int) -> float:
-    estimates = target / "criterion" / "colony" / name / str(size) / "new" / "estimates.json"
-    return float(json.loads(estimates.read_text())["median"]["point_estimate"]) / 1e9
-
-
-def report(target: Path, name: str, size: int, peer: str, times: list[float]) -> None:
-    ours, theirs = hill_seconds(target, name, size), statistics.median(times)
-    growth = hill_seconds(target, name, 100_000) / hill_seconds(target, name, 1000)
-    print(
-        f"{name} among {size:,}: hill {ours * 1e6:.2f} µs, {peer} {theirs * 1e3:.1f} ms, "
-        f"{theirs / ours:,.0f} times as long; hill among 100,000 / among 1,000: {growth:.2f}"
-    )
-
-
 def main() -> None:
-    target = Path(sys.argv[1])
-    answers = json.loads((target / "tmp" / "colony.json").read_text())
-    picked, pick_times = asyncio.run(pick(len(answers["pick"])))
-    places, deposit_times = deposit(len(answers["deposit"]))
-    if {"pick": picked, "deposit": places} != answers:
-        sys.exit(f"the answers differ\nhill: {answers}\npeers: {picked} {places}")
-    report(target, "pick", TASKS, "stigmergy-scheduler", pick_times)
-    report(target, "pick_and_run", TASKS, "stigmergy-scheduler", pick_times)
-    report(target, "deposit", TRACES, "anthills", deposit_times)
+    picked, pick_times = asyncio.run(pick(COMPARED))
+    places, deposit_times = deposit(COMPARED)
+    times = {"pick": statistics.median(pick_times), "deposit": statistics.median(deposit_times)}
+    print(json.dumps({"answers": {"pick": picked, "deposit": places}, **times}))
 
 
 if __name__ == "__main__":

@@ -8,19 +8,21 @@ use std::process::Command;
 use rumqttc::{Client, Connection, Event, MqttOptions, NetworkOptions, Packet, Publish, QoS};
 use serde_json::json;
 
-use crate::Outcome;
+use super::Outcome;
+use crate::tools;
 
-/// With a port in this variable, the benchmark's own binary is the hand-written peer.
-pub const BY_HAND: &str = "LIVE_BY_HAND";
+/// With this argument and a port, the benchmark's own binary is the hand-written peer.
+pub const BY_HAND: &str = "live-by-hand";
 
-pub fn all(folder: &Path, port: u16) -> Outcome<Vec<(&'static str, Command)>> {
+pub fn all(folder: &Path, port: u16) -> Outcome<[(&'static str, Command); 3]> {
     let mut by_hand = Command::new(env::current_exe()?);
-    by_hand.env(BY_HAND, port.to_string());
-    let mut peers = vec![("hill", hill(folder, port)?), ("Hand-written Rust", by_hand)];
-    if let Some(command) = env::var_os("NODE_RED") {
-        peers.push(("Node-RED", node_red(Command::new(command), folder, port)?));
-    }
-    Ok(peers)
+    by_hand.args([BY_HAND, &port.to_string()]);
+    let node = Command::new(env::var_os("NODE_RED").ok_or("benches/run sets NODE_RED")?);
+    Ok([
+        ("hill", hill(folder, port)?),
+        ("Hand-written Rust", by_hand),
+        ("Node-RED", node_red(node, folder, port)?),
+    ])
 }
 
 fn hill(folder: &Path, port: u16) -> Outcome<Command> {
@@ -30,9 +32,7 @@ fn hill(folder: &Path, port: u16) -> Outcome<Command> {
            reflex hot {{ when t > 80; do hub.publish("alarm", "hot") }}"#
     );
     std::fs::write(folder.join("live.hill"), program)?;
-    let mut command = Command::new(env!("CARGO_BIN_EXE_hill"));
-    command.current_dir(folder).args(["run", "live.hill", "--json", "--state", "state"]);
-    Ok(command)
+    Ok(tools::hill(folder, &["run", "live.hill", "--json", "--state", "state"]))
 }
 
 fn node_red(mut command: Command, folder: &Path, port: u16) -> Outcome<Command> {

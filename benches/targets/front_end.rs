@@ -1,16 +1,20 @@
-//! Checking, formatting, and an edit in the language server, in lines a second.
+//! `hill check`, `hill fmt`, and an edit in `hill lsp`, each as a user starts it.
 //!
 //! The programs are generated. Their conditions are drawn at random, so that the parser cannot get
 //! by on lines that it has seen before.
 
-use std::thread;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+use std::process::{Child, ChildStdout, Stdio};
 
-use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{BenchmarkId, SamplingMode, Throughput};
 use fastrand::Rng;
-use hill::check::{NoFiles, check};
-use hill::format::format;
-use lsp_server::{Connection, Message, Notification, Request};
+use lsp_server::{Message, Notification, Request};
 use serde_json::{Value as Json, json};
+
+use crate::tools::{criterion, finish, folder, hill, seconds};
+use crate::verdict::{at_least, at_most};
 
 const SIZES: [usize; 3] = [1_000, 10_000, 100_000];
 const URI: &str = "untitled:main";
@@ -84,24 +88,23 @@ fn program(lines: usize) -> String {
     let mut random = Rng::with_seed(1);
     let zones = lines / zone(&mut random, 0).lines().count();
     let zones: String = (0..zones).map(|n| zone(&mut random, n)).collect();
-    let text = format!("link hub = mqtt(\"mqtt://localhost\")\nresource water\n{zones}");
-    assert!(!check("main.hill", &text, &NoFiles).has_errors());
-    text
+    format!("link hub = mqtt(\"mqtt://localhost\")\nresource water\n{zones}")
 }
 
 /// A language server with one file open.
 struct Editor {
-    connection: Connection,
+    server: Child,
+    answers: BufReader<ChildStdout>,
     version: u32,
 }
 
 impl Editor {
-    fn open(text: &str) -> Self {
-        let (connection, server) = Connection::memory();
-        thread::spawn(|| hill::lsp::serve(server, Box::new(NoFiles), None).ok());
-        let hello = Request::new(0.into(), "initialize".into(), json!({}));
-        connection.sender.send(hello.into()).unwrap();
-        let editor = Self { connection, version: 0 };
+    fn open(folder: &Path, text: &str) -> Self {
+        let mut command = hill(folder, &["lsp"]);
+        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let answers = BufReader::new(server.stdout.take().unwrap());
+        let mut editor = Self { server, answers, version: 0 };
+        editor.send(Request::new(0.into(), "initialize".into(), json!({})).into());
         editor.notify("initialized", json!({}));
         editor.notify(
             "textDocument/didOpen",
@@ -111,14 +114,22 @@ impl Editor {
         editor
     }
 
-    fn notify(&self, method: &str, params: Json) {
-        self.connection.sender.send(Notification::new(method.into(), params).into()).unwrap();
+    fn send(&mut self, message: Message) {
+        message.write(self.server.stdin.as_mut().unwrap()).unwrap();
     }
 
-    fn diagnostics(&self) -> Json {
-        let notice =
-            |message| if let Message::Notification(it) = message { Some(it) } else { None };
-        self.connection.receiver.iter().find_map(notice).unwrap().params["diagnostics"].take()
+    fn notify(&mut self, method: &str, params: Json) {
+        self.send(Notification::new(method.into(), params).into());
+    }
+
+    fn diagnostics(&mut self) -> Json {
+        loop {
+            if let Message::Notification(mut it) =
+                Message::read(&mut self.answers).unwrap().unwrap()
+            {
+                return it.params["diagnostics"].take();
+            }
+        }
     }
 
     /// Retypes a letter of the first `stale`, wrongly every other time, and waits for the verdict.
@@ -136,24 +147,44 @@ impl Editor {
     }
 }
 
-fn front_end(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("front_end");
-    group.sample_size(10);
-    for size in SIZES {
-        let text = program(size);
-        group.throughput(Throughput::Elements(text.lines().count() as u64));
-        group.bench_function(BenchmarkId::new("check", size), |bencher| {
-            bencher.iter(|| check("main.hill", &text, &NoFiles));
-        });
-        group.bench_function(BenchmarkId::new("fmt", size), |bencher| {
-            bencher.iter(|| format(&text).unwrap());
-        });
-        let mut editor = Editor::open(&text);
-        group.bench_function(BenchmarkId::new("edit", size), |bencher| {
-            bencher.iter(|| editor.edit())
-        });
+impl Drop for Editor {
+    fn drop(&mut self) {
+        // That closes its input, which ends it.
+        let _ = self.server.wait();
     }
 }
 
-criterion_group!(benches, front_end);
-criterion_main!(benches);
+pub fn run() {
+    let (folder, mut criterion) = (folder(), criterion());
+    let (folder, file) = (folder.path(), folder.path().join("main.hill"));
+    let mut group = criterion.benchmark_group("front_end");
+    group.sampling_mode(SamplingMode::Flat);
+    let lines = SIZES.map(|size| {
+        let text = program(size);
+        std::fs::write(&file, &text).unwrap();
+        group.throughput(Throughput::Elements(text.lines().count() as u64));
+        group.bench_function(BenchmarkId::new("check", size), |bencher| {
+            bencher.iter(|| finish(&mut hill(folder, &["check", "main.hill"])));
+        });
+        group.bench_function(BenchmarkId::new("fmt", size), |bencher| {
+            bencher.iter(|| finish(hill(folder, &["fmt", "-"]).stdin(File::open(&file).unwrap())));
+        });
+        let mut editor = Editor::open(folder, &text);
+        group.bench_function(BenchmarkId::new("edit", size), |bencher| {
+            bencher.iter(|| editor.edit())
+        });
+        text.lines().count() as f64
+    });
+    group.finish();
+    for name in ["check", "fmt", "edit"] {
+        let speeds =
+            [0, 1, 2].map(|at| lines[at] / seconds(&format!("front_end/{name}/{}", SIZES[at])));
+        at_least(
+            &format!("front_end, {name}: lines a second, from 10,000 lines up"),
+            speeds[1].min(speeds[2]),
+            200_000.0,
+        );
+        let growth = 10.0 * (speeds[0] / speeds[1]).max(speeds[1] / speeds[2]);
+        at_most(&format!("front_end, {name}: time for ten times the lines"), growth, 12.0);
+    }
+}

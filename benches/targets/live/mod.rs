@@ -1,7 +1,6 @@
 //! The `live` workload: a reading arrives through a real Mosquitto, and a reflex publishes.
 //!
-//! It times `hill run` with durable state and recording on, a hand-written client, and Node-RED
-//! if `NODE_RED` has the path of its command. Linux only.
+//! It times `hill run` with durable state and recording on, a hand-written client, and Node-RED.
 
 mod peers;
 mod process;
@@ -15,6 +14,9 @@ use std::time::{Duration, Instant};
 
 use rumqttc::{Client, QoS};
 
+use crate::tools::{folder, percentiles};
+use crate::verdict::{at_least, at_most};
+pub use peers::{BY_HAND, by_hand};
 use process::Process;
 
 const TRIPS: usize = 3000;
@@ -54,11 +56,16 @@ impl Probe {
     }
 }
 
-fn main() -> Outcome<()> {
-    if let Ok(port) = std::env::var(peers::BY_HAND) {
-        return peers::by_hand(port.parse()?);
-    }
-    let folder = tempfile::tempdir()?;
+struct Figures {
+    p99: Duration,
+    cpu: Duration,
+    /// Megabytes, when idle and after the burst.
+    memory: [f64; 2],
+    wakes: u64,
+}
+
+pub fn run() -> Outcome<()> {
+    let folder = folder();
     let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
     let settings = folder.path().join("mosquitto.conf");
     let limits =
@@ -77,18 +84,24 @@ fn main() -> Outcome<()> {
         "| Peer | Round trip, median / p99 | CPU per message | Memory, idle / after the burst | Wake-ups in {IDLE:?} idle |"
     );
     println!("|---|---|---|---|---|");
-    for (name, mut command) in peers::all(folder.path(), port)? {
-        measure(name, &Process::start(&mut command)?, &probe)?;
-    }
+    let [hill, by_hand, node_red] = peers::all(folder.path(), port)?
+        .map(|(name, mut command)| measure(name, &Process::start(&mut command)?, &probe));
+    let (hill, _, node_red) = (hill?, by_hand?, node_red?);
     sleep(Duration::from_secs(2));
     let (_client, mut counts) =
         peers::connect("audit", port, "$SYS/broker/publish/messages/dropped")?;
     let dropped = peers::messages(&mut counts).next().ok_or("Mosquitto gave no count")?;
     assert_eq!(dropped.payload, "0", "the broker dropped messages, so some peer had less to do");
+    at_least("live, p99: Node-RED / hill", node_red.p99.div_duration_f64(hill.p99), 3.0);
+    at_least("live, CPU: Node-RED / hill", node_red.cpu.div_duration_f64(hill.cpu), 6.0);
+    at_least("live, idle memory: Node-RED / hill", node_red.memory[0] / hill.memory[0], 8.0);
+    // Within the pages that the first burst touches.
+    at_most("live, memory: after the burst / before", hill.memory[1] / hill.memory[0], 1.02);
+    at_most("live: wake-ups when idle", hill.wakes as f64, 0.0);
     Ok(())
 }
 
-fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<()> {
+fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<Figures> {
     let patience = Duration::from_secs(120);
     (0..240)
         .find_map(|_| probe.trip(Duration::from_millis(500)).ok())
@@ -96,8 +109,7 @@ fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<()> {
     sleep(Duration::from_secs(1));
     probe.alarms.try_iter().for_each(drop);
     let trips = (0..TRIPS + TRIPS / 10).map(|_| probe.trip(patience));
-    let mut trips = trips.collect::<Outcome<Vec<_>>>()?.split_off(TRIPS / 10);
-    trips.sort();
+    let [median, p99] = percentiles(trips.collect::<Outcome<Vec<_>>>()?.split_off(TRIPS / 10));
 
     sleep(Duration::from_secs(3));
     let switches = peer.switches()?;
@@ -110,10 +122,8 @@ fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<()> {
     let (each, after) = ((peer.cpu()? - cpu) / BURST, peer.megabytes()?);
     assert!(probe.alarms.try_recv().is_err(), "{name} raised an alarm too many");
 
-    let [median, p99] = [TRIPS / 2, TRIPS * 99 / 100].map(|rank| trips[rank].as_micros());
-    let each = each.as_secs_f64() * 1e6;
     println!(
-        "| {name} | {median} / {p99} µs | {each:.1} µs | {idle:.1} / {after:.1} MB | {wakes} |"
+        "| {name} | {median:.0?} / {p99:.0?} | {each:.1?} | {idle:.1} / {after:.1} MB | {wakes} |"
     );
-    Ok(())
+    Ok(Figures { p99, cpu: each, memory: [idle, after], wakes })
 }

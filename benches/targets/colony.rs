@@ -1,16 +1,18 @@
-//! Picking tasks and leaving traces, among few and among many. `benches/peers/colony` runs this
-//! beside the peers, and compares their answers with those that this leaves in `target/tmp`.
+//! Picking tasks and leaving traces, among few and among many, beside two Python libraries.
 
 use std::fmt::Write;
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
+use criterion::{BenchmarkId, SamplingMode};
 use hill::compile::Compiled;
 use hill::program::Live;
 use hill::program::eval::World;
 use hill::{Engine, Setup, Value};
+
+use crate::tools::{criterion, python_peer, seconds};
+use crate::verdict::{at_least, at_most};
 
 const SIZES: [u64; 2] = [1000, 100_000];
 /// How many answers the peers are compared on.
@@ -92,9 +94,10 @@ fn timed(work: impl FnOnce()) -> Duration {
     began.elapsed()
 }
 
-fn colony(criterion: &mut Criterion) {
+pub fn run() {
+    let mut criterion = criterion();
     let mut group = criterion.benchmark_group("colony");
-    group.sample_size(10).sampling_mode(criterion::SamplingMode::Flat);
+    group.sampling_mode(SamplingMode::Flat);
     let scent = hill::compile("board.hill", BOARD).unwrap();
     for size in SIZES {
         // A tenth of the size at a time, so that there are always about that many.
@@ -122,10 +125,26 @@ fn colony(criterion: &mut Criterion) {
         });
     }
     group.finish();
-    leave_answers(&scent);
+
+    let peers = python_peer("colony.py");
+    assert_eq!(peers["answers"], answers(&scent), "the peers disagree");
+    for (name, size, peer, factor) in [
+        ("pick", SIZES[0], "stigmergy-scheduler", 2000.0),
+        ("deposit", SIZES[1], "anthills", 10_000.0),
+    ] {
+        let (ours, theirs) =
+            (|size| seconds(&format!("colony/{name}/{size}")), peers[name].as_f64().unwrap());
+        println!(
+            "{name} among {size}: hill {:.2} µs, {peer} {:.1} ms",
+            ours(size) * 1e6,
+            theirs * 1e3
+        );
+        at_least(&format!("colony, {name}: {peer} / hill"), theirs / ours(size), factor);
+        at_most(&format!("colony, {name}: 100,000 / 1,000"), ours(SIZES[1]) / ours(SIZES[0]), 3.0);
+    }
 }
 
-fn leave_answers(scent: &Arc<Compiled>) {
+fn answers(scent: &Arc<Compiled>) -> serde_json::Value {
     let [tasks, traces] = SIZES;
     let mut engine = begin(&plan(tasks, ""), tasks);
     step(&mut engine);
@@ -137,10 +156,5 @@ fn leave_answers(scent: &Arc<Compiled>) {
     let mut engine = board(scent, traces);
     let strongest =
         (traces..traces + COMPARED).map(|index| mark(&mut engine, [trace(index)]).to_json());
-    let answers = serde_json::json!({ "pick": picks, "deposit": Vec::from_iter(strongest) });
-    let file = concat!(env!("CARGO_TARGET_TMPDIR"), "/colony.json");
-    std::fs::write(file, answers.to_string()).unwrap();
+    serde_json::json!({ "pick": picks, "deposit": Vec::from_iter(strongest) })
 }
-
-criterion_group!(benches, colony);
-criterion_main!(benches);

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use crate::Outcome;
+use super::Outcome;
 
 /// It is killed when dropped.
 pub struct Process(Child);

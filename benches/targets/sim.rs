@@ -2,14 +2,11 @@
 
 use std::fmt::Write;
 use std::hint::black_box;
-use std::sync::Arc;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use hill::check::{NoFiles, check};
-use hill::compile::Compiled;
-use hill::sim::input::{Inputs, Options};
-use hill::sim::{self, Printer, Simulator};
-use hill::trace::Trace;
+use criterion::{SamplingMode, Throughput};
+
+use crate::tools::{criterion, finish, folder, hill, seconds};
+use crate::verdict::at_most;
 
 const LINES: u64 = 1_000_000;
 const PROGRAM: &str = "
@@ -36,30 +33,19 @@ fn input() -> String {
     text
 }
 
-fn simulate(compiled: &Arc<Compiled>, input: &str) -> Vec<u8> {
-    let setup = sim::setup(&compiled.program, sim::DEFAULT_START, 0);
-    let printer = Printer { trace: Trace { json: true, ..Trace::default() }, out: Vec::new() };
-    let mut inputs =
-        Inputs::open(input.as_bytes(), &compiled.program, &Options::default()).unwrap();
-    let mut simulator = Simulator::new(compiled.clone(), setup, printer);
-    simulator.play(&mut inputs, None).unwrap();
-    simulator.watcher.out
-}
-
-fn million_lines(criterion: &mut Criterion) {
-    let checked = check("bench.hill", PROGRAM, &NoFiles);
-    assert!(!checked.has_errors(), "{:?}", checked.diagnostics);
-    let (compiled, input) = (Arc::new(Compiled::new(checked.program)), input());
+pub fn run() {
+    let (folder, input, mut criterion) = (folder(), input(), criterion());
+    std::fs::write(folder.path().join("main.hill"), PROGRAM).unwrap();
+    std::fs::write(folder.path().join("input.jsonl"), &input).unwrap();
+    let mut sim = hill(folder.path(), &["sim", "main.hill", "--input", "input.jsonl", "--json"]);
     let mut group = criterion.benchmark_group("sim");
-    group.sample_size(10).throughput(Throughput::Elements(LINES));
-    group.bench_function("hill", |bencher| bencher.iter(|| simulate(&compiled, &input)));
+    group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(LINES));
+    group.bench_function("hill", |bencher| bencher.iter(|| finish(&mut sim)));
     group.bench_function("serde_json", |bencher| {
         let parse =
             |line| drop(black_box(serde_json::from_str::<serde_json::Value>(line).unwrap()));
         bencher.iter(|| input.lines().for_each(parse));
     });
     group.finish();
+    at_most("sim: hill / serde_json", seconds("sim/hill") / seconds("sim/serde_json"), 1.5);
 }
-
-criterion_group!(benches, million_lines);
-criterion_main!(benches);

@@ -1,13 +1,11 @@
 //! The time that one reading takes from one device to another, on each broker, beside the time
 //! that the bare client crate takes to carry a message. It starts the servers itself, on loopback.
 //!
-//!     cargo bench --bench mesh
-//!
 //! Each side has a thread of its own. For hill, the time runs from a source yielding the reading on
 //! one device to an output's plugin call being entered on the other, with state and recording on.
 
 #[allow(dead_code)]
-#[path = "../tests/all/servers.rs"]
+#[path = "../../tests/all/servers.rs"]
 mod servers;
 
 use std::cell::RefCell;
@@ -26,6 +24,9 @@ use rumqttc::{AsyncClient, Event, EventLoop, MqttOptions, Packet, QoS};
 use servers::{Kind, Server};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{sleep, timeout};
+
+use crate::tools::{folder, percentiles};
+use crate::verdict::at_most;
 
 /// The two take turns, so that whatever else the machine does falls on both.
 const ROUNDS: usize = 10;
@@ -206,7 +207,7 @@ fn with_the_bare_client(server: &Server) -> Path {
 }
 
 async fn compare(kind: Kind) {
-    let (server, state) = (Server::new(kind), tempfile::tempdir().unwrap());
+    let (server, state) = (Server::new(kind), folder());
     let mut sides = [with_hill(&server, state.path()), with_the_bare_client(&server)]
         .map(|path| (path, Vec::new()));
     let mut numbers = 0..;
@@ -222,21 +223,20 @@ async fn compare(kind: Kind) {
             }
         }
     }
-    let [hill, bare] = sides.map(|(_, mut times)| {
-        times.sort();
-        (times[times.len() / 2], times[times.len() * 99 / 100])
-    });
-    let (name, ratio) = (server.plugin(), hill.0.as_secs_f64() / bare.0.as_secs_f64());
-    println!(
-        "{name}: hill median {:.0?} (p99 {:.0?}), bare client {:.0?} (p99 {:.0?}): {ratio:.2} times",
-        hill.0, hill.1, bare.0, bare.1
+    let (name, [hill, bare]) = (server.plugin(), sides.map(|(_, times)| percentiles(times)));
+    println!("{name}, median and p99: hill {hill:.0?}, the bare client {bare:.0?}");
+    at_most(
+        &format!("mesh, {name}: hill / the bare client"),
+        hill[0].div_duration_f64(bare[0]),
+        1.5,
     );
 }
 
-fn main() {
+pub fn run() {
     // The runtime reads the key from the environment.
     if std::env::var_os(MESH_KEY).is_none() {
         let again = Command::new(std::env::current_exe().unwrap())
+            .arg("mesh")
             .env(MESH_KEY, "a key for the benchmark")
             .status();
         return assert!(again.unwrap().success());

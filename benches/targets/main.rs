@@ -1,0 +1,26 @@
+//! The benchmarks that have targets, but for `ring`. `benches/run` installs their peers and runs
+//! them. They are one binary, because each takes minutes to link.
+
+mod colony;
+mod front_end;
+mod live;
+mod mesh;
+mod reflex;
+mod sim;
+mod tools;
+mod verdict;
+
+fn main() {
+    // One to a process, as some leave threads behind.
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        ["colony"] => colony::run(),
+        ["front_end"] => front_end::run(),
+        ["live"] => live::run().unwrap(),
+        [live::BY_HAND, port] => live::by_hand(port.parse().unwrap()).unwrap(),
+        ["mesh"] => mesh::run(),
+        ["reflex"] => reflex::run(),
+        ["sim"] => sim::run(),
+        _ => println!("Use benches/run, which installs the peers."),
+    }
+}
