@@ -19,6 +19,8 @@ pub struct Workspace {
     imports: BTreeMap<String, Vec<String>>,
     /// By the path of the main file.
     programs: RefCell<BTreeMap<String, Rc<Checked>>>,
+    /// Freeing a large program takes a while, so that waits until the editor has its answer.
+    outdated: Vec<Rc<Checked>>,
 }
 
 /// One file of a checked program.
@@ -70,8 +72,8 @@ impl Location {
 
 impl Workspace {
     pub fn new(disk: Box<dyn Files>) -> Self {
-        let (buffers, imports, programs) = Default::default();
-        Self { disk, buffers, imports, programs }
+        let (buffers, imports, programs, outdated) = Default::default();
+        Self { disk, buffers, imports, programs, outdated }
     }
 
     /// Says which files are on disk, any of which may have changed.
@@ -93,9 +95,15 @@ impl Workspace {
         self.buffers.insert(path.into(), text);
         // A program may have failed to read the file, or reach it through one that is not known.
         let importers = self.importers(path);
-        self.programs.get_mut().retain(|root, checked| {
-            !importers.contains(root) && View::of(checked.clone(), path).is_none()
+        let outdated = self.programs.get_mut().extract_if(.., |root, checked| {
+            importers.contains(root) || View::of(checked.clone(), path).is_some()
         });
+        self.outdated = outdated.map(|(_, checked)| checked).collect();
+    }
+
+    /// For a moment when nobody waits.
+    pub fn tidy(&mut self) {
+        self.outdated.clear();
     }
 
     /// Forgets a file's unsaved text. [`Self::set_files`] must follow.

@@ -127,12 +127,8 @@ impl Window {
         let held = self.buckets.len();
         self.count += u64::from(count);
         self.newer = Some(self.newer.map_or(value, |newer| fold(statistic, newer, value)));
-        match self.buckets.back_mut() {
-            Some(last)
-                if held >= BUCKETS
-                    && held > self.older
-                    && last.age(now) <= (length / BUCKETS as Millis).min(u32::MAX.into()) =>
-            {
+        match (held >= BUCKETS && held > self.older).then(|| self.buckets.back_mut()).flatten() {
+            Some(last) if last.age(now) <= (length / BUCKETS as Millis).min(u32::MAX.into()) => {
                 last.value = fold(statistic, last.value, value);
                 last.count = last.count.saturating_add(count);
                 (last.width, last.newest) = (last.age(now) as u32, now);

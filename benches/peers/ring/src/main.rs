@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("| Workload | hill | By hand | LuaJIT |");
     println!("|---|---|---|---|");
     let mut found = Vec::new();
-for (condition, rules, is_dense) in [
+    for (condition, rules, is_dense) in [
         (Thresholds, 50, true),
         (Thresholds, 1000, true),
         (Thresholds, 100, false),
@@ -41,8 +41,10 @@ for (condition, rules, is_dense) in [
         (Window, 1000, true),
     ] {
         if title(condition, rules, is_dense).contains(&filter) {
-            found.push(((condition, rules, is_dense), compare(condition, rules, is_dense)?)); } }
-judge(&found);
+            found.push(((condition, rules, is_dense), compare(condition, rules, is_dense)?));
+        }
+    }
+    judge(&found);
     if let Some(python) = std::env::var_os("PEERS_PYTHON") {
         for (rules, steps) in [(50, 400), (1000, 20)] {
             compare_with_arachnite(
