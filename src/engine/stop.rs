@@ -77,8 +77,10 @@ impl Machine {
             let state = &mut self.starters[starter];
             let rule = compiled.starters[starter].rule.map(|rule| &compiled.program.rules[rule]);
             state.has_fired &= state.queue.is_empty() || !rule.is_some_and(Rule::insists);
-            state.queue.retain(|start| start.is_for_stop);
-            self.unsaved.insert(Key::Starter(starter));
+            if !state.queue.is_empty() {
+                state.queue.retain(|start| start.is_for_stop);
+                self.unsaved.insert(Key::Starter(starter));
+            }
         }
     }
 
