@@ -81,6 +81,7 @@ pub async fn finish_task(
         let missing = || format!("no task {} is waiting; see `hill task list`", id.0);
         engine.outside_task(id).ok_or_else(missing)
     };
+    host.expect_task(id).await;
     let OutsideTask { name, ty, .. } = host.look(find)?;
     let result = match (result, &ty) {
         (Err(why), _) => Err(why.into()),

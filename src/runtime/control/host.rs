@@ -1,5 +1,7 @@
 //! What a person's commands act on: the live runtime, or a simulation.
 
+use std::time::Duration;
+
 use tokio::sync::oneshot;
 
 use super::{Command, Reply, colony, commands};
@@ -7,6 +9,8 @@ use crate::engine::{Engine, Input, TaskId};
 use crate::program::Part;
 use crate::runtime::turn::{Core, Handle};
 
+/// How far this process's copy of a shared store may be behind another's.
+const STORE_LAG: Duration = Duration::from_secs(3);
 const STOPPING: &str = "the program is stopping";
 
 /// What was done, and whether it reached the disk.
@@ -24,6 +28,11 @@ pub trait Host {
         &self,
         decide: impl FnOnce(&Engine) -> Result<(Input, String), String>,
     ) -> impl Future<Output = Result<Changed, String>>;
+
+    /// Waits a little for a task that another process may know of already.
+    fn expect_task(&self, _task: TaskId) -> impl Future<Output = ()> {
+        std::future::ready(())
+    }
 
     /// Gives the engine a word on a task, and waits until that is kept. The inner error is a shared
     /// store's refusal.
@@ -80,6 +89,12 @@ impl Host for Handle {
             Ok(done)
         });
         changed.await
+    }
+
+    async fn expect_task(&self, task: TaskId) {
+        let is_settled =
+            |core: &mut Core| core.sharing.is_none() || core.engine.outside_task(task).is_some();
+        self.until(STORE_LAG, is_settled).await;
     }
 
     async fn tell_of_task(
