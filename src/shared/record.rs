@@ -79,20 +79,28 @@ impl fmt::Display for Key {
 
 impl Body {
     pub fn shift(&mut self, by: Millis) {
-        self.times().into_iter().for_each(|time| shift(time, by));
+        let (beginnings, end) = self.times();
+        beginnings.into_iter().chain(end).for_each(|time| shift(time, by));
     }
 
-    fn times(&mut self) -> Vec<&mut Millis> {
+    fn has_plausible_times(&mut self) -> bool {
+        let (beginnings, end) = self.times();
+        let end = end.filter(|end| **end != Millis::MAX);
+        beginnings.into_iter().chain(end).all(|time| is_plausible(*time))
+    }
+
+    /// When it began, and when it ends, which may be never.
+    fn times(&mut self) -> (Vec<&mut Millis>, Option<&mut Millis>) {
         match self {
             Self::Trace(_, TracePart { trace, end, .. }) => {
-                vec![&mut trace.born, &mut trace.since, end]
+                (vec![&mut trace.born, &mut trace.since], Some(end))
             }
-            Self::Plan(part) => vec![&mut part.began],
-            Self::Batch(part) => part.deadline.iter_mut().chain([&mut part.ready_at]).collect(),
+            Self::Plan(part) => (vec![&mut part.began], None),
+            Self::Batch(part) => (vec![&mut part.ready_at], part.deadline.as_mut()),
             Self::Lease(until) | Self::Task(TaskPart { job: Job::Claimed { until, .. }, .. }) => {
-                vec![until]
+                (Vec::new(), Some(until))
             }
-            Self::Task(_) => Vec::new(),
+            Self::Task(_) => (Vec::new(), None),
         }
     }
 }
@@ -115,8 +123,8 @@ impl Record {
             return Err(format!("it has format {version}, and this hill reads format {VERSION}"));
         }
         let mut record: Self = serde_json::from_str(text).map_err(damaged)?;
-        let is_sound = |time: &&mut Millis| **time == Millis::MAX || is_plausible(**time);
-        match is_plausible(record.sent) && record.body.times().iter().all(is_sound) {
+
+        match is_plausible(record.sent) && record.body.has_plausible_times() {
             true => Ok(record),
             false => Err("it has a time that no clock shows".into()),
         }

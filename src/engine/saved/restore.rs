@@ -131,7 +131,12 @@ impl Machine {
                     ));
                 }
                 ("memory", Some(Named::Signal(id))) => {
-                    machine.load_memory(compiled, id, read(key, json)?, meta, is_snapshot)
+                    let part: MemoryPart = read(key, json)?;
+                    if matches!(&part.memory, Memory::Window(it) | Memory::Count(it) if !it.is_sound())
+                    {
+                        return Err(damaged(key, "its counts do not match its readings"));
+                    }
+                    machine.load_memory(compiled, id, part, meta, is_snapshot)
                 }
                 ("output", Some(Named::Output(id))) => {
                     machine.load_output(compiled, id, read(key, json)?, is_snapshot)

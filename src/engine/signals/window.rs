@@ -55,6 +55,12 @@ impl Window {
         }
     }
 
+    /// Whether its counts agree with its buckets, which one that is read back may not.
+    pub fn is_sound(&self) -> bool {
+        let held: u64 = self.buckets.iter().map(|bucket| u64::from(bucket.count)).sum();
+        self.older <= self.buckets.len() && held <= self.count
+    }
+
     pub fn statistic(&self) -> Statistic {
         self.statistic
     }

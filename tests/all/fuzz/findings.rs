@@ -25,6 +25,22 @@ fn a_value_is_finite_and_not_too_deep() {
 }
 
 #[test]
+fn a_saved_window_whose_counts_are_wrong_is_damaged() {
+    let program =
+        "sense x: float\noutput y: float { safe 0.0 }\ninstinct a { hold y = x.mean(1s) }";
+    let compiled = hill::compile("main.hill", program).unwrap();
+    let mut engine = Engine::new(compiled.clone(), Setup::default());
+    engine.give(engine.sense("x").unwrap(), 1.0);
+    engine.step();
+    for (right, wrong) in [("\"older\":0", "\"older\":2"), ("\"count\":1,\"v", "\"count\":2,\"v")] {
+        let mut saved = engine.save();
+        saved.parts.values_mut().for_each(|part| *part = part.replace(right, wrong));
+        let restored = Engine::restore(compiled.clone(), Setup::default(), &saved, 0);
+        assert!(restored.is_err_and(|why| why.to_string().contains("its counts")), "{wrong}");
+    }
+}
+
+#[test]
 fn a_recording_plays_up_to_a_record_that_cannot_be() {
     let segment = fs::read(&files("tests/fixtures/format-1", "hillr")[0]).unwrap();
     let header = 24 + u32::from_le_bytes(*segment[12..].first_chunk().unwrap()) as usize;
@@ -46,8 +62,15 @@ fn a_recording_plays_up_to_a_record_that_cannot_be() {
 fn a_stores_record_with_a_time_that_cannot_be_is_ignored() {
     let compiled = hill::compile("main.hill", "worker crew").unwrap();
     let engine = Engine::new(compiled, Setup { shares: Some(1), ..Setup::default() });
-    for (sent, until, is_ignored) in [(0, 9, false), (i64::MIN, 9, true), (0, i64::MIN, true)] {
-        let record = json!({"version": 1, "writer": 1, "sent": sent, "body": {"lease": until}});
+    let lease = |until: i64| json!({"lease": until});
+    let plan = json!({"plan": {"name": "p", "args": [], "began": i64::MAX, "is_stored": true}});
+    for (sent, body, is_ignored) in [
+        (0, lease(i64::MAX), false),
+        (i64::MIN, lease(9), true),
+        (0, lease(i64::MIN), true),
+        (0, plan, true),
+    ] {
+        let record = json!({"version": 1, "writer": 1, "sent": sent, "body": body});
         let (key, value) = ("task.1.2".into(), Some(record.to_string()));
         let mut replica = Replica::new(1);
         replica.hear(0, Change::Whole(vec![Entry { key, value, revision: 1, time: 5 }], 5));

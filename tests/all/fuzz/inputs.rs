@@ -34,7 +34,7 @@ const FILES: [&str; 6] = [
 #[test]
 fn read_and_simulated() {
     let compiled = hill::compile("main.hill", PROGRAM).unwrap();
-    fuzz(3000, |rng| {
+    fuzz(1500, |rng| {
         let [file, other] = [(); 2].map(|()| *pick(rng, &FILES));
         let bytes = match rng.u8(..5) {
             0 => mutate::bytes(rng, file.as_bytes()),

@@ -12,6 +12,7 @@ mod mutate;
 mod payloads;
 mod recordings;
 mod source;
+mod state;
 mod store;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

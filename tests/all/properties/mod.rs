@@ -4,9 +4,9 @@ mod actions;
 mod colony;
 mod expressions;
 mod judge;
-mod program;
+pub mod program;
 mod windows;
-mod world;
+pub mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
