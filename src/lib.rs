@@ -28,43 +28,84 @@
 //! # Ok::<(), hill::CompileError>(())
 //! ```
 //!
-//! The [`Engine`] does no I/O. With the feature `runtime`, `runtime::Runtime` drives one live.
+//! | To | Use |
+//! |---|---|
+//! | Run a program in your own loop, with no I/O | [`Engine`] |
+//! | Run one live, with plugins and durable state | `runtime::Runtime`, with the feature `runtime` |
+//! | Write a plugin | `plugins::Plugin`, with the same feature |
+//! | Have the whole `hill` command, with your plugins | `cli::main`, with the feature `cli` |
+//!
+//! What is documented here is the API. Hidden items serve hill's own tests, and change freely.
 
-pub mod bundle;
-pub mod chat;
-pub mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
-pub mod compile;
-#[cfg(feature = "dashboard")]
-pub mod dashboard;
-pub mod diagnostic;
-mod embed;
-pub mod engine;
-pub mod explore;
-pub mod format;
-pub mod ide;
-#[cfg(feature = "lsp")]
-pub mod lsp;
-pub mod mesh;
-pub mod payload;
-pub mod pictures;
 #[cfg(feature = "runtime")]
 pub mod plugins;
-pub mod program;
-pub mod recording;
 #[cfg(feature = "runtime")]
 pub mod runtime;
+
+#[cfg(feature = "dashboard")]
+mod dashboard;
+mod embed;
+#[cfg(feature = "cli")]
+mod explore;
+#[cfg(feature = "lsp")]
+mod lsp;
+#[cfg(feature = "cli")]
+mod pictures;
+
+#[doc(hidden)]
+pub mod bundle;
+#[doc(hidden)]
+pub mod chat;
+#[doc(hidden)]
+pub mod check;
+#[doc(hidden)]
+pub mod compile;
+#[doc(hidden)]
+pub mod diagnostic;
+#[doc(hidden)]
+pub mod engine;
+#[doc(hidden)]
+pub mod format;
+#[doc(hidden)]
+pub mod ide;
+#[doc(hidden)]
+pub mod mesh;
+#[doc(hidden)]
+pub mod payload;
+#[doc(hidden)]
+pub mod program;
+#[doc(hidden)]
+pub mod recording;
+#[doc(hidden)]
 pub mod shared;
+#[doc(hidden)]
 pub mod sim;
+#[doc(hidden)]
 pub mod source;
+#[doc(hidden)]
 pub mod stdlib;
 #[cfg(feature = "runtime")]
+#[doc(hidden)]
 pub mod store;
+#[doc(hidden)]
 pub mod syntax;
+#[doc(hidden)]
 pub mod trace;
+#[doc(hidden)]
 pub mod value;
 
-pub use embed::{CompileError, compile};
-pub use engine::{Effect, EffectKind, Engine, Setup};
-pub use value::Value;
+#[doc(inline)]
+pub use self::{
+    check::{Checked, Files, NoFiles, check},
+    compile::Compiled,
+    diagnostic::Diagnostic,
+    embed::{CompileError, compile},
+    engine::{
+        CallId, Effect, EffectKind, Engine, Holder, Limit, Panel, Request, RestoreError, RunId,
+        Saved, Setup,
+    },
+    program::{ActionId, EventId, Millis, Outcome, OutputId, Part, SenseId, StateId},
+    value::{Text, Value},
+};

@@ -6,10 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use criterion::{BenchmarkId, SamplingMode};
-use hill::compile::Compiled;
-use hill::program::Live;
-use hill::program::eval::World;
-use hill::{Engine, Setup, Value};
+use hill::{Compiled, Engine, Setup, Value};
 
 use crate::tools::{criterion, python_peer, seconds};
 use crate::verdict::{at_least, at_most};
@@ -71,7 +68,7 @@ fn mark(engine: &mut Engine, traces: impl IntoIterator<Item = Vec<Value>>) -> Va
         engine.advance(engine.now() + 1);
         engine.call(mark, trace);
         step(engine);
-        black_box(engine.live(Live::State(strongest)))
+        black_box(engine.state_value(strongest))
     });
     each.fold(Value::Unknown, |_, latest| latest)
 }

@@ -3,19 +3,12 @@
 //!     cargo run --example embedding --no-default-features
 
 use std::error::Error;
-use std::sync::Arc;
 
-use hill::check::{NoFiles, check};
-use hill::compile::Compiled;
-use hill::engine::{EffectKind, Engine, Setup};
-use hill::value::Value;
+use hill::{EffectKind, Engine, Setup, Value};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let checked = check("main.hill", include_str!("main.hill"), &NoFiles);
-    if let Some(mistake) = checked.diagnostics.iter().find(|found| found.is_error()) {
-        return Err(mistake.render(&checked.program.sources, false).into());
-    }
-    let mut engine = Engine::new(Arc::new(Compiled::new(checked.program)), Setup::default());
+    let program = hill::compile("main.hill", include_str!("main.hill"))?;
+    let mut engine = Engine::new(program, Setup::default());
     let distance = engine.sense("distance").ok_or("there is no `distance`")?;
     let drive = engine.output("drive").ok_or("there is no `drive`")?;
     engine.step();

@@ -6,8 +6,8 @@ use std::cell::Cell;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use hill::Value;
 use hill::plugins::{Args, Error, Feed, Pending, Plugin, Registry, Settings};
-use hill::value::Value;
 
 const SIGNATURES: &str = "
 /// A pretend kettle.

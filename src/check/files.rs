@@ -2,6 +2,7 @@
 
 use std::io;
 
+/// Reads the files that a program imports. A closure from a path to its text will do.
 pub trait Files {
     /// The text of a file that the program imports. The path is already joined to the importing
     /// file's folder, and becomes the file's name in the program's sources.

@@ -40,9 +40,12 @@ pub struct Checked {
     /// Sorted by place.
     pub diagnostics: Vec<Diagnostic>,
     /// Every declaration and use of a name, sorted by place.
+    #[doc(hidden)]
     pub index: Vec<Mention>,
     /// Each `use`, and the file that it brings in.
+    #[doc(hidden)]
     pub imports: Vec<(Span, FileId)>,
+    #[doc(hidden)]
     pub at_cursor: AtCursor,
     /// From [`check_with_call`]: an action without parameters that makes the call and returns
     /// its result.
@@ -55,6 +58,7 @@ impl Checked {
     }
 
     /// The name that is written at `offset`, or else ends there.
+    #[doc(hidden)]
     pub fn mention_at(&self, file: FileId, offset: u32) -> Option<&Mention> {
         let after =
             self.index.partition_point(|it| (it.span.file, it.span.start) <= (file, offset));

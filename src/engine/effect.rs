@@ -10,12 +10,15 @@ use crate::program::{
 };
 use crate::value::{Text, Value};
 
+/// Something that a step asks of its host, or tells it.
 #[derive(Debug, Clone)]
 pub struct Effect {
+    /// On the engine's clock.
     pub at: Millis,
     pub kind: EffectKind,
 }
 
+/// A host must act on `Write`, `Call`, `Ask` and `Cancel`. The rest are news.
 #[derive(Debug, Clone)]
 pub enum EffectKind {
     /// Send this value; [`Engine::sink_request`](super::Engine::sink_request) says how.

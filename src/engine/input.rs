@@ -31,6 +31,7 @@ pub enum Input {
     HearStore(Box<News>),
 }
 
+#[doc(hidden)]
 impl Engine {
     pub fn apply(&mut self, input: Input) {
         match input {

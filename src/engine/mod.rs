@@ -66,12 +66,13 @@ pub struct Setup {
     pub wall: i64,
     /// For a program with no `site`; UTC if `None`.
     pub zone: Option<jiff::tz::TimeZone>,
+    /// That of `random()` and of random decisions.
     pub seed: u64,
     /// On a virtual clock a computation takes no time, so no run has to yield.
     pub is_virtual: bool,
     /// What `env` and `secret` give. A missing one is its default, or unknown.
     pub variables: BTreeMap<Text, Text>,
-    /// Keeps pheromones and plans in a [shared store](crate::shared), where the process is known by
+    /// Keeps pheromones and plans in a shared store, where the process is known by
     /// this number. Without it they are embedded, whatever the program says.
     pub shares: Option<u64>,
 }
@@ -102,10 +103,12 @@ impl Engine {
         Self { machine: Machine::start(&compiled, setup).into(), compiled }
     }
 
+    /// What it runs, which another engine can share.
     pub fn compiled(&self) -> &Arc<Compiled> {
         &self.compiled
     }
 
+    /// The checked program, which has the name behind each handle.
     pub fn program(&self) -> &Program {
         &self.compiled.program
     }
@@ -120,6 +123,7 @@ impl Engine {
         worker: Worker(WorkerId)
     }
 
+    /// The time on its own clock, in milliseconds.
     #[inline]
     pub fn now(&self) -> Millis {
         self.machine.now
@@ -167,9 +171,15 @@ impl Engine {
         self.machine.quietly().step(&self.compiled);
     }
 
+    /// Takes what the steps so far have asked for and reported, in order.
     #[inline]
     pub fn effects(&mut self) -> std::vec::Drain<'_, Effect> {
         self.machine.quietly().effects.drain(..)
+    }
+
+    /// The value that a state has now.
+    pub fn state_value(&self, state: StateId) -> Value {
+        self.live(Live::State(state))
     }
 
     /// When to advance and step if no input comes first.
@@ -216,6 +226,7 @@ impl Engine {
     }
 
     /// The run that waits for a call's answer.
+    #[doc(hidden)]
     pub fn caller(&self, call: CallId) -> Option<RunId> {
         self.machine.runs.caller(call)
     }
@@ -234,6 +245,7 @@ impl Engine {
 
 /// Standing in for a person.
 impl Engine {
+    /// Assigns a state, as an action would.
     pub fn set_state(&mut self, state: StateId, value: Value) {
         self.machine.set_state(&self.compiled, state, value);
     }
@@ -254,6 +266,7 @@ impl Engine {
         self.machine.call(&self.compiled, action, args)
     }
 
+    /// Interrupts a run, which then runs its undos.
     pub fn interrupt(&mut self, run: RunId) {
         self.machine.cancel(&self.compiled, run);
     }
@@ -270,20 +283,24 @@ impl Engine {
     }
 
     /// When an output with limits last went off.
+    #[doc(hidden)]
     pub fn off_since(&self, output: OutputId) -> Option<Millis> {
         self.machine.outputs.limited[output].usage.off_since
     }
 
     /// Whether a person's override stands, even if something beats it.
+    #[doc(hidden)]
     pub fn is_overridden(&self, output: OutputId) -> bool {
         let by_hand = &self.machine.outputs.states[output].by_hand;
         by_hand.as_ref().is_some_and(|(_, until)| self.now() < *until)
     }
 
+    /// Whether a stop has run its course.
     pub fn is_stopped(&self) -> bool {
         self.machine.phase == Phase::Stopped
     }
 
+    #[doc(hidden)]
     pub fn status(&self) -> Status {
         self.machine.status(&self.compiled)
     }
@@ -310,6 +327,7 @@ impl Engine {
     /// The same if there are no `runs`. Otherwise it interrupts them, and [stops](Self::is_stopped)
     /// once their undos have run, with no `start` or `stop` event and the other runs put aside. It
     /// is for the runs that an edit has [stranded](Saved::stranded), under the program before it.
+    #[doc(hidden)]
     pub fn restore_to_undo(
         compiled: Arc<Compiled>,
         setup: Setup,
@@ -346,17 +364,20 @@ impl Engine {
 
     /// Whether anything but windows has changed since [`take_changes`](Self::take_changes).
     #[inline]
+    #[doc(hidden)]
     pub fn has_changes(&self) -> bool {
         self.machine.unsaved.any()
     }
 
     #[inline]
+    #[doc(hidden)]
     pub fn has_window_changes(&self) -> bool {
         self.machine.unsaved.windows
     }
 
     /// What has changed in [`save`](Self::save) since last time, to apply in order: the clock
     /// always, and windows only if asked. The first time it is everything, and deletes what has no owner any more.
+    #[doc(hidden)]
     pub fn take_changes(&mut self, windows: bool) -> Vec<Change> {
         self.machine.quietly().take_changes(&self.compiled, windows)
     }
@@ -369,6 +390,7 @@ impl Engine {
 }
 
 /// `engine.live(Live::Output(id))` reads a value, and [`eval`] any expression.
+#[doc(hidden)]
 impl World for Engine {
     fn live(&self, live: Live) -> Value {
         self.machine.view(&self.compiled).live(live)

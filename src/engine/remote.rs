@@ -58,6 +58,7 @@ pub struct Visit {
 }
 
 /// Standing in for other devices.
+#[doc(hidden)]
 impl Engine {
     pub fn hear(&mut self, incoming: Incoming) {
         let (machine, compiled) = (&mut *self.machine, &*self.compiled);

@@ -79,6 +79,7 @@ pub enum News {
 }
 
 /// Standing in for a shared store.
+#[doc(hidden)]
 impl Engine {
     /// As in [`Setup`](super::Setup). It outlasts a reload.
     pub fn shares(&self) -> Option<u64> {

@@ -38,11 +38,6 @@ impl Decoded {
     pub const FILTERED: &str = "`where` is not true of it";
 }
 
-/// Decodes one payload for a sense. For many, keep a [`Decoder`].
-pub fn decode(payload: &Value, ty: &Type, decoding: &Decoding, world: &impl World) -> Decoded {
-    Decoder::new(ty, decoding).decode(payload, world)
-}
-
 /// The clauses of one sense or event, ready to apply.
 #[derive(Debug, Clone)]
 pub struct Decoder {

@@ -57,7 +57,9 @@ use crate::value::Value;
 
 pub use args::{Args, Settings};
 #[cfg(feature = "broker")]
+#[doc(hidden)]
 pub use broker::{Broker, News};
+#[doc(hidden)]
 pub use process::Process;
 pub use registry::Registry;
 
@@ -80,6 +82,7 @@ pub trait Plugin {
     }
 
     /// Sends one request to a model. The engine does the retrying, so that each try is charged.
+    #[doc(hidden)]
     fn ask<'a>(&'a self, _prompt: &'a Prompt, _heard: Heard<'a>) -> Pending<'a, Reply> {
         Box::pin(ready(Err(Error::no_function("ask"))))
     }
@@ -101,6 +104,7 @@ pub trait Plugin {
 
     /// The link as a broker, which devices can talk through.
     #[cfg(feature = "broker")]
+    #[doc(hidden)]
     fn broker(&self) -> Option<&Broker> {
         None
     }

@@ -12,6 +12,7 @@ pub trait Id: Copy {
 
 macro_rules! ids {
     ($($name:ident),* $(,)?) => {$(
+        /// A handle, good only for the program that it came from.
         #[derive(
             Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash,
             serde::Serialize, serde::Deserialize,

@@ -6,7 +6,7 @@
 //! ```no_run
 //! use hill::runtime::{Build, Runtime};
 //!
-//! let checked = hill::check::check("hello.hill", "", &hill::check::NoFiles);
+//! let checked = hill::check("hello.hill", "", &hill::NoFiles);
 //! let mut runtime = Runtime::new(hill::plugins::Registry::standard(), Build::new(checked));
 //! runtime.state = Some("/var/lib/hello".into());
 //! runtime.run()?;
@@ -16,6 +16,7 @@
 mod asks;
 mod calls;
 mod clock;
+#[doc(hidden)]
 pub mod control;
 #[cfg(feature = "mqtt")]
 mod discovery;
@@ -33,6 +34,7 @@ mod logging;
 mod mesh;
 mod monitor;
 mod panics;
+#[doc(hidden)]
 pub mod probe;
 mod readers;
 mod readings;
@@ -55,10 +57,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[doc(hidden)]
 pub use history::History;
 pub use journal::{Entry, Listener};
+#[doc(hidden)]
 pub use monitor::Timings;
+#[doc(hidden)]
 pub use readings::describe as describe_reading;
+#[doc(hidden)]
 pub use view::{View, Vitals};
 
 use crate::check::Checked;
@@ -120,8 +126,10 @@ pub struct Runtime {
     /// Adds a sample of the readings to what the listener is given.
     pub show_readings: bool,
     /// Is shown each payload, and what became of it.
+    #[doc(hidden)]
     pub probe: Option<probe::Probe>,
     /// From a dashboard. With these, the runtime also keeps a [`History`] and [`Timings`].
+    #[doc(hidden)]
     pub questions: Option<control::Questions>,
 }
 
@@ -152,6 +160,7 @@ pub enum Error {
 }
 
 impl Runtime {
+    /// With no state, no trace and no handling of signals, until its fields say otherwise.
     pub fn new(plugins: Registry, build: Build) -> Self {
         Self {
             plugins,

@@ -17,7 +17,7 @@ mod tree;
 
 pub use build::marks::{Mark, Part};
 pub use cursor::Cursor;
-pub use place::{INNER_KEYWORDS, Place};
+pub use place::Place;
 pub use token::{Token, TokenKind, tokens};
 
 use crate::diagnostic::Diagnostic;

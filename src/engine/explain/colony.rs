@@ -115,6 +115,7 @@ fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+#[doc(hidden)]
 impl Engine {
     /// Whether no run is under way or waiting to start, and no plan is open.
     pub fn is_idle(&self) -> bool {

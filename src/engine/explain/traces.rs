@@ -27,6 +27,7 @@ pub struct Listing {
     pub left_out: usize,
 }
 
+#[doc(hidden)]
 impl Engine {
     /// The error says that there is no such pheromone.
     pub fn list_traces(&self, sought: &Sought) -> Result<Listing, String> {

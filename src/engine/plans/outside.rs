@@ -29,6 +29,7 @@ pub struct OutsideTask {
 }
 
 /// Standing in for those who do the tasks that have no body.
+#[doc(hidden)]
 impl Engine {
     /// Those that are ready, claimed or not, with the highest pressure first.
     pub fn outside_tasks(&self) -> Vec<TaskId> {

@@ -23,7 +23,7 @@ mod understudy;
 
 pub use compare::{Difference, compare};
 pub use player::{Beginning, Moment, Player};
-pub use script::{Script, as_test};
+pub use script::as_test;
 
 use crate::engine::{Effect, Engine};
 use crate::recording::{Error, Recording};
@@ -37,14 +37,6 @@ pub struct Period {
 
 impl Period {
     pub const ALL: Self = Self { from: i64::MIN, to: i64::MAX };
-}
-
-/// A player whose [`engine`](Player::engine) is as it was at a time of the wall clock. If nothing
-/// was recorded then, it is as it last was, and [`wall_now`](Player::wall_now) says when that is.
-pub fn play_to(recording: &Recording, wall: i64) -> Result<Player, Error> {
-    let mut player = Player::new(recording, Period { from: wall, to: wall })?;
-    while player.next_moment()?.is_some() {}
-    Ok(player)
 }
 
 /// Visits the effects of a period in order, each with its time on the wall clock and with the

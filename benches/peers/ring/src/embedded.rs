@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use hill::compile::Compiled;
-use hill::engine::Panel;
-use hill::program::SenseId;
-use hill::{EffectKind, Engine, Setup, Value};
+use hill::{Compiled, EffectKind, Engine, Panel, SenseId, Setup, Value};
 
 use crate::workload::Peer;
 
