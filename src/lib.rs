@@ -57,28 +57,37 @@ mod pictures;
 #[doc(hidden)]
 pub mod bundle;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod chat;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod check;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod compile;
 #[doc(hidden)]
 pub mod diagnostic;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod engine;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod format;
 #[doc(hidden)]
 pub mod ide;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod mesh;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod payload;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod program;
 #[doc(hidden)]
 pub mod recording;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod shared;
 #[doc(hidden)]
 pub mod sim;
@@ -90,10 +99,12 @@ pub mod stdlib;
 #[doc(hidden)]
 pub mod store;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod syntax;
 #[doc(hidden)]
 pub mod trace;
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod value;
 
 #[doc(inline)]

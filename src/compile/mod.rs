@@ -7,6 +7,7 @@ mod flatten;
 pub(crate) mod formula;
 pub(crate) mod graph;
 mod graph_builder;
+mod leaves;
 pub(crate) mod lists;
 pub(crate) mod motion;
 pub(crate) mod names;

@@ -3,7 +3,7 @@
 use petgraph::unionfind::UnionFind;
 
 use super::graph::Graph;
-use super::graph_builder::leaves;
+use super::leaves::leaves;
 use super::lists::Lists;
 use super::order::sorted;
 use super::slots::{Kind, Slot};

@@ -2,7 +2,7 @@
 
 use petgraph::unionfind::UnionFind;
 
-use super::graph_builder::senses;
+use super::leaves::senses;
 use super::order::sorted;
 use crate::program::{
     ActionId, ActionKind, End, GOAL_PRIORITY, Id, Millis, Program, REFLEX_PRIORITY, ResourceId,

@@ -16,7 +16,6 @@
 mod asks;
 mod calls;
 mod clock;
-#[doc(hidden)]
 pub mod control;
 #[cfg(feature = "mqtt")]
 mod discovery;

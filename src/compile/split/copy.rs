@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Splitter;
-use crate::compile::graph_builder::leaves;
+use crate::compile::leaves::leaves;
 use crate::program::{
     Action, ActionId, ActionKind, Decoding, Endpoint, Event, EventId, Exclusive, FnId, FunctionId,
     InvariantId, LinkId, Live, Mocked, ModelId, Origin, Output, OutputId, Part, Period,

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Splitter;
-use crate::compile::graph_builder::senses;
+use crate::compile::leaves::senses;
 use crate::program::{
     Callee, Decoding, DeviceId, End, Event, EventId, Expr, ExprKind, Hold, Item, Live, Origin,
     Output, OutputId, Part, PheromoneId, Placed, Port, Program, Refresh, Rule, Sense, SenseId,

@@ -1,20 +1,21 @@
 //! Builds the dependency graph of a program.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+mod inputs;
+mod operators;
+
+use rustc_hash::FxHashMap;
 
 use super::code::WaitId;
 use super::formula::Formulas;
 use super::graph::{
-    Graph, Node, NodeId, Operand, Operator, OperatorId, Role, RuleSlots, Tree, TreeId, WindowId,
-    WindowPlan, Work,
+    Graph, Node, Operator, OperatorId, Role, RuleSlots, Tree, TreeId, WindowId, WindowPlan, Work,
 };
 use super::lists::Lists;
 use super::motion::Motion;
 use super::order::{Draft, Inputs, in_order, sorted};
-use super::slots::{self, Kind, Layout, Slot};
+use super::slots::{Kind, Layout, Slot};
 use crate::program::{
-    BinaryOp, Builtin, End, Expr, ExprKind, Id, Live, Origin, Period, Program, Rule, RuleId,
-    SenseId, SignalId, SignalKind, Table,
+    End, Expr, ExprKind, Id, Live, Origin, Program, Rule, RuleId, SignalId, SignalKind, Table,
 };
 use crate::value::Value;
 
@@ -106,38 +107,6 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
     }
 }
 
-/// What an expression reads, through the signals that `enter` lets it look inside.
-pub fn leaves(program: &Program, expr: &Expr, enter: impl Fn(&SignalKind) -> bool) -> Vec<Live> {
-    let (mut pending, mut seen, mut leaves) = (expr.reads(), FxHashSet::default(), Vec::new());
-    while let Some(live) = pending.pop() {
-        match live {
-            _ if !seen.insert(live) => {}
-            Live::Signal(id) if enter(&program.signals[id].kind) => {
-                pending
-                    .extend(program.signals[id].kind.operands().into_iter().flat_map(Expr::reads));
-            }
-            _ => leaves.push(live),
-        }
-    }
-    leaves
-}
-
-/// Like [`leaves`], but a sense's `only_if` gives no readings of its own.
-fn readings(program: &Program, expr: &Expr, enter: impl Fn(&SignalKind) -> bool) -> Vec<Live> {
-    let leaves = leaves(program, expr, |kind| enter(kind) && program.gated_by(kind).is_none());
-    let ungated = |live| match live {
-        Live::Signal(id) => program.gated_by(&program.signals[id].kind).map_or(live, Live::Sense),
-        _ => live,
-    };
-    leaves.into_iter().map(ungated).collect()
-}
-
-/// The senses that an expression reads, however indirectly.
-pub fn senses(program: &Program, expr: &Expr) -> Vec<SenseId> {
-    let sense = |live| if let Live::Sense(sense) = live { Some(sense) } else { None };
-    readings(program, expr, |_| true).into_iter().filter_map(sense).collect()
-}
-
 impl Builder<'_> {
     fn motion(&self) -> Motion<'_> {
         Motion { program: self.program, layout: &self.layout }
@@ -171,89 +140,6 @@ impl Builder<'_> {
                 self.add_at(slot, value, Role::Value);
             }
         }
-    }
-
-    fn add_operator(&mut self, signal: SignalId, slot: Slot) {
-        use Kind::{Number, Other, Truth};
-        let program = self.program;
-        let (kind, own) = (&program.signals[signal].kind, Kind::of(&program.signals[signal].ty));
-        let (first, rest) = match kind {
-            SignalKind::Until { .. } => (Truth, Truth),
-            SignalKind::For { .. } | SignalKind::Within { .. } => (Truth, Number),
-            SignalKind::Total { .. } => (Truth, Number),
-            SignalKind::Window { .. } | SignalKind::Count { .. } => (Number, Number),
-            SignalKind::Last { .. } => (own, Number),
-            SignalKind::Fuse { .. } => (own, own),
-            _ => (Other, Other),
-        };
-        let fuses = matches!(kind, SignalKind::Fuse { .. });
-        let mut inputs = Inputs::default();
-        let mut operands = Vec::new();
-        for (index, expr) in kind.operands().into_iter().enumerate() {
-            let listens = fuses || index == 0 && matches!(kind, SignalKind::Window { .. });
-            let weighs = fuses || matches!(kind, SignalKind::Confidence(_));
-            let kind = if index == 0 { first } else { rest };
-            let operand = Operand {
-                slot: self.operand(expr, kind),
-                kind,
-                senses: if listens { senses(program, expr) } else { Vec::new() },
-                confidences: if weighs { self.confidences(expr) } else { Vec::new() },
-            };
-            inputs.reads.extend(operand.confidences.iter().chain([&operand.slot]));
-            inputs.listens.extend(&operand.senses);
-            operands.push(operand);
-        }
-        let mut occurring = |event| inputs.reads.push(self.layout.slot(Live::Occurring(event)));
-        if let SignalKind::Count { event, .. } = kind {
-            occurring(*event);
-        }
-        if let SignalKind::Count { period, .. } | SignalKind::Total { period, .. } = kind
-            && let Period::Since(event) = period
-        {
-            occurring(*event);
-        }
-        let confidence = fuses.then(|| self.layout.kinds.push(Number));
-        self.fusion_confidences.extend(confidence.map(|slot| (signal, slot)));
-        let operand = |index| operands.get(index).map_or(slot, |operand: &Operand| operand.slot);
-        let (node, slots) = (NodeId::default(), [slot, operand(0), operand(1)]);
-        let operator = Operator { signal, node, slots, operands, confidence };
-        let role =
-            if matches!(kind, SignalKind::Board { .. }) { Role::Value } else { Role::Memory };
-        let operator = self.operators.push(operator);
-        let work = match kind {
-            SignalKind::Window { .. } => {
-                Work::Window { window: self.add_window(operator), alike: 0 }
-            }
-            _ => Work::Operator(operator),
-        };
-        let node = Node { work, role, slot };
-        self.drafts.push(Draft {
-            node,
-            writes: confidence.into_iter().chain([slot]).collect(),
-            inputs,
-        });
-    }
-
-    fn add_window(&mut self, operator: OperatorId) -> WindowId {
-        let Operator { signal, slots: [slot, reading, _], ref operands, .. } =
-            self.operators[operator];
-        let only_sense = if let [sense] = operands[0].senses[..] { Some(sense) } else { None };
-        let length = self.program.signals[signal].kind.operands()[1].as_constant();
-        let length = length
-            .and_then(Value::as_float)
-            .and_then(slots::length)
-            .filter(|_| self.takes_shortcuts);
-        self.windows.push(WindowPlan { operator, slot, reading, only_sense, length })
-    }
-
-    fn confidences(&self, expr: &Expr) -> Vec<Slot> {
-        let leaves = readings(self.program, expr, |kind| !matches!(kind, SignalKind::Fuse { .. }));
-        let confidence = |live| match live {
-            Live::Sense(sense) => Some(self.layout.slot(Live::Confidence(sense))),
-            Live::Signal(fusion) => self.fusion_confidences.get(&fusion).copied(),
-            _ => None,
-        };
-        leaves.into_iter().filter_map(confidence).collect()
     }
 
     fn operand(&mut self, expr: &Expr, kind: Kind) -> Slot {
@@ -338,63 +224,5 @@ impl Builder<'_> {
         };
         let inputs = self.inputs(expr);
         self.drafts.push(Draft { node: Node { work, role, slot }, writes: vec![slot], inputs });
-    }
-
-    fn inputs(&self, expr: &Expr) -> Inputs {
-        let mut inputs = Inputs::default();
-        self.gather(expr, &mut inputs);
-        inputs
-    }
-
-    fn gather(&self, expr: &Expr, inputs: &mut Inputs) {
-        if let Some((slot, thresholds)) = self.thresholds(expr).filter(|_| self.takes_shortcuts) {
-            inputs.thresholds.extend(thresholds.map(|at| (slot, at)));
-        } else if let ExprKind::Live(live) = expr.kind {
-            match (live, self.motion().inlined(live)) {
-                (_, Some(value)) => self.gather(value, inputs),
-                (Live::Age(sense), _) => inputs.listens.push(sense),
-                _ => inputs.reads.push(self.layout.slot(live)),
-            }
-        } else {
-            expr.children().for_each(|child| self.gather(child, inputs));
-        }
-    }
-
-    /// The sense or window that an expression tests, and the only numbers from which the answer can differ.
-    fn thresholds(&self, expr: &Expr) -> Option<(Slot, [f64; 2])> {
-        let tested = |expr: &Expr| {
-            let ExprKind::Live(live) = expr.kind else { return None };
-            let fits = match live {
-                Live::Sense(_) => self.layout.kind(live) == Kind::Number,
-                Live::Signal(id) => {
-                    matches!(self.program.signals[id].kind, SignalKind::Window { .. })
-                }
-                _ => false,
-            };
-            fits.then(|| self.layout.slot(live))
-        };
-        let number = |expr: &Expr| expr.as_constant()?.as_float();
-        let test = |x, limit, op| {
-            let (at, above) = (number(limit)?, number(limit)?.next_up());
-            let edges = match op {
-                BinaryOp::Less | BinaryOp::GreaterOrEqual => [at, at],
-                BinaryOp::Greater | BinaryOp::LessOrEqual => [above, above],
-                _ => [at, above],
-            };
-            Some((tested(x)?, edges))
-        };
-        match &expr.kind {
-            ExprKind::Binary(op, sides) if op.is_comparison() => {
-                let [a, b] = &**sides;
-                test(a, b, *op).or_else(|| test(b, a, BinaryOp::Equal))
-            }
-            ExprKind::Between(parts) => {
-                Some((tested(&parts[0])?, [number(&parts[1])?, number(&parts[2])?.next_up()]))
-            }
-            ExprKind::Builtin(Builtin::Known, args) => {
-                Some((tested(args.first()?)?, [f64::INFINITY; 2]))
-            }
-            _ => None,
-        }
     }
 }

@@ -1,0 +1,66 @@
+//! Which changes concern a node. One that only compares with a constant hears of few.
+
+use super::Builder;
+use crate::compile::order::Inputs;
+use crate::compile::slots::{Kind, Slot};
+use crate::program::{BinaryOp, Builtin, Expr, ExprKind, Live, SignalKind};
+
+impl Builder<'_> {
+    pub(super) fn inputs(&self, expr: &Expr) -> Inputs {
+        let mut inputs = Inputs::default();
+        self.gather(expr, &mut inputs);
+        inputs
+    }
+
+    fn gather(&self, expr: &Expr, inputs: &mut Inputs) {
+        if let Some((slot, thresholds)) = self.thresholds(expr).filter(|_| self.takes_shortcuts) {
+            inputs.thresholds.extend(thresholds.map(|at| (slot, at)));
+        } else if let ExprKind::Live(live) = expr.kind {
+            match (live, self.motion().inlined(live)) {
+                (_, Some(value)) => self.gather(value, inputs),
+                (Live::Age(sense), _) => inputs.listens.push(sense),
+                _ => inputs.reads.push(self.layout.slot(live)),
+            }
+        } else {
+            expr.children().for_each(|child| self.gather(child, inputs));
+        }
+    }
+
+    /// The sense or window that an expression tests, and the only numbers from which the answer can differ.
+    fn thresholds(&self, expr: &Expr) -> Option<(Slot, [f64; 2])> {
+        let tested = |expr: &Expr| {
+            let ExprKind::Live(live) = expr.kind else { return None };
+            let fits = match live {
+                Live::Sense(_) => self.layout.kind(live) == Kind::Number,
+                Live::Signal(id) => {
+                    matches!(self.program.signals[id].kind, SignalKind::Window { .. })
+                }
+                _ => false,
+            };
+            fits.then(|| self.layout.slot(live))
+        };
+        let number = |expr: &Expr| expr.as_constant()?.as_float();
+        let test = |x, limit, op| {
+            let (at, above) = (number(limit)?, number(limit)?.next_up());
+            let edges = match op {
+                BinaryOp::Less | BinaryOp::GreaterOrEqual => [at, at],
+                BinaryOp::Greater | BinaryOp::LessOrEqual => [above, above],
+                _ => [at, above],
+            };
+            Some((tested(x)?, edges))
+        };
+        match &expr.kind {
+            ExprKind::Binary(op, sides) if op.is_comparison() => {
+                let [a, b] = &**sides;
+                test(a, b, *op).or_else(|| test(b, a, BinaryOp::Equal))
+            }
+            ExprKind::Between(parts) => {
+                Some((tested(&parts[0])?, [number(&parts[1])?, number(&parts[2])?.next_up()]))
+            }
+            ExprKind::Builtin(Builtin::Known, args) => {
+                Some((tested(args.first()?)?, [f64::INFINITY; 2]))
+            }
+            _ => None,
+        }
+    }
+}
