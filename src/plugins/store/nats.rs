@@ -27,6 +27,8 @@ const HEADERS: usize = 256;
 const MARKS_LAST: Duration = Duration::from_secs(900);
 /// For the next message, while the bucket is being read.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// After this much of it, the server is asked whether there is a next message.
+const LULL: Duration = Duration::from_millis(100);
 
 pub struct Store {
     client: Client,
@@ -71,10 +73,21 @@ impl Store {
         };
 
         let (mut entries, mut pending) = (std::collections::BTreeMap::new(), info.num_pending);
+        let (mut newest, mut heard_at) = (0, Instant::now());
         while pending > 0 {
-            let entry;
-            (entry, pending) = timeout(PATIENCE, next(&mut marks)).await.map_err(Error::new)??;
-            entries.insert(entry.key.clone(), entry);
+            if let Ok(message) = timeout(LULL, next(&mut marks)).await {
+                let entry;
+                (entry, pending) = message?;
+                (newest, heard_at) = (entry.revision, Instant::now());
+                entries.insert(entry.key.clone(), entry);
+                continue;
+            }
+            // On server 2.9, `pending` may never come to zero if keys are overwritten meanwhile.
+            if newest >= stream.get_info().await.map_err(Error::new)?.state.last_sequence {
+                break;
+            } else if heard_at.elapsed() > PATIENCE {
+                return Err(Error::new("the server stopped sending the bucket"));
+            }
         }
         let time = millis(info.created) + began.elapsed().as_millis() as Millis;
         tell(Change::Whole(entries.into_values().collect(), time));

@@ -5,8 +5,9 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use hill::plugins::{Registry, Settings};
-use hill::shared::{Change, Entry};
+use hill::shared::{Change, Entry, Write};
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
@@ -332,4 +333,43 @@ fn the_checker_says_that_a_reflex_waits_for_the_store() {
     assert!(shared.stderr.contains("warning[reflex-waits-for-store]"), "{}", shared.stderr);
     assert!(shared.stdout.contains("reflex fire also waits for the store"), "{}", shared.stdout);
     assert!(!(embedded.stdout + &embedded.stderr).contains("store"));
+}
+
+#[test]
+fn a_process_that_joins_while_keys_are_overwritten_gets_the_whole_store() {
+    let server = Server::new(Kind::Nats);
+    let settings = Settings::new([("url", server.url().into())]);
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    tokio::task::LocalSet::new().block_on(&tokio, async {
+        let open = || Registry::standard().open("nats", &settings).unwrap();
+        let whole = async || {
+            let (link, (post, mut heard)) = (open(), tokio::sync::mpsc::unbounded_channel());
+            let tell = |change| drop(post.send(change));
+            tokio::select! {
+                ended = link.broker().unwrap().watch_store(&tell) => panic!("{:?}", ended.err()),
+                Some(Change::Whole(entries, _)) = heard.recv() => entries,
+            }
+        };
+        let writer = open();
+        let write = async |(key, expected): (String, u64)| {
+            let write = Write { key, value: Some("x".repeat(200)), expected };
+            writer.broker().unwrap().write_store(&write).await.unwrap()
+        };
+        whole().await;
+        join_all((0..1000).map(|id| write((format!("trace.{id}"), 0)))).await;
+        let mut entries = whole().await;
+        for _ in 0..6 {
+            fastrand::shuffle(&mut entries);
+            let changes = entries.drain(..).take(300).map(|entry| (entry.key, entry.revision));
+            let overwrite = async {
+                for change in changes {
+                    write(change).await;
+                }
+            };
+            let (joined, ()) = tokio::join!(whole(), overwrite);
+
+            assert_eq!(joined.len(), 1000);
+            entries = whole().await;
+        }
+    });
 }
