@@ -36,13 +36,14 @@ struct Port {
     hooks: Audience<Hook>,
     /// Held by the stream that serves for all.
     serving: Mutex<()>,
-    feeding: Mutex<()>,
 }
 
 struct Hook {
     path: String,
     token: String,
     feed: Feed,
+    /// Held by the request whose turn it is.
+    turn: Mutex<()>,
 }
 
 impl Ports {
@@ -58,7 +59,7 @@ impl Ports {
         let address = SocketAddr::new(host, args.int(1)?);
         let port = self.port(address);
         let port = port.map_err(|why| Error::new(format!("cannot listen on {address}: {why}")))?;
-        let _seat = port.hooks.join(Hook { path, token, feed: feed.clone() });
+        let _seat = port.hooks.join(Hook { path, token, feed: feed.clone(), turn: Mutex::new(()) });
         feed.up();
         let _turn = port.serving.lock().await;
         port.serve().await
@@ -71,9 +72,8 @@ impl Ports {
         }
         let listener = std::net::TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
-        let (listener, (hooks, serving, feeding)) =
-            (TcpListener::from_std(listener)?, Default::default());
-        let port = Rc::new(Port { listener, hooks, serving, feeding });
+        let (hooks, serving) = Default::default();
+        let port = Rc::new(Port { listener: TcpListener::from_std(listener)?, hooks, serving });
         ports.insert(address, Rc::downgrade(&port));
         Ok(port)
     }
@@ -121,10 +121,12 @@ impl Port {
             return StatusCode::PAYLOAD_TOO_LARGE;
         };
         let body = body.to_bytes();
-        // Many callers at once must not keep timers and other sources waiting.
-        let _turn = self.feeding.lock().await;
-        tokio::task::yield_now().await;
-        hooks.iter().for_each(|hook| hook.feed.raw(&body));
+        for hook in hooks {
+            // Many callers of one path must not keep timers and other sources waiting.
+            let _turn = hook.turn.lock().await;
+            tokio::task::yield_now().await;
+            hook.feed.raw(&body);
+        }
         StatusCode::NO_CONTENT
     }
 }
