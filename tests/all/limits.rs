@@ -185,3 +185,29 @@ fn input_files() {
     File::options().write(true).open(path).unwrap().set_len(8 << 30).unwrap();
     sim(&project).fails(1, "line 3: it is longer than 16 MiB");
 }
+
+#[test]
+fn values_between_devices() {
+    holds(18, ["1 passed", "512 KiB"], |doublings| {
+        let program = format!(
+            r#"link mesh = nats("nats://localhost")
+            device a {{ via mesh; runs text, fill }}
+            device b {{ via mesh; runs * }}
+            state text: string = "x"
+            event go
+            instinct fill {{ on go; do {{ repeat {doublings} {{ text = text + text }} }} }}
+            output size: int {{ safe 0 }}
+            instinct show {{ hold size = text.len }}
+            test "t" {{ heal(a); emit go; wait 1s; expect size > 1 }}"#
+        );
+        run(&Project::with(&program), "test main.hill")
+    });
+}
+
+#[test]
+fn traces() {
+    holds(100_000, ["1 passed", "limit of 100000"], |count| {
+        let test = format!("test \"t\" {{ repeat {count} {{ p.deposit() }} }}");
+        run(&Project::with(&format!("pheromone p {{ decay never }}\n{test}")), "test main.hill")
+    });
+}
