@@ -14,6 +14,10 @@ use crate::engine::Saved;
 
 const FORMAT: i32 = 1;
 const FILE: &str = "state.db";
+/// The names have an index of their own. In a table `WITHOUT ROWID`, each search that passes a
+/// large part would read all of it.
+const UPSERT: &str = "INSERT INTO parts VALUES (?1, ?2, ?3)
+                      ON CONFLICT (name) DO UPDATE SET body = ?2, sum = ?3";
 
 /// Parts to write, and with `None` to delete.
 pub(super) type Batch = BTreeMap<String, Option<String>>;
@@ -55,7 +59,7 @@ impl Database {
             return damaged("it is not a hill state file".into());
         }
         let verdict: String =
-            self.connection.pragma_query_value(None, "quick_check", |row| row.get(0))?;
+            self.connection.pragma_query_value(None, "integrity_check", |row| row.get(0))?;
         if verdict != "ok" {
             return damaged("its pages do not fit together".into());
         }
@@ -81,9 +85,9 @@ impl Database {
         let transaction = self.connection.transaction()?;
         for (name, body) in batch {
             match body {
-                Some(body) => transaction
-                    .prepare_cached("INSERT OR REPLACE INTO parts VALUES (?, ?, ?)")?
-                    .execute((name, body, sum(name, body)))?,
+                Some(body) => {
+                    transaction.prepare_cached(UPSERT)?.execute((name, body, sum(name, body)))?
+                }
                 None => transaction
                     .prepare_cached("DELETE FROM parts WHERE name = ?")?
                     .execute([name])?,
@@ -118,8 +122,7 @@ fn create(folder: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let connection = Connection::open(&draft)?;
     connection.execute_batch(&format!(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
-         CREATE TABLE parts (name TEXT PRIMARY KEY, body TEXT NOT NULL, sum INTEGER NOT NULL)
-           WITHOUT ROWID;
+         CREATE TABLE parts (name TEXT PRIMARY KEY, body TEXT NOT NULL, sum INTEGER NOT NULL);
          PRAGMA user_version = {FORMAT};"
     ))?;
     connection.close().map_err(|(_, error)| error)?;
@@ -183,6 +186,21 @@ mod tests {
             assert!(matches!(Database::open(folder.path()), Err(Error::Damaged(..))));
             assert_eq!(fs::read(&path).unwrap(), damaged);
         }
+    }
+
+    #[test]
+    fn a_large_part_does_not_slow_the_writing_of_its_neighbours() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut database, _) = Database::open(folder.path()).unwrap();
+        database.write(&batch(&[("large", Some(&"x".repeat(8 << 20)))])).unwrap();
+        let mut parts = Batch::new();
+        for round in 0..3 {
+            parts.extend((0..10_000).map(|i| (format!("l{i}"), Some(round.to_string()))));
+            database.write(&parts).unwrap();
+        }
+        drop(database);
+        let (_, saved) = Database::open(folder.path()).unwrap();
+        assert_eq!((saved.parts.len(), saved.parts["l7"].as_str()), (10_001, "2"));
     }
 
     #[test]
