@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 /// Messages a second. No exchange of requests and answers through a broker is this quick.
 const FLOOD: f64 = 30_000.0;
 const MEASURED_OVER: Duration = Duration::from_millis(1);
-/// The kernel adds about as much again, which still is less than a trip through a broker.
-const PAUSE: Duration = Duration::from_micros(50);
+/// With the 50 µs that the kernel adds, it is about as long as a trip through a broker.
+const PAUSE: Duration = Duration::from_micros(150);
 
 thread_local! {
     static MESSAGES: Cell<u64> = const { Cell::new(0) };

@@ -12,7 +12,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
-use rumqttc::{Client, QoS};
+use rumqttc::{Client, Publish, QoS};
 
 use crate::tools::{folder, percentiles};
 use crate::verdict::{at_least, at_most};
@@ -27,6 +27,18 @@ const QUIET: &str = r#"{"t": 20}"#;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
+fn listen<T: Send + 'static>(
+    name: &str,
+    port: u16,
+    topic: &str,
+    note: fn(Publish) -> T,
+) -> Outcome<(Client, Receiver<T>)> {
+    let (client, mut connection) = peers::connect(name, port, topic)?;
+    let (tell, heard) = channel();
+    spawn(move || peers::messages(&mut connection).try_for_each(|it| tell.send(note(it))));
+    Ok((client, heard))
+}
+
 /// Plays the sensor, and hears the alarm.
 struct Probe {
     client: Client,
@@ -35,11 +47,7 @@ struct Probe {
 
 impl Probe {
     fn new(port: u16) -> Outcome<Self> {
-        let (client, mut connection) = peers::connect("probe", port, "alarm")?;
-        let (heard, alarms) = channel();
-        spawn(move || {
-            peers::messages(&mut connection).try_for_each(|_| heard.send(Instant::now()))
-        });
+        let (client, alarms) = listen("probe", port, "alarm", |_| Instant::now())?;
         Ok(Self { client, alarms })
     }
 
@@ -79,6 +87,9 @@ pub fn run() -> Outcome<()> {
     };
     (0..200).find_map(is_up).ok_or("Mosquitto did not start")?;
 
+    // The broker tells this count only when it changes, and retains it for just a minute.
+    let (_audit, dropped) =
+        listen("audit", port, "$SYS/broker/publish/messages/dropped", |it| it.payload)?;
     let probe = Probe::new(port)?;
     println!(
         "| Peer | Round trip, median / p99 | CPU per message | Memory, idle / after the burst | Wake-ups in {IDLE:?} idle |"
@@ -88,10 +99,8 @@ pub fn run() -> Outcome<()> {
         .map(|(name, mut command)| measure(name, &Process::start(&mut command)?, &probe));
     let (hill, _, node_red) = (hill?, by_hand?, node_red?);
     sleep(Duration::from_secs(2));
-    let (_client, mut counts) =
-        peers::connect("audit", port, "$SYS/broker/publish/messages/dropped")?;
-    let dropped = peers::messages(&mut counts).next().ok_or("Mosquitto gave no count")?;
-    assert_eq!(dropped.payload, "0", "the broker dropped messages, so some peer had less to do");
+    let dropped = dropped.try_iter().last().ok_or("Mosquitto gave no count")?;
+    assert_eq!(dropped, "0", "the broker dropped messages, so some peer had less to do");
     at_least("live, p99: Node-RED / hill", node_red.p99.div_duration_f64(hill.p99), 3.0);
     at_least("live, CPU: Node-RED / hill", node_red.cpu.div_duration_f64(hill.cpu), 6.0);
     at_least("live, idle memory: Node-RED / hill", node_red.memory[0] / hill.memory[0], 8.0);
@@ -122,8 +131,7 @@ fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<Figures> {
     let (each, after) = ((peer.cpu()? - cpu) / BURST, peer.megabytes()?);
     assert!(probe.alarms.try_recv().is_err(), "{name} raised an alarm too many");
 
-    println!(
-        "| {name} | {median:.0?} / {p99:.0?} | {each:.1?} | {idle:.1} / {after:.1} MB | {wakes} |"
-    );
+    let trip = [median, p99].map(|time| time.as_micros().to_string()).join(" / ");
+    println!("| {name} | {trip} µs | {each:.1?} | {idle:.1} / {after:.1} MB | {wakes} |");
     Ok(Figures { p99, cpu: each, memory: [idle, after], wakes })
 }

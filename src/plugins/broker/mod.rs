@@ -18,7 +18,9 @@ use super::{Args, Error, Feed, Health, Payload, Pending, Plugin, Update, data};
 use crate::shared::{Reply, Write};
 use crate::value::Value;
 
-pub(super) use subscribers::{Subscribers, Subscription};
+pub(super) use subscribers::Subscribers;
+#[cfg(any(feature = "mqtt", feature = "redis"))]
+pub(super) use subscribers::Subscription;
 
 /// How often an idle connection is asked whether it is still there.
 pub(super) const PING_EVERY: Duration = Duration::from_secs(10);

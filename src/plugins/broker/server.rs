@@ -14,6 +14,8 @@ pub struct Schemes {
     pub secure: (&'static str, u16),
 }
 
+// The NATS client opens its own socket.
+#[cfg_attr(not(any(feature = "mqtt", feature = "redis")), expect(dead_code))]
 pub struct Server {
     pub host: String,
     pub port: u16,

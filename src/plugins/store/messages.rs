@@ -5,6 +5,7 @@ use tokio::sync::mpsc;
 use crate::plugins::Error;
 use crate::plugins::broker::{News, Subscribers, Subscription};
 
+#[cfg_attr(not(feature = "mqtt"), expect(dead_code))]
 pub struct Message {
     pub topic: String,
     pub payload: String,
