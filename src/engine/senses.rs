@@ -82,11 +82,18 @@ impl Machine {
     /// Stores a sense's value, marks all that read it, and finds its band.
     pub(super) fn place(&mut self, compiled: &Compiled, sense: SenseId, value: &Value) {
         let (slot, values) = (Slot(sense.0), &mut self.values);
+        let (kind, mut thresholds) =
+            (compiled.graph.layout.kinds[slot], &compiled.graph.thresholds[slot]);
+        // An int has no band, but concerns only the comparisons between it and the last.
+        if let (Value::Int(old), &Value::Int(new)) = (values.get(slot, kind), value) {
+            let passed = |number: i64| thresholds.partition_point(|&(at, _)| at <= number as f64);
+            thresholds = &thresholds[passed(old.min(new))..passed(old.max(new))];
+        }
+        thresholds.iter().for_each(|&(_, node)| values.dirty.insert(node));
         values.set(compiled, slot, value);
-        if compiled.graph.layout.kinds[slot] != Kind::Number {
+        if kind != Kind::Number {
             return;
         }
-        compiled.graph.thresholds[slot].iter().for_each(|&(_, node)| values.dirty.insert(node));
         let edge =
             value.as_float().map_or(EMPTY, |number| compiled.senses.edge_above(sense, number));
         values.bands.move_below(sense, edge, &compiled.senses.edges);

@@ -69,3 +69,37 @@ fn panels_and_batches_change_nothing() {
         assert!(writes > 100, "`{condition}` held too little to tell");
     }
 }
+
+#[test]
+fn an_int_concerns_only_the_comparisons_that_it_passes() {
+    let large = 1_i64 << 53;
+    let tests =
+        ["x > N", "x >= N", "x == N", "x != N", "N > x", "x <= N.5", "x in N..7", "known(x)"];
+    let conditions =
+        tests.iter().flat_map(|test| (0..7).map(|n| test.replace('N', &n.to_string())));
+    let rule = |(i, when)| {
+        format!(
+            "output o{i}: bool {{ safe false }}; instinct r{i} {{ when {when}; hold o{i} = true }}\n"
+        )
+    };
+    let rules: String = conditions.chain([format!("x > {large}")]).enumerate().map(rule).collect();
+    let checked = check("ints.hill", &format!("sense x: int {{ stale 3s }}\n{rules}"), &NoFiles);
+    assert!(!checked.has_errors(), "{:?}", checked.diagnostics[0]);
+    let mut engines =
+        [Compiled::without_shortcuts(checked.program.clone()), Compiled::new(checked.program)]
+            .map(|compiled| Engine::new(Arc::new(compiled), Setup::default()));
+    let (mut random, mut writes) = (fastrand::Rng::with_seed(7), 0);
+    for _ in 0..1000 {
+        let odd = [None, Some(large), Some(large + 1), Some(i64::MIN)];
+        let reading = odd.get(random.usize(..12)).copied().unwrap_or(Some(random.i64(-1..9)));
+        let pause = random.i64(0..4000);
+        let [expected, found] = engines.each_mut().map(|engine| {
+            engine.advance(engine.now() + pause);
+            engine.give(engine.sense("x").unwrap(), reading);
+            effects(engine)
+        });
+        assert_eq!(found, expected, "after {reading:?}");
+        writes += found.len();
+    }
+    assert!(writes > 10_000);
+}

@@ -4,6 +4,7 @@ use super::Builder;
 use crate::compile::order::Inputs;
 use crate::compile::slots::{Kind, Slot};
 use crate::program::{BinaryOp, Builtin, Expr, ExprKind, Live, SignalKind};
+use crate::value::Type;
 
 impl Builder<'_> {
     pub(super) fn inputs(&self, expr: &Expr) -> Inputs {
@@ -31,7 +32,10 @@ impl Builder<'_> {
         let tested = |expr: &Expr| {
             let ExprKind::Live(live) = expr.kind else { return None };
             let fits = match live {
-                Live::Sense(_) => self.layout.kind(live) == Kind::Number,
+                Live::Sense(id) => {
+                    self.layout.kind(live) == Kind::Number
+                        || self.program.senses[id].ty == Type::Int
+                }
                 Live::Signal(id) => {
                     matches!(self.program.signals[id].kind, SignalKind::Window { .. })
                 }
@@ -39,7 +43,8 @@ impl Builder<'_> {
             };
             fits.then(|| self.layout.slot(live))
         };
-        let number = |expr: &Expr| expr.as_constant()?.as_float();
+        // Larger ints could round to one float and still compare differently.
+        let number = |expr: &Expr| expr.as_constant()?.as_float().filter(|it| it.abs() < 1e15);
         let test = |x, limit, op| {
             let (at, above) = (number(limit)?, number(limit)?.next_up());
             let edges = match op {
