@@ -49,6 +49,8 @@ type Codes = Vec<SubscribeReasonCode>;
 struct Session {
     outgoing: RefCell<BytesMut>,
     has_outgoing: Notify,
+    /// Since TCP was last told to acknowledge at once.
+    has_written: Cell<bool>,
     /// By packet id. The answer has a code for each filter that was asked for.
     unanswered: RefCell<FxHashMap<u16, oneshot::Sender<Codes>>>,
     has_asked: Notify,
@@ -79,6 +81,7 @@ pub async fn connect(
     let session = Rc::new(Session {
         outgoing: RefCell::default(),
         has_outgoing: Notify::new(),
+        has_written: Cell::new(false),
         unanswered: RefCell::default(),
         has_asked: Notify::new(),
         last_id: Cell::new(0),
@@ -129,17 +132,15 @@ impl Session {
                         &topic,
                         News::Message { topic: &topic, payload: &payload, retained: retain },
                     );
-                    // The broker may be holding an answer back behind this message.
-                    if reader.buffer.is_empty() && !self.unanswered.borrow().is_empty() {
-                        acknowledge_now(socket);
-                    }
                 }
-                Incoming::Packet(answer) => {
-                    self.take_answer(answer);
-                    if reader.buffer.is_empty() {
-                        acknowledge_now(socket);
-                    }
-                }
+                Incoming::Packet(answer) => self.take_answer(answer),
+            }
+            // What is about to be written carries an acknowledgement of its own.
+            if reader.buffer.is_empty()
+                && self.outgoing.borrow().is_empty()
+                && self.has_written.take()
+            {
+                acknowledge_now(socket);
             }
             // A burst must not keep timers and writes waiting, but an alarm may be behind it.
             if count % PACKETS_FOR_A_TURN == 0 {
@@ -172,6 +173,7 @@ impl Session {
     async fn flush(&self, writer: &mut WriteHalf<Box<dyn Wire>>) -> Result<(), Error> {
         let bytes = self.outgoing.take();
         writer.write_all(&bytes).await?;
+        self.has_written.set(true);
         Ok(writer.flush().await?)
     }
 
@@ -339,8 +341,8 @@ impl Reader {
     }
 }
 
-/// By default Mosquitto holds a message back until TCP has acknowledged its last packet, and Linux
-/// delays that by 40 ms when there is no reply to send. So a reading would wait after each publish.
+/// By default Mosquitto holds a message back until TCP has acknowledged its last packet, and after a
+/// write Linux delays that by 40 ms. So a reading would wait after each publish.
 fn acknowledge_now(_socket: &Socket) {
     #[cfg(target_os = "linux")]
     let _ = _socket.set_tcp_quickack(true);
