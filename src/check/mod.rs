@@ -25,6 +25,7 @@ pub use load::imported_path;
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Program};
 use crate::source::{FileId, Span};
+use crate::syntax;
 use checker::Checker;
 use types::Differences;
 
@@ -50,6 +51,9 @@ pub struct Checked {
     /// From [`check_with_call`]: an action without parameters that makes the call and returns
     /// its result.
     pub call: Option<ActionId>,
+    /// Freeing these is a tenth of the work of checking, so it is left until the rest is freed.
+    #[expect(dead_code)]
+    pub(crate) trees: Vec<syntax::ast::File>,
 }
 
 impl Checked {
@@ -113,5 +117,6 @@ fn check_once(
         trees.imports.iter().map(|(&span, &module)| (span, trees.files[module])).collect();
     *differences = checker.differences;
     let at_cursor = checker.at_cursor;
-    Checked { program: checker.program, diagnostics, index, imports, at_cursor, call }
+    let program = checker.program;
+    Checked { program, diagnostics, index, imports, at_cursor, call, trees: trees.modules }
 }

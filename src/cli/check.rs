@@ -23,7 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, plugins: &Registry) -> Result<(), Failure> {
         let mut is_fine = true;
-        for file in &self.files {
+        for (index, file) in self.files.iter().enumerate() {
             let checked = load::check(file, None, plugins)?;
             is_fine &= !checked.has_errors();
             if self.json {
@@ -33,6 +33,10 @@ impl Args {
             }
             if self.report && !checked.has_errors() {
                 unless_closed(report::print(&checked.program, self.json))?;
+            }
+            if index + 1 == self.files.len() {
+                // The process is about to end, which frees it far sooner.
+                std::mem::forget(checked);
             }
         }
         if is_fine { Ok(()) } else { Err(Failure::Reported) }

@@ -36,21 +36,9 @@ impl Bands {
     /// The same for up to 64 senses from `first` on. Gives those that are outside, as bits.
     #[inline]
     pub fn take_many(&mut self, first: SenseId, numbers: &[f64], now: Millis) -> u64 {
-        // Shifting would keep the compiler from comparing several at once.
-        const BITS: [u64; 64] = {
-            let (mut bits, mut index) = ([1; 64], 1);
-            while index < 64 {
-                bits[index] <<= index;
-                index += 1;
-            }
-            bits
-        };
         let own = first.index()..first.index() + numbers.len();
         self.seen.rows_mut()[own.clone()].fill(now);
-        let ends = self.lows.rows()[own.clone()].iter().zip(&self.highs.rows()[own]);
-        ends.zip(numbers).zip(&BITS).fold(0, |outside, (((&low, &high), &number), &bit)| {
-            outside | if is_inside(low, number, high) { 0 } else { bit }
-        })
+        outside(&self.lows.rows()[own.clone()], numbers, &self.highs.rows()[own])
     }
 
     #[inline(always)]
@@ -77,4 +65,22 @@ impl Bands {
 #[inline(always)]
 pub fn is_inside(low: f64, number: f64, high: f64) -> bool {
     (low <= number) & (number < high)
+}
+
+/// Which of up to 64 numbers are not inside their bands, as bits.
+#[inline(always)]
+pub fn outside(lows: &[f64], numbers: &[f64], highs: &[f64]) -> u64 {
+    // Shifting would keep the compiler from comparing several at once.
+    const BITS: [u64; 64] = {
+        let (mut bits, mut index) = ([1; 64], 1);
+        while index < 64 {
+            bits[index] <<= index;
+            index += 1;
+        }
+        bits
+    };
+    let each = lows.iter().zip(numbers).zip(highs).zip(&BITS);
+    each.fold(0, |outside, (((&low, &number), &high), &bit)| {
+        outside | if is_inside(low, number, high) { 0 } else { bit }
+    })
 }

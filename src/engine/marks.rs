@@ -34,18 +34,23 @@ impl<I: Id> Marks<I> {
         self.summary[word / 64] |= 1 << (word % 64);
     }
 
-    /// How many ids follow `last` without a break, among the same 64.
+    /// Whether so many ids follow `last` without a break, among the same 64.
     #[inline(always)]
-    pub fn count_next(&self, last: I) -> usize {
-        (self.words[last.index() / 64] >> (last.index() % 64) >> 1).trailing_ones() as usize
+    pub fn has_next(&self, last: I, count: usize) -> bool {
+        !self.after(last) & ((1 << count) - 1) == 0
     }
 
-    /// Removes up to `most` of those, and counts them.
+    /// Removes up to `most` that do, and counts them.
     #[inline(always)]
     pub fn take_next(&mut self, last: I, most: usize) -> usize {
-        let count = self.count_next(last).min(most);
+        let count = (self.after(last).trailing_ones() as usize).min(most);
         self.words[last.index() / 64] &= !(((1 << count) - 1) << (last.index() % 64) << 1);
         count
+    }
+
+    #[inline(always)]
+    fn after(&self, last: I) -> u64 {
+        self.words[last.index() / 64] >> (last.index() % 64) >> 1
     }
 
     #[inline(always)]
@@ -88,4 +93,14 @@ impl<I: Id> Marks<I> {
         let mut cursor = Cursor::default();
         std::iter::from_fn(move || self.pop(&mut cursor))
     }
+}
+
+/// The places of a word's ones, lowest first.
+#[inline(always)]
+pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (word != 0).then(|| word.trailing_zeros() as usize)?;
+        word &= word - 1;
+        Some(place)
+    })
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::machine::Machine;
+use super::marks::ones;
 use crate::compile::Compiled;
 use crate::compile::slots::Kind;
 use crate::program::{Id, SenseId};
@@ -37,15 +38,12 @@ impl Machine {
     pub(super) fn give_panel(&mut self, compiled: &Compiled, panel: &Panel, mut readings: &[f64]) {
         for stretch in &panel.stretches {
             let own = readings.split_off(..stretch.len().min(readings.len())).unwrap_or_default();
-            let mut outside =
-                self.values.bands.take_many(SenseId::new(stretch.start), own, self.now);
+            let outside = self.values.bands.take_many(SenseId::new(stretch.start), own, self.now);
             self.values.numbers.rows_mut()[stretch.start..][..own.len()].copy_from_slice(own);
             if !panel.followers.is_empty() {
                 self.serials.rows_mut()[stretch.start..][..own.len()].fill(self.readings + 1);
             }
-            while outside != 0 {
-                let index = outside.trailing_zeros() as usize;
-                outside &= outside - 1;
+            for index in ones(outside) {
                 self.cross(compiled, SenseId::new(stretch.start + index), own[index]);
             }
         }

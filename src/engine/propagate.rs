@@ -1,7 +1,7 @@
 //! Brings the nodes that are marked up to date, in order.
 
 use super::machine::Machine;
-use super::marks::Cursor;
+use super::marks::{Cursor, ones};
 use super::timers::Owner;
 
 use super::wakes::next_wake;
@@ -20,7 +20,8 @@ impl Machine {
         while let Some(id) = self.values.dirty.pop(&mut cursor) {
             let node = &compiled.graph.nodes[id];
             if let Work::Formula { start, length, alike } = node.work
-                && self.values.dirty.count_next(id).min(alike.into()) >= SMALLEST_BATCH
+                && self.values.dirty.has_next(id, SMALLEST_BATCH)
+                && usize::from(alike) >= SMALLEST_BATCH
             {
                 let count = 1 + self.values.dirty.take_next(id, alike.into());
                 self.update_many(compiled, id, start as usize, length.into(), count);
@@ -50,9 +51,7 @@ impl Machine {
             changed = changed << 1
                 | u64::from(self.values.numbers[node.slot].to_bits() != result.to_bits());
         }
-        while changed != 0 {
-            let index = changed.trailing_zeros() as usize;
-            changed &= changed - 1;
+        for index in ones(changed) {
             if self.values.set_number(compiled, nodes[index].slot, results[index]) {
                 self.react(compiled, &nodes[index]);
             }

@@ -13,7 +13,9 @@ use crate::value::Value;
 impl Machine {
     #[inline(always)]
     pub(super) fn give_number(&mut self, compiled: &Compiled, sense: SenseId, number: f64) {
-        if self.values.bands.take(sense, number, self.now) || self.cross(compiled, sense, number) {
+        if self.values.bands.take(sense, number, self.now)
+            || self.cross_alone(compiled, sense, number)
+        {
             self.values.numbers[Slot(sense.0)] = number;
             if compiled.senses.is_followed[sense] {
                 self.tell_followers(compiled, sense);
@@ -21,9 +23,14 @@ impl Machine {
         }
     }
 
+    #[inline(never)]
+    fn cross_alone(&mut self, compiled: &Compiled, sense: SenseId, number: f64) -> bool {
+        self.cross(compiled, sense, number)
+    }
+
     /// Moves the band past one edge at a time, and marks the comparison at each. Says whether that
     /// has found the reading's band; if not, the reading has been given afresh.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn cross(&mut self, compiled: &Compiled, sense: SenseId, number: f64) -> bool {
         let (mut edge, edges) = (self.values.bands.edge(sense), &compiled.senses.edges[..]);
         self.is_at_rest = false;
@@ -65,6 +72,7 @@ impl Machine {
     }
 
     /// A reading that no band helps with: it is not a float, or is bad, or follows a gap.
+    #[inline(never)]
     fn give_afresh(&mut self, compiled: &Compiled, sense: SenseId, value: Value) {
         let is_valid =
             value.as_float().is_none_or(|number| compiled.senses.is_valid(sense, number));
@@ -82,14 +90,10 @@ impl Machine {
     /// Stores a sense's value, marks all that read it, and finds its band.
     pub(super) fn place(&mut self, compiled: &Compiled, sense: SenseId, value: &Value) {
         let (slot, values) = (Slot(sense.0), &mut self.values);
-        let (kind, mut thresholds) =
-            (compiled.graph.layout.kinds[slot], &compiled.graph.thresholds[slot]);
-        // An int has no band, but concerns only the comparisons between it and the last.
-        if let (Value::Int(old), &Value::Int(new)) = (values.get(slot, kind), value) {
-            let passed = |number: i64| thresholds.partition_point(|&(at, _)| at <= number as f64);
-            thresholds = &thresholds[passed(old.min(new))..passed(old.max(new))];
-        }
-        thresholds.iter().for_each(|&(_, node)| values.dirty.insert(node));
+        let kind = compiled.graph.layout.kinds[slot];
+        // An int has no band, and a panel has already stored its floats.
+        let old = values.get(slot, kind).as_int().map_or(f64::NAN, |old| old as f64);
+        values.pass_thresholds(compiled, slot, old, value.as_float().unwrap_or(f64::NAN));
         values.set(compiled, slot, value);
         if kind != Kind::Number {
             return;

@@ -9,7 +9,7 @@ use super::marks::Marks;
 use super::pheromones::{Curve, Trace};
 use crate::compile::Compiled;
 use crate::compile::formula::BATCH;
-use crate::compile::graph::NodeId;
+use crate::compile::graph::{NodeId, WindowId};
 use crate::compile::slots::{FALSE, Kind, Slot, TRUE, UNKNOWN};
 use crate::program::eval::{World, eval};
 use crate::program::{Decay, Expr, FnId, Live, Millis, SignalId, SignalKind, Table, Variable};
@@ -64,6 +64,8 @@ pub struct Values {
     pub numbers: Table<Slot, f64>,
     others: Table<Slot, Value>,
     pub bands: Bands,
+    /// The ends of each window's band. It is empty if the window is unknown, or is not only compared.
+    pub window_bands: [Table<WindowId, f64>; 2],
     drifts: FxHashMap<SignalId, Drift>,
     pub offsets: Option<Offsets>,
     variables: BTreeMap<Text, Text>,
@@ -96,6 +98,7 @@ impl Values {
             numbers,
             others: layout.kinds.map(|_| Value::Unknown),
             bands: Bands::new(&compiled.program.senses),
+            window_bands: [(); 2].map(|()| graph.windows.map(|_| 0.0)),
             drifts: FxHashMap::default(),
             offsets: None,
             variables,
@@ -145,16 +148,14 @@ impl Values {
         changed
     }
 
-    /// [`Self::set_number`] for a slot that has thresholds.
-    #[inline(always)]
-    pub fn set_tested(&mut self, compiled: &Compiled, slot: Slot, number: f64) {
-        let old = self.numbers[slot];
-        for &(at, node) in &compiled.graph.thresholds[slot] {
-            if ((old < at) != (number < at)) | (old.is_nan() != number.is_nan()) {
-                self.dirty.insert(node);
-            }
+    /// Marks the comparisons whose answers differ between two values of a slot. NaN is unknown.
+    pub fn pass_thresholds(&mut self, compiled: &Compiled, slot: Slot, old: f64, new: f64) {
+        let mut thresholds = &compiled.graph.thresholds[slot];
+        if !old.is_nan() && !new.is_nan() {
+            let passed = |number| thresholds.partition_point(|&(at, _)| at <= number);
+            thresholds = &thresholds[passed(old.min(new))..passed(old.max(new))];
         }
-        self.set_number(compiled, slot, number);
+        thresholds.iter().for_each(|&(_, node)| self.dirty.insert(node));
     }
 
     /// A value that is no number or truth, to change in place. Then [`Self::touch`] it.

@@ -212,12 +212,13 @@ impl Machine {
         }
         let has_changed = self.values.set_number(compiled, plan.slot, number);
         if self.settle_output(output, plan, by, has_changed) {
-            let value =
-                if plan.kind == Kind::Truth { Value::Bool(number == TRUE) } else { number.into() };
-            self.queue_write(
-                EffectKind::Write { output, value, by, refresh: false },
-                number == safe,
-            );
+            let write = |value| EffectKind::Write { output, value, by, refresh: false };
+            match plan.kind {
+                Kind::Truth => {
+                    self.queue_write(number == safe, || write(Value::Bool(number == TRUE)))
+                }
+                _ => self.queue_write(number == safe, || write(number.into())),
+            }
         }
     }
 
@@ -232,7 +233,7 @@ impl Machine {
         let is_new = self.settle_output(output, plan, by, has_changed);
         if is_new || is_refresh_due {
             let is_safe = value == plan.safe;
-            self.queue_write(EffectKind::Write { output, value, by, refresh: !is_new }, is_safe);
+            self.queue_write(is_safe, || EffectKind::Write { output, value, by, refresh: !is_new });
         }
         (is_new || is_refresh_due) && plan.group.is_some()
     }
@@ -255,9 +256,10 @@ impl Machine {
     }
 
     #[inline(always)]
-    fn queue_write(&mut self, kind: EffectKind, is_safe: bool) {
+    fn queue_write(&mut self, is_safe: bool, kind: impl FnOnce() -> EffectKind) {
         let writes = if is_safe { &mut self.effects } else { &mut self.outputs.on_writes };
-        writes.push(Effect { at: self.now, kind });
+        // Unlike `push`, this builds it in place.
+        writes.extend(std::iter::once_with(|| Effect { at: self.now, kind: kind() }));
     }
 
     #[inline]

@@ -34,7 +34,8 @@ impl Bucket {
 pub struct Window {
     statistic: Statistic,
     buckets: VecDeque<Bucket>,
-    older: usize,
+    /// Narrower than `count`, or the two are changed as one vector, which stalls the processor.
+    older: u32,
     newer: Option<f64>,
     count: u64,
     latest: Option<f64>,
@@ -58,7 +59,7 @@ impl Window {
     /// Whether its counts agree with its buckets, which one that is read back may not.
     pub fn is_sound(&self) -> bool {
         let held: u64 = self.buckets.iter().map(|bucket| u64::from(bucket.count)).sum();
-        self.older <= self.buckets.len() && held <= self.count
+        self.older as usize <= self.buckets.len() && held <= self.count
     }
 
     pub fn statistic(&self) -> Statistic {
@@ -116,7 +117,7 @@ impl Window {
             self.push(statistic, now, value, 1, length);
             self.latest = Some(reading);
         }
-        let wake = self.expire(now, length);
+        let wake = self.expire_as(statistic, now, length);
         (self.value(statistic, reading), wake)
     }
 
@@ -133,7 +134,10 @@ impl Window {
         let held = self.buckets.len();
         self.count += u64::from(count);
         self.newer = Some(self.newer.map_or(value, |newer| fold(statistic, newer, value)));
-        match (held >= BUCKETS && held > self.older).then(|| self.buckets.back_mut()).flatten() {
+        match (held >= BUCKETS && held > self.older as usize)
+            .then(|| self.buckets.back_mut())
+            .flatten()
+        {
             Some(last) if last.age(now) <= (length / BUCKETS as Millis).min(u32::MAX.into()) => {
                 last.value = fold(statistic, last.value, value);
                 last.count = last.count.saturating_add(count);
@@ -144,14 +148,18 @@ impl Window {
     }
 
     /// Drops what is too old, and gives the time at which the next will be.
-    #[inline(always)]
     pub fn expire(&mut self, now: Millis, length: Millis) -> Millis {
+        self.expire_as(self.statistic, now, length)
+    }
+
+    #[inline(always)]
+    fn expire_as(&mut self, statistic: Statistic, now: Millis, length: Millis) -> Millis {
         while let Some(&Bucket { newest, count, .. }) = self.buckets.front() {
             if now - newest < length {
                 return newest.saturating_add(length);
             }
             if self.older == 0 {
-                self.make_all_older();
+                self.make_all_older(statistic);
             }
             self.buckets.pop_front();
             self.older -= 1;
@@ -160,14 +168,15 @@ impl Window {
         NEVER
     }
 
-    #[inline(never)]
-    fn make_all_older(&mut self) {
-        let statistic = self.statistic;
-        self.buckets.iter_mut().rev().reduce(|later, bucket| {
-            bucket.value = fold(statistic, bucket.value, later.value);
-            bucket
-        });
-        (self.older, self.newer) = (self.buckets.len(), None);
+    #[inline(always)]
+    fn make_all_older(&mut self, statistic: Statistic) {
+        let mut buckets = self.buckets.iter_mut().rev();
+        let mut rest = buckets.next().map_or(0.0, |last| last.value);
+        for bucket in buckets {
+            rest = fold(statistic, bucket.value, rest);
+            bucket.value = rest;
+        }
+        (self.older, self.newer) = (self.buckets.len() as u32, None);
     }
 
     /// NaN is unknown, here and in `current`.

@@ -2,9 +2,12 @@
 
 use super::Memory;
 use crate::compile::Compiled;
+use crate::compile::formula::BATCH;
 use crate::compile::graph::{NodeId, WindowId};
 use crate::compile::slots::length;
+use crate::engine::bands::outside;
 use crate::engine::machine::Machine;
+use crate::engine::marks::ones;
 use crate::engine::timers::NEVER;
 use crate::program::Id;
 
@@ -21,8 +24,8 @@ impl Machine {
         let (now, values, word) = (self.now, &mut self.values, node.index() / 64);
         let plans = &compiled.graph.windows.rows()[first.index()..][..count];
         let wakes = &mut self.timers.nodes_mut(word)[node.index() % 64..];
-        let mut earliest = NEVER;
-        for (plan, wake) in plans.iter().zip(wakes) {
+        let (mut earliest, mut results) = (NEVER, [f64::NAN; BATCH]);
+        for ((plan, wake), result) in plans.iter().zip(wakes).zip(&mut results) {
             let Memory::Window(window) = &mut self.memories[plan.operator] else { continue };
             let operands = || &compiled.graph.operators[plan.operator].operands;
             let serial = match plan.only_sense {
@@ -35,11 +38,36 @@ impl Machine {
             // While its length is unknown it keeps all that it is given, and says nothing.
             let length = plan.length.or_else(|| length(values.numbers[operands()[1].slot]));
             let followed = window.follow(now, reading, is_new, length.unwrap_or(NEVER));
-            let (value, due) = length.map_or((f64::NAN, NEVER), |_| followed);
-            values.set_tested(compiled, plan.slot, value);
-            *wake = due;
+            (*result, *wake) = length.map_or((f64::NAN, NEVER), |_| followed);
             earliest = earliest.min(*wake);
         }
         self.timers.wake_nodes_by(word, earliest);
+        self.set_windows(compiled, first, &results[..count]);
     }
+
+    /// Apart from the rest, so that no window has to wait for the last one's division.
+    #[inline]
+    fn set_windows(&mut self, compiled: &Compiled, first: WindowId, results: &[f64]) {
+        let (graph, values) = (&compiled.graph, &mut self.values);
+        let plans = &graph.windows.rows()[first.index()..];
+        let [lows, highs] =
+            values.window_bands.each_ref().map(|ends| &ends.rows()[first.index()..]);
+        for index in ones(outside(lows, results, highs)) {
+            let (id, slot, result) =
+                (WindowId::new(first.index() + index), plans[index].slot, results[index]);
+            values.pass_thresholds(compiled, slot, values.numbers[slot], result);
+            values.set_number(compiled, slot, result);
+            let [lows, highs] = &mut values.window_bands;
+            (lows[id], highs[id]) = match graph.readers[slot].is_empty() && !result.is_nan() {
+                true => band_around(result, &graph.thresholds[slot]),
+                false => (0.0, 0.0),
+            };
+        }
+        plans.iter().zip(results).for_each(|(plan, &result)| values.numbers[plan.slot] = result);
+    }
+}
+
+fn band_around(number: f64, thresholds: &[(f64, NodeId)]) -> (f64, f64) {
+    let (below, above) = thresholds.split_at(thresholds.partition_point(|&(at, _)| at <= number));
+    (below.last().map_or(f64::MIN, |it| it.0), above.first().map_or(f64::MAX, |it| it.0))
 }
