@@ -34,23 +34,21 @@ impl<I: Id> Marks<I> {
         self.summary[word / 64] |= 1 << (word % 64);
     }
 
-    /// Whether so many ids follow `last` without a break, among the same 64.
+    /// Removes those of the `count` ids after `last`, which are among its 64. Gives them as bits,
+    /// with `last` as the lowest.
     #[inline(always)]
-    pub fn has_next(&self, last: I, count: usize) -> bool {
-        !self.after(last) & ((1 << count) - 1) == 0
+    pub fn take_next(&mut self, last: I, count: u8) -> u64 {
+        let (word, place) = (&mut self.words[last.index() / 64], last.index() % 64);
+        let taken = *word & (u64::MAX >> (63 - count)) << place;
+        *word ^= taken;
+        taken >> place | 1
     }
 
-    /// Removes up to `most` that do, and counts them.
+    /// The same up to the first break. Counts them, and `last`.
     #[inline(always)]
-    pub fn take_next(&mut self, last: I, most: usize) -> usize {
-        let count = (self.after(last).trailing_ones() as usize).min(most);
-        self.words[last.index() / 64] &= !(((1 << count) - 1) << (last.index() % 64) << 1);
-        count
-    }
-
-    #[inline(always)]
-    fn after(&self, last: I) -> u64 {
-        self.words[last.index() / 64] >> (last.index() % 64) >> 1
+    pub fn take_run(&mut self, last: I, most: u8) -> usize {
+        let run = (self.words[last.index() / 64] >> (last.index() % 64) >> 1).trailing_ones();
+        self.take_next(last, most.min(run as u8)).trailing_ones() as usize
     }
 
     #[inline(always)]

@@ -5,13 +5,14 @@ use super::marks::{Cursor, ones};
 use super::timers::Owner;
 
 use super::wakes::next_wake;
+use crate::compile::formula::Instruction;
 use crate::compile::graph::{Node, NodeId, Role, TreeId, Work};
 use crate::compile::{Compiled, formula};
 use crate::program::Id;
 use crate::program::eval::eval;
 
-/// Fewer formulas than this are quicker one at a time.
-const SMALLEST_BATCH: usize = 7;
+/// As bits. Fewer formulas in a row are quicker one at a time.
+const SMALLEST_BATCH: u64 = 0xFF;
 
 impl Machine {
     #[inline]
@@ -19,43 +20,59 @@ impl Machine {
         let mut cursor = Cursor::default();
         while let Some(id) = self.values.dirty.pop(&mut cursor) {
             let node = &compiled.graph.nodes[id];
-            if let Work::Formula { start, length, alike } = node.work
-                && self.values.dirty.has_next(id, SMALLEST_BATCH)
-                && usize::from(alike) >= SMALLEST_BATCH
-            {
-                let count = 1 + self.values.dirty.take_next(id, alike.into());
-                self.update_many(compiled, id, start as usize, length.into(), count);
-            } else if let Work::Window { window, alike } = node.work {
-                let count = 1 + self.values.dirty.take_next(id, alike.into());
-                self.update_windows(compiled, id, window, count);
-            } else if self.update(compiled, id, node) {
-                self.react(compiled, node);
+            match node.work {
+                Work::Formula { start, length, alike } => {
+                    let marked = self.values.dirty.take_next(id, alike);
+                    self.update_formulas(compiled, id, start as usize, length.into(), marked);
+                }
+                Work::Window { window, alike } => {
+                    let run = self.values.dirty.take_run(id, alike);
+                    self.update_windows(compiled, id, window, run);
+                }
+                _ if self.update(compiled, id, node) => self.react(compiled, node),
+                _ => {}
             }
         }
     }
 
-    #[inline(never)]
-    fn update_many(
+    /// `marked` has a bit for each node from `first` on. All are worked out before any is followed
+    /// up, so that the processor need not guess at each whether it has changed.
+    #[inline(always)]
+    fn update_formulas(
         &mut self,
         compiled: &Compiled,
         first: NodeId,
         start: usize,
         length: usize,
-        count: usize,
+        marked: u64,
     ) {
-        let code = &compiled.graph.formulas.code[start..][..length * count];
-        let results = formula::run_many(code, length, &self.values.numbers, &mut self.values.rows);
-        let nodes = &compiled.graph.nodes.rows()[first.index()..][..count];
-        let mut changed = 0_u64;
-        for (node, &result) in nodes.iter().zip(&results).rev() {
-            changed = changed << 1
-                | u64::from(self.values.numbers[node.slot].to_bits() != result.to_bits());
+        let (code, nodes) =
+            (&compiled.graph.formulas.code[start..], &compiled.graph.nodes.rows()[first.index()..]);
+        let (mut changed, mut rest) = (0, marked);
+        if marked & SMALLEST_BATCH == SMALLEST_BATCH {
+            let count = marked.trailing_ones();
+            changed = self.update_batch(&nodes[..count as usize], code, length);
+            rest &= u64::MAX.unbounded_shl(count);
+        }
+        for index in ones(rest) {
+            let result = formula::run(&code[index * length..][..length], &mut self.values.numbers);
+            changed |= u64::from(self.values.store(nodes[index].slot, result)) << index;
         }
         for index in ones(changed) {
-            if self.values.set_number(compiled, nodes[index].slot, results[index]) {
-                self.react(compiled, &nodes[index]);
-            }
+            self.values.touch(compiled, nodes[index].slot);
+            self.react(compiled, &nodes[index]);
         }
+    }
+
+    /// Gives those that have changed, as bits.
+    #[inline(never)]
+    fn update_batch(&mut self, nodes: &[Node], code: &[Instruction], length: usize) -> u64 {
+        let (code, values) = (&code[..length * nodes.len()], &mut self.values);
+        let results = formula::run_many(code, length, &values.numbers, &mut values.rows);
+        let each = nodes.iter().zip(&results).rev();
+        each.fold(0, |changed, (node, &result)| {
+            changed << 1 | u64::from(values.store(node.slot, result))
+        })
     }
 
     /// Lets a run see the `let`s follow its own assignments, while rules and time operators wait.

@@ -140,12 +140,18 @@ impl Values {
 
     #[inline(always)]
     pub fn set_number(&mut self, compiled: &Compiled, slot: Slot, number: f64) -> bool {
-        let old = std::mem::replace(&mut self.numbers[slot], number);
-        let changed = (old != number) & !(old.is_nan() & number.is_nan());
+        let changed = self.store(slot, number);
         if changed {
             self.touch(compiled, slot);
         }
         changed
+    }
+
+    /// Says whether that is a change, which must then be [touched](Self::touch).
+    #[inline(always)]
+    pub fn store(&mut self, slot: Slot, number: f64) -> bool {
+        let old = std::mem::replace(&mut self.numbers[slot], number);
+        (old != number) & !(old.is_nan() & number.is_nan())
     }
 
     /// Marks the comparisons whose answers differ between two values of a slot. NaN is unknown.

@@ -210,7 +210,11 @@ impl Machine {
             let is_known = if plan.kind == Kind::Truth { held != UNKNOWN } else { !held.is_nan() };
             (number, by) = (if is_known { held } else { safe }, Holder::Rule(hold.rule));
         }
-        let has_changed = self.values.set_number(compiled, plan.slot, number);
+        let has_changed = self.values.store(plan.slot, number);
+        // A plain output is saved only if something reads it.
+        if plan.is_saved && has_changed {
+            self.values.touch(compiled, plan.slot);
+        }
         if self.settle_output(output, plan, by, has_changed) {
             let write = |value| EffectKind::Write { output, value, by, refresh: false };
             match plan.kind {
