@@ -3,6 +3,7 @@
 //! Each is saved as a mark that names its variable, and is put back from the environment.
 
 use std::borrow::Cow;
+use std::cell::{LazyCell, OnceCell};
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use ring::digest::{SHA256, digest};
@@ -22,7 +23,7 @@ pub struct Seal {
     /// Each secret and its mark, longest first.
     marks: Vec<(String, String)>,
     /// Matches each secret, and `OPEN`.
-    pattern: Option<Regex>,
+    pattern: OnceCell<Option<Regex>>,
 }
 
 impl Seal {
@@ -40,12 +41,23 @@ impl Seal {
         self.marks.push((OPEN.into(), format!("{OPEN}{CLOSE}")));
         self.marks.sort_by(|a, b| (b.0.len(), b).cmp(&(a.0.len(), a)));
         self.marks.dedup();
-        let secrets = Vec::from_iter(self.marks.iter().map(|(secret, _)| regex::escape(secret)));
-        self.pattern = RegexBuilder::new(&secrets.join("|")).size_limit(usize::MAX).build().ok();
+        self.pattern.take();
+    }
+
+    fn pattern(&self) -> Option<&Regex> {
+        let build = || {
+            let secrets = Vec::from_iter(self.marks.iter().map(|it| regex::escape(&it.0)));
+            RegexBuilder::new(&secrets.join("|")).size_limit(usize::MAX).build().ok()
+        };
+        self.pattern.get_or_init(build).as_ref()
     }
 
     pub fn close(&self, part: &mut String) {
-        let Some(pattern) = &self.pattern else { return };
+        // Without secrets, a program seldom needs the half a megabyte of code behind a pattern.
+        if self.marks.is_empty() || self.marks.len() == 1 && !may_have_marks(part) {
+            return;
+        }
+        let Some(pattern) = self.pattern() else { return };
         // In the part, a secret may be escaped, or be a list of bytes.
         let may_hide = self.marks.len() > 1 && part.contains('\\') || has_bytes(part);
         if may_hide || pattern.is_match(part.as_bytes()) {
@@ -57,14 +69,18 @@ impl Seal {
 
     /// A secret that has changed, or that the program reads no more, becomes `***`.
     pub fn open(&self, saved: &mut Saved) {
-        let parts = saved.parts.values_mut().filter(|it| it.contains(OPEN) || has_bytes(it));
-        let Ok(marks) = Regex::new(&format!("{OPEN}[^{CLOSE}]*{CLOSE}")) else { return };
-        for part in parts {
-            replace(part, &marks, |found| {
+        let marks = LazyCell::new(|| Regex::new(&format!("{OPEN}[^{CLOSE}]*{CLOSE}")));
+        for part in saved.parts.values_mut().filter(|part| may_have_marks(part)) {
+            let Ok(marks) = &*marks else { return };
+            replace(part, marks, |found| {
                 self.marks.iter().find(|it| it.1.as_bytes() == found).map(|it| &it.0)
             });
         }
     }
+}
+
+fn may_have_marks(part: &str) -> bool {
+    part.contains(OPEN) || has_bytes(part)
 }
 
 fn has_bytes(part: &str) -> bool {
