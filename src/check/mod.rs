@@ -51,8 +51,7 @@ pub struct Checked {
     /// From [`check_with_call`]: an action without parameters that makes the call and returns
     /// its result.
     pub call: Option<ActionId>,
-    /// Freeing these is a tenth of the work of checking, so it is left until the rest is freed.
-    #[expect(dead_code)]
+    /// Freeing these is a tenth of the work of checking, so whoever is in a hurry can put it off.
     pub(crate) trees: Vec<syntax::ast::File>,
 }
 

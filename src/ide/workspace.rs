@@ -19,8 +19,6 @@ pub struct Workspace {
     imports: BTreeMap<String, Vec<String>>,
     /// By the path of the main file.
     programs: RefCell<BTreeMap<String, Rc<Checked>>>,
-    /// Freeing a large program takes a while, so that waits until the editor has its answer.
-    outdated: Vec<Rc<Checked>>,
 }
 
 /// One file of a checked program.
@@ -72,8 +70,8 @@ impl Location {
 
 impl Workspace {
     pub fn new(disk: Box<dyn Files>) -> Self {
-        let (buffers, imports, programs, outdated) = Default::default();
-        Self { disk, buffers, imports, programs, outdated }
+        let (buffers, imports, programs) = Default::default();
+        Self { disk, buffers, imports, programs }
     }
 
     /// Says which files are on disk, any of which may have changed.
@@ -95,15 +93,15 @@ impl Workspace {
         self.buffers.insert(path.into(), text);
         // A program may have failed to read the file, or reach it through one that is not known.
         let importers = self.importers(path);
-        let outdated = self.programs.get_mut().extract_if(.., |root, checked| {
-            importers.contains(root) || View::of(checked.clone(), path).is_some()
+        self.programs.get_mut().retain(|root, checked| {
+            !importers.contains(root) && View::of(checked.clone(), path).is_none()
         });
-        self.outdated = outdated.map(|(_, checked)| checked).collect();
     }
 
-    /// For a moment when nobody waits.
+    /// Frees what checking has left behind, for a moment when nobody waits.
     pub fn tidy(&mut self) {
-        self.outdated.clear();
+        let programs = self.programs.get_mut().values_mut();
+        programs.filter_map(Rc::get_mut).for_each(|checked| checked.trees.clear());
     }
 
     /// Forgets a file's unsaved text. [`Self::set_files`] must follow.

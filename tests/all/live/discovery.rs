@@ -90,6 +90,9 @@ fn commands_are_overrides_that_limits_and_reflexes_still_bind() {
     broker.publish("hill/shed/heater/set", "ON", true);
     let topics = Topics::watch(&project, &broker);
     let hill = Process::on_broker(&project, &broker, &[]);
+    // The trace has a thread of its own, and may come after the broker's news.
+    let shows =
+        |output, all| eventually(output, || (json!(hill.values(output)) == all).then_some(()));
     hill.says("a command for `heater` was refused: it is an old, retained one");
     topics.becomes("hill/shed/temp/state", "15");
     assert_eq!(hill.values("heater"), [false]);
@@ -107,7 +110,7 @@ fn commands_are_overrides_that_limits_and_reflexes_still_bind() {
     command("heater", "OFF");
     broker.publish("temp", "5", false);
     topics.becomes("hill/shed/temp/state", "5");
-    assert_eq!(hill.values("heater"), [false, true, false, true, false]);
+    shows("heater", json!([false, true, false, true, false]));
     command("heater-automatic", "ON");
     topics.becomes("hill/shed/heater/state", "ON");
     topics.becomes("hill/shed/heater-automatic/state", "ON");
@@ -115,7 +118,7 @@ fn commands_are_overrides_that_limits_and_reflexes_still_bind() {
     command("heater-automatic", "OFF");
     broker.publish("temp", "15", false);
     topics.becomes("hill/shed/temp/state", "15");
-    assert_eq!(hill.values("heater"), [false, true, false, true, false, true]);
+    shows("heater", json!([false, true, false, true, false, true]));
 
     for (id, payload) in
         [("vent", "140"), ("vent", "nan"), ("fan", "turbo"), ("temp", "3"), ("x", "1")]
@@ -125,10 +128,8 @@ fn commands_are_overrides_that_limits_and_reflexes_still_bind() {
     command("vent", "40");
     command("fan", "low");
     topics.becomes("hill/shed/fan/state", "low");
-    assert_eq!(
-        (hill.values("vent"), hill.values("fan")),
-        (vec![json!(0), json!(40)], vec![json!("off"), json!("low")])
-    );
+    shows("vent", json!([0, 40]));
+    shows("fan", json!(["off", "low"]));
     assert_eq!(topics.last("hill/shed/temp/state").unwrap(), "15");
     hill.stop().succeeds();
     topics.becomes("hill/shed/status", "offline");
