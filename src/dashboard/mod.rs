@@ -2,20 +2,6 @@
 //!
 //! The server has a thread of its own and reaches the engine only through [`Questions`]. Browsers
 //! poll, and share one copy of the program's state, so nothing happens while nobody is looking.
-//!
-//! ```no_run
-//! use hill::dashboard::{Access, Dashboard};
-//! use hill::runtime::{Build, Runtime};
-//!
-//! let checked = hill::check::check("hello.hill", "", &hill::check::NoFiles);
-//! let mut runtime = Runtime::new(hill::plugins::Registry::standard(), Build::new(checked));
-//! let access = Access::new("127.0.0.1:4455".parse()?)?;
-//! let (dashboard, questions) = Dashboard::start("hello", access)?;
-//! println!("{}#token={}", dashboard.url(), dashboard.token());
-//! runtime.questions = Some(questions);
-//! runtime.run()?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
 
 mod access;
 mod activity;

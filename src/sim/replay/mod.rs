@@ -1,16 +1,5 @@
 //! Plays a recording again: to print its trace, to look at the engine as it was, to try an edited
 //! program on it, or to make a test of it.
-//!
-//! ```no_run
-//! use hill::recording::Recording;
-//! use hill::sim::replay::{self, Period};
-//!
-//! let recording = Recording::open("/var/lib/shed".as_ref())?;
-//! let then = replay::play_to(&recording, 1_741_435_200_000)?;
-//! println!("{:?}", then.engine().why("heater"));
-//! replay::effects(&recording, Period::ALL, |_engine, wall, effect| println!("{wall} {effect:?}"))?;
-//! # Ok::<(), hill::recording::Error>(())
-//! ```
 
 mod answers;
 mod compare;
