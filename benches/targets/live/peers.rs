@@ -9,7 +9,6 @@ use rumqttc::{Client, Connection, Event, MqttOptions, NetworkOptions, Packet, Pu
 use serde_json::json;
 
 use super::Outcome;
-use crate::tools;
 
 /// With this argument and a port, the benchmark's own binary is the hand-written peer.
 pub const BY_HAND: &str = "live-by-hand";
@@ -32,7 +31,11 @@ fn hill(folder: &Path, port: u16) -> Outcome<Command> {
            reflex hot {{ when t > 80; do hub.publish("alarm", "hot") }}"#
     );
     std::fs::write(folder.join("live.hill"), program)?;
-    Ok(tools::hill(folder, &["run", "live.hill", "--json", "--state", "state"]))
+    // As after an install: the kernel maps a fresh copy in larger blocks, so it takes more memory.
+    std::fs::copy(env!("CARGO_BIN_EXE_hill"), folder.join("hill"))?;
+    let mut command = Command::new(folder.join("hill"));
+    command.current_dir(folder).args(["run", "live.hill", "--json", "--state", "state"]);
+    Ok(command)
 }
 
 fn node_red(mut command: Command, folder: &Path, port: u16) -> Outcome<Command> {
