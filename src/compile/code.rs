@@ -22,6 +22,12 @@ pub struct Code {
     pub fingerprint: String,
 }
 
+impl Code {
+    pub fn has(&self, pc: Pc) -> bool {
+        (pc as usize) < self.ops.len()
+    }
+}
+
 /// No expression here holds a call.
 #[derive(Debug)]
 pub enum Op {

@@ -94,9 +94,8 @@ impl Machine {
                 let id = self.call_plan(compiled, key, *plan, args);
                 self.block(compiled, key, Wait::Plan(id));
             }
-            Callee::Ask(_) => {
-                return Err(self.failure(compiled, key, "models cannot run yet"));
-            }
+            // It is compiled to `Op::Ask` and `Op::Converse`.
+            Callee::Ask(_) => return Err(self.failure(compiled, key, "this is not a call")),
         }
         Ok(())
     }

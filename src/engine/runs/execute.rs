@@ -139,6 +139,9 @@ impl Machine {
             Op::Try { why, catch } => {
                 self.runs[key].enter(ScopeKind::Try { why: *why, catch: *catch }, None)
             }
+            Op::Leave if !self.runs[key].is_in_block() => {
+                return Err(self.failure(compiled, key, "its saved place does not fit its code"));
+            }
             Op::Leave => {
                 let depth = self.runs[key].progress.scopes.len() - 1;
                 self.leave_scopes(compiled, key, depth, Outcome::Done, &Value::Unknown);

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::compile::Compiled;
 use crate::compile::code::Pc;
 use crate::compile::starters::StarterId;
 use crate::engine::models::Chat;
 use crate::engine::{CallId, RunId, TaskId};
-use crate::program::{ActionId, Local, Millis, OutputId};
+use crate::program::{ActionId, Id, Local, Millis, OutputId};
 use crate::value::{Text, Value};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -175,6 +176,11 @@ impl Run {
         self.progress.scopes.iter().rposition(|scope| test(&scope.kind))
     }
 
+    /// Whether its innermost scope is a `step`, an `atomic`, a `try` or a tool's.
+    pub fn is_in_block(&self) -> bool {
+        self.progress.scopes.last().is_some_and(|scope| !scope.kind.has_frame())
+    }
+
     /// Inside `atomic` or an undo.
     pub fn is_protected(&self) -> bool {
         self.innermost(ScopeKind::protects).is_some()
@@ -213,18 +219,6 @@ impl Run {
         self.is_parked || matches!(self.wait, Wait::Condition { is_blind: true })
     }
 
-    /// Whether it holds together, as one read from a damaged store may not.
-    pub fn is_sound(&self) -> bool {
-        let Progress { frames, scopes, .. } = &self.progress;
-        let points_back = |(depth, scope): (usize, &Scope)| match scope.kind {
-            ScopeKind::Unwinding { to, .. } => to.is_none_or(|to| to < depth),
-            _ => true,
-        };
-        scopes.first().is_some_and(|scope| matches!(scope.kind, ScopeKind::Action))
-            && scopes.iter().filter(|scope| scope.kind.has_frame()).count() == frames.len()
-            && scopes.iter().enumerate().all(points_back)
-    }
-
     /// Every action whose code it may still need.
     pub fn actions(&self) -> impl Iterator<Item = ActionId> {
         let saved = self.checkpoint.iter().flat_map(|checkpoint| &checkpoint.progress.frames);
@@ -234,6 +228,33 @@ impl Run {
 }
 
 impl Progress {
+    /// Whether it holds together, as one read from a damaged store may not.
+    pub fn is_sound(&self) -> bool {
+        let Self { frames, scopes, .. } = self;
+        let points_back = |(depth, scope): (usize, &Scope)| match scope.kind {
+            ScopeKind::Unwinding { to, .. } => to.is_none_or(|to| to < depth),
+            _ => true,
+        };
+        scopes.first().is_some_and(|scope| matches!(scope.kind, ScopeKind::Action))
+            && scopes.iter().filter(|scope| scope.kind.has_frame()).count() == frames.len()
+            && scopes.iter().enumerate().all(points_back)
+    }
+
+    /// Whether each place that a failure would lead to is in the code of its frame.
+    pub fn has_handlers_in(&self, compiled: &Compiled) -> bool {
+        let owned = self.scopes.chunk_by(|_, next| !next.kind.has_frame());
+        self.frames.iter().zip(owned).all(|(frame, scopes)| {
+            let code = &compiled.code[frame.action];
+            scopes.iter().all(|scope| match scope.kind {
+                ScopeKind::Step { body, .. } => code.has(body),
+                ScopeKind::Try { why, catch } | ScopeKind::Tool { why, catch } => {
+                    code.has(catch) && why.index() < code.locals
+                }
+                _ => true,
+            })
+        })
+    }
+
     /// The actions that are under way, outermost first.
     pub fn running(&self) -> impl Iterator<Item = ActionId> {
         let scopes = self.scopes.iter().filter(|scope| scope.kind.has_frame());

@@ -190,7 +190,7 @@ impl<T: Refers> Portable<T> {
             let code = &compiled.code[id];
             frame.action = id;
             frame.locals.resize(code.locals, Value::Unknown);
-            code.fingerprint == *fingerprint && (frame.pc as usize) < code.ops.len()
+            code.fingerprint == *fingerprint && code.has(frame.pc)
         });
         let outputs_fit = outputs.into_iter().all(|output| {
             let Some((name, ty)) = self.outputs.get(&output.0) else { return false };
@@ -198,6 +198,8 @@ impl<T: Refers> Portable<T> {
             *output = id;
             compiled.program.outputs[id].ty.to_string() == *ty
         });
-        (self.value, actions_fit && outputs_fit)
+        let can_go_on = |it: &&mut Progress| it.is_sound() && it.has_handlers_in(compiled);
+        let fits = actions_fit && outputs_fit && self.value.progresses().0.iter().all(can_go_on);
+        (self.value, fits)
     }
 }

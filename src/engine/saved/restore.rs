@@ -371,7 +371,7 @@ impl Saved {
             let RunPart { starter: name, run } = read(key, json)?;
             let (mut run, is_unchanged) = run.open(compiled);
             self.join_run(key, &mut run)?;
-            if !run.is_sound() {
+            if !run.progress.is_sound() {
                 return Err(damaged(key, "its scopes do not match its frames"));
             }
             let starter = starter(compiled, &name)

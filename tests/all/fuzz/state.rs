@@ -10,10 +10,8 @@ use crate::properties::program::Sample;
 use crate::properties::world::World;
 
 /// What only the store's checksums vouch for: times and counts so large that a sum of them
-/// overflows, and whether a run's place in its code goes with the blocks that it is inside.
+/// overflows.
 static HUGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b(92233|18446)\d{14,}").unwrap());
-static PLACE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""(pc|catch|body)":\d{1,2}\b|"kind":\{?"\w+"#).unwrap());
 
 const BULKY: &str = r#"
 event job: int
@@ -43,11 +41,6 @@ fn restored_and_resumed() {
         let name = rng.choice(Vec::from_iter(parts)).unwrap().clone();
         let whole = saved.parts.remove(&name).unwrap();
         let part = mutate::json(rng, &whole);
-        let [before, after] =
-            [&whole, &part].map(|it| Vec::from_iter(PLACE.find_iter(it).map(|it| it.as_str())));
-        if after.len() >= before.len() && after != before {
-            return false;
-        }
         let part = HUGE.replace_all(&part, "9007199254740993").into_owned();
         let evidence = format!("{name}: {part}");
         let _evidence = Evidence(evidence.as_bytes());
@@ -67,4 +60,40 @@ fn restored_and_resumed() {
         exercise(&mut engine);
         true
     });
+}
+
+const NESTED: &str = r#"
+action inner() { try { atomic 5s { wait 1s }; fail "no" } catch why { log(why) } }
+action outer() {
+  step first retry 1 { checkpoint; undo { wait 1s }; inner(); fail "no" }
+}
+instinct slow { do outer() }
+"#;
+
+#[test]
+fn a_run_that_is_saved_at_any_other_place_ends_with_no_panic() {
+    let compiled = hill::compile("main.hill", NESTED).unwrap();
+    let place = Regex::new(r#""(?:pc|catch|body|why)":(\d+)"#).unwrap();
+    let (mut engine, mut tried) = (Engine::new(compiled.clone(), Setup::default()), 0);
+    engine.step();
+    while let Some(deadline) = engine.next_deadline() {
+        let whole = engine.save();
+        for (name, part) in &whole.parts {
+            for number in place.captures_iter(part).flat_map(|it| it.get(1)) {
+                for other in (0..20).chain([1000]) {
+                    let mut saved = whole.clone();
+                    let part = saved.parts.get_mut(name).unwrap();
+                    part.replace_range(number.range(), &other.to_string());
+                    exercise(
+                        &mut Engine::restore(compiled.clone(), Setup::default(), &saved, 0)
+                            .unwrap(),
+                    );
+                    tried += 1;
+                }
+            }
+        }
+        engine.advance(deadline);
+        engine.step();
+    }
+    assert!(tried > 200, "only {tried} places were tried");
 }
