@@ -1,15 +1,20 @@
-//! For each sense, the readings at which no comparison of it with a constant changes.
+//! For each sense or window, the numbers at which no comparison of it with a constant changes.
 
 use super::timers::NEVER;
 use crate::compile::senses::Edge;
 use crate::program::{Id, Millis, SenseId, Table};
 
-/// A column for each part, so that neighbouring senses can be looked at together.
+/// The ends of bands, in a column each, so that neighbours can be looked at together.
+#[derive(Debug)]
+pub struct Ends<I> {
+    lows: Table<I, f64>,
+    /// The first number above the band.
+    highs: Table<I, f64>,
+}
+
 #[derive(Debug)]
 pub struct Bands {
-    lows: Table<SenseId, f64>,
-    /// The first number above the band.
-    highs: Table<SenseId, f64>,
+    ends: Ends<SenseId>,
     /// The time of the latest reading.
     seen: Table<SenseId, Millis>,
     /// Which of all the edges is at the top.
@@ -21,24 +26,22 @@ pub const EMPTY: u32 = 1;
 
 impl Bands {
     pub fn new<T>(senses: &Table<SenseId, T>) -> Self {
-        let ends = senses.map(|_| 0.0);
         let (seen, edges) = (senses.map(|_| NEVER), senses.map(|_| EMPTY));
-        Self { lows: ends.clone(), highs: ends, seen, edges }
+        Self { ends: Ends::empty(senses), seen, edges }
     }
 
     /// Notes the time of a reading, and says whether it is inside.
     #[inline(always)]
     pub fn take(&mut self, sense: SenseId, number: f64, now: Millis) -> bool {
         self.seen[sense] = now;
-        is_inside(self.lows[sense], number, self.highs[sense])
+        is_inside(self.ends.lows[sense], number, self.ends.highs[sense])
     }
 
     /// The same for up to 64 senses from `first` on. Gives those that are outside, as bits.
     #[inline]
     pub fn take_many(&mut self, first: SenseId, numbers: &[f64], now: Millis) -> u64 {
-        let own = first.index()..first.index() + numbers.len();
-        self.seen.rows_mut()[own.clone()].fill(now);
-        outside(&self.lows.rows()[own.clone()], numbers, &self.highs.rows()[own])
+        self.seen.rows_mut()[first.index()..first.index() + numbers.len()].fill(now);
+        self.ends.outside(first, numbers)
     }
 
     #[inline(always)]
@@ -49,8 +52,7 @@ impl Bands {
     #[inline(always)]
     pub fn move_below(&mut self, sense: SenseId, edge: u32, edges: &[Edge]) {
         self.edges[sense] = edge;
-        self.lows[sense] = edges[edge as usize - 1].at;
-        self.highs[sense] = edges[edge as usize].at;
+        self.ends.set(sense, (edges[edge as usize - 1].at, edges[edge as usize].at));
     }
 
     pub fn seen(&self, sense: SenseId) -> Option<Millis> {
@@ -67,20 +69,32 @@ pub fn is_inside(low: f64, number: f64, high: f64) -> bool {
     (low <= number) & (number < high)
 }
 
-/// Which of up to 64 numbers are not inside their bands, as bits.
-#[inline(always)]
-pub fn outside(lows: &[f64], numbers: &[f64], highs: &[f64]) -> u64 {
-    // Shifting would keep the compiler from comparing several at once.
-    const BITS: [u64; 64] = {
-        let (mut bits, mut index) = ([1; 64], 1);
-        while index < 64 {
-            bits[index] <<= index;
-            index += 1;
-        }
-        bits
-    };
-    let each = lows.iter().zip(numbers).zip(highs).zip(&BITS);
-    each.fold(0, |outside, (((&low, &number), &high), &bit)| {
-        outside | if is_inside(low, number, high) { 0 } else { bit }
-    })
+impl<I: Id> Ends<I> {
+    pub fn empty<T>(owners: &Table<I, T>) -> Self {
+        Self { lows: owners.map(|_| 0.0), highs: owners.map(|_| 0.0) }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, owner: I, (low, high): (f64, f64)) {
+        (self.lows[owner], self.highs[owner]) = (low, high);
+    }
+
+    /// Which of up to 64 numbers are not inside the bands from `first` on, as bits.
+    #[inline(always)]
+    pub fn outside(&self, first: I, numbers: &[f64]) -> u64 {
+        // Shifting would keep the compiler from comparing several at once.
+        const BITS: [u64; 64] = {
+            let (mut bits, mut index) = ([1; 64], 1);
+            while index < 64 {
+                bits[index] <<= index;
+                index += 1;
+            }
+            bits
+        };
+        let [lows, highs] = [&self.lows, &self.highs].map(|ends| &ends.rows()[first.index()..]);
+        let each = lows.iter().zip(numbers).zip(highs).zip(&BITS);
+        each.fold(0, |outside, (((&low, &number), &high), &bit)| {
+            outside | if is_inside(low, number, high) { 0 } else { bit }
+        })
+    }
 }

@@ -3,7 +3,6 @@
 use super::machine::Machine;
 use super::marks::{Cursor, ones};
 use super::timers::Owner;
-
 use super::wakes::next_wake;
 use crate::compile::formula::Instruction;
 use crate::compile::graph::{Node, NodeId, Role, TreeId, Work};
@@ -19,19 +18,39 @@ impl Machine {
     pub(super) fn propagate(&mut self, compiled: &Compiled) {
         let mut cursor = Cursor::default();
         while let Some(id) = self.values.dirty.pop(&mut cursor) {
-            let node = &compiled.graph.nodes[id];
-            match node.work {
-                Work::Formula { start, length, alike } => {
-                    let marked = self.values.dirty.take_next(id, alike);
-                    self.update_formulas(compiled, id, start as usize, length.into(), marked);
-                }
-                Work::Window { window, alike } => {
-                    let run = self.values.dirty.take_run(id, alike);
-                    self.update_windows(compiled, id, window, run);
-                }
-                _ if self.update(compiled, id, node) => self.react(compiled, node),
-                _ => {}
+            self.update(compiled, id, u8::MAX);
+        }
+    }
+
+    /// Lets a run see the `let`s follow its own assignments, while rules and time operators wait.
+    pub(super) fn refresh_lets(&mut self, compiled: &Compiled) {
+        let mut cursor = Cursor::default();
+        while let Some(id) = self.values.dirty.pop(&mut cursor) {
+            match compiled.graph.nodes[id].role {
+                Role::Value => self.update(compiled, id, 0),
+                _ => self.unseen.insert(id),
             }
+        }
+    }
+
+    /// Works a node out again, together with up to so many marked `neighbours` that are alike.
+    #[inline(always)]
+    fn update(&mut self, compiled: &Compiled, id: NodeId, neighbours: u8) {
+        let node = &compiled.graph.nodes[id];
+        match node.work {
+            Work::Formula { start, length, alike } => {
+                let marked = self.values.dirty.take_next(id, alike.min(neighbours));
+                self.update_formulas(compiled, id, start as usize, length.into(), marked);
+            }
+            Work::Window { window, alike } => {
+                let run = self.values.dirty.take_run(id, alike.min(neighbours));
+                self.update_windows(compiled, id, window, run);
+            }
+            Work::Tree(tree) => self.update_tree(compiled, id, node, tree),
+            Work::Operator(operator) => self.update_operator(compiled, operator),
+            Work::Calendar => self.update_calendar(compiled, id),
+            Work::Wake(wait) => self.runs.wake_waiting_on(wait),
+            Work::Tell(port) => self.tell_mesh(super::Outgoing::Changed(port)),
         }
     }
 
@@ -75,47 +94,17 @@ impl Machine {
         })
     }
 
-    /// Lets a run see the `let`s follow its own assignments, while rules and time operators wait.
-    pub(super) fn refresh_lets(&mut self, compiled: &Compiled) {
-        let mut cursor = Cursor::default();
-        while let Some(id) = self.values.dirty.pop(&mut cursor) {
-            let node = &compiled.graph.nodes[id];
-            if node.role == Role::Value {
-                self.update(compiled, id, node);
-            } else {
-                self.unseen.insert(id);
-            }
-        }
-    }
-
-    /// Works a node out again, and says whether its role has something to follow up.
-    #[inline(always)]
-    fn update(&mut self, compiled: &Compiled, id: NodeId, node: &Node) -> bool {
-        if let Work::Formula { start, length, .. } = node.work {
-            let code = &compiled.graph.formulas.code[start as usize..][..length.into()];
-            let result = formula::run(code, &mut self.values.numbers);
-            return self.values.set_number(compiled, node.slot, result);
-        }
-        match node.work {
-            Work::Tree(tree) => return self.update_tree(compiled, id, node, tree),
-            Work::Operator(operator) => self.update_operator(compiled, operator),
-            Work::Calendar => self.update_calendar(compiled, id),
-            Work::Wake(wait) => self.runs.wake_waiting_on(wait),
-            Work::Tell(port) => self.tell_mesh(super::Outgoing::Changed(port)),
-            Work::Formula { .. } | Work::Window { .. } => {}
-        }
-        false
-    }
-
     #[inline(never)]
-    fn update_tree(&mut self, compiled: &Compiled, id: NodeId, node: &Node, tree: TreeId) -> bool {
+    fn update_tree(&mut self, compiled: &Compiled, id: NodeId, node: &Node, tree: TreeId) {
         let (tree, view) = (&compiled.graph.trees[tree], self.view(compiled));
         let value = eval(&tree.expr, &mut Vec::new(), &view);
         if !tree.wakes.is_empty() {
             let wake = next_wake(&tree.wakes, &mut Vec::new(), view);
             self.timers.set(Owner::Node, id.index(), wake);
         }
-        self.values.set(compiled, node.slot, &value)
+        if self.values.set(compiled, node.slot, &value) {
+            self.react(compiled, node);
+        }
     }
 
     #[inline(always)]

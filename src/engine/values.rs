@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::bands::Bands;
+use super::bands::{Bands, Ends};
 use super::marks::Marks;
 use super::pheromones::{Curve, Trace};
 use crate::compile::Compiled;
@@ -64,8 +64,8 @@ pub struct Values {
     pub numbers: Table<Slot, f64>,
     others: Table<Slot, Value>,
     pub bands: Bands,
-    /// The ends of each window's band. It is empty if the window is unknown, or is not only compared.
-    pub window_bands: [Table<WindowId, f64>; 2],
+    /// A window's is empty if it is unknown, or is not only compared.
+    pub window_bands: Ends<WindowId>,
     drifts: FxHashMap<SignalId, Drift>,
     pub offsets: Option<Offsets>,
     variables: BTreeMap<Text, Text>,
@@ -98,7 +98,7 @@ impl Values {
             numbers,
             others: layout.kinds.map(|_| Value::Unknown),
             bands: Bands::new(&compiled.program.senses),
-            window_bands: [(); 2].map(|()| graph.windows.map(|_| 0.0)),
+            window_bands: Ends::empty(&graph.windows),
             drifts: FxHashMap::default(),
             offsets: None,
             variables,

@@ -5,7 +5,7 @@ use crate::compile::Compiled;
 use crate::compile::formula::BATCH;
 use crate::compile::graph::{NodeId, WindowId};
 use crate::compile::slots::length;
-use crate::engine::bands::outside;
+
 use crate::engine::machine::Machine;
 use crate::engine::marks::ones;
 use crate::engine::timers::NEVER;
@@ -50,18 +50,16 @@ impl Machine {
     fn set_windows(&mut self, compiled: &Compiled, first: WindowId, results: &[f64]) {
         let (graph, values) = (&compiled.graph, &mut self.values);
         let plans = &graph.windows.rows()[first.index()..];
-        let [lows, highs] =
-            values.window_bands.each_ref().map(|ends| &ends.rows()[first.index()..]);
-        for index in ones(outside(lows, results, highs)) {
+        for index in ones(values.window_bands.outside(first, results)) {
             let (id, slot, result) =
                 (WindowId::new(first.index() + index), plans[index].slot, results[index]);
             values.pass_thresholds(compiled, slot, values.numbers[slot], result);
             values.set_number(compiled, slot, result);
-            let [lows, highs] = &mut values.window_bands;
-            (lows[id], highs[id]) = match graph.readers[slot].is_empty() && !result.is_nan() {
+            let band = match graph.readers[slot].is_empty() && !result.is_nan() {
                 true => band_around(result, &graph.thresholds[slot]),
                 false => (0.0, 0.0),
             };
+            values.window_bands.set(id, band);
         }
         plans.iter().zip(results).for_each(|(plan, &result)| values.numbers[plan.slot] = result);
     }

@@ -35,7 +35,7 @@ const MAX_UNSENT: usize = 4 * MAX_BYTES;
 const BUFFER: usize = 16 << 10;
 /// MQTT wants a ping now and then. A lost network shows sooner, to the kernel's own probes.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(60);
-const PING_EVERY: Duration = Duration::from_secs(55);
+const JUST_IN_TIME: Duration = KEEP_ALIVE.saturating_sub(Duration::from_secs(5));
 /// How long a broker that owes an answer may be silent.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A ping has no packet id, and no other packet has this one.
@@ -179,7 +179,7 @@ impl Session {
 
     async fn ping(&self) -> Result<(), Error> {
         loop {
-            sleep(PING_EVERY).await;
+            sleep(JUST_IN_TIME).await;
             drop(self.request(PING, &Packet::PingReq)?);
         }
     }
