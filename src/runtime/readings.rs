@@ -24,6 +24,7 @@ pub struct Readings {
 #[derive(Default)]
 struct Seen {
     latest: Value,
+    at: Millis,
     shown: Value,
     is_waiting: bool,
 }
@@ -51,7 +52,7 @@ impl Core {
         let Some(readings) = &mut self.readings else { return };
         if let Part::Sense(id) = part {
             let sense = &mut readings.senses[id];
-            sense.latest = value.clone();
+            (sense.latest, sense.at) = (value.clone(), self.clock.turn);
             if !sense.is_waiting && sense.shown != *value {
                 sense.is_waiting = true;
                 readings.waiting.push_back(id);
@@ -78,7 +79,7 @@ impl Core {
             return;
         }
         for (part, value) in std::mem::take(&mut readings.causes) {
-            self.show(part, value);
+            self.show(self.clock.turn, part, value);
         }
     }
 
@@ -93,16 +94,18 @@ impl Core {
         {
             let sense = &mut readings.senses[id];
             sense.is_waiting = false;
-            sample.extend((sense.shown != sense.latest).then(|| (id, sense.latest.clone())));
+            sample.extend(
+                (sense.shown != sense.latest).then(|| (sense.at, id, sense.latest.clone())),
+            );
         }
-        sample.into_iter().for_each(|(id, value)| self.show(Part::Sense(id), value));
+        sample.into_iter().for_each(|(at, id, value)| self.show(at, Part::Sense(id), value));
     }
 
-    fn show(&mut self, part: Part, value: Value) {
+    fn show(&mut self, at: Millis, part: Part, value: Value) {
         if let (Part::Sense(id), Some(readings)) = (part, &mut self.readings) {
             readings.senses[id].shown = value.clone();
         }
-        self.journal.reading(self.clock.turn, part, value);
+        self.journal.reading(at, part, value);
     }
 }
 

@@ -65,6 +65,18 @@ fn the_trace_for_people_shows_readings_without_a_flood() {
 }
 
 #[test]
+fn a_reading_that_is_shown_late_has_its_own_time() {
+    let source = r#"exec.lines("sh", ["-c", "echo 7; exec sleep 600"])"#;
+    let sense = |number| format!("sense s{number}: int from {source} {{ stale never }}\n");
+    let project = Project::with(&String::from_iter((0..12).map(sense)));
+    let hill = Process::spawn(&project, &mut project.command(&["run", "main.hill"]));
+    eventually("all readings", || (hill.read("out").matches(" = 7").count() == 12).then_some(()));
+    let trace = hill.stop().succeeds().stdout;
+    let times = Vec::from_iter(trace.lines().map(|line| line.split_once("  ").unwrap().0));
+    assert_eq!(times, [times[0]; 12]);
+}
+
+#[test]
 fn a_trace_that_nobody_reads_stops_nothing() {
     for is_closed in [false, true] {
         let project = Project::with(
