@@ -41,10 +41,13 @@ fn the_report_bounds_the_wait_of_each_reflex() {
         action grip() uses arm { atomic 3s { undo 1s { log("open") }; wait 2s } }
         action brake() uses arm { log("brake") }
         instinct grasp { do grip() }
-        reflex halt { when near; do brake() }"#,
+        reflex halt { when near; do brake() }
+        output motor: bool { safe false }
+        reflex cut { when near; hold motor = false }"#,
     );
     let words = project.hill(&["check", "main.hill", "--report"]).succeeds().stdout;
     assert!(words.starts_with("reflex halt waits at most 4s: `grasp` may have `arm`"), "{words}");
     let rows = project.hill(&["check", "main.hill", "--report", "--json"]).succeeds().rows();
-    assert_eq!(rows[0]["wait"], 4);
+    assert_eq!((&rows[0]["wait"], &rows[1]["wait"]), (&4.into(), &0.into()));
+    assert!(words.ends_with("reflex cut waits at most 0s: it only holds outputs\n"), "{words}");
 }

@@ -31,6 +31,9 @@ pub struct Blocker {
 impl ReflexWait {
     /// Such as "`grasp` has `arm`: 3s in `atomic`, then 1s of undos".
     pub fn cause(&self, program: &Program) -> String {
+        if program.rules[self.reflex].action.is_none() {
+            return "it only holds outputs".to_owned();
+        }
         let Some(blocker) = &self.blocker else {
             return "no lower run shares a resource with it".to_owned();
         };
@@ -47,7 +50,7 @@ impl ReflexWait {
     }
 }
 
-/// One for each reflex that has an action.
+/// One for each reflex.
 pub fn reflex_waits(program: &Program) -> Vec<ReflexWait> {
     waits(program, &Calls::new(program))
 }
@@ -73,8 +76,9 @@ fn waits(program: &Program, calls: &Calls) -> Vec<ReflexWait> {
         }
     }
     let reflexes = program.rules.entries().filter(|(_, rule)| rule.is_reflex());
-    let waits = reflexes.filter_map(|(reflex, rule)| {
-        let rivals = calls.resources(rule.action?).into_iter().filter_map(|resource| {
+    let waits = reflexes.map(|(reflex, rule)| {
+        let wanted = rule.action.into_iter().flat_map(|action| calls.resources(action));
+        let rivals = wanted.filter_map(|resource| {
             let lower =
                 slowest[resource].partition_point(|&(priority, _)| priority < rule.priority);
             Some((slowest[resource][..lower].last()?.1, resource))
@@ -87,7 +91,7 @@ fn waits(program: &Program, calls: &Calls) -> Vec<ReflexWait> {
             undos: costs[run].endless.map_or(Ok(costs[run].undos()), Err),
         });
         let wait = worst.map_or(0, |(run, _)| wait(run));
-        Some(ReflexWait { reflex, wait: Some(wait).filter(|&wait| wait < UNBOUNDED), blocker })
+        ReflexWait { reflex, wait: Some(wait).filter(|&wait| wait < UNBOUNDED), blocker }
     });
     waits.collect()
 }
