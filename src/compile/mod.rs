@@ -13,6 +13,7 @@ pub(crate) mod motion;
 pub(crate) mod names;
 mod order;
 pub(crate) mod outputs;
+mod reach;
 pub(crate) mod remote;
 pub(crate) mod senses;
 pub(crate) mod slots;
@@ -32,6 +33,7 @@ use graph::Graph;
 use lists::Lists;
 use names::Names;
 use outputs::Outputs;
+use reach::RunHolds;
 use remote::Remotes;
 use senses::Senses;
 use starters::{Starter, StarterId};
@@ -47,12 +49,12 @@ pub struct Compiled {
     pub(crate) outputs: Outputs,
     pub(crate) colony: Colony,
     pub(crate) starters: Table<StarterId, Starter>,
-
     /// The rules that are `on` each event, by name.
     pub(crate) listeners: Lists<EventId, RuleId>,
     pub(crate) remote: Remotes,
     /// What tests have for `env` and `secret`. Finding them reads every test, so it is done once.
     pub(crate) stand_ins: OnceLock<BTreeMap<Text, Text>>,
+    run_holds: OnceLock<RunHolds>,
 }
 
 impl Compiled {
@@ -71,7 +73,7 @@ impl Compiled {
     }
 
     fn build(program: Program, takes_shortcuts: bool) -> Self {
-        let resources = starters::resources(&program);
+        let resources = reach::resources(&program);
         let mut waits = Table::default();
         let code = (program.actions.ids())
             .map(|action| flatten::flatten(&program, action, &resources[action], &mut waits))
@@ -88,10 +90,10 @@ impl Compiled {
             outputs: Outputs::new(&program, &graph),
             colony: Colony::new(&program, &graph),
             starters: starters::starters(&program, &resources),
-
             listeners: Lists::new(program.events.len(), listening),
             remote: Remotes::new(&program),
             stand_ins: OnceLock::new(),
+            run_holds: OnceLock::new(),
             graph,
             code,
             program,
@@ -101,6 +103,11 @@ impl Compiled {
     /// What a name such as `bed.thirsty` stands for.
     pub fn lookup(&self, name: &str) -> Option<Named> {
         self.names.get(name)
+    }
+
+    /// Only explanations need these, so they are found at the first question.
+    pub(crate) fn run_holds(&self) -> &RunHolds {
+        self.run_holds.get_or_init(|| reach::run_holds(self))
     }
 
     /// Outputs that `only_if` or `exclusive` tie together, however loosely, share a number.

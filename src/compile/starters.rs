@@ -3,7 +3,7 @@
 use petgraph::unionfind::UnionFind;
 
 use super::leaves::senses;
-use super::order::sorted;
+
 use crate::program::{
     ActionId, ActionKind, End, GOAL_PRIORITY, Id, Millis, Program, REFLEX_PRIORITY, ResourceId,
     Rule, RuleId, SenseId, Strategy, Table, ids,
@@ -50,23 +50,6 @@ impl Starter {
     pub fn is_reflex(&self) -> bool {
         self.priority >= REFLEX_PRIORITY
     }
-}
-
-/// The resources that a run of each action needs. Their users are interrupted in this order, so
-/// it is by name.
-pub fn resources(program: &Program) -> Table<ActionId, Vec<ResourceId>> {
-    let callees = program.actions.map(|action| action.callees());
-    let pairs = (callees.entries())
-        .flat_map(|(caller, callees)| callees.iter().map(move |id| (id.index(), caller.index())));
-    let mut resources = program.actions.map(|action| action.uses.clone());
-    for action in sorted(callees.len(), pairs).into_iter().map(ActionId::new) {
-        let mut all = std::mem::take(&mut resources[action]);
-        callees[action].iter().for_each(|&callee| all.extend(&resources[callee]));
-        all.sort_by_key(|&id| (&program.resources[id].name, id));
-        all.dedup();
-        resources[action] = all;
-    }
-    resources
 }
 
 pub fn starters(

@@ -221,11 +221,16 @@ impl Machine {
             if !self.runs[run].is_leaving() && !self.is_lent(id, resource) {
                 self.starters[id].queue[0].is_committed = true;
                 self.unsaved.insert(Key::Starter(id));
-                self.interrupt(compiled, run, Interruption::Outranked);
+                self.interrupt_for(compiled, run, id);
             }
         }
         let is_free = |&it: &ResourceId| self.contest.users[it].is_none() || self.is_lent(id, it);
         starter.resources.iter().all(is_free)
+    }
+
+    fn interrupt_for(&mut self, compiled: &Compiled, run: RunKey, by: StarterId) {
+        self.runs[run].outranked_by.get_or_insert(by);
+        self.interrupt(compiled, run, Interruption::Outranked);
     }
 
     /// The order within a band: higher goes first.
@@ -277,7 +282,7 @@ impl Machine {
             if let Some(run) = self.contest.users[resource].filter(|_| warding)
                 && !compiled.starters[self.runs[run].starter].is_reflex()
             {
-                self.interrupt(compiled, run, Interruption::Outranked);
+                self.interrupt_for(compiled, run, id);
             }
         }
     }

@@ -68,6 +68,30 @@ pub struct StarterState {
     /// A reflex that is keeping instincts off its resources.
     #[serde(skip)]
     pub is_warding: bool,
+    #[serde(skip)]
+    pub last_end: Option<End>,
+    /// An occurrence that started nothing, until the next is taken.
+    #[serde(skip)]
+    pub last_miss: Option<(Millis, Miss)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Miss {
+    Paused,
+    Cooling,
+    Busy,
+    When(Option<bool>),
+    Expired,
+}
+
+/// How a run ended, to tell whoever asks.
+#[derive(Debug, Clone)]
+pub struct End {
+    pub at: Millis,
+    pub outcome: Outcome,
+    /// Why it failed.
+    pub reason: Value,
+    pub outranked_by: Option<StarterId>,
 }
 
 /// Whether a reflex knows its `when`.
@@ -185,11 +209,10 @@ impl Machine {
 
     fn drop_expired(&mut self, starter: StarterId, rule: &Rule) {
         let (Some(limit), now) = (rule.expires, self.now) else { return };
-        let queue = &mut self.starters[starter].queue;
-        while queue
-            .pop_front_if(|start| start.resume.is_none() && now - start.since > limit)
-            .is_some()
-        {
+        let state = &mut self.starters[starter];
+        let has_expired = |start: &mut Start| start.resume.is_none() && now - start.since > limit;
+        while let Some(start) = state.queue.pop_front_if(has_expired) {
+            state.last_miss = Some((start.since, Miss::Expired));
             self.unsaved.insert(Key::Starter(starter));
         }
     }
@@ -207,20 +230,21 @@ impl Machine {
         let (rule, starter) = (&compiled.program.rules[id], StarterId::of_rule(id));
         let is_for_stop = matches!(compiled.program.events[occurrence.event].origin, Origin::Stop);
         let state = &self.starters[starter];
-        let cooling =
-            state.last_start.zip(rule.cooldown).is_some_and(|(last, gap)| self.now < last + gap);
         let is_full = state.runs.len() + state.queue.len() >= compiled.starters[starter].slots;
-        if rule.action.is_none()
-            || cooling
-            || is_full && rule.busy == Busy::Drop
-            || self.is_paused(rule.priority)
-        {
-            return;
-        }
         let mut args = vec![occurrence.value.clone()];
-        let view = self.view(compiled);
-        if rule.when.as_ref().is_some_and(|when| eval::truth(when, &mut args, &view) != Some(true))
-        {
+        let cooled = state.last_start.zip(rule.cooldown).map(|(last, gap)| last + gap);
+        let miss = match &rule.when {
+            _ if rule.action.is_none() => return,
+            _ if self.is_paused(rule.priority) => Some(Miss::Paused),
+            _ if cooled.is_some_and(|end| self.now < end) => Some(Miss::Cooling),
+            _ if is_full && rule.busy == Busy::Drop => Some(Miss::Busy),
+            Some(when) => Some(eval::truth(when, &mut args, &self.view(compiled)))
+                .filter(|truth| *truth != Some(true))
+                .map(Miss::When),
+            None => None,
+        };
+        self.starters[starter].last_miss = miss.map(|miss| (self.now, miss));
+        if miss.is_some() {
             return;
         }
         if is_full && rule.busy == Busy::Restart {

@@ -51,6 +51,71 @@ fn explanations_name_the_cause() {
     insta::assert_snapshot!(format!("{told}## status\n{}", engine.status()));
 }
 
+const RUNS: &str = r#"
+sense soil: %
+sense tank: %
+event button
+resource line
+output valve: bool { safe false; refresh 1min; min_on 5s }
+output pump: bool { safe false; only_if tank > 5%; max_on 1min; quota 10min per 1d }
+
+action open() uses line { hold valve = true; wait 10s }
+action dose() { hold pump = true; open() }
+instinct water priority 60 { when soil < 30%; every 1min; do dose() }
+instinct flush priority 70 { on button; do open() }
+instinct off priority 0 { do open() }
+"#;
+
+#[test]
+fn an_output_names_the_runs_that_could_hold_it_and_how_the_last_ended() {
+    let mut engine = Engine::new(hill::compile("why.hill", RUNS).unwrap(), Setup::default());
+    let (soil, tank) = (engine.sense("soil").unwrap(), engine.sense("tank").unwrap());
+    let mut told = String::new();
+    let mut ask = |engine: &mut Engine, seconds: i64, name: &str| {
+        engine.advance(seconds * 1000);
+        engine.step();
+        let why = engine.why(name).unwrap_or_else(|_| engine.status().to_string());
+        told += &format!("## {name}, at {seconds} s\n{why}\n\n");
+    };
+    engine.give(soil, 40.0);
+    engine.give(tank, 50.0);
+    ask(&mut engine, 0, "valve");
+    engine.give(soil, 10.0);
+    ask(&mut engine, 2, "status");
+    engine.emit(engine.event("button").unwrap(), Value::Unknown);
+    ask(&mut engine, 5, "pump");
+    ask(&mut engine, 20, "flush");
+    engine.give(tank, 1.0);
+    ask(&mut engine, 65, "pump");
+    insta::assert_snapshot!(told);
+    let ladder = &engine.status().outputs[0].ladder;
+    let rungs = Vec::from_iter(ladder.iter().map(|rung| (rung.name.as_str(), rung.state)));
+    assert_eq!(rungs, [("flush", "idle"), ("water", "idle")]);
+}
+
+#[test]
+fn an_occurrence_that_starts_nothing_is_accounted_for() {
+    for (clause, why) in [
+        ("cooldown 1h", "it was cooling down"),
+        ("busy drop", "it was busy, and has `busy drop`"),
+        ("when false", "its `when` was false"),
+        ("when open", "its `when` was unknown"),
+        ("expires 1s", "it had to wait longer than `expires`"),
+    ] {
+        let program = format!(
+            "sense open: bool; event bell\ninstinct ring {{ on bell; {clause}; do {{ wait 1min }} }}"
+        );
+        let mut engine =
+            Engine::new(hill::compile("why.hill", &program).unwrap(), Setup::default());
+        for seconds in [5, 10] {
+            engine.emit(engine.event("bell").unwrap(), Value::Unknown);
+            engine.advance(seconds * 1000);
+        }
+        let told = engine.why("ring").unwrap();
+        assert!(told.ends_with(&format!("An occurrence 5s ago started nothing: {why}.")), "{told}");
+    }
+}
+
 #[test]
 fn a_misspelt_name_gets_a_suggestion() {
     let engine = Engine::new(hill::compile("why.hill", PROGRAM).unwrap(), Setup::default());

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashSet;
+
 use super::condition::source;
 use super::status::Rung;
 use super::{Report, shown};
@@ -38,6 +40,16 @@ impl Report<'_> {
             is_idle.then(|| rung(by, hold.rank, source(program, &clause.value), "idle"))?
         });
         let mut rungs: Vec<_> = in_force.chain(idle).collect();
+        let listed = FxHashSet::from_iter(rungs.iter().map(|(_, rung)| rung.name.clone()));
+        let idle_runs = self.idle_runs(id, &claims).into_iter().filter_map(|(rule, values)| {
+            rung(
+                Holder::Rule(rule),
+                Rank::of(program.rules[rule].priority),
+                values.join(" or "),
+                "idle",
+            )
+        });
+        rungs.extend(idle_runs.filter(|(_, rung)| !listed.contains(&rung.name)));
         rungs.sort_by_key(|(rank, _)| Reverse(*rank));
         rungs.into_iter().map(|(_, rung)| rung).collect()
     }

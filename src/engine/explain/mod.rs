@@ -6,6 +6,7 @@ mod ladder;
 mod output;
 mod rule;
 pub mod status;
+mod timers;
 pub mod traces;
 
 pub use condition::values_in;

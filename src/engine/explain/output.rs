@@ -1,5 +1,9 @@
 //! Why an output has its value.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
 use super::condition::source;
 use super::{Report, shown, span};
 use crate::compile::outputs::Rank;
@@ -46,6 +50,29 @@ impl Report<'_> {
                 self.idle_holder(id, hold.rule);
             }
         }
+        for (rule, values) in self.idle_runs(id, &claims) {
+            let who = self.holder(Holder::Rule(rule));
+            let values = values.join("` or `");
+            self.line(0, format!("A run of {who} can hold it at `{values}`, but none does now."));
+            let first = self.lines.len();
+            self.activity(rule, &format!("`{}`", self.compiled.program.rules[rule].item.name));
+            self.starts(rule);
+            self.lines[first..].iter_mut().for_each(|line| line.insert_str(0, "  "));
+        }
+    }
+
+    /// The rules whose runs could hold an output and do not, each with the values as written.
+    pub(super) fn idle_runs(&self, id: OutputId, claims: &[Claim]) -> Vec<(RuleId, Vec<String>)> {
+        let holding = FxHashSet::from_iter(claims.iter().filter_map(|claim| {
+            self.compiled.starters[self.machine.runs[claim.run?].starter].rule
+        }));
+        let each_rule = self.compiled.run_holds()[id].chunk_by(|a, b| a.0 == b.0);
+        let idle = each_rule.filter(|holds| !holding.contains(&holds[0].0)).map(|holds| {
+            let values =
+                holds.iter().map(|&(_, value)| self.compiled.program.sources.phrase(value));
+            (holds[0].0, Vec::from_iter(BTreeSet::from_iter(values)))
+        });
+        idle.collect()
     }
 
     pub(super) fn holder(&self, holder: Holder) -> String {

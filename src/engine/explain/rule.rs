@@ -6,16 +6,26 @@ use crate::compile::code::Op;
 use crate::compile::starters::StarterId;
 use crate::engine::Holder;
 use crate::engine::deciding::outranks;
+use crate::engine::rules::{End, Miss};
 use crate::engine::runs::{Run, RunKey, ScopeKind, Wait};
-use crate::program::{ActionKind, ExprKind, Origin, OutputId, RuleId};
+use crate::program::{ActionKind, ExprKind, Origin, Outcome, OutputId, RuleId};
 
 impl Report<'_> {
     pub(super) fn rule(&mut self, id: RuleId) {
-        let (machine, program) = (self.machine, &self.compiled.program);
-        let (rule, who) = (&program.rules[id], self.holder(Holder::Rule(id)));
+        let (rule, who) = (&self.compiled.program.rules[id], self.holder(Holder::Rule(id)));
         if rule.priority == 0 {
             return self.line(0, format!("{who} is switched off."));
         }
+        self.activity(id, &who);
+        rule.holds.iter().for_each(|hold| self.hold(id, hold.output));
+        if rule.action.is_some() {
+            self.starts(id);
+        }
+    }
+
+    /// Whether it is active, or what sets it off.
+    pub(super) fn activity(&mut self, id: RuleId, who: &str) {
+        let (machine, rule) = (self.machine, &self.compiled.program.rules[id]);
         if rule.on.is_empty() {
             let verdict =
                 match (machine.is_active(self.compiled, id), machine.when(self.compiled, id)) {
@@ -28,14 +38,10 @@ impl Report<'_> {
             self.line(0, format!("{who} {verdict}."));
             rule.when.iter().for_each(|when| self.condition(1, when));
         } else {
-            self.triggers(id, &who);
+            self.triggers(id, who);
         }
         if machine.is_paused(rule.priority) {
             self.line(0, "The program is paused, so it holds nothing and starts nothing.");
-        }
-        rule.holds.iter().for_each(|hold| self.hold(id, hold.output));
-        if rule.action.is_some() {
-            self.starts(id);
         }
     }
 
@@ -91,16 +97,18 @@ impl Report<'_> {
         }
     }
 
-    fn starts(&mut self, id: RuleId) {
+    pub(super) fn starts(&mut self, id: RuleId) {
         let (machine, starter) = (self.machine, StarterId::of_rule(id));
         let (state, rule) = (&machine.starters[starter], &self.compiled.program.rules[id]);
         state.runs.iter().for_each(|&run| self.run(0, run));
-        match state.last_start {
-            Some(last) if state.runs.is_empty() => {
-                self.line(0, format!("Its last run began {}.", self.ago(last)))
+        match (&state.last_end, state.last_start) {
+            // A run that is tried again at once would hide why.
+            (Some(end), _) if state.runs.is_empty() || end.outcome == Outcome::Failed => {
+                self.ending(end)
             }
-            None if state.runs.is_empty() => self.line(0, "It has not run yet."),
-            _ => {}
+            _ if !state.runs.is_empty() => {}
+            (_, Some(last)) => self.line(0, format!("Its last run began {}.", self.ago(last))),
+            (_, None) => self.line(0, "It has not run yet."),
         }
         if let Some(start) = state.queue.front() {
             let what = match state.queue.len() {
@@ -120,12 +128,36 @@ impl Report<'_> {
         {
             self.line(0, format!("It is cooling down {}.", self.until(end)));
         }
+        if let Some((at, miss)) = state.last_miss {
+            let why = match miss {
+                Miss::Paused => "the program was paused",
+                Miss::Cooling => "it was cooling down",
+                Miss::Busy => "it was busy, and has `busy drop`",
+                Miss::When(Some(_)) => "its `when` was false",
+                Miss::When(None) => "its `when` was unknown",
+                Miss::Expired => "it had to wait longer than `expires`",
+            };
+            self.line(0, format!("An occurrence {} started nothing: {why}.", self.ago(at)));
+        }
         if state.overflow > 0 {
             self.line(
                 0,
                 format!("Occurrences dropped because its queue was full: {}.", state.overflow),
             );
         }
+    }
+
+    fn ending(&mut self, end: &End) {
+        let ago = self.ago(end.at);
+        let how = match (end.outcome, end.outranked_by.map(|by| &self.compiled.starters[by])) {
+            (Outcome::Done, _) => format!("was done {ago}"),
+            (Outcome::Failed, _) => format!("failed {ago}: {}", end.reason),
+            (Outcome::Interrupted, None) => format!("was interrupted {ago}"),
+            (Outcome::Interrupted, Some(by)) => {
+                format!("was interrupted {ago}, for `{}` (priority {})", by.name, by.priority)
+            }
+        };
+        self.line(0, format!("Its last run {how}."));
     }
 
     /// What keeps a starter's first start waiting.

@@ -11,10 +11,8 @@ use super::{Report, shown, span};
 use crate::chat::Tokens;
 use crate::compile::Compiled;
 use crate::engine::machine::Machine;
-use crate::engine::signals::Memory;
-use crate::engine::timers::Owner;
 use crate::program::eval::World;
-use crate::program::{Id, Live, Millis, Origin, Part};
+use crate::program::{Live, Millis, Part};
 use crate::value::{Text, Value};
 
 #[derive(Debug, Serialize)]
@@ -116,7 +114,7 @@ pub struct Budget {
     pub per: f64,
 }
 
-fn seconds(length: Millis) -> f64 {
+pub(super) fn seconds(length: Millis) -> f64 {
     length as f64 / 1000.0
 }
 
@@ -170,7 +168,7 @@ impl Machine {
             outputs: outputs.collect(),
             runs: runs.collect(),
             waiting: waiting.collect(),
-            timers: self.timers_to_show(compiled),
+            timers: report.timers(),
             models: self.models_to_show(compiled),
             boards: program.pheromones.ids().map(|id| self.board_status(compiled, id)).collect(),
             workers: program.workers.ids().map(|id| self.worker_status(compiled, id)).collect(),
@@ -196,42 +194,6 @@ impl Machine {
             Model { name, calls: ledger.calls, tokens: ledger.tokens, budgets: budgets.collect() }
         });
         models.collect()
-    }
-
-    fn timers_to_show(&self, compiled: &Compiled) -> Vec<Timer> {
-        let (program, mut timers) = (&compiled.program, Vec::new());
-        let mut add = |due: Option<Millis>, what: String| timers.extend(due.map(|due| (due, what)));
-        for (id, operator) in compiled.graph.operators.entries() {
-            if let Memory::Condition(_) = self.memories[id] {
-                let text = program.sources.phrase(program.signals[operator.signal].item.span);
-                add(
-                    self.timers.due(Owner::Node, operator.node.index()),
-                    format!("`{text}` changes"),
-                );
-            }
-        }
-        for (id, event) in program
-            .events
-            .entries()
-            .filter(|(_, event)| matches!(event.origin, Origin::Schedule(_)))
-        {
-            add(
-                self.timers.due(Owner::Schedule, id.index()),
-                format!("`{}` fires", event.item.name),
-            );
-        }
-        for (id, starter) in compiled.starters.entries() {
-            add(self.starters[id].rearm_at, format!("`{}` is armed again", starter.name));
-        }
-        for (id, output) in program.outputs.entries() {
-            let what = format!("a limit, refresh or override of `{}` falls due", output.item.name);
-            add(self.timers.due(Owner::Output, id.index()), what);
-        }
-        timers.sort();
-        timers
-            .into_iter()
-            .map(|(due, what)| Timer { what, left: seconds(due - self.now) })
-            .collect()
     }
 }
 

@@ -221,8 +221,12 @@ impl Machine {
             self.report_limited(compiled, id, limit);
         }
         let (override_end, usage) = (self.override_end(id), &self.outputs.limited[id].usage);
-        let times = [usage.next_change(output, now), usage.refresh_at, override_end];
-        let due = times.into_iter().flatten().filter(|&at| at > now).min();
+        let change = usage.changes(output, now).map(|(at, _)| at).min();
+        let due = [change, usage.refresh_at, override_end]
+            .into_iter()
+            .flatten()
+            .filter(|&at| at > now)
+            .min();
         self.timers.set(Owner::Output, id.index(), due.unwrap_or(NEVER));
         if usage.outline() != before {
             self.unsaved.insert(Key::Output(id));

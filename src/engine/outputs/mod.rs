@@ -9,7 +9,7 @@ mod usage;
 
 pub use claims::Claim;
 pub use limits::{Proposal, Verdict};
-pub use usage::Usage;
+pub use usage::{Change, Usage};
 
 use holding::Holding;
 

@@ -23,6 +23,15 @@ pub struct Usage {
     pub refresh_at: Option<Millis>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Change {
+    Reached(Limit),
+    Lifted(Limit),
+    /// Of the `quota`.
+    NewPeriod,
+    MinOnEnds,
+}
+
 impl Usage {
     pub fn count(&mut self, output: &Output, now: Millis) {
         let from = std::mem::replace(&mut self.counted_to, now);
@@ -76,17 +85,29 @@ impl Usage {
         Some(self.on_since? + output.min_on?).filter(|&end| now < end)
     }
 
-    /// When a limit next begins or ends.
-    pub fn next_change(&self, output: &Output, now: Millis) -> Option<Millis> {
-        if self.on_since.is_none() {
-            return self.refusing.as_ref().and(self.refusal(output, now)?.1);
-        }
-        let max_on = output.max_on.map(|most| now + most - self.in_all);
+    /// When each limit next begins or ends.
+    pub fn changes(
+        &self,
+        output: &Output,
+        now: Millis,
+    ) -> impl Iterator<Item = (Millis, Change)> + use<> {
+        let is_on = self.on_since.is_some();
+        let lifted = self.refusal(output, now).filter(|_| !is_on && self.refusing.is_some());
+        let lifted = lifted.and_then(|(limit, end)| Some((end?, Change::Lifted(limit))));
+        let max_on =
+            output.max_on.map(|most| (now + most - self.in_all, Change::Reached(Limit::MaxOn)));
         let quota = output.quota.map(|quota| {
             let start = self.period.map_or(now, |(start, _)| start);
-            (now + quota.allowed - self.quota_used()).min(start + quota.per.max(1))
+            let (used_up, renewed) =
+                (now + quota.allowed - self.quota_used(), start + quota.per.max(1));
+            if used_up < renewed {
+                (used_up, Change::Reached(Limit::Quota))
+            } else {
+                (renewed, Change::NewPeriod)
+            }
         });
-        [max_on, quota, self.kept_on_until(output, now)].into_iter().flatten().min()
+        let min_on = self.kept_on_until(output, now).map(|end| (end, Change::MinOnEnds));
+        [max_on, quota, min_on].into_iter().flatten().filter(move |_| is_on).chain(lifted)
     }
 
     /// Whether a restart could tell the two apart. Counts follow from the time, so they cannot.

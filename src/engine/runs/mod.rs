@@ -17,7 +17,7 @@ use slab::Slab;
 pub use run::{Checkpoint, Frame, Interruption, Progress, Run, ScopeKind, Wait};
 
 use super::machine::Machine;
-use super::rules::Start;
+use super::rules::{End, Start};
 use super::saved::Key;
 use super::timers::{NEVER, Owner};
 use super::{CallId, EffectKind, RunId};
@@ -247,6 +247,7 @@ impl Machine {
             is_ready: false,
             // One that resumes has its old id, under which the host may still have it.
             is_on_disk: !is_fresh,
+            outranked_by: None,
         };
         self.report(EffectKind::Started { run: run.id, action });
         let key = self.install(compiled, run);
@@ -335,6 +336,9 @@ impl Machine {
         let (starter, state) = (&compiled.starters[run.starter], &mut self.starters[run.starter]);
         let position = state.runs.iter().position(|&other| other == key);
         position.into_iter().for_each(|position| _ = state.runs.remove(position));
+        let reason = if outcome == Outcome::Failed { value.clone() } else { Value::Unknown };
+        state.last_end =
+            Some(End { at: self.now, outcome, reason, outranked_by: run.outranked_by });
         let keeps_no_more = starter.rule.is_some_and(|rule| {
             compiled.program.rules[rule].keep && self.when(compiled, rule) == Some(false)
         });

@@ -39,6 +39,8 @@ pub struct Run {
     pub is_ready: bool,
     #[serde(skip)]
     pub is_on_disk: bool,
+    #[serde(skip)]
+    pub outranked_by: Option<StarterId>,
 }
 
 /// Where a run is.

@@ -62,7 +62,12 @@ impl<'a> Revision<'a> {
             let is_same = |old: &_| matches!(old, Annex::Starts(old) if starts().eq(old));
             self.keep(number, is_same, || Annex::Starts(starts().cloned().collect()));
         }
-        StarterState { queue: queue.range(..own).cloned().collect(), runs: Vec::new(), ..*state }
+        StarterState {
+            queue: queue.range(..own).cloned().collect(),
+            runs: Vec::new(),
+            last_end: None,
+            ..*state
+        }
     }
 
     /// Gives the run without its large locals.
