@@ -65,6 +65,17 @@ fn a_spreadsheet_with_a_title_semicolons_and_decimal_commas() {
 }
 
 #[test]
+fn a_column_called_t_beside_the_time_is_no_time() {
+    let log = "Time,T,door,button\n0,5.5,off,\n60,7.25,,single\n120,n/a,,\n";
+    assert_gives_the_trace(log, &["--map", "T=shed_temp"]);
+    assert_gives_the_trace(log.replace(",T,", ",t,"), &["--map", "t=shed_temp"]);
+    let unmapped = sim(log, &[]).succeeds().stderr;
+    assert!(unmapped.contains("skipped: `T` is not a sense"), "{unmapped}");
+    let only_time = log.replace("Time,T", "T,shed_temp");
+    assert_gives_the_trace(only_time, &[]);
+}
+
+#[test]
 fn a_home_assistant_export_is_sorted_by_time() {
     let export = "entity_id,state,last_changed
 sensor.shed_temp,5.5,2025-03-08T12:00:00.000Z

@@ -222,7 +222,13 @@ fn time_column(header: &[String], names: &Names) -> Option<usize> {
         let is_time = |(name, unit)| unit == "s" && TIME.contains(&simplify(name).as_str());
         header.iter().position(|title| is_time(split_unit(title)))
     };
-    mapped.or_else(|| named(header, TIME)).or_else(in_seconds)
+    let alike = |name| header.iter().enumerate().filter(move |(_, title)| simplify(title) == name);
+    let by_name = TIME.iter().copied().flat_map(alike).map(|(at, _)| at);
+    let free = by_name.chain(in_seconds()).filter(|&at| !names.mapped.contains(&header[at]));
+    // Beside another time, `T` is a temperature, and a sense's name is that sense.
+    mapped.or_else(|| {
+        free.min_by_key(|&at| header[at] == "T" || receiver(&header[at], names).is_some())
+    })
 }
 
 /// `temp (°C)` is `temp` and `°C`.
