@@ -162,7 +162,7 @@ impl Reader {
             }
             Decoded::Ignored(why) => {
                 // Most likely a `path` is misspelt, and nothing else would say so.
-                if self.history.readings + self.history.ignored == 0
+                if self.history.readings + self.history.ignored + self.history.bad.count == 0
                     && self.stale.is_some()
                     && should_log
                 {

@@ -78,10 +78,10 @@ impl Checker<'_> {
                     let candidates = declared.chain(SPECIAL).chain(functions::names());
                     let message = format!("there is no function or action called `{}`", name.text);
                     let error = self.unknown_name(name, message, candidates);
-                    self.report(if name.text == "print" {
-                        error.suggest(name.span, "log")
-                    } else {
-                        error
+                    self.report(match &*name.text {
+                        "print" => error.suggest(name.span, "log"),
+                        "sleep" | "delay" => error.help("to pause, write `wait 5s`"),
+                        _ => error,
                     });
                     Def::Broken
                 },

@@ -111,6 +111,11 @@ impl Mistake<'_> {
             (_, "=") if self.names_argument() => {
                 Some(self.instead("an argument is named with `:`, as in `retain: true`", ":"))
             }
+            (_, "=") if after_value && matches!(self.word(at.wrapping_sub(2)), "do" | "keep") => {
+                let error =
+                    self.error(at, format!("`{}` takes a call or a block", self.word(at - 2)));
+                Some(error.help(format!("for an output, write `hold {before} = ...`; for a state, `do {{ {before} = ... }}`")))
+            }
             (_, "=") if after_value => {
                 Some(self.instead("`=` gives a value, and `==` compares two", "=="))
             }

@@ -33,6 +33,7 @@ fn from_c() {
         "fn f(x: int) -> int = x",
         "instinct a { when mode = 2 }",
         "instinct a { when t => 2 }",
+        "instinct a { do heater = true }",
         "action a() { n += 1 }",
         "action a() { n++ }",
         "action a() { int n = 1 }",
