@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::program::{
-    ActionId, EventId, InvariantId, Origin, Outcome, OutputId, PheromoneId, PlanId, Program,
-    RuleId, SenseId, SignalId, StateId, WorkerId,
+    ActionId, DeviceId, EventId, InvariantId, LinkId, Origin, Outcome, OutputId, PheromoneId,
+    PlanId, Program, ResourceId, RuleId, SenseId, SignalId, StateId, WorkerId,
 };
 use crate::value::Text;
 
@@ -22,6 +22,9 @@ pub enum Named {
     Pheromone(PheromoneId),
     Worker(WorkerId),
     Plan(PlanId),
+    Resource(ResourceId),
+    Link(LinkId),
+    Device(DeviceId),
 }
 
 /// Something that happens in the engine, and that a program may have an event for.
@@ -50,7 +53,10 @@ impl Names {
                 named.extend(rows.map(|(id, row)| (row.item.name.clone(), Named::$kind(id))));
             )*};
         }
-        // Built-in events go first, so that a declaration of the same name hides them.
+        add!(links: Link, devices: Device);
+        let resources = program.resources.entries();
+        named.extend(resources.map(|(id, it)| (it.name.clone(), Named::Resource(id))));
+        // Built-in events go early, so that a declaration of the same name hides them.
         add!(events: Event, signals: Signal, senses: Sense, outputs: Output, states: State);
         add!(rules: Rule, actions: Action, invariants: Invariant);
         add!(pheromones: Pheromone, workers: Worker, plans: Plan);

@@ -43,7 +43,7 @@ fn explanations_name_the_cause() {
     {
         engine.give(engine.sense(sense).unwrap(), value);
     }
-    ask(&mut engine, 30, &["pump", "heater", "slow", "first", "second"]);
+    ask(&mut engine, 30, &["pump", "heater", "slow", "first", "second", "arm"]);
     ask(&mut engine, 180, &["water", "fan", "light", "low"]);
     engine.give(engine.sense("tank").unwrap(), 50.0);
     engine.set_override(engine.output("heater").unwrap(), Some((false.into(), 3_600_000)));

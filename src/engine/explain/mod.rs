@@ -4,6 +4,7 @@ mod colony;
 mod condition;
 mod ladder;
 mod output;
+mod resource;
 mod rule;
 pub mod status;
 mod timers;
@@ -14,7 +15,7 @@ pub use condition::values_in;
 use super::machine::Machine;
 use crate::compile::{Compiled, Named};
 use crate::program::eval::World;
-use crate::program::{Live, Millis};
+use crate::program::{Live, Millis, Part};
 use crate::value::{Type, Value, with_unit};
 
 /// A length of time in its two largest units, such as `2min 30s`.
@@ -94,6 +95,11 @@ impl Machine {
             Some(Named::Sense(sense)) => report.value(name, compiled.program.reading(sense)),
             Some(Named::State(state)) => report.value(name, Live::State(state)),
             Some(Named::Signal(signal)) => report.value(name, Live::Signal(signal)),
+            Some(Named::Resource(id)) => report.resource(id),
+            Some(Named::Link(id)) => {
+                report.value(&format!("healthy({name})"), Live::Healthy(Part::Link(id)))
+            }
+            Some(Named::Device(id)) => report.value(&format!("{name}.online"), Live::Online(id)),
             Some(Named::Invariant(id)) => {
                 report.condition(0, &compiled.program.invariants[id].condition)
             }
@@ -122,7 +128,7 @@ impl Machine {
                 let nearest =
                     compiled.names.nearest(name).map(|near| format!("; did you mean `{near}`?"));
                 return Err(format!(
-                    "nothing in the program is called `{name}`{}",
+                    "nothing that runs or changes is called `{name}`{}",
                     nearest.unwrap_or_default()
                 ));
             }

@@ -147,14 +147,19 @@ impl Report<'_> {
         }
     }
 
+    pub(super) fn starter(&self, id: StarterId) -> String {
+        let starter = &self.compiled.starters[id];
+        format!("`{}` (priority {})", starter.name, starter.priority)
+    }
+
     fn ending(&mut self, end: &End) {
         let ago = self.ago(end.at);
-        let how = match (end.outcome, end.outranked_by.map(|by| &self.compiled.starters[by])) {
+        let how = match (end.outcome, end.outranked_by) {
             (Outcome::Done, _) => format!("was done {ago}"),
             (Outcome::Failed, _) => format!("failed {ago}: {}", end.reason),
             (Outcome::Interrupted, None) => format!("was interrupted {ago}"),
             (Outcome::Interrupted, Some(by)) => {
-                format!("was interrupted {ago}, for `{}` (priority {})", by.name, by.priority)
+                format!("was interrupted {ago}, for {}", self.starter(by))
             }
         };
         self.line(0, format!("Its last run {how}."));
@@ -208,10 +213,7 @@ impl Report<'_> {
                     }
                     () => "it does not outrank",
                 };
-                return format!(
-                    "`{name}` is in use by `{}` (priority {}), which {why}",
-                    user.name, user.priority
-                );
+                return format!("`{name}` is in use by {}, which {why}", self.starter(run.starter));
             }
         }
         "an earlier start is waiting for the same resources".into()
