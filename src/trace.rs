@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use crate::chat::Message;
 use crate::engine::{CallId, Effect, EffectKind, PlanNews, PlanReport};
 use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Target, plain_name};
-use crate::value::{Json, Literal, Text, Value};
+use crate::value::{Json, Text, Type, Value, with_unit};
 
 /// What stands in for a secret.
 pub const HIDDEN: &str = "***";
@@ -39,6 +39,8 @@ struct Line<'a> {
     detail: Option<(&'static str, Cow<'a, Value>)>,
     /// Of an output, whose holder may be nobody.
     by: Option<Option<Text>>,
+    /// Of an output, whose unit people are shown.
+    ty: Option<&'a Type>,
     refresh: bool,
     /// Tells apart the requests to models that are under way together.
     request: Option<CallId>,
@@ -165,6 +167,7 @@ impl<'a> Line<'a> {
                 detail: Some(("value", Cow::Borrowed(value))),
                 by: Some(by.name(program).map(plain)),
                 refresh: *refresh,
+                ty: Some(&program.outputs[*output].ty),
                 ..Self::new("output", &program.outputs[*output].item.name)
             },
             EffectKind::Call { request, .. } => Self {
@@ -292,7 +295,8 @@ impl<'a> Line<'a> {
             (Some((_, value)), Some(holder)) => {
                 let holder = holder.as_ref().map_or("safe".into(), |name| format!("by {name}"));
                 let again = if self.refresh { ", again" } else { "" };
-                format!("{subject} = {}  ({holder}{again})", Literal(value))
+                let value = with_unit(value, self.ty.unwrap_or(&Type::Any));
+                format!("{subject} = {value}  ({holder}{again})")
             }
             (Some(("args", args)), _) => {
                 let list = args.to_string();

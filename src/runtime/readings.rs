@@ -6,7 +6,7 @@ use super::turn::Core;
 use crate::program::{Millis, Part, Program, SenseId, Table};
 use crate::value::{Value, with_unit};
 
-/// Readings that made nothing happen are shown once in a period, and only so many.
+/// Readings that made nothing happen are shown once in a period for each sense, and only so many.
 const PERIOD: Millis = 1000;
 const MOST: usize = 10;
 
@@ -15,8 +15,8 @@ pub struct Readings {
     /// Senses whose latest reading may not have been shown, longest waiting first.
     waiting: VecDeque<SenseId>,
     next_sample: Millis,
-    /// The period in which an event was last shown, and how many were.
-    events: (Millis, usize),
+    samples: Allowance,
+    events: Allowance,
     /// What this turn was given.
     causes: Vec<(Part, Value)>,
 }
@@ -26,7 +26,21 @@ struct Seen {
     latest: Value,
     at: Millis,
     shown: Value,
+    /// Until then, a reading that made nothing happen waits.
+    quiet_until: Millis,
     is_waiting: bool,
+}
+
+/// The period in which something was last shown, and how many were.
+#[derive(Default)]
+struct Allowance(Millis, usize);
+
+impl Allowance {
+    fn take(&mut self, now: Millis) -> bool {
+        let Self(period, count) = *self;
+        *self = Self(now / PERIOD, if period == now / PERIOD { count + 1 } else { 1 });
+        self.1 <= MOST
+    }
 }
 
 impl Readings {
@@ -36,7 +50,8 @@ impl Readings {
             senses,
             waiting: VecDeque::new(),
             next_sample: Millis::MIN,
-            events: (0, 0),
+            samples: Allowance::default(),
+            events: Allowance::default(),
             causes: Vec::new(),
         }
     }
@@ -65,14 +80,13 @@ impl Core {
     pub fn show_causes(&mut self, had_effects: bool) {
         let Some(readings) = &mut self.readings else { return };
         if !had_effects {
-            let period = self.clock.turn / PERIOD;
-            let (shown_in, shown) = &mut readings.events;
-            readings.causes.retain(|(part, _)| {
-                matches!(part, Part::Event(_)) && {
-                    *shown =
-                        if std::mem::replace(shown_in, period) == period { *shown + 1 } else { 1 };
-                    *shown <= MOST
+            let now = self.clock.turn;
+            readings.causes.retain(|(part, value)| match part {
+                Part::Sense(id) => {
+                    let sense = &readings.senses[*id];
+                    sense.quiet_until <= now && sense.shown != *value && readings.samples.take(now)
                 }
+                _ => readings.events.take(now),
             });
         }
         if readings.causes.is_empty() {
@@ -89,21 +103,23 @@ impl Core {
         let Some(readings) = self.readings.as_mut().filter(is_due) else { return };
         readings.next_sample = now + PERIOD;
         let mut sample = Vec::new();
-        while sample.len() < MOST
-            && let Some(id) = readings.waiting.pop_front()
-        {
+        while let Some(&id) = readings.waiting.front() {
             let sense = &mut readings.senses[id];
+            let is_news = sense.shown != sense.latest;
+            if is_news && !readings.samples.take(now) {
+                break;
+            }
             sense.is_waiting = false;
-            sample.extend(
-                (sense.shown != sense.latest).then(|| (sense.at, id, sense.latest.clone())),
-            );
+            readings.waiting.pop_front();
+            sample.extend(is_news.then(|| (sense.at, id, sense.latest.clone())));
         }
         sample.into_iter().for_each(|(at, id, value)| self.show(at, Part::Sense(id), value));
     }
 
     fn show(&mut self, at: Millis, part: Part, value: Value) {
         if let (Part::Sense(id), Some(readings)) = (part, &mut self.readings) {
-            readings.senses[id].shown = value.clone();
+            let sense = &mut readings.senses[id];
+            (sense.shown, sense.quiet_until) = (value.clone(), self.clock.turn + PERIOD);
         }
         self.journal.reading(at, part, value);
     }
