@@ -92,7 +92,9 @@ impl Checker<'_> {
 
     /// An action, named as the call is written, that makes the call and returns its result.
     pub fn command_line_call(&mut self, text: &str) -> ActionId {
-        let name = Text::from(text.trim());
+        // With brackets, its name cannot be that of the action which it calls.
+        let is_bare = !text.trim().contains(['(', ' ']) && !text.trim().is_empty();
+        let name = Text::from(format!("{}{}", text.trim(), if is_bare { "()" } else { "" }));
         let file = self.program.sources.add(crate::check::CALL_FILE, &name);
         let (call, found) = parse_expression(file, &self.program.sources.file(file).text);
         self.report_all(found);

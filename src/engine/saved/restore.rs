@@ -324,8 +324,14 @@ impl Machine {
                     runs.push(run);
                 }
                 None => {
-                    let undos = run.undos.len();
-                    self.fault(format!("a run of `{name}` cannot carry on, because its code has changed; undos left unrun: {undos}"));
+                    let why = match compiled.lookup(&name) {
+                        Some(_) => "its code has changed",
+                        None => "nothing starts it now",
+                    };
+                    let undos = Some(run.undos.len()).filter(|&count| count > 0);
+                    let undos =
+                        undos.map_or(String::new(), |it| format!("; undos left unrun: {it}"));
+                    self.fault(format!("a run of `{name}` cannot carry on, because {why}{undos}"));
                     self.rearm(compiled, &name);
                 }
             }

@@ -94,6 +94,22 @@ fn a_call_resumes_where_it_was_cut_off() {
 }
 
 #[test]
+fn a_call_resumes_with_or_without_its_empty_brackets() {
+    let project = Project::with(
+        r#"state go: bool = false
+           action job() { file.append("steps", "a"); log("waiting"); wait until go }"#,
+    );
+    let hill = Process::start(&project, &["--call", "job"]);
+    hill.logs_line("waiting");
+    hill.stop().fails(1, "stopped before");
+    Process::start(&project, &["--call", "job"]).stop().fails(1, "stopped before");
+    let hill = Process::start(&project, &["--call", "job()"]);
+    tell(&project, "set go true");
+    hill.wait().succeeds();
+    assert_eq!(read(&project, "steps"), "a");
+}
+
+#[test]
 fn a_second_process_is_refused_and_disturbs_nothing() {
     let project = Project::with(HEATER);
     let _first = Process::start(&project, &[]);
