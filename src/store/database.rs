@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rusqlite::config::DbConfig;
@@ -24,6 +24,7 @@ pub(super) type Batch = BTreeMap<String, Option<String>>;
 
 pub struct Database {
     path: PathBuf,
+    inode: Option<u64>,
     connection: Connection,
 }
 
@@ -41,7 +42,7 @@ impl Database {
             Err(error) => return Err(Error::Disk(path, error.to_string())),
         }
         let connection = connect(&path).map_err(|error| explain(&path, &error))?;
-        let database = Self { path, connection };
+        let database = Self { inode: inode(&path), path, connection };
         let saved = database.read().map_err(|error| explain(&database.path, &error))??;
         Ok((database, saved))
     }
@@ -78,6 +79,10 @@ impl Database {
 
     /// All of the batch is on the disk when this succeeds, and none of it when it fails.
     pub(super) fn write(&mut self, batch: &Batch) -> Result<(), Error> {
+        // SQLite would go on writing to a file that no start will ever find.
+        if inode(&self.path) != self.inode {
+            return Err(Error::Disk(self.path.clone(), "it has been deleted or moved".into()));
+        }
         self.commit(batch).map_err(|error| explain(&self.path, &error))
     }
 
@@ -97,6 +102,10 @@ impl Database {
         self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         Ok(())
     }
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|file| file.ino())
 }
 
 /// SQLite checks the shape of its file, but not what is in it.
@@ -201,6 +210,20 @@ mod tests {
         drop(database);
         let (_, saved) = Database::open(folder.path()).unwrap();
         assert_eq!((saved.parts.len(), saved.parts["l7"].as_str()), (10_001, "2"));
+    }
+
+    #[test]
+    fn a_write_fails_while_the_file_is_not_where_it_was() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, away) = (folder.path().join(FILE), folder.path().join("away"));
+        let ((mut database, _), parts) =
+            (Database::open(folder.path()).unwrap(), batch(&[("a", Some("1"))]));
+        fs::rename(&path, &away).unwrap();
+        assert!(database.write(&parts).unwrap_err().to_string().ends_with("deleted or moved"));
+        fs::copy(&away, &path).unwrap();
+        assert!(database.write(&parts).is_err());
+        fs::rename(&away, &path).unwrap();
+        database.write(&parts).unwrap();
     }
 
     #[test]
