@@ -9,9 +9,9 @@ use crate::plugins::Registry;
 /// Find the mistakes in programs without running them
 #[derive(clap::Args)]
 pub struct Args {
-    /// The programs
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    /// Programs, or folders to look for .hill files in
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Print each finding as a line of JSON
     #[arg(long)]
     json: bool,
@@ -22,8 +22,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, plugins: &Registry) -> Result<(), Failure> {
-        let mut is_fine = true;
-        for (index, file) in self.files.iter().enumerate() {
+        let (files, mut is_fine) = (load::find_programs(&self.paths)?, true);
+        if files.is_empty() {
+            return Err(Failure::error("found no .hill files"));
+        }
+        for (index, file) in files.iter().enumerate() {
             let checked = load::check(file, None, plugins)?;
             is_fine &= !checked.has_errors();
             if self.json {
@@ -34,7 +37,7 @@ impl Args {
             if self.report && !checked.has_errors() {
                 unless_closed(report::print(&checked.program, self.json))?;
             }
-            if index + 1 == self.files.len() {
+            if index + 1 == files.len() {
                 // The process is about to end, which frees it far sooner.
                 std::mem::forget(checked);
             }

@@ -23,14 +23,7 @@ const STANDARD_INPUT: &str = "-";
 
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
-        let mut files = Vec::new();
-        for path in &self.paths {
-            match path.as_os_str() == STANDARD_INPUT {
-                true => files.push(path.clone()),
-                false => load::find_programs(path, &mut files)
-                    .map_err(|error| load::cannot_read(path, &error))?,
-            }
-        }
+        let files = load::find_programs(&self.paths)?;
         if files.is_empty() {
             return Err(Failure::error("found no .hill files; `hill fmt -` reads standard input"));
         }

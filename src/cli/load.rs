@@ -62,9 +62,17 @@ pub fn read_text(source: impl Read) -> io::Result<String> {
     })
 }
 
-/// Hidden folders and links to folders are left out.
-pub fn find_programs(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
-    if !fs::metadata(path)?.is_dir() {
+/// These files, and the programs in these folders. Hidden folders and links to folders are left out.
+pub fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut found = Vec::new();
+    for path in paths {
+        search(path, &mut found).map_err(|error| cannot_read(path, &error))?;
+    }
+    Ok(found)
+}
+
+fn search(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    if !path.is_dir() {
         found.push(path.into());
         return Ok(());
     }
@@ -75,14 +83,16 @@ pub fn find_programs(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         let is_program = path.extension().is_some_and(|extension| extension == "hill");
         if !is_hidden && (entry.file_type()?.is_dir() || is_program && path.is_file()) {
-            find_programs(path.strip_prefix(".").unwrap_or(&path), found)?;
+            search(path.strip_prefix(".").unwrap_or(&path), found)?;
         }
     }
     Ok(())
 }
 
 pub fn cannot_read(path: &Path, error: &io::Error) -> Failure {
-    Failure::Error(format!("cannot read {}: {error}", path.display()))
+    let program = path.with_added_extension("hill");
+    let hint = program.is_file().then(|| format!("; did you mean {}?", program.display()));
+    Failure::Error(format!("cannot read {}: {error}{}", path.display(), hint.unwrap_or_default()))
 }
 
 /// See [`Disk::check`].

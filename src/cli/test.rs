@@ -5,7 +5,7 @@ use anstyle::AnsiColor;
 
 use super::explore;
 use super::failure::{Failure, say, unless_closed};
-use super::load::{self, cannot_read, find_programs};
+use super::load;
 use crate::explore::Options;
 use crate::plugins::Registry;
 use crate::program::{Program, Test};
@@ -36,10 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, plugins: &Registry) -> Result<(), Failure> {
-        let mut files = Vec::new();
-        for path in &self.paths {
-            find_programs(path, &mut files).map_err(|error| cannot_read(path, &error))?;
-        }
+        let files = load::find_programs(&self.paths)?;
         let (mut passed, mut failed, mut broken) = (0, 0, 0);
         for file in &files {
             let compiled = match load::compile(file, plugins) {

@@ -34,6 +34,14 @@ fn findings_are_data_only_when_asked_for_as_json() {
 }
 
 #[test]
+fn check_takes_a_folder_and_suggests_a_missing_extension() {
+    let project = Project::with("sense x: nonsense");
+    project.hill(&["check", "."]).fails(1, "main.hill:1");
+    project.hill(&["check", "main"]).fails(1, "did you mean main.hill?");
+    Project::new().hill(&["check", "."]).fails(1, "found no .hill files");
+}
+
+#[test]
 fn the_report_bounds_the_wait_of_each_reflex() {
     let project = Project::with(
         r#"sense near: bool
