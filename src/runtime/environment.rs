@@ -42,10 +42,11 @@ pub fn secrets(program: &Program, setup: &Setup) -> Vec<Text> {
 
 /// Saved state names these by their order.
 pub fn spellings(secret: &Text) -> impl Iterator<Item = Text> {
-    let json = serde_json::Value::from(secret.as_str()).to_string();
-    let debug = format!("{:?}", secret.as_str());
-    let unquoted = [json, debug].map(|quoted| Text::from(&quoted[1..quoted.len() - 1]));
-    [secret.clone(), secret.trim().into()].into_iter().chain(unquoted)
+    let unquoted = |quoted: String| Text::from(&quoted[1..quoted.len() - 1]);
+    let debug = |text: &str| unquoted(format!("{text:?}"));
+    let json = unquoted(serde_json::Value::from(secret.as_str()).to_string());
+    // The last is for a server's JSON that is kept as text, and then quoted.
+    [secret.clone(), secret.trim().into(), json.clone(), debug(secret), debug(&json)].into_iter()
 }
 
 /// All of a program's devices in one process need no server.

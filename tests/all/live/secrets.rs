@@ -3,8 +3,9 @@
 use std::fs;
 use std::process::Command;
 
+use super::process::{Process, tell};
 use super::rig::{Mood, Rig};
-use crate::support::{Project, Ran, files};
+use crate::support::{Project, Ran, eventually, files};
 
 const KEY: &str = "tr0ub4dor\"and-3";
 
@@ -45,6 +46,25 @@ fn a_secret_that_a_plugin_returns_is_never_saved_and_never_lost() {
         assert!(!text.contains("tr0ub4dor") && !text.contains("116,114,48,117"), "{file:?}");
     }
     assert_eq!(run("tell()", "another"), "<***> <***> <***> 5 9");
+}
+
+#[test]
+fn a_secret_in_json_that_is_shown_as_text_is_hidden() {
+    let project = Project::with(
+        r#"state answer: string = ""
+           instinct fetch { do {
+             file.write("echo", {key: secret("KEY")})
+             answer = file.read("echo")
+             fail answer
+           } }"#,
+    );
+    let mut command = project.command(&["run", "main.hill", "--json"]);
+    let hill = Process::spawn(&project, command.env("KEY", KEY)).ready();
+    eventually("the failure", || hill.read("out").contains("failed").then_some(()));
+    for question in ["why answer", "why fetch", "status"] {
+        let told = tell(&project, question).stdout;
+        assert!(told.contains("***") && !told.contains("tr0ub4dor"), "{told}");
+    }
 }
 
 #[test]
