@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use crate::chat::Message;
 use crate::engine::{CallId, Effect, EffectKind, PlanNews, PlanReport};
 use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Target, plain_name};
-use crate::value::{Json, Text, Type, Value, with_unit};
+use crate::value::{Json, Text, Type, Value, one_line, with_unit};
 
 /// What stands in for a secret.
 pub const HIDDEN: &str = "***";
@@ -324,18 +324,6 @@ fn member(
 
 fn plain(name: Text) -> Text {
     if name.contains('@') { plain_name(&name).into() } else { name }
-}
-
-/// Text from outside must not start a line of its own, or steer the terminal.
-pub fn one_line(text: &str) -> String {
-    let mut line = String::with_capacity(text.len());
-    for c in text.chars() {
-        // The others change the direction of the text around them.
-        let steers =
-            c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if steers { line.extend(c.escape_default()) } else { line.push(c) }
-    }
-    line
 }
 
 /// A plugin's function as the program writes it, such as `hub.publish`.

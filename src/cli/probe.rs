@@ -16,7 +16,7 @@ use crate::plugins::Registry;
 use crate::program::Millis;
 use crate::runtime::probe::{self, Sighting, Verdict};
 use crate::runtime::{Build, Runtime};
-use crate::trace::one_line;
+use crate::value::one_line;
 use crate::value::{Json, Text};
 
 /// Show each payload that arrives beside what hill makes of it, and send nothing

@@ -80,10 +80,13 @@ impl Names {
         self.named.get(name).copied()
     }
 
-    /// The declared name that is nearest to a misspelt one.
+    /// The declared name that is nearest to a misspelt one, or to one that lacks its agent.
     pub fn nearest(&self, name: &str) -> Option<&Text> {
-        let scored =
-            self.named.keys().map(|known| (strsim::damerau_levenshtein(known, name), known));
+        let distance = |known: &str| match known.split('.').any(|part| part == name) {
+            true => 0,
+            false => strsim::damerau_levenshtein(known, name),
+        };
+        let scored = self.named.keys().map(|known| (distance(known), known));
         let (distance, nearest) = scored.min()?;
         (distance <= name.chars().count().div_ceil(3)).then_some(nearest)
     }

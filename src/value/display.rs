@@ -26,6 +26,18 @@ pub fn with_unit(value: &Value, ty: &Type) -> String {
     }
 }
 
+/// Text from outside must not start a line of its own, or steer the terminal.
+pub fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        // The others change the direction of the text around them.
+        let steers =
+            c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers { line.extend(c.escape_default()) } else { line.push(c) }
+    }
+    line
+}
+
 impl Display for Value {
     /// The form that `"{value}"` gives in a program.
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use display::{Literal, with_unit};
+pub use display::{Literal, one_line, with_unit};
 pub use json::Json;
 pub use text::Text;
 pub use types::{Enum, Type, Unit};

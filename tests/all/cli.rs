@@ -4,7 +4,7 @@ use crate::support::Project;
 
 #[test]
 fn wrong_usage_exits_with_2() {
-    Project::new().hill(&["check"]).fails(2, "<FILE>");
+    Project::new().hill(&["check"]).fails(2, "<PATH>");
     Project::new().hill(&["chekc"]).fails(2, "check");
 }
 

@@ -120,4 +120,15 @@ fn an_occurrence_that_starts_nothing_is_accounted_for() {
 fn a_misspelt_name_gets_a_suggestion() {
     let engine = Engine::new(hill::compile("why.hill", PROGRAM).unwrap(), Setup::default());
     assert!(engine.why("pmup").unwrap_err().ends_with("did you mean `pump`?"));
+    let agent = "agent Zone() { instinct water { do log(\"\") } }\nagent bed = Zone()";
+    let engine = Engine::new(hill::compile("why.hill", agent).unwrap(), Setup::default());
+    assert!(engine.why("water").unwrap_err().ends_with("did you mean `bed.water`?"));
+}
+
+#[test]
+fn the_reason_for_a_failure_cannot_steer_the_terminal() {
+    let program = r#"instinct rude { do { fail "a\nb\u{1b}[2J" } }"#;
+    let mut engine = Engine::new(hill::compile("why.hill", program).unwrap(), Setup::default());
+    engine.step();
+    assert!(engine.why("rude").unwrap().contains(r"failed just now: a\nb\u{1b}[2J."));
 }

@@ -9,6 +9,7 @@ use crate::engine::deciding::outranks;
 use crate::engine::rules::{End, Miss};
 use crate::engine::runs::{Run, RunKey, ScopeKind, Wait};
 use crate::program::{ActionKind, ExprKind, Origin, Outcome, OutputId, RuleId};
+use crate::value::one_line;
 
 impl Report<'_> {
     pub(super) fn rule(&mut self, id: RuleId) {
@@ -156,7 +157,7 @@ impl Report<'_> {
         let ago = self.ago(end.at);
         let how = match (end.outcome, end.outranked_by) {
             (Outcome::Done, _) => format!("was done {ago}"),
-            (Outcome::Failed, _) => format!("failed {ago}: {}", end.reason),
+            (Outcome::Failed, _) => format!("failed {ago}: {}", one_line(&end.reason.to_string())),
             (Outcome::Interrupted, None) => format!("was interrupted {ago}"),
             (Outcome::Interrupted, Some(by)) => {
                 format!("was interrupted {ago}, for {}", self.starter(by))
