@@ -62,7 +62,7 @@ pub fn read_text(source: impl Read) -> io::Result<String> {
     })
 }
 
-/// These files, and the programs in these folders. Hidden folders and links to folders are left out.
+/// These files, and the programs in these folders, but not in hidden or linked ones.
 pub fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     let mut found = Vec::new();
     for path in paths {

@@ -16,8 +16,7 @@ use crate::plugins::Registry;
 use crate::program::Millis;
 use crate::runtime::probe::{self, Sighting, Verdict};
 use crate::runtime::{Build, Runtime};
-use crate::value::one_line;
-use crate::value::{Json, Text};
+use crate::value::{Json, Text, one_line};
 
 /// Show each payload that arrives beside what hill makes of it, and send nothing
 #[derive(clap::Args)]

@@ -3,7 +3,6 @@
 use petgraph::unionfind::UnionFind;
 
 use super::leaves::senses;
-
 use crate::program::{
     ActionId, ActionKind, End, GOAL_PRIORITY, Id, Millis, Program, REFLEX_PRIORITY, ResourceId,
     Rule, RuleId, SenseId, Strategy, Table, ids,

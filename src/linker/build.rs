@@ -1,7 +1,7 @@
 //! Has the linker put the functions that `hill run` needs side by side.
 //!
-//! They are a small part of the code. The kernel maps code in blocks of 64 KiB or more, so scattered
-//! they would bring most of the rest into memory with them.
+//! They are a small part of the code. The kernel maps code in blocks of 64 KiB or more, so
+//! scattered they would bring most of the rest into memory with them.
 
 use std::env;
 use std::error::Error;

@@ -103,7 +103,7 @@ impl Report<'_> {
         let (state, rule) = (&machine.starters[starter], &self.compiled.program.rules[id]);
         state.runs.iter().for_each(|&run| self.run(0, run));
         match (&state.last_end, state.last_start) {
-            // A run that is tried again at once would hide why.
+            // A failure is still told while the next run is under way.
             (Some(end), _) if state.runs.is_empty() || end.outcome == Outcome::Failed => {
                 self.ending(end)
             }

@@ -5,7 +5,6 @@ use crate::compile::Compiled;
 use crate::compile::formula::BATCH;
 use crate::compile::graph::{NodeId, WindowId};
 use crate::compile::slots::length;
-
 use crate::engine::machine::Machine;
 use crate::engine::marks::ones;
 use crate::engine::timers::NEVER;
