@@ -23,7 +23,7 @@ use crate::value::Text;
 const EVENTFUL: Millis = 1000;
 const QUIET: Millis = 30_000;
 /// A batch of this many bytes is handed over at the next pause, and one of `OVERDUE` at once.
-const BATCH: usize = 64 << 10;
+const BATCH: usize = 16 << 10;
 const OVERDUE: usize = 1 << 20;
 /// The oldest history is dropped a segment at a time, and this many fill a recording.
 const SEGMENTS: u64 = 16;
