@@ -213,7 +213,12 @@ impl Rows for Sorted {
 }
 
 fn named(header: &[String], wanted: &[&str]) -> Option<usize> {
-    wanted.iter().find_map(|name| header.iter().position(|title| simplify(title) == *name))
+    all_named(header, wanted).next()
+}
+
+/// In the order of `wanted`.
+fn all_named(header: &[String], wanted: &[&str]) -> impl Iterator<Item = usize> {
+    wanted.iter().flat_map(|name| (0..header.len()).filter(|&at| simplify(&header[at]) == *name))
 }
 
 fn time_column(header: &[String], names: &Names) -> Option<usize> {
@@ -222,9 +227,8 @@ fn time_column(header: &[String], names: &Names) -> Option<usize> {
         let is_time = |(name, unit)| unit == "s" && TIME.contains(&simplify(name).as_str());
         header.iter().position(|title| is_time(split_unit(title)))
     };
-    let alike = |name| header.iter().enumerate().filter(move |(_, title)| simplify(title) == name);
-    let by_name = TIME.iter().copied().flat_map(alike).map(|(at, _)| at);
-    let free = by_name.chain(in_seconds()).filter(|&at| !names.mapped.contains(&header[at]));
+    let candidates = all_named(header, TIME).chain(in_seconds());
+    let free = candidates.filter(|&at| !names.mapped.contains(&header[at]));
     // Beside another time, `T` is a temperature, and a sense's name is that sense.
     mapped.or_else(|| {
         free.min_by_key(|&at| header[at] == "T" || receiver(&header[at], names).is_some())
