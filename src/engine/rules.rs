@@ -231,17 +231,19 @@ impl Machine {
         let is_for_stop = matches!(compiled.program.events[occurrence.event].origin, Origin::Stop);
         let state = &self.starters[starter];
         let is_full = state.runs.len() + state.queue.len() >= compiled.starters[starter].slots;
-        let mut args = vec![occurrence.value.clone()];
+        let mut args = Vec::new();
         let cooled = state.last_start.zip(rule.cooldown).map(|(last, gap)| last + gap);
-        let miss = match &rule.when {
-            _ if rule.action.is_none() => return,
-            _ if self.is_paused(rule.priority) => Some(Miss::Paused),
-            _ if cooled.is_some_and(|end| self.now < end) => Some(Miss::Cooling),
-            _ if is_full && rule.busy == Busy::Drop => Some(Miss::Busy),
-            Some(when) => Some(eval::truth(when, &mut args, &self.view(compiled)))
-                .filter(|truth| *truth != Some(true))
-                .map(Miss::When),
-            None => None,
+        let miss = match () {
+            () if rule.action.is_none() => return,
+            () if self.is_paused(rule.priority) => Some(Miss::Paused),
+            () if cooled.is_some_and(|end| self.now < end) => Some(Miss::Cooling),
+            () if is_full && rule.busy == Busy::Drop => Some(Miss::Busy),
+            () => {
+                args = vec![occurrence.value.clone()];
+                let view = self.view(compiled);
+                let truth = rule.when.as_ref().map(|when| eval::truth(when, &mut args, &view));
+                truth.filter(|&truth| truth != Some(true)).map(Miss::When)
+            }
         };
         self.starters[starter].last_miss = miss.map(|miss| (self.now, miss));
         if miss.is_some() {
