@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use jiff::tz::TimeZone;
 
 use crate::chat::Message;
-use crate::engine::{CallId, Effect, EffectKind, PlanNews, PlanReport};
+use crate::engine::{CallId, Effect, EffectKind, PlanEvent, PlanReport};
 use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Target, plain_name};
 use crate::value::{Json, Text, Type, Value, one_line, with_unit};
 
@@ -243,24 +243,24 @@ impl<'a> Line<'a> {
         let plan = &program.plans[report.plan];
         let task = report.task.map(|task| &plan.tasks[task]);
         let owned = |key, value| Some((key, Cow::Owned(value)));
-        let (kind, detail) = match &report.news {
-            PlanNews::Began => ("started", None),
-            PlanNews::Ready(id, 1) => {
+        let (kind, detail) = match &report.event {
+            PlanEvent::Began => ("started", None),
+            PlanEvent::Ready(id, 1) => {
                 ("ready", owned("task", Value::record([("id", Value::Int(id.0 as i64))])))
             }
-            PlanNews::Ready(_, count) => {
+            PlanEvent::Ready(_, count) => {
                 ("ready", owned("tasks", Value::record([("count", Value::Int(*count as i64))])))
             }
             // A task with a body has a run, whose end is told.
-            PlanNews::Settled(..) if task?.action.is_some() => return None,
-            PlanNews::Settled(_, Ok(value)) => {
+            PlanEvent::Settled(..) if task?.action.is_some() => return None,
+            PlanEvent::Settled(_, Ok(value)) => {
                 ("done", value.is_known().then_some(("value", Cow::Borrowed(value))))
             }
-            PlanNews::Settled(_, Err(why)) => ("failed", owned("why", Value::Text(why.clone()))),
-            PlanNews::Skipped => ("skipped", None),
-            PlanNews::Ended(Outcome::Done) => ("done", None),
-            PlanNews::Ended(Outcome::Failed) => ("failed", None),
-            PlanNews::Ended(Outcome::Interrupted) => ("interrupted", None),
+            PlanEvent::Settled(_, Err(why)) => ("failed", owned("why", Value::Text(why.clone()))),
+            PlanEvent::Skipped => ("skipped", None),
+            PlanEvent::Ended(Outcome::Done) => ("done", None),
+            PlanEvent::Ended(Outcome::Failed) => ("failed", None),
+            PlanEvent::Ended(Outcome::Interrupted) => ("interrupted", None),
         };
         let subject = match task {
             Some(task) => format!("{}.{}", plan.item.name, task.item.name).into(),

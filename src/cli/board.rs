@@ -2,7 +2,7 @@ use super::failure::Failure;
 use super::live::{self, State};
 use super::scenario::Scenario;
 use super::{load, past};
-use crate::engine::{Engine, Sought};
+use crate::engine::{Engine, TraceFilter};
 use crate::plugins::Registry;
 use crate::runtime::control::{Client, Command, Reply};
 
@@ -44,7 +44,7 @@ impl Args {
             (file, [name]) => (file, Some(name.clone())),
             _ => return Err(live::usage("board [FILE] [PHEROMONE]")),
         };
-        let sought = Sought { pheromone, trail: self.trail, most: self.last };
+        let sought = TraceFilter { pheromone, trail: self.trail, limit: self.last };
         if self.scenario.is_wanted() {
             let file = file.ok_or_else(|| live::usage("board FILE --input FILE --at TIME"))?;
             let simulator = self.scenario.play(&load::compile(file, plugins)?, |_, _| ())?;
@@ -63,13 +63,13 @@ impl Args {
         }
     }
 
-    fn print(&self, engine: &Engine, sought: &Sought) -> Result<(), Failure> {
+    fn print(&self, engine: &Engine, sought: &TraceFilter) -> Result<(), Failure> {
         let listing = engine.list_traces(sought).map_err(Failure::Error)?;
         let text = listing.to_string().trim_end().into();
         live::print_rows(&Reply { ok: true, text, data: listing.to_json() }, self.json)
     }
 
-    fn follow(&self, client: &Client, sought: &Sought) -> Result<(), Failure> {
+    fn follow(&self, client: &Client, sought: &TraceFilter) -> Result<(), Failure> {
         for reply in client.send(&Command::Logs { follow: true }).map_err(Failure::error)? {
             let reply = reply.map_err(Failure::error)?;
             let verbs = ["deposited", "taken", "reinforced", "cleared"];

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::engine::PlanNews;
+use crate::engine::PlanEvent;
 use crate::runtime::Entry;
 
 /// It draws itself only on a terminal, and only while a plan is open.
@@ -21,7 +21,7 @@ pub struct Progress {
 impl Progress {
     pub fn notice(&mut self, entry: &Entry) {
         let Some((name, report)) = entry.plan() else { return };
-        let is_over = matches!(report.news, PlanNews::Ended(_));
+        let is_over = matches!(report.event, PlanEvent::Ended(_));
         let new = if is_over { (0, 0) } else { (report.ended as u64, report.tasks as u64) };
         let old =
             if is_over { self.plans.remove(&report.id) } else { self.plans.insert(report.id, new) };

@@ -115,14 +115,14 @@ pub struct PlanReport {
     pub plan: PlanId,
     /// The task that the news is of, by its index in the plan.
     pub task: Option<usize>,
-    pub news: PlanNews,
+    pub event: PlanEvent,
     /// How many of its tasks have ended, of how many are known so far.
     pub ended: usize,
     pub tasks: usize,
 }
 
 #[derive(Debug, Clone)]
-pub enum PlanNews {
+pub enum PlanEvent {
     Began,
     /// So many tasks are ready, with ids that count up from this one.
     Ready(TaskId, usize),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sharing::News;
+use super::sharing::StoreUpdate;
 use super::{CallId, Engine, RunId, TaskId};
 use crate::program::{ActionId, EventId, Millis, OutputId, Part, SenseId, StateId};
 use crate::value::{Text, Value};
@@ -27,8 +27,10 @@ pub enum Input {
     Halt,
     ClaimTask(TaskId, Millis),
     FinishTask(TaskId, Result<Value, Text>),
-    Hear(super::Incoming),
-    HearStore(Box<News>),
+    #[serde(rename = "Hear")]
+    Remote(super::Incoming),
+    #[serde(rename = "HearStore")]
+    Store(Box<StoreUpdate>),
 }
 
 #[doc(hidden)]
@@ -50,8 +52,8 @@ impl Engine {
             Input::Interrupt(run) => self.interrupt(run),
             Input::Stop => self.stop(),
             Input::Halt => self.halt(),
-            Input::Hear(incoming) => self.hear(incoming),
-            Input::HearStore(news) => self.hear_store(*news),
+            Input::Remote(incoming) => self.on_remote(incoming),
+            Input::Store(news) => self.on_store_update(*news),
             Input::ClaimTask(task, length) => self.claim_task(task, length),
             Input::FinishTask(task, result) => self.finish_task(task, result),
         }

@@ -37,15 +37,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use effect::{
-    CallId, Effect, EffectKind, Holder, Limit, PlanNews, PlanReport, Request, RunId, TaskId,
+    CallId, Effect, EffectKind, Holder, Limit, PlanEvent, PlanReport, Request, RunId, TaskId,
 };
 pub use explain::status::{self, Status};
-pub use explain::traces::{Listing, Sought};
+pub use explain::traces::{TraceFilter, TraceListing};
 pub use input::Input;
 pub use panel::Panel;
 pub(crate) use pauses::Pauses;
 pub use plans::OutsideTask;
-pub use remote::{Errand, Incoming, Outgoing, Visit};
+pub use remote::{Incoming, Outgoing, RemoteCall, RemoteRunRequest};
 #[cfg(feature = "runtime")]
 pub(crate) use saved::Contents;
 pub use saved::{Change, RestoreError, Saved};

@@ -15,12 +15,12 @@ pub enum Outgoing {
     Occurred(PortId, Value),
     /// A run's hold on another device's output may have changed.
     Held(RunId, OutputId),
-    Asks(Box<Errand>),
+    Call(Box<RemoteCall>),
 }
 
 /// A call that the mesh answers.
 #[derive(Debug, Clone)]
-pub struct Errand {
+pub struct RemoteCall {
     pub call: CallId,
     pub run: RunId,
     pub remote: Remote,
@@ -33,23 +33,26 @@ pub enum Incoming {
     Online(DeviceId, Option<bool>),
     /// With when it was read, if it was. Unknown with no time is no reading, only a gap.
     Reading(SenseId, Value, Option<Millis>),
-    Visit(Box<Visit>),
+    #[serde(rename = "Visit")]
+    Run(Box<RemoteRunRequest>),
     /// The run that waits on this call has its resources on this device.
     Granted(CallId, DeviceId),
     Outranked(RunId),
     /// The output of this name does not follow the run's hold, and why.
     Refused(Box<(RunId, Text, Text)>),
     /// The call may or may not have happened, so it fails and is not tried again.
-    Doubt(CallId, Text),
+    #[serde(rename = "Doubt")]
+    OutcomeUnknown(CallId, Text),
     /// The run has lost a resource, so it fails past any `catch`.
     Abandon(RunId, Text),
     /// The node is a new one, and knows nothing of what runs have asked or been asked.
-    Sever,
+    #[serde(rename = "Sever")]
+    Reset,
 }
 
 /// A run for another device.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Visit {
+pub struct RemoteRunRequest {
     pub run: RunId,
     pub action: ActionId,
     pub args: Vec<Value>,
@@ -60,7 +63,7 @@ pub struct Visit {
 /// Standing in for other devices.
 #[doc(hidden)]
 impl Engine {
-    pub fn hear(&mut self, incoming: Incoming) {
+    pub fn on_remote(&mut self, incoming: Incoming) {
         let (machine, compiled) = (&mut *self.machine, &*self.compiled);
         match incoming {
             Incoming::Online(device, online) => {
@@ -73,13 +76,13 @@ impl Engine {
                 machine.give(compiled, sense, value);
                 machine.backdate(sense, read_at.unwrap_or(machine.now));
             }
-            Incoming::Visit(visit) => machine.admit(compiled, *visit),
+            Incoming::Run(visit) => machine.admit(compiled, *visit),
             Incoming::Granted(call, device) => machine.grant(compiled, call, device),
             Incoming::Outranked(run) => machine.outrank(compiled, run),
             Incoming::Refused(refusal) => machine.refuse_far_hold(compiled, *refusal),
-            Incoming::Doubt(call, why) => machine.doubt(compiled, call, why),
+            Incoming::OutcomeUnknown(call, why) => machine.doubt(compiled, call, why),
             Incoming::Abandon(run, why) => machine.abandon_run(compiled, run, why),
-            Incoming::Sever => machine.sever(compiled),
+            Incoming::Reset => machine.sever(compiled),
         }
     }
 

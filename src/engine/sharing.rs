@@ -1,5 +1,5 @@
 //! With a shared store, boards and plans are copies of what the store holds. The engine asks for
-//! each change with a [`Share`], and makes it when the [`News`] of it comes.
+//! each change with a [`Share`], and makes it when the [`StoreUpdate`] of it comes.
 
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +57,7 @@ pub enum JobChange {
 
 /// What the store holds. Recordings hold these: add at the end only.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum News {
+pub enum StoreUpdate {
     /// All that it holds has been told, and these are its plans.
     Whole(Vec<u64>),
     /// It is out of reach.
@@ -86,7 +86,7 @@ impl Engine {
         self.machine.shares
     }
 
-    pub fn hear_store(&mut self, news: News) {
+    pub fn on_store_update(&mut self, news: StoreUpdate) {
         if self.machine.shares.is_some() {
             self.machine.hear_store(&self.compiled, news);
         }
@@ -139,30 +139,30 @@ impl Machine {
         self.shares.is_none() || self.has_store
     }
 
-    fn hear_store(&mut self, compiled: &Compiled, news: News) {
+    fn hear_store(&mut self, compiled: &Compiled, news: StoreUpdate) {
         match news {
-            News::Whole(plans) => {
+            StoreUpdate::Whole(plans) => {
                 self.set_has_store(compiled, true);
                 self.compare_plans(compiled, plans);
             }
-            News::Lost => self.set_has_store(compiled, false),
-            News::Trace { pheromone, id, part, is_new } => {
+            StoreUpdate::Lost => self.set_has_store(compiled, false),
+            StoreUpdate::Trace { pheromone, id, part, is_new } => {
                 self.hear_trace(compiled, &pheromone, id, part, is_new);
             }
-            News::Plan(id, part) => self.hear_plan(compiled, id, part),
-            News::PlanGone(id, why) => {
+            StoreUpdate::Plan(id, part) => self.hear_plan(compiled, id, part),
+            StoreUpdate::PlanGone(id, why) => {
                 if self.plans.closing.remove(&id) {
                     self.unsaved.insert(Key::Closing(id));
                 }
                 self.lose_plan(compiled, id, why);
             }
-            News::Batch(first, part) => self.load_batch(compiled, first, part),
-            News::Granted(plan, id) => match self.plans.job(id) {
+            StoreUpdate::Batch(first, part) => self.load_batch(compiled, first, part),
+            StoreUpdate::Granted(plan, id) => match self.plans.job(id) {
                 Some(Job::Asking) => self.start_job(compiled, id),
                 Some(Job::Running(_) | Job::Calling(_) | Job::Reporting) => {}
                 _ => self.share(Share::Job(plan, id, JobChange::Release)),
             },
-            News::Job(id, part) => self.hear_job(compiled, id, part),
+            StoreUpdate::Job(id, part) => self.hear_job(compiled, id, part),
         }
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::frame::{Item, Ticket};
 use super::peer::{Peer, TOO_LARGE, is_too_large};
 use super::{Node, Out};
-use crate::engine::{CallId, Engine, Errand, Incoming, Input, RunId};
+use crate::engine::{CallId, Engine, Incoming, Input, RemoteCall, RunId};
 use crate::program::{DeviceId, End, Loss, Outcome, OutputId, Remote, errand_name};
 use crate::value::{Text, Value};
 
@@ -156,7 +156,7 @@ fn fail(run: RunId, Asked { call, kind, .. }: Asked, peer: &Peer, out: &mut Out)
     match (kind, call) {
         (Kind::Call(name), Some(call)) if peer.online == Some(true) => {
             let why = format!("outcome unknown: `{}` went offline during `{name}`", peer.name());
-            out.tell(Incoming::Doubt(call, why.into()));
+            out.tell(Incoming::OutcomeUnknown(call, why.into()));
         }
         (Kind::Hold(output, _), _) => out.tell(Incoming::Refused(Box::new((run, output, why)))),
         (Kind::Lease(Loss::Harmless, _), _) => grant(call, peer.id, out),
@@ -167,8 +167,8 @@ fn fail(run: RunId, Asked { call, kind, .. }: Asked, peer: &Peer, out: &mut Out)
 }
 
 impl Node {
-    pub(super) fn ask(&mut self, engine: &Engine, errand: &Errand) {
-        let Errand { call, run, ref remote, ref args } = *errand;
+    pub(super) fn ask(&mut self, engine: &Engine, errand: &RemoteCall) {
+        let RemoteCall { call, run, ref remote, ref args } = *errand;
         let (Remote::Do(device, _) | Remote::Lease(device) | Remote::Confirm(device)) = *remote
         else {
             return;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::frame::{Item, Ticket};
 use super::peer::{TOO_LARGE, is_too_large};
 use super::{Node, Out};
-use crate::engine::{CallId, Errand, Incoming, Input, RunId, Visit};
+use crate::engine::{CallId, Incoming, Input, RemoteCall, RemoteRunRequest, RunId};
 use crate::program::{End, Outcome, Service};
 use crate::value::Value;
 
@@ -89,7 +89,7 @@ impl Node {
         self.guests.by_run.insert(run, Guest { peer, ticket, family, is_lease, revoking: None });
         self.guests.by_ticket.insert((peer, ticket), run);
         self.guests.by_family.insert((family, run));
-        self.out.tell(Incoming::Visit(Box::new(Visit { run, action, args, lender })));
+        self.out.tell(Incoming::Run(Box::new(RemoteRunRequest { run, action, args, lender })));
     }
 
     pub(super) fn guest_started(&mut self, run: RunId) {
@@ -98,7 +98,7 @@ impl Node {
         }
     }
 
-    pub(super) fn revoke(&mut self, errand: &Errand) {
+    pub(super) fn revoke(&mut self, errand: &RemoteCall) {
         match self.guests.by_run.get_mut(&errand.run) {
             Some(guest) => {
                 guest.revoking = Some(errand.call);

@@ -70,7 +70,7 @@ pub enum NoticeKind {
 
 impl Out {
     fn tell(&mut self, incoming: Incoming) {
-        self.inputs.push(Input::Hear(incoming));
+        self.inputs.push(Input::Remote(incoming));
     }
 }
 
@@ -173,10 +173,10 @@ impl Node {
                     }
                 }
                 Outgoing::Held(run, output) => self.hold(engine, run, output),
-                Outgoing::Asks(ref errand) if errand.remote == Remote::Revoke => {
+                Outgoing::Call(ref errand) if errand.remote == Remote::Revoke => {
                     self.revoke(errand)
                 }
-                Outgoing::Asks(ref errand) => self.ask(engine, errand),
+                Outgoing::Call(ref errand) => self.ask(engine, errand),
             },
             EffectKind::Cancel { call } => return self.asks.cancel(*call, &mut self.peers),
             EffectKind::Write { output, .. } => return remote.far_output(*output).is_some(),

@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::sharing::{News, Share};
-use crate::engine::{CallId, Effect, EffectKind, Engine, Incoming, Input, Outgoing, PlanNews};
+use crate::engine::sharing::{Share, StoreUpdate};
+use crate::engine::{CallId, Effect, EffectKind, Engine, Incoming, Input, Outgoing, PlanEvent};
 
 /// More than an engine has at once, whatever a damaged record says.
 const MOST_TASKS: u64 = 1 << 22;
@@ -44,13 +44,13 @@ impl Issue {
                 Share::Open(id, plan) => Self::new(&["plan", &plan.name], *id, 1),
                 _ => return None,
             },
-            EffectKind::Remote(Outgoing::Asks(errand)) => call("remote", "", "", errand.call),
+            EffectKind::Remote(Outgoing::Call(errand)) => call("remote", "", "", errand.call),
             // Only other devices speak of runs.
             EffectKind::Started { run, action: id } if program.interface.device.is_some() => {
                 Self::new(&["run", action(*id)], run.0, 1)
             }
             EffectKind::Plan(report) => {
-                let PlanNews::Ready(first, count) = report.news else { return None };
+                let PlanEvent::Ready(first, count) = report.event else { return None };
                 let plan = &program.plans[report.plan];
                 let task = &plan.tasks[report.task?].item.name;
                 Self::new(&["task", &plan.item.name, task], first.0, count as u64)
@@ -108,17 +108,19 @@ impl Pairing {
         }
         let numbers = match &mut input {
             Input::Answer(call, _)
-            | Input::Hear(Incoming::Granted(call, _) | Incoming::Doubt(call, _)) => {
+            | Input::Remote(Incoming::Granted(call, _) | Incoming::OutcomeUnknown(call, _)) => {
                 vec![&mut call.0]
             }
             Input::Interrupt(run)
-            | Input::Hear(Incoming::Outranked(run) | Incoming::Abandon(run, _)) => vec![&mut run.0],
-            Input::Hear(Incoming::Refused(refusal)) => vec![&mut refusal.0.0],
-            Input::Hear(Incoming::Visit(visit)) => {
+            | Input::Remote(Incoming::Outranked(run) | Incoming::Abandon(run, _)) => {
+                vec![&mut run.0]
+            }
+            Input::Remote(Incoming::Refused(refusal)) => vec![&mut refusal.0.0],
+            Input::Remote(Incoming::Run(visit)) => {
                 visit.lender.iter_mut().map(|it| &mut it.0).collect()
             }
             Input::ClaimTask(task, _) | Input::FinishTask(task, _) => vec![&mut task.0],
-            Input::HearStore(news) => plans_in(news),
+            Input::Store(news) => plans_in(news),
             _ => Vec::new(),
         };
         for number in numbers {
@@ -129,12 +131,14 @@ impl Pairing {
 }
 
 /// A shared store numbers traces and tasks itself, but a plan has its caller's number.
-fn plans_in(news: &mut News) -> Vec<&mut u64> {
+fn plans_in(news: &mut StoreUpdate) -> Vec<&mut u64> {
     match news {
-        News::Whole(plans) => plans.iter_mut().collect(),
-        News::Plan(id, part) => part.parent.iter_mut().map(|it| &mut it.0).chain([id]).collect(),
-        News::PlanGone(id, _) | News::Granted(id, _) => vec![id],
-        News::Batch(_, part) => vec![&mut part.plan],
-        News::Lost | News::Trace { .. } | News::Job(..) => Vec::new(),
+        StoreUpdate::Whole(plans) => plans.iter_mut().collect(),
+        StoreUpdate::Plan(id, part) => {
+            part.parent.iter_mut().map(|it| &mut it.0).chain([id]).collect()
+        }
+        StoreUpdate::PlanGone(id, _) | StoreUpdate::Granted(id, _) => vec![id],
+        StoreUpdate::Batch(_, part) => vec![&mut part.plan],
+        StoreUpdate::Lost | StoreUpdate::Trace { .. } | StoreUpdate::Job(..) => Vec::new(),
     }
 }

@@ -88,7 +88,7 @@ impl Renumbering {
             }
             Input::SetHealthy(part, is_healthy) => Input::SetHealthy(self.part(part)?, is_healthy),
             Input::Call(id, args) => Input::Call(self.id(Kind::Action, id)?, args),
-            Input::Hear(incoming) => Input::Hear(self.incoming(incoming)?),
+            Input::Remote(incoming) => Input::Remote(self.incoming(incoming)?),
             names_nothing => names_nothing,
         })
     }
@@ -101,9 +101,9 @@ impl Renumbering {
                 self.value(Kind::Sense, id, value)?,
                 at,
             ),
-            Incoming::Visit(mut visit) => {
+            Incoming::Run(mut visit) => {
                 visit.action = self.id(Kind::Action, visit.action)?;
-                Incoming::Visit(visit)
+                Incoming::Run(visit)
             }
             Incoming::Granted(call, id) => Incoming::Granted(call, self.id(Kind::Device, id)?),
             names_nothing => names_nothing,

@@ -1,6 +1,6 @@
 //! Keeps the values of secrets out of a recording. A server may well send one back in an answer.
 
-use crate::engine::{Contents, Incoming, Input, Saved, Visit};
+use crate::engine::{Contents, Incoming, Input, RemoteRunRequest, Saved};
 use crate::trace::Trace;
 use crate::value::{Text, Value};
 
@@ -30,25 +30,27 @@ impl Secrets {
             Input::Emit(event, carried) => Input::Emit(*event, value(carried)),
             Input::Answer(call, answer) => Input::Answer(*call, self.result(answer)),
             Input::FinishTask(task, result) => Input::FinishTask(*task, self.result(result)),
-            Input::HearStore(news) => {
+            Input::Store(news) => {
                 let mut json = serde_json::to_value(news).ok()?;
                 self.in_contents(|contents| contents.change(&mut json));
-                Input::HearStore(serde_json::from_value(json).ok()?)
+                Input::Store(serde_json::from_value(json).ok()?)
             }
             Input::SetState(state, new) => Input::SetState(*state, value(new)),
             Input::SetOverride(output, Some((held, length))) => {
                 Input::SetOverride(*output, Some((value(held), *length)))
             }
             Input::Call(action, args) => Input::Call(*action, args.iter().map(value).collect()),
-            Input::Hear(incoming) => Input::Hear(match incoming {
+            Input::Remote(incoming) => Input::Remote(match incoming {
                 Incoming::Reading(sense, reading, at) => {
                     Incoming::Reading(*sense, value(reading), *at)
                 }
-                Incoming::Visit(visit) => {
+                Incoming::Run(visit) => {
                     let args = visit.args.iter().map(value).collect();
-                    Incoming::Visit(Box::new(Visit { args, ..**visit }))
+                    Incoming::Run(Box::new(RemoteRunRequest { args, ..**visit }))
                 }
-                Incoming::Doubt(call, why) => Incoming::Doubt(*call, self.text(why)),
+                Incoming::OutcomeUnknown(call, why) => {
+                    Incoming::OutcomeUnknown(*call, self.text(why))
+                }
                 Incoming::Abandon(run, why) => Incoming::Abandon(*run, self.text(why)),
                 _ => return None,
             }),

@@ -123,7 +123,7 @@ impl Core {
         if !self.mesh.node.as_mut().is_some_and(|node| node.follow(&self.engine)) {
             if self.mesh.node.is_some() {
                 spawn_local(self.mesh.leave(now));
-                self.engine.feed(Input::Hear(Incoming::Sever));
+                self.engine.feed(Input::Remote(Incoming::Reset));
             }
             let boot = ring::rand::generate(&SystemRandom::new())
                 .map(|it| u64::from_le_bytes(it.expose()));
@@ -195,7 +195,7 @@ impl Core {
             core.mesh.node.as_mut().is_some_and(|node| node.notice(&core.engine, effect))
         }
         match effect {
-            EffectKind::Remote(Outgoing::Asks(errand))
+            EffectKind::Remote(Outgoing::Call(errand))
                 if matches!(errand.remote, Remote::Do(..)) =>
             {
                 let (call, effect) = (errand.call, effect.clone());

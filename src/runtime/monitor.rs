@@ -74,7 +74,7 @@ impl Monitor {
 
     #[cfg_attr(not(feature = "broker"), expect(dead_code))]
     pub fn hear(&mut self, input: &Input) {
-        if let Input::Hear(Incoming::Reading(id, ..)) = input {
+        if let Input::Remote(Incoming::Reading(id, ..)) = input {
             self.changed.push(*id);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::record::{Body, Key, Record};
 use super::wishes::Wish;
 use super::{Change, Entry, Order, Replica};
-use crate::engine::sharing::News;
+use crate::engine::sharing::StoreUpdate;
 use crate::program::Millis;
 
 /// A record, with its times on the engine's clock.
@@ -50,7 +50,7 @@ impl Replica {
             Change::Whole(entries, time) => self.start_afresh(entries, time),
             Change::Lost if self.is_current => {
                 self.is_current = false;
-                self.tell(News::Lost);
+                self.tell(StoreUpdate::Lost);
             }
             Change::Lost => {}
         }
@@ -105,7 +105,7 @@ impl Replica {
         keys.iter().for_each(|&(_, key)| self.announce(key, is_news));
         let plans =
             keys.iter().map_while(|it| if let Key::Plan(id) = it.1 { Some(id) } else { None });
-        self.tell(News::Whole(plans.collect()));
+        self.tell(StoreUpdate::Whole(plans.collect()));
     }
 
     fn put(&mut self, key: Key, entry: Entry) {
@@ -177,12 +177,14 @@ impl Replica {
             }
             (Key::Trace(_), _) => self.announce_trace(key, is_news),
             (Key::Task(plan, id), _) => self.announce_job(plan, id),
-            (Key::Plan(id), Some(Body::Plan(part))) => self.tell(News::Plan(id, part.clone())),
+            (Key::Plan(id), Some(Body::Plan(part))) => {
+                self.tell(StoreUpdate::Plan(id, part.clone()))
+            }
             (Key::Plan(id), _) => {
-                self.tell(News::PlanGone(id, "the store no longer has the plan".into()))
+                self.tell(StoreUpdate::PlanGone(id, "the store no longer has the plan".into()))
             }
             (Key::Batch(_, first), Some(Body::Batch(part))) => {
-                self.tell(News::Batch(first, part.clone()))
+                self.tell(StoreUpdate::Batch(first, part.clone()))
             }
             (Key::Batch(..), _) => {}
         }

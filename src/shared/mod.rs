@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 pub use memory::Memory;
 pub use wire::{Change, Entry, Reply, Write};
 
-use crate::engine::sharing::{News, Share};
+use crate::engine::sharing::{Share, StoreUpdate};
 use crate::engine::{CallId, Engine, Input, TaskId};
 use crate::program::Millis;
 use copy::{Clock, Held};
@@ -133,7 +133,7 @@ impl Replica {
         self.wishes.is_empty() || !self.is_current
     }
 
-    fn tell(&mut self, news: News) {
-        self.orders.push(Order::Give(Input::HearStore(Box::new(news))));
+    fn tell(&mut self, news: StoreUpdate) {
+        self.orders.push(Order::Give(Input::Store(Box::new(news))));
     }
 }

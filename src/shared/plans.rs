@@ -4,7 +4,7 @@ use super::record::{Body, Key};
 use super::wishes::{Attempt, Wish};
 use super::{LEASE, Replica};
 use crate::engine::TaskId;
-use crate::engine::sharing::{Job, JobChange, News, TaskPart};
+use crate::engine::sharing::{Job, JobChange, StoreUpdate, TaskPart};
 use crate::program::Millis;
 
 /// How much of a lease is left when it is renewed.
@@ -71,7 +71,7 @@ impl Replica {
         let job = match (self.own_lease(key), self.body(key)) {
             (Some(until), _) if until > self.now => {
                 self.timers.extend([(until - RENEWAL, key), (until, key)]);
-                return self.tell(News::Granted(plan, id));
+                return self.tell(StoreUpdate::Granted(plan, id));
             }
             (_, Some(&Body::Lease(until))) if until > self.now => {
                 self.timers.insert((until, key));
@@ -80,7 +80,7 @@ impl Replica {
             (_, Some(Body::Task(part))) => part.clone(),
             _ => plain(if self.is_free(key) { Job::NEW } else { Job::Away }),
         };
-        self.tell(News::Job(id, job));
+        self.tell(StoreUpdate::Job(id, job));
     }
 
     /// Renews a lease of ours in good time, and notices one that has lapsed.
@@ -96,7 +96,7 @@ impl Replica {
             }
         } else if is_only_renewing {
             // The store is out of reach, and somebody else may have the job by now.
-            self.tell(News::Job(id, plain(Job::Away)));
+            self.tell(StoreUpdate::Job(id, plain(Job::Away)));
         } else {
             self.announce_job(plan, id);
         }

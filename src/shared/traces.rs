@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::record::{Body, Key};
 use super::wishes::{Attempt, Wish};
 use super::{Order, Replica};
-use crate::engine::sharing::{BoardChange, News};
+use crate::engine::sharing::{BoardChange, StoreUpdate};
 use crate::engine::{CallId, Engine, Input};
 use crate::program::Millis;
 use crate::value::{Text, Value};
@@ -74,12 +74,17 @@ impl Replica {
                 let id = known.as_ref().map_or(traces.numbered, |&(_, id)| id);
                 traces.numbers.insert(key, (pheromone.clone(), id));
                 traces.keys.insert(id, key);
-                News::Trace { pheromone, id, part: Some(part), is_new: is_news && known.is_none() }
+                StoreUpdate::Trace {
+                    pheromone,
+                    id,
+                    part: Some(part),
+                    is_new: is_news && known.is_none(),
+                }
             }
             (_, Some((pheromone, id))) => {
                 self.traces.numbers.remove(&key);
                 self.traces.keys.remove(&id);
-                News::Trace { pheromone, id, part: None, is_new: false }
+                StoreUpdate::Trace { pheromone, id, part: None, is_new: false }
             }
             (_, None) => return,
         };

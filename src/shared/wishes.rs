@@ -2,7 +2,7 @@
 
 use super::record::{Body, Key, Record};
 use super::{Order, Replica, Reply, Write};
-use crate::engine::sharing::{Job, JobChange, News};
+use crate::engine::sharing::{Job, JobChange, StoreUpdate};
 use crate::engine::{CallId, Engine};
 use crate::program::Millis;
 
@@ -158,7 +158,7 @@ impl Replica {
             (_, Wish::Call(call), outcome) => self.share_of_call_ended(call, outcome),
             (Key::Plan(id), Wish::Delete, _) => self.clear_plan(id),
             (Key::Plan(id), _, Err(why)) => {
-                self.tell(News::PlanGone(
+                self.tell(StoreUpdate::PlanGone(
                     id,
                     format!("the plan cannot be stored, as {why}").into(),
                 ));

@@ -237,7 +237,7 @@ impl Fleet {
         while node.next_notice().is_some() {}
         node.inputs().for_each(|input| bench.apply(input));
         for device in self.members.ids() {
-            bench.hear(Incoming::Online(device, Some(self.is_online(device))));
+            bench.on_remote(Incoming::Online(device, Some(self.is_online(device))));
         }
         (self.bench, self.has_news) = (Some(node), false);
         Ok(())

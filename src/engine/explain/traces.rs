@@ -12,16 +12,17 @@ use crate::value::{Json, Literal, Text, Value};
 
 /// Which traces to list.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Sought {
+pub struct TraceFilter {
     pub pheromone: Option<String>,
     pub trail: Option<u64>,
     /// Of the newest.
-    pub most: usize,
+    #[serde(rename = "most")]
+    pub limit: usize,
 }
 
 /// Oldest first. It prints as a table.
 #[derive(Debug, Default)]
-pub struct Listing {
+pub struct TraceListing {
     pub traces: Vec<(Text, Value)>,
     /// How many older ones there are.
     pub left_out: usize,
@@ -30,7 +31,7 @@ pub struct Listing {
 #[doc(hidden)]
 impl Engine {
     /// The error says that there is no such pheromone.
-    pub fn list_traces(&self, sought: &Sought) -> Result<Listing, String> {
+    pub fn list_traces(&self, sought: &TraceFilter) -> Result<TraceListing, String> {
         let (machine, pheromones) = (&self.machine, &self.program().pheromones);
         let only = sought.pheromone.as_ref().map(|name| {
             let names: Vec<_> = pheromones.iter().map(|it| format!("`{}`", it.item.name)).collect();
@@ -46,16 +47,16 @@ impl Engine {
             .filter(|(_, of, trace)| machine.boards[*of].end(trace) > machine.now)
             .collect();
         found.sort_unstable_by_key(|&(id, of, _)| (id, of));
-        let left_out = found.len().saturating_sub(sought.most);
+        let left_out = found.len().saturating_sub(sought.limit);
         let traces = found[left_out..].iter().map(|&(_, of, trace)| {
             let pheromone = &pheromones[of];
             (pheromone.item.name.clone(), trace.record(pheromone.decay, machine.now))
         });
-        Ok(Listing { traces: traces.collect(), left_out })
+        Ok(TraceListing { traces: traces.collect(), left_out })
     }
 }
 
-impl Listing {
+impl TraceListing {
     /// An object for each trace.
     pub fn to_json(&self) -> serde_json::Value {
         let row = |(name, trace): &(Text, Value)| serde_json::json!({ "pheromone": name, "trace": Json(trace) });
@@ -63,7 +64,7 @@ impl Listing {
     }
 }
 
-impl fmt::Display for Listing {
+impl fmt::Display for TraceListing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.traces.is_empty() && self.left_out == 0 {
             return writeln!(f, "There are no traces.");

@@ -9,7 +9,7 @@ use crate::engine::runs::Interruption;
 use crate::engine::saved::Key;
 use crate::engine::sharing::{JobChange, Share};
 use crate::engine::timers::{NEVER, Owner};
-use crate::engine::{PlanNews, RunId, TaskId};
+use crate::engine::{PlanEvent, RunId, TaskId};
 use crate::program::{Id, Millis, Outcome, WorkerId};
 use crate::value::{Text, Value};
 
@@ -48,7 +48,7 @@ impl Machine {
                     self.plans.to_review.push_back((instance, stage));
                 }
                 self.plans.open.get_mut(&instance).into_iter().for_each(|it| it.progress.0 += 1);
-                self.tell(instance, Some(stage), PlanNews::Settled(id, result.clone()));
+                self.tell(instance, Some(stage), PlanEvent::Settled(id, result.clone()));
             }
             _ => {}
         }
@@ -73,7 +73,7 @@ impl Machine {
         }
         let (instance, stage, count) = (batch.instance, batch.task, batch.jobs.len());
         self.plans.offer(task.worker);
-        self.tell(instance, Some(stage), PlanNews::Ready(TaskId(first), count));
+        self.tell(instance, Some(stage), PlanEvent::Ready(TaskId(first), count));
     }
 
     /// A job whose run has waited for a plan needs a slot again.

@@ -12,7 +12,7 @@ use super::machine::Machine;
 use super::runs::{RunKey, Wait};
 use super::saved::Key;
 use super::sharing::{BatchPart, Share, derived_id};
-use super::{EffectKind, PlanNews, PlanReport, RunId, TaskId};
+use super::{EffectKind, PlanEvent, PlanReport, RunId, TaskId};
 use crate::compile::Compiled;
 use crate::compile::slots::length;
 use crate::program::eval::eval;
@@ -36,7 +36,7 @@ impl Machine {
         let parent = task.and_then(|task| Some((self.plans.find(task)?.0.instance, task)));
         let instance = Instance { parent, ..Instance::new(compiled, plan, args) };
         self.open_plan(id, Instance { caller: Some(caller), trail, began: self.now, ..instance });
-        self.tell(id, None, PlanNews::Began);
+        self.tell(id, None, PlanEvent::Began);
         if self.shares.is_some() {
             self.share_plan(compiled, id);
         }
@@ -83,7 +83,7 @@ impl Machine {
         self.pass_deadlines(compiled);
         loop {
             if let Some(id) = self.plans.to_cancel.pop() {
-                self.tell(id, None, PlanNews::Ended(Outcome::Interrupted));
+                self.tell(id, None, PlanEvent::Ended(Outcome::Interrupted));
                 self.close_plan(compiled, id);
             } else if let Some((id, task)) = self.plans.to_review.pop_front() {
                 self.review_stage(compiled, id, task);
@@ -181,7 +181,7 @@ impl Machine {
         instance.progress.0 += usize::from(is_skipped);
         let is_over = instance.unended == 0;
         if is_skipped {
-            self.tell(id, Some(task), PlanNews::Skipped);
+            self.tell(id, Some(task), PlanEvent::Skipped);
         }
         if is_over {
             self.plan_is_over(compiled, id);
@@ -208,7 +208,7 @@ impl Machine {
         let Some(instance) = self.plans.open.get(&id) else { return };
         let outcome = instance.outcome(compiled);
         let ended = if outcome.is_ok() { Outcome::Done } else { Outcome::Failed };
-        self.tell(id, None, PlanNews::Ended(ended));
+        self.tell(id, None, PlanEvent::Ended(ended));
         self.close_plan(compiled, id);
         self.give_answer(key, outcome);
     }
@@ -243,14 +243,14 @@ impl Machine {
         runs.into_iter().for_each(|run| self.cancel(compiled, run));
     }
 
-    fn tell(&mut self, id: u64, task: Option<usize>, news: PlanNews) {
+    fn tell(&mut self, id: u64, task: Option<usize>, news: PlanEvent) {
         if let Some(instance) = self.plans.open.get(&id).filter(|_| !self.plans.is_loading) {
             let (plan, (ended, tasks)) = (instance.plan, instance.progress);
             self.report(EffectKind::Plan(Box::new(PlanReport {
                 id,
                 plan,
                 task,
-                news,
+                event: news,
                 ended,
                 tasks,
             })));

@@ -8,7 +8,7 @@ use crate::compile::starters::StarterId;
 use crate::engine::machine::Machine;
 use crate::engine::rules::Start;
 use crate::engine::saved::Key;
-use crate::engine::{CallId, EffectKind, Errand, Outgoing, RunId, Visit};
+use crate::engine::{CallId, EffectKind, Outgoing, RemoteCall, RemoteRunRequest, RunId};
 use crate::program::{Callee, DeviceId, End, Local, Loss, OutputId, Remote, ResourceId, Service};
 use crate::value::{Text, Value};
 
@@ -36,8 +36,8 @@ impl Machine {
         }
         if !self.is_cut_off(compiled, key, matches!(remote, Remote::Do(..))) {
             let call = CallId(self.next_id());
-            let errand = Errand { call, run, remote: remote.clone(), args };
-            self.runs.unsent.push((call, EffectKind::Remote(Outgoing::Asks(Box::new(errand)))));
+            let errand = RemoteCall { call, run, remote: remote.clone(), args };
+            self.runs.unsent.push((call, EffectKind::Remote(Outgoing::Call(Box::new(errand)))));
             self.block(compiled, key, Wait::Call { id: call, deadline: None });
         }
     }
@@ -85,8 +85,8 @@ impl Machine {
         }
     }
 
-    pub(in crate::engine) fn admit(&mut self, compiled: &Compiled, visit: Visit) {
-        let Visit { run, action, args, lender } = visit;
+    pub(in crate::engine) fn admit(&mut self, compiled: &Compiled, visit: RemoteRunRequest) {
+        let RemoteRunRequest { run, action, args, lender } = visit;
         let starter = StarterId::of_host(&compiled.program, action);
         let start = Start { id: Some(run), since: self.now, args, ..Start::default() };
         match lender {

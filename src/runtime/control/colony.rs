@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Reply;
 use super::commands::parse;
 use super::host::{Host, after_step};
-use crate::engine::{Engine, Input, OutsideTask, Sought, TaskId};
+use crate::engine::{Engine, Input, OutsideTask, TaskId, TraceFilter};
 use crate::payload::excerpt;
 use crate::program::{Millis, WorkerId};
 use crate::runtime::turn::Handle;
@@ -16,7 +16,7 @@ const MOST_LISTED: usize = 10_000;
 /// How long a command waits for a shared store.
 pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
 
-pub fn board(handle: &Handle, sought: &Sought) -> Result<Reply, String> {
+pub fn board(handle: &Handle, sought: &TraceFilter) -> Result<Reply, String> {
     let listing = after_step(handle, |core| {
         let mut listing = core.engine.list_traces(sought)?;
         // Before they are cut short, which could leave half of a secret.

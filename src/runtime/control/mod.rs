@@ -20,7 +20,7 @@ pub use questions::{Question, Questions};
 pub(super) use server::Server;
 pub use status::Connection;
 
-use crate::engine::Sought;
+use crate::engine::TraceFilter;
 use crate::program::Millis;
 
 const VERSION: u32 = 1;
@@ -60,7 +60,7 @@ pub enum Command {
     },
     Pause,
     Resume,
-    Board(Sought),
+    Board(TraceFilter),
     /// Those that wait to be done from outside.
     Tasks,
     /// Claims a task for so many milliseconds. The reply has no data if none is ready.
