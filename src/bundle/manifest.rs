@@ -109,7 +109,7 @@ impl Manifest {
 
 /// Without the stand-ins for other devices' things.
 fn things(part: &Program) -> BTreeMap<String, BTreeSet<Text>> {
-    let heard = part.interface.ports.iter().filter(|port| matches!(port.end, End::Hear(_)));
+    let heard = part.interface.ports.iter().filter(|port| matches!(port.end, End::Receive(_)));
     let heard: BTreeSet<_> = heard.map(|port| port.name.trim_end_matches("@when")).collect();
     let is_own = |item: &&Item| !heard.contains(&*item.name) && !item.name.contains('@');
     let kinds: [(_, Vec<&Item>); 6] = [

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::failure::{Failure, warn};
 use super::load::{as_utf8, cannot_read};
 use crate::compile::Compiled;
-use crate::compile::split::Rehearsal;
+use crate::compile::split::SimulatedParts;
 use crate::payload::parse_duration;
 use crate::program::{Millis, Program};
 use crate::sim::input::{DateOrder, Inputs, MomentReader, Options};
@@ -89,8 +89,8 @@ impl Scenario {
 
         let end = self.end(program, setup.wall)?;
         let watcher = watcher(trace.clone(), progress.clone());
-        let mut simulator = if !program.devices.is_empty() && inputs.has_mishaps() {
-            Simulator::apart(Rehearsal::new(program, None), setup, watcher)
+        let mut simulator = if !program.devices.is_empty() && inputs.has_faults() {
+            Simulator::apart(SimulatedParts::new(program, None), setup, watcher)
         } else {
             Simulator::new(compiled.clone(), setup, watcher)
         };

@@ -53,7 +53,7 @@ pub struct Compiled {
     pub(crate) listeners: Lists<EventId, RuleId>,
     pub(crate) remote: Remotes,
     /// What tests have for `env` and `secret`. Finding them reads every test, so it is done once.
-    pub(crate) stand_ins: OnceLock<BTreeMap<Text, Text>>,
+    pub(crate) test_variables: OnceLock<BTreeMap<Text, Text>>,
     run_holds: OnceLock<RunHolds>,
 }
 
@@ -92,7 +92,7 @@ impl Compiled {
             starters: starters::starters(&program, &resources),
             listeners: Lists::new(program.events.len(), listening),
             remote: Remotes::new(&program),
-            stand_ins: OnceLock::new(),
+            test_variables: OnceLock::new(),
             run_holds: OnceLock::new(),
             graph,
             code,

@@ -29,7 +29,7 @@ pub enum Named {
 
 /// Something that happens in the engine, and that a program may have an event for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Happening {
+pub enum BuiltinEvent {
     Start,
     Stop,
     Limited(OutputId),
@@ -41,7 +41,7 @@ pub enum Happening {
 #[derive(Debug)]
 pub struct Names {
     named: FxHashMap<Text, Named>,
-    events: FxHashMap<Happening, EventId>,
+    events: FxHashMap<BuiltinEvent, EventId>,
 }
 
 impl Names {
@@ -62,16 +62,16 @@ impl Names {
         add!(pheromones: Pheromone, workers: Worker, plans: Plan);
 
         let events = program.events.entries().filter_map(|(id, event)| {
-            let happening = match event.origin {
-                Origin::Start => Happening::Start,
-                Origin::Stop => Happening::Stop,
-                Origin::Limited(output) => Happening::Limited(output),
-                Origin::Ended(action, outcome) => Happening::Ended(action, outcome),
-                Origin::Broken(invariant) => Happening::Broken(invariant),
-                Origin::Deposit(pheromone) => Happening::Deposit(pheromone),
+            let builtin = match event.origin {
+                Origin::Start => BuiltinEvent::Start,
+                Origin::Stop => BuiltinEvent::Stop,
+                Origin::Limited(output) => BuiltinEvent::Limited(output),
+                Origin::Ended(action, outcome) => BuiltinEvent::Ended(action, outcome),
+                Origin::Broken(invariant) => BuiltinEvent::Broken(invariant),
+                Origin::Deposit(pheromone) => BuiltinEvent::Deposit(pheromone),
                 _ => return None,
             };
-            Some((happening, id))
+            Some((builtin, id))
         });
         Self { named, events: events.collect() }
     }
@@ -91,7 +91,7 @@ impl Names {
         (distance <= name.chars().count().div_ceil(3)).then_some(nearest)
     }
 
-    pub fn event(&self, happening: Happening) -> Option<EventId> {
-        self.events.get(&happening).copied()
+    pub fn event(&self, builtin: BuiltinEvent) -> Option<EventId> {
+        self.events.get(&builtin).copied()
     }
 }

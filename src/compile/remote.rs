@@ -11,7 +11,7 @@ pub struct Remotes {
     announced: FxHashMap<EventId, Vec<PortId>>,
     leases: FxHashMap<ActionId, Vec<(DeviceId, PortId)>>,
     services: FxHashMap<ActionId, (Service, u32)>,
-    far_outputs: FxHashMap<OutputId, (DeviceId, Text)>,
+    remote_outputs: FxHashMap<OutputId, (DeviceId, Text)>,
 }
 
 impl Remotes {
@@ -26,11 +26,12 @@ impl Remotes {
                 End::Serve { action, priority, service } => {
                     remotes.services.insert(action, (service, priority));
                 }
-                End::Tell(_) | End::Hear(_) | End::Raise(_) | End::Ask => {}
+                End::Send(_) | End::Receive(_) | End::Raise(_) | End::Ask => {}
             }
         }
-        let far_outputs = program.interface.far_outputs.iter().cloned();
-        remotes.far_outputs = far_outputs.map(|(id, home, name)| (id, (home, name))).collect();
+        let remote_outputs = program.interface.remote_outputs.iter().cloned();
+        remotes.remote_outputs =
+            remote_outputs.map(|(id, home, name)| (id, (home, name))).collect();
         remotes
     }
 
@@ -52,7 +53,7 @@ impl Remotes {
 
     /// The device and the name of the output that this one stands for.
     #[inline]
-    pub fn far_output(&self, output: OutputId) -> Option<&(DeviceId, Text)> {
-        self.far_outputs.get(&output)
+    pub fn remote_output(&self, output: OutputId) -> Option<&(DeviceId, Text)> {
+        self.remote_outputs.get(&output)
     }
 }

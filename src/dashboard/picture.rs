@@ -18,7 +18,7 @@ const LONGEST_TEXT: usize = 20_000;
 /// With the senses' history from `since` on.
 pub fn of(view: &View, since: Millis) -> Json {
     let (program, status, vitals) = (&view.compiled.program, &view.status, view.vitals.as_ref());
-    let is_here = |id| program.interface.far_events.iter().all(|&(far, _)| far != id);
+    let is_here = |id| program.interface.remote_events.iter().all(|&(far, _)| far != id);
     let events = program
         .events
         .entries()

@@ -3,7 +3,7 @@
 use super::machine::Machine;
 use super::saved::Key;
 use crate::compile::Compiled;
-use crate::compile::names::Happening;
+use crate::compile::names::BuiltinEvent;
 use crate::program::{EventId, Live, Origin, Table};
 use crate::value::Value;
 
@@ -50,7 +50,7 @@ impl Events {
 }
 
 impl Machine {
-    pub(super) fn happen(&mut self, compiled: &Compiled, happening: Happening, value: Value) {
+    pub(super) fn happen(&mut self, compiled: &Compiled, happening: BuiltinEvent, value: Value) {
         if let Some(event) = compiled.names.event(happening) {
             self.events.raise(event, value, false);
         }

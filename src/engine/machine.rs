@@ -23,7 +23,7 @@ use super::values::{Values, View};
 use super::{Effect, EffectKind, Setup};
 use crate::compile::Compiled;
 use crate::compile::graph::{NodeId, OperatorId};
-use crate::compile::names::Happening;
+use crate::compile::names::BuiltinEvent;
 use crate::compile::starters::StarterId;
 use crate::program::{InvariantId, Live, Millis, ModelId, PheromoneId, SenseId, Table};
 use crate::value::Value;
@@ -124,7 +124,7 @@ impl Machine {
     pub fn start(compiled: &Compiled, setup: Setup) -> Self {
         let mut machine = Self::new(compiled, setup);
         machine.review_all(compiled);
-        machine.happen(compiled, Happening::Start, Value::Unknown);
+        machine.happen(compiled, BuiltinEvent::Start, Value::Unknown);
         machine
     }
 

@@ -8,7 +8,7 @@ use super::runs::RunKey;
 use super::timers::Owner;
 use crate::compile::Compiled;
 
-use crate::compile::names::Happening;
+use crate::compile::names::BuiltinEvent;
 use crate::compile::starters::StarterId;
 use crate::program::{EventId, Id, Millis, OutputId, SenseId, WorkerId};
 use crate::value::Value;
@@ -216,7 +216,7 @@ impl Machine {
             let broken = self.values.truth(compiled.graph.invariants[invariant]) == Some(false);
             if !std::mem::replace(&mut self.broken[invariant], broken) && broken {
                 self.report(EffectKind::Broken(invariant));
-                self.happen(compiled, Happening::Broken(invariant), Value::Unknown);
+                self.happen(compiled, BuiltinEvent::Broken(invariant), Value::Unknown);
             }
         }
         self.order_reports(compiled, first);

@@ -5,7 +5,7 @@ use super::machine::Machine;
 use super::runs::{Interruption, RunKey};
 use super::saved::Key;
 use super::timers::{NEVER, Owner};
-use crate::compile::names::Happening;
+use crate::compile::names::BuiltinEvent;
 use crate::compile::{Compiled, Named};
 use crate::program::{ActionId, Millis, Rule, SAFETY_PRIORITY};
 use crate::value::Value;
@@ -108,7 +108,7 @@ impl Machine {
         if self.phase == Phase::Draining {
             self.enter(Phase::Farewell);
             if !self.only_undoes {
-                self.happen(compiled, Happening::Stop, Value::Unknown);
+                self.happen(compiled, BuiltinEvent::Stop, Value::Unknown);
             }
         } else {
             self.enter(Phase::Stopped);

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::menu::Menu;
 use super::story::{Conduct, Readings, Step, Story};
-use crate::program::{Millis, Mishap, MishapKind, Reach, SenseId};
+use crate::program::{FaultKind, FaultScope, InjectedFault, Millis, SenseId};
 use crate::sim::DEFAULT_START;
 use crate::value::Value;
 
@@ -27,7 +27,7 @@ enum Kind {
     Death,
     Restart,
     Mock,
-    Mishap,
+    Fault,
 }
 
 pub fn story(menu: &Menu, random: &mut Rng) -> Story {
@@ -40,11 +40,11 @@ pub fn story(menu: &Menu, random: &mut Rng) -> Story {
         (Kind::Death, 2, has_senses && random.u8(..3) == 0),
         (Kind::Restart, 1, random.u8(..3) == 0),
         (Kind::Mock, 2, !menu.calls.is_empty() && random.u8(..3) > 0),
-        (Kind::Mishap, 3, !menu.devices.is_empty() && random.bool()),
+        (Kind::Fault, 3, !menu.devices.is_empty() && random.bool()),
     ];
     let kinds = kinds.into_iter().filter(|kind| kind.2);
     let kinds: Vec<_> = kinds.flat_map(|(kind, weight, _)| vec![kind; weight]).collect();
-    let is_hurried = kinds.contains(&Kind::Mishap) && random.u8(..10) > 0;
+    let is_hurried = kinds.contains(&Kind::Fault) && random.u8(..10) > 0;
     let mut focus: Vec<_> = menu.senses.ids().collect();
     // Senses that belong together are mostly declared together.
     if random.bool() {
@@ -103,7 +103,7 @@ impl Teller<'_> {
             }
             Kind::Restart => Step::Restart(if self.random.bool() { 0 } else { self.length() }),
             Kind::Mock => self.mock()?,
-            Kind::Mishap => self.mishap()?,
+            Kind::Fault => self.fault()?,
         })
     }
 
@@ -156,17 +156,20 @@ impl Teller<'_> {
         Some(Step::Mock(call.mocked, conduct))
     }
 
-    fn mishap(&mut self) -> Option<Step> {
+    fn fault(&mut self) -> Option<Step> {
         let devices = &self.menu.devices;
         let [one, other] = [*self.random.choice(devices)?, *self.random.choice(devices)?];
-        let kind = self.random.choice(MishapKind::ALL)?;
-        let reach = match kind {
-            MishapKind::Heal => Reach::All,
-            MishapKind::Cut | MishapKind::Delay if one < other => Reach::Pair(one, other),
-            _ => Reach::Device(one),
+        let kind = self.random.choice(FaultKind::ALL)?;
+        let scope = match kind {
+            FaultKind::Heal => FaultScope::All,
+            FaultKind::Cut | FaultKind::Delay if one < other => FaultScope::Pair(one, other),
+            _ => FaultScope::Device(one),
         };
-        let has_length = matches!(kind, MishapKind::Delay | MishapKind::Crash);
-        Some(Step::Suffer(Mishap { kind, reach }, if has_length { self.length() } else { 0 }))
+        let has_length = matches!(kind, FaultKind::Delay | FaultKind::Crash);
+        Some(Step::Inject(
+            InjectedFault { kind, scope },
+            if has_length { self.length() } else { 0 },
+        ))
     }
 
     /// On any day of the year, and often a little before a time that the program names.

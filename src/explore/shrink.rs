@@ -172,8 +172,8 @@ fn simpler<'a>(step: &'a Step, menu: &'a Menu) -> Steps<'a> {
             let downs = [0].into_iter().chain(shorter(*down, menu));
             Box::new([Step::Wait(*down)].into_iter().chain(downs.map(Step::Restart)))
         }
-        Step::Suffer(mishap, length) => {
-            Box::new(shorter(*length, menu).map(|length| Step::Suffer(mishap.clone(), length)))
+        Step::Inject(fault, length) => {
+            Box::new(shorter(*length, menu).map(|length| Step::Inject(fault.clone(), length)))
         }
         Step::Mock(mocked, conduct) => {
             let mut conducts = vec![Conduct::Fail];

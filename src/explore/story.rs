@@ -1,6 +1,8 @@
 //! What happens to a program in one try, and how a `test` block says it.
 
-use crate::program::{EventId, Millis, Mishap, MishapKind, Mocked, Program, Reach, SenseId};
+use crate::program::{
+    EventId, FaultKind, FaultScope, InjectedFault, Millis, Mocked, Program, SenseId,
+};
 use crate::sim::replay::literal::{duration, literal, quoted};
 use crate::trace::target_name;
 use crate::value::{Type, Value};
@@ -34,7 +36,7 @@ pub enum Step {
     Wait(Millis),
     Restart(Millis),
     Mock(Mocked, Conduct),
-    Suffer(Mishap, Millis),
+    Inject(InjectedFault, Millis),
 }
 
 /// How a plugin's call or a model behaves.
@@ -89,7 +91,7 @@ impl Step {
                     conduct.to_text()
                 )
             }
-            Self::Suffer(mishap, length) => suffer(program, mishap, *length),
+            Self::Inject(fault, length) => inject(program, fault, *length),
         }
     }
 }
@@ -118,17 +120,17 @@ fn give(program: &Program, readings: &Readings) -> String {
     }
 }
 
-fn suffer(program: &Program, mishap: &Mishap, length: Millis) -> String {
-    let whom = match mishap.reach {
-        Reach::All => String::new(),
-        Reach::Pair(one, other) => {
+fn inject(program: &Program, fault: &InjectedFault, length: Millis) -> String {
+    let whom = match fault.scope {
+        FaultScope::All => String::new(),
+        FaultScope::Pair(one, other) => {
             format!("{}, {}", program.devices[one].item.name, program.devices[other].item.name)
         }
-        Reach::Device(_) | Reach::Link(_) => mishap.subject(program),
+        FaultScope::Device(_) | FaultScope::Link(_) => fault.subject(program),
     };
-    match mishap.kind {
-        MishapKind::Delay => format!("delay({whom}, {})", duration(length)),
-        MishapKind::Crash => format!("crash({whom}, down: {})", duration(length)),
-        MishapKind::Cut | MishapKind::Heal => format!("{}({whom})", mishap.kind.word()),
+    match fault.kind {
+        FaultKind::Delay => format!("delay({whom}, {})", duration(length)),
+        FaultKind::Crash => format!("crash({whom}, down: {})", duration(length)),
+        FaultKind::Cut | FaultKind::Heal => format!("{}({whom})", fault.kind.word()),
     }
 }

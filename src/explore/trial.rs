@@ -50,8 +50,8 @@ fn statement(program: &mut Program, step: &Step) -> Stmt {
         }
         Step::Wait(length) => wait(*length),
         Step::Restart(down) => request(TestCall::Restart, vec![seconds(*down)]),
-        Step::Suffer(mishap, length) => {
-            request(TestCall::Suffer(mishap.clone()), vec![seconds(*length)])
+        Step::Inject(fault, length) => {
+            request(TestCall::Inject(fault.clone()), vec![seconds(*length)])
         }
         Step::Mock(mocked, conduct) => {
             let (returns, body) = match conduct {

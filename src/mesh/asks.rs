@@ -9,7 +9,7 @@ use super::frame::{Item, Ticket};
 use super::peer::{Peer, TOO_LARGE, is_too_large};
 use super::{Node, Out};
 use crate::engine::{CallId, Engine, Incoming, Input, RemoteCall, RunId};
-use crate::program::{DeviceId, End, Loss, Outcome, OutputId, Remote, errand_name};
+use crate::program::{DeviceId, End, Loss, Outcome, OutputId, Remote, proxy_name};
 use crate::value::{Text, Value};
 
 #[derive(Default)]
@@ -184,7 +184,7 @@ impl Node {
         let asked = |kind| Asked { peer, call: Some(call), kind };
         match remote {
             Remote::Do(_, name) => {
-                let port = errand_name(&program.actions[root].item.name, name);
+                let port = proxy_name(&program.actions[root].item.name, name);
                 self.start(ticket, asked(Kind::Call(name.clone())), &port, args.clone());
             }
             Remote::Lease(_) => {
@@ -209,7 +209,7 @@ impl Node {
 
     /// A run has taken, changed or let go of a hold on another device's output.
     pub(super) fn hold(&mut self, engine: &Engine, run: RunId, output: OutputId) {
-        let Some((device, name)) = engine.compiled().remote.far_output(output) else { return };
+        let Some((device, name)) = engine.compiled().remote.remote_output(output) else { return };
         let (Some(peer), value) = (self.index(*device), engine.held(run, output)) else { return };
         let is_it = |asked: &Asked| matches!(&asked.kind, Kind::Hold(held, _) if held == name);
         if let Some((ticket, Asked { kind: Kind::Hold(_, before), .. })) =
@@ -221,7 +221,7 @@ impl Node {
             self.asks.withdraw(ticket, &mut self.peers);
         }
         if let (Some(value), Some(root)) = (value, engine.root(run)) {
-            let port = errand_name(&engine.program().actions[root].item.name, name);
+            let port = proxy_name(&engine.program().actions[root].item.name, name);
             let asked = Asked { peer, call: None, kind: Kind::Hold(name.clone(), value.clone()) };
             let ticket = self.asks.ticket(run);
             self.start(ticket, asked, &port, vec![value]);

@@ -179,7 +179,7 @@ impl Node {
                 Outgoing::Call(ref errand) => self.ask(engine, errand),
             },
             EffectKind::Cancel { call } => return self.asks.cancel(*call, &mut self.peers),
-            EffectKind::Write { output, .. } => return remote.far_output(*output).is_some(),
+            EffectKind::Write { output, .. } => return remote.remote_output(*output).is_some(),
             EffectKind::Started { run, action } => {
                 self.guest_started(*run);
                 return is_errand(*action);
@@ -273,7 +273,7 @@ impl Node {
     fn lose(&mut self, index: usize, leftovers: Leftovers) {
         let (peer, ports) = (&mut self.peers[index], &self.compiled.program.interface.ports);
         for &port in &peer.ports {
-            if let End::Hear(sense) = ports[port].end {
+            if let End::Receive(sense) = ports[port].end {
                 self.out.tell(Incoming::Reading(sense, Default::default(), None));
             }
         }

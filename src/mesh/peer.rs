@@ -185,7 +185,7 @@ impl Peer {
 
     /// Has every value sent again.
     pub fn review(&mut self, program: &Program) {
-        let is_told = |port: &&PortId| matches!(program.interface.ports[**port].end, End::Tell(_));
+        let is_told = |port: &&PortId| matches!(program.interface.ports[**port].end, End::Send(_));
         self.changed.extend(self.ports.iter().filter(is_told));
     }
 
@@ -261,7 +261,7 @@ impl Peer {
         let end = |place| self.our_end(place).map(|port| &program.interface.ports[port].end);
         match item {
             Item::Value { port, value, read_at } => {
-                if let Some(&End::Hear(sense)) = end(port) {
+                if let Some(&End::Receive(sense)) = end(port) {
                     let read_at = read_at.map(|at| at.saturating_add(offset));
                     out.tell(Incoming::Reading(sense, value, read_at));
                 }
@@ -316,7 +316,7 @@ impl Peer {
 
     fn tell(&mut self, engine: &Engine, id: PortId, out: &mut Out) {
         let port = &engine.program().interface.ports[id];
-        let End::Tell(told) = &port.end else { return };
+        let End::Send(told) = &port.end else { return };
         let is_paused = engine.is_paused() && told.priority.is_some_and(|it| it < SAFETY_PRIORITY);
         let value =
             if is_paused { false.into() } else { eval(&told.value, &mut Vec::new(), engine) };

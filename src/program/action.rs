@@ -152,7 +152,7 @@ pub enum TestCall {
     /// In a model's mock: the model calls for this tool, with these arguments.
     Tool(ActionId),
     /// Its argument is how long the delay is, or the device is down.
-    Suffer(super::Mishap),
+    Inject(super::InjectedFault),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -19,9 +19,9 @@ pub struct Interface {
     pub peers: Vec<(DeviceId, Option<LinkId>)>,
     pub ports: Table<PortId, Port>,
     /// Outputs that stand for another device's, so that runs can hold them, with its name for them.
-    pub far_outputs: Vec<(OutputId, DeviceId, Text)>,
+    pub remote_outputs: Vec<(OutputId, DeviceId, Text)>,
     /// Events that stand for another device's.
-    pub far_events: Vec<(EventId, DeviceId)>,
+    pub remote_events: Vec<(EventId, DeviceId)>,
 }
 
 /// One end of one thing that goes between two devices. The ends meet if name and shape are equal.
@@ -37,9 +37,9 @@ pub struct Port {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum End {
     /// Sends a value whenever it changes.
-    Tell(Box<Told>),
+    Send(Box<SentValue>),
     /// The sense has the peer's value, and is unknown while the peer is silent.
-    Hear(SenseId),
+    Receive(SenseId),
     /// Sends each occurrence.
     Announce(EventId),
     /// Raises the event when the peer announces it.
@@ -61,7 +61,7 @@ pub enum Service {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Told {
+pub struct SentValue {
     pub value: Expr,
     pub ty: Type,
     /// Something counts the readings of this sense, so even those that change nothing are sent.
@@ -96,20 +96,20 @@ pub enum Remote {
 
 impl End {
     pub fn is_outward(&self) -> bool {
-        matches!(self, Self::Tell(_) | Self::Announce(_) | Self::Ask | Self::Lease { .. })
+        matches!(self, Self::Send(_) | Self::Announce(_) | Self::Ask | Self::Lease { .. })
     }
 }
 
 impl Interface {
     /// The device that a sense really is on, if that is another.
     pub fn home_of(&self, sense: SenseId) -> Option<DeviceId> {
-        let is_heard = |port: &&Port| matches!(port.end, End::Hear(heard) if heard == sense);
+        let is_heard = |port: &&Port| matches!(port.end, End::Receive(heard) if heard == sense);
         self.ports.iter().find(is_heard).map(|port| port.peer)
     }
 }
 
 /// Splitting names what it makes after its owner: `water@pump` is the rule `water` holding `pump`.
-pub fn errand_name(owner: &str, target: &str) -> Text {
+pub fn proxy_name(owner: &str, target: &str) -> Text {
     let rule = owner.split(['@', '#']).next().unwrap_or(owner);
     format!("{rule}@{target}").into()
 }

@@ -13,11 +13,12 @@ use super::store::Store;
 use super::wires::Wires;
 use super::{SimError, Simulator, Watcher};
 use crate::compile::Compiled;
-use crate::compile::split::Rehearsal;
+use crate::compile::split::SimulatedParts;
 use crate::engine::{Effect, EffectKind, Engine, Incoming, Input, Setup};
 use crate::mesh::{Key, Node, NoticeKind};
 use crate::program::{
-    ActionId, DeviceId, Id, Millis, Mishap, MishapKind, Mocked, Program, Reach, Table, TestCall,
+    ActionId, DeviceId, FaultKind, FaultScope, Id, InjectedFault, Millis, Mocked, Program, Table,
+    TestCall,
 };
 use crate::value::{Text, Value};
 
@@ -60,8 +61,8 @@ fn start_node(engine: &Engine, boots: &mut u64) -> Node {
 
 impl Fleet {
     /// Gives the bench's program too.
-    pub fn new(rehearsal: Rehearsal, setup: &Setup) -> (Self, Arc<Compiled>) {
-        let Rehearsal { devices, bench, homes, mocks, routes, .. } = rehearsal;
+    pub fn new(parts: SimulatedParts, setup: &Setup) -> (Self, Arc<Compiled>) {
+        let SimulatedParts { devices, bench, homes, mocks, routes, .. } = parts;
         let member = |(part, number): (Program, u64)| {
             let setup = Setup { shares: part.store.map(|_| number << 32), ..setup.clone() };
             let simulator =
@@ -168,46 +169,51 @@ impl Fleet {
         member.simulator.crash(down)
     }
 
-    pub fn suffer(&mut self, now: Millis, mishap: &Mishap, length: Millis) -> Result<(), SimError> {
+    pub fn inject(
+        &mut self,
+        now: Millis,
+        fault: &InjectedFault,
+        length: Millis,
+    ) -> Result<(), SimError> {
         let pairs = self.members.ids().flat_map(|a| self.members.ids().map(move |b| (a, b)));
-        let is_reached = |&(a, b): &(DeviceId, DeviceId)| match &mishap.reach {
-            Reach::All => true,
-            Reach::Device(one) => [a, b].contains(one),
-            Reach::Pair(one, other) => [(a, b), (b, a)].contains(&(*one, *other)),
-            Reach::Link(name) => self.routes.contains(&(name.clone(), a, b)),
+        let is_reached = |&(a, b): &(DeviceId, DeviceId)| match &fault.scope {
+            FaultScope::All => true,
+            FaultScope::Device(one) => [a, b].contains(one),
+            FaultScope::Pair(one, other) => [(a, b), (b, a)].contains(&(*one, *other)),
+            FaultScope::Link(name) => self.routes.contains(&(name.clone(), a, b)),
         };
         for (from, to) in pairs.filter(is_reached).collect::<Vec<_>>() {
-            match mishap.kind {
-                MishapKind::Cut => self.wires.cut(from, to),
-                MishapKind::Delay => self.wires.delay(from, to, length),
-                MishapKind::Heal => {
+            match fault.kind {
+                FaultKind::Cut => self.wires.cut(from, to),
+                FaultKind::Delay => self.wires.delay(from, to, length),
+                FaultKind::Heal => {
                     self.wires.heal(now, from, to);
                     self.members[from].node.iter_mut().for_each(|node| node.hurry(now, to));
                 }
-                MishapKind::Crash => {}
+                FaultKind::Crash => {}
             }
         }
         for (device, member) in self.members.entries() {
             let program = member.simulator.engine().program();
-            let loses_store = match &mishap.reach {
-                Reach::All => true,
-                Reach::Device(one) => *one == device,
-                Reach::Pair(..) => false,
-                Reach::Link(name) => {
+            let loses_store = match &fault.scope {
+                FaultScope::All => true,
+                FaultScope::Device(one) => *one == device,
+                FaultScope::Pair(..) => false,
+                FaultScope::Link(name) => {
                     program.store.is_some_and(|(link, _)| program.links[link].item.name == *name)
                 }
             };
-            if loses_store && matches!(mishap.kind, MishapKind::Cut | MishapKind::Heal) {
-                self.store.set_cut(now, device, matches!(mishap.kind, MishapKind::Cut));
+            if loses_store && matches!(fault.kind, FaultKind::Cut | FaultKind::Heal) {
+                self.store.set_cut(now, device, matches!(fault.kind, FaultKind::Cut));
             }
         }
-        match (mishap.kind, &mishap.reach) {
-            (MishapKind::Crash, &Reach::Device(device)) => self.crash(now, device, length)?,
-            (MishapKind::Cut | MishapKind::Delay, &Reach::Device(device)) => {
+        match (fault.kind, &fault.scope) {
+            (FaultKind::Crash, &FaultScope::Device(device)) => self.crash(now, device, length)?,
+            (FaultKind::Cut | FaultKind::Delay, &FaultScope::Device(device)) => {
                 _ = self.isolated.insert(device)
             }
-            (MishapKind::Heal, Reach::Device(device)) => _ = self.isolated.remove(device),
-            (MishapKind::Heal, Reach::All) => self.isolated.clear(),
+            (FaultKind::Heal, FaultScope::Device(device)) => _ = self.isolated.remove(device),
+            (FaultKind::Heal, FaultScope::All) => self.isolated.clear(),
             _ => {}
         }
         Ok(())

@@ -4,13 +4,13 @@ use std::mem;
 use std::sync::Arc;
 
 use super::fleet::Fleet;
-use super::input::{Inputs, Receiver, Row, mishap};
+use super::input::{Inputs, Receiver, Row, fault};
 use super::mocks::Mocks;
 use super::{SimError, Watcher};
 use crate::compile::Compiled;
-use crate::compile::split::Rehearsal;
+use crate::compile::split::SimulatedParts;
 use crate::engine::{Effect, EffectKind, Engine, Input, Saved, Setup};
-use crate::program::{ActionId, Millis, Mishap, Mocked, PlanId, Program};
+use crate::program::{ActionId, InjectedFault, Millis, Mocked, PlanId, Program};
 use crate::value::Value;
 
 /// Calls take no time here, so a loop of them never lets the clock move. This ends it.
@@ -54,8 +54,8 @@ impl<W: Watcher> Simulator<W> {
 
     /// With an engine for each device, so that they can [`suffer`](Self::suffer). Otherwise one
     /// engine runs them all, which is what devices that talk with no delay amount to.
-    pub fn apart(rehearsal: Rehearsal, setup: Setup, watcher: W) -> Self {
-        let (fleet, bench) = Fleet::new(rehearsal, &setup);
+    pub fn apart(parts: SimulatedParts, setup: Setup, watcher: W) -> Self {
+        let (fleet, bench) = Fleet::new(parts, &setup);
         Self { fleet: Some(Box::new(fleet)), ..Self::new(bench, setup, watcher) }
     }
 
@@ -67,12 +67,12 @@ impl<W: Watcher> Simulator<W> {
     }
 
     /// Cuts, delays or heals links between devices now, or crashes one, for `length`.
-    pub fn suffer(&mut self, mishap: &Mishap, length: Millis) -> Result<(), SimError> {
+    pub fn inject(&mut self, fault: &InjectedFault, length: Millis) -> Result<(), SimError> {
         let Some(fleet) = &mut self.fleet else { return Err(SimError::NotApart) };
-        let (now, mut text) = (self.engine.now(), mishap.subject(self.engine.program()));
+        let (now, mut text) = (self.engine.now(), fault.subject(self.engine.program()));
         text.extend((length > 0).then(|| format!(", {}s", length as f64 / 1000.0)));
-        self.watcher.note(now, mishap.kind.word(), &text)?;
-        fleet.suffer(now, mishap, length)
+        self.watcher.note(now, fault.kind.word(), &text)?;
+        fleet.inject(now, fault, length)
     }
 
     /// While the program is down, it is as it was when it crashed.
@@ -178,7 +178,7 @@ impl<W: Watcher> Simulator<W> {
                 Receiver::Sense(sense) => self.engine.give(sense, value),
                 Receiver::Event(event) => self.engine.emit(event, value),
                 Receiver::Restart => down = value.as_millis(),
-                Receiver::Mishap(_) => return Err(SimError::NotApart),
+                Receiver::Fault(_) => return Err(SimError::NotApart),
             }
         }
         self.step()?;
@@ -191,7 +191,7 @@ impl<W: Watcher> Simulator<W> {
         self.fleet.as_mut().is_some_and(|fleet| fleet.finish_task(name, task, result))
     }
 
-    /// The row's ids are those of the whole `program`. Its readings come before its mishaps.
+    /// The row's ids are those of the whole `program`. Its readings come before its faults.
     fn give_apart(
         &mut self,
         time: Millis,
@@ -202,14 +202,14 @@ impl<W: Watcher> Simulator<W> {
         row.values.retain(|(receiver, value)| match *receiver {
             Receiver::Sense(id) => fleet.route(program, Input::Give(id, value.clone())).is_some(),
             Receiver::Event(id) => fleet.route(program, Input::Emit(id, value.clone())).is_some(),
-            Receiver::Restart | Receiver::Mishap(_) => true,
+            Receiver::Restart | Receiver::Fault(_) => true,
         });
         self.step()?;
         for (receiver, value) in row.values.extract_if(.., |it| it.0 != Receiver::Restart) {
-            if let (Receiver::Mishap(kind), Some(text)) = (receiver, value.as_text())
-                && let Ok((mishap, length)) = mishap::read(program, kind, text)
+            if let (Receiver::Fault(kind), Some(text)) = (receiver, value.as_text())
+                && let Ok((fault, length)) = fault::read(program, kind, text)
             {
-                self.suffer(&mishap, length)?;
+                self.inject(&fault, length)?;
             }
         }
         self.give(time, row)

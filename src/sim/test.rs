@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::mocks::decode;
 use super::{DEFAULT_START, Printer, SimError, Simulator, Watcher};
 use crate::compile::Compiled;
-use crate::compile::split::Rehearsal;
+use crate::compile::split::SimulatedParts;
 use crate::engine::{CallId, Effect, EffectKind, Engine, Input};
 use crate::program::eval::DAY;
 use crate::program::{
@@ -48,7 +48,7 @@ pub fn watch_test(
     guest: &mut dyn Watcher,
 ) -> Result<(), TestFailure> {
     let program = &compiled.program;
-    let stand_ins = compiled.stand_ins.get_or_init(|| super::stand_ins(program));
+    let stand_ins = compiled.test_variables.get_or_init(|| super::stand_ins(program));
     let setup = super::setup_with(stand_ins.clone(), test.from.unwrap_or(DEFAULT_START), seed);
     let trace =
         Trace { wall: test.from.map(|from| (from, super::zone(program))), ..Trace::default() };
@@ -59,10 +59,10 @@ pub fn watch_test(
         verdict: None,
         guest,
     };
-    let (mut simulator, action) = if has_mishaps(program, test) {
-        let rehearsal = Rehearsal::new(program, Some(test));
-        let action = rehearsal.test.unwrap_or_default();
-        (Simulator::apart(rehearsal, setup, record), action)
+    let (mut simulator, action) = if has_faults(program, test) {
+        let parts = SimulatedParts::new(program, Some(test));
+        let action = parts.test.unwrap_or_default();
+        (Simulator::apart(parts, setup, record), action)
     } else {
         (Simulator::new(compiled.clone(), setup, record), test.action)
     };
@@ -91,10 +91,10 @@ pub fn watch_test(
     })
 }
 
-fn has_mishaps(program: &Program, test: &Test) -> bool {
+fn has_faults(program: &Program, test: &Test) -> bool {
     let mut found = false;
     Stmt::walk(&program.actions[test.action].body, &mut |statement| {
-        found |= matches!(as_request(statement), Some(TestCall::Suffer(_)));
+        found |= matches!(as_request(statement), Some(TestCall::Inject(_)));
     });
     found
 }
@@ -175,9 +175,9 @@ fn serve(
                     Err(format!("`{plan}.{task}` is not ready, so it cannot be finished").into());
             }
         },
-        TestCall::Suffer(mishap) => {
+        TestCall::Inject(fault) => {
             simulator
-                .suffer(&mishap, first.as_millis().unwrap_or(0).clamp(0, MAX_YEARS * 366 * DAY))?;
+                .inject(&fault, first.as_millis().unwrap_or(0).clamp(0, MAX_YEARS * 366 * DAY))?;
         }
         TestCall::Logs => answer = Ok(Value::List(simulator.watcher.logs.clone())),
         TestCall::Settle | TestCall::Tool(_) => {}

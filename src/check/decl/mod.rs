@@ -3,7 +3,7 @@
 
 mod actions;
 mod devices;
-mod mishaps;
+mod faults;
 mod models;
 mod outputs;
 mod parameters;

@@ -116,9 +116,9 @@ impl Checker<'_> {
                     });
                 }
                 if let ast::ExprKind::Name(text) = &callee.kind
-                    && let Some(kind) = self.mishap_kind(text)
+                    && let Some(kind) = self.fault_kind(text)
                 {
-                    return Some(Stmt { kind: self.mishap(kind, args, span)?, span });
+                    return Some(Stmt { kind: self.fault(kind, args, span)?, span });
                 }
                 self.call(callee, args, None, span)
             }

@@ -180,7 +180,7 @@ impl Builder<'_> {
 
     fn add_ports(&mut self) {
         for (id, port) in self.program.interface.ports.entries() {
-            let End::Tell(told) = &port.end else { continue };
+            let End::Send(told) = &port.end else { continue };
             let reads = vec![self.operand(&told.value, Kind::of(&told.ty))];
             let inputs =
                 Inputs { reads, listens: Vec::from_iter(told.each_reading), ..Inputs::default() };

@@ -109,7 +109,8 @@ impl Splitter<'_> {
         }
         for (id, invariant) in whole.invariants.entries() {
             let reads = leaves(whole, &invariant.condition, |_| true);
-            let is_here = |&live| !matches!(live, Live::Online(_)) && self.far(live).is_none();
+            let is_here =
+                |&live| !matches!(live, Live::Online(_)) && self.remote_home(live).is_none();
             if reads.iter().all(is_here) {
                 self.invariant(id);
             }
@@ -249,7 +250,7 @@ impl Splitter<'_> {
             } else {
                 self.part().program.workers[task.worker].slots = 0;
                 let kind = ActionKind::Task(id);
-                task.action = task.action.map(|action| self.hollow(action, kind));
+                task.action = task.action.map(|action| self.empty_copy(action, kind));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Splits a checked program into one program for each device.
 //!
 //! Each part is an ordinary program, with only what its device runs or reads. What is on another
-//! device has a stand-in, tied to the real thing by a [`Port`](crate::program::Port):
+//! device has a proxy, tied to the real thing by a [`Port`](crate::program::Port):
 //!
 //! | Elsewhere | Here |
 //! |---|---|
@@ -9,12 +9,12 @@
 //! | an event | an event |
 //! | a rule that holds an output of ours | a rule of its name, over its `when` as a sense |
 //! | an action, or a state that is assigned | a call that the mesh answers |
-//! | a run that calls, holds or uses something of ours | a run at its priority (`errands.rs`) |
+//! | a run that calls, holds or uses something of ours | a run at its priority (`remote_calls.rs`) |
 
 mod copy;
-mod errands;
+mod proxies;
+mod remote_calls;
 mod rewrite;
-mod stand_ins;
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -28,7 +28,7 @@ use crate::program::{
 };
 use crate::value::Text;
 use copy::{Copied, Copies};
-use errands::Errand;
+use remote_calls::RemoteRequest;
 
 /// The program of each device, in the order of their ids.
 pub fn split(program: &Program) -> Vec<Program> {
@@ -54,7 +54,7 @@ pub fn part(mut checked: Checked, device: &str) -> Result<Checked, String> {
 }
 
 /// The devices of a simulation, and one more, the bench, which sees all that they do.
-pub struct Rehearsal {
+pub struct SimulatedParts {
     pub devices: Vec<Program>,
     /// It has the invariants and the test.
     pub bench: Program,
@@ -67,7 +67,7 @@ pub struct Rehearsal {
     pub routes: Vec<(Text, DeviceId, DeviceId)>,
 }
 
-impl Rehearsal {
+impl SimulatedParts {
     pub fn new(program: &Program, test: Option<&Test>) -> Self {
         let mut splitter = Splitter::new(program, true);
         splitter.place_all();
@@ -111,13 +111,13 @@ struct Splitter<'a> {
 struct Part {
     program: Program,
     copies: Copies,
-    heard: FxHashMap<Live, SenseId>,
+    received: FxHashMap<Live, SenseId>,
     raised: FxHashMap<EventId, EventId>,
     emitted: FxHashMap<EventId, EventId>,
     held: FxHashMap<OutputId, OutputId>,
     stubs: FxHashMap<ActionId, ActionId>,
     /// What each action asks of other devices, leaving out what its callees ask.
-    errands: FxHashMap<ActionId, Vec<(DeviceId, Errand)>>,
+    requests: FxHashMap<ActionId, Vec<(DeviceId, RemoteRequest)>>,
     peers: BTreeSet<DeviceId>,
     variables: BTreeSet<Variable>,
 }
@@ -151,7 +151,7 @@ impl<'a> Splitter<'a> {
             parts: parts.collect(),
             here: DeviceId(0),
             pending: VecDeque::new(),
-            counted: stand_ins::counted_senses(whole),
+            counted: proxies::counted_senses(whole),
             mocks: Vec::new(),
         }
     }
@@ -204,7 +204,7 @@ impl<'a> Splitter<'a> {
     }
 
     fn finish(mut self) -> Vec<Program> {
-        self.arrange_errands();
+        self.add_remote_runs();
         for device in self.parts.ids() {
             self.here = device;
             self.connect();
@@ -215,7 +215,7 @@ impl<'a> Splitter<'a> {
             // A sense's `only_if` is worked out where the sense is read.
             for (id, sense) in self.whole.senses.entries() {
                 if let Some(&copy) =
-                    part.copies.senses.get(&id).or(part.heard.get(&Live::Sense(id)))
+                    part.copies.senses.get(&id).or(part.received.get(&Live::Sense(id)))
                 {
                     program.senses[copy].gate =
                         sense.gate.and_then(|it| part.copies.signals.get(&it).copied());

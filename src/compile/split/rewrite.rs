@@ -1,9 +1,9 @@
-//! Gives expressions and statements the ids of a part, and stand-ins for what is not in it.
+//! Gives expressions and statements the ids of a part, and proxies for what is not in it.
 
 use std::collections::BTreeSet;
 
 use super::Splitter;
-use super::errands::Errand;
+use super::remote_calls::RemoteRequest;
 use crate::compile::flatten::start_of;
 use crate::program::{
     ActionId, Call, Callee, DeviceId, Expr, ExprKind, Live, Placed, Remote, Stmt, StmtKind,
@@ -36,10 +36,10 @@ impl Splitter<'_> {
             ExprKind::Live(live) => *live = self.live(*live),
             ExprKind::Fn(id, _) => *id = self.pure_fn(*id),
             ExprKind::Env(variable) => _ = self.part().variables.insert((**variable).clone()),
-            ExprKind::Call(call) => match (self.far_colony(&call.callee), action) {
+            ExprKind::Call(call) => match (self.remote_colony_home(&call.callee), action) {
                 (Some(home), Some(action)) => {
-                    let errand = Errand::Call(call.callee.clone(), call.args.len());
-                    call.callee = self.errand(action, home, errand);
+                    let request = RemoteRequest::Call(call.callee.clone(), call.args.len());
+                    call.callee = self.remote_callee(action, home, request);
                 }
                 _ => self.callee(&mut call.callee),
             },
@@ -48,12 +48,12 @@ impl Splitter<'_> {
     }
 
     pub(super) fn live(&mut self, live: Live) -> Live {
-        match (live, self.far(live)) {
+        match (live, self.remote_home(live)) {
             (Live::Occurring(id), _) => Live::Occurring(self.event(id)),
             (Live::Sense(id), _) => Live::Sense(self.sense(id)),
             (Live::Age(id), _) => Live::Age(self.sense(id)),
             (Live::Confidence(id), _) => Live::Confidence(self.sense(id)),
-            (_, Some(home)) => Live::Sense(self.hear(home, live)),
+            (_, Some(home)) => Live::Sense(self.receive(home, live)),
             (Live::State(id), None) => Live::State(self.own_state(id)),
             (Live::Output(id), None) => Live::Output(self.own_output(id)),
             (Live::Signal(id), None) => Live::Signal(self.signal(id)),
@@ -62,7 +62,7 @@ impl Splitter<'_> {
             (Live::Runs(id), None) => Live::Runs(self.own_action(id)),
             (Live::Healthy(part), None) => Live::Healthy(self.own_part(part)),
             (Live::Online(device), None) => {
-                self.meet(device);
+                self.add_peer(device);
                 live
             }
             (Live::Clock | Live::Today | Live::Now | Live::SunUp, None) => live,
@@ -133,11 +133,12 @@ impl Splitter<'_> {
                 match self.elsewhere(Placed::State(*state)) {
                     None => *state = self.own_state(*state),
                     Some(home) if *allow_unknown => {
-                        let callee = self.errand(action, home, Errand::Clear(*state));
+                        let callee = self.remote_callee(action, home, RemoteRequest::Clear(*state));
                         statement.kind = StmtKind::Do(call(callee, Vec::new(), statement.span));
                     }
                     Some(home) => {
-                        let callee = self.errand(action, home, Errand::Assign(*state));
+                        let callee =
+                            self.remote_callee(action, home, RemoteRequest::Assign(*state));
                         let args = vec![value.clone()];
                         statement.kind = StmtKind::Do(call(callee, args, statement.span));
                     }
@@ -163,7 +164,7 @@ impl Splitter<'_> {
                 self.expr_in(within, &mut hold.value);
                 let home = self.elsewhere(Placed::Output(hold.output));
                 home.into_iter()
-                    .for_each(|home| self.note(action, home, Errand::Hold(hold.output)));
+                    .for_each(|home| self.note(action, home, RemoteRequest::Hold(hold.output)));
                 hold.output = self.held(hold.output);
                 return home;
             }

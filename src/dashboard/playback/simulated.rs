@@ -23,7 +23,7 @@ impl<'a, 'b> Simulated<'a, 'b> {
         end: Option<Millis>,
     ) -> Result<Self, SimError> {
         // Devices that are apart have an engine each, and the page shows one.
-        if inputs.has_mishaps() {
+        if inputs.has_faults() {
             return Err(SimError::NotApart);
         }
         simulator.play(inputs, Some(0))?;

@@ -3,7 +3,7 @@
 use super::Limited;
 use super::ahead::Ahead;
 use super::claims::Claim;
-use crate::compile::names::Happening;
+use crate::compile::names::BuiltinEvent;
 use crate::compile::outputs::{GroupId, Rank};
 use crate::compile::{Compiled, Named};
 use crate::engine::machine::Machine;
@@ -178,7 +178,7 @@ impl Machine {
 
     fn report_limited(&mut self, compiled: &Compiled, output: OutputId, limit: Limit) {
         self.report(EffectKind::Limited { output, limit });
-        self.happen(compiled, Happening::Limited(output), Value::Unknown);
+        self.happen(compiled, BuiltinEvent::Limited(output), Value::Unknown);
     }
 
     /// Makes a proposal so. Gives the value, its holder, and whether it is time to repeat it.

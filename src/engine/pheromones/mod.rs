@@ -21,7 +21,7 @@ use super::timers::{NEVER, Owner};
 use super::values::Drift;
 use crate::compile::Compiled;
 use crate::compile::graph::Operator;
-use crate::compile::names::Happening;
+use crate::compile::names::BuiltinEvent;
 use crate::compile::slots::Kind;
 use crate::program::{BoardOp, Id, Item, Live, Millis, Pheromone, PheromoneId, Query};
 use crate::value::{Text, Value};
@@ -223,7 +223,7 @@ impl Machine {
     ) {
         let value = trace.record(self.boards[pheromone].decay, self.now);
         self.set_trace(compiled, pheromone, id, Some(trace));
-        self.happen(compiled, Happening::Deposit(pheromone), value.clone());
+        self.happen(compiled, BuiltinEvent::Deposit(pheromone), value.clone());
         self.report(EffectKind::Board { pheromone, op: BoardOp::Deposit, value });
     }
 

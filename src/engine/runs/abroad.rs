@@ -80,7 +80,7 @@ impl Machine {
         key: RunKey,
         output: OutputId,
     ) {
-        if compiled.remote.far_output(output).is_some() {
+        if compiled.remote.remote_output(output).is_some() {
             self.tell_mesh(Outgoing::Held(self.runs[key].id, output));
         }
     }
@@ -150,7 +150,7 @@ impl Machine {
         let (run, name, why) = refusal;
         let Some(key) = self.runs.find(run) else { return };
         let is_it = |&output: &OutputId| {
-            compiled.remote.far_output(output).is_some_and(|far| far.1 == name)
+            compiled.remote.remote_output(output).is_some_and(|far| far.1 == name)
         };
         if let Some(output) =
             self.runs[key].progress.holds.iter().map(|hold| hold.output).find(is_it)
@@ -210,8 +210,11 @@ impl Machine {
             _ => None,
         };
         let why = || Text::from("outcome unknown: it was cut off from another device");
-        let holds =
-            run.progress.holds.iter().any(|hold| compiled.remote.far_output(hold.output).is_some());
+        let holds = run
+            .progress
+            .holds
+            .iter()
+            .any(|hold| compiled.remote.remote_output(hold.output).is_some());
         if let Some((_, Remote::Lease(_))) = waits_on {
             self.unblock(compiled, key);
             self.expect_leases(compiled, key);

@@ -5,7 +5,7 @@ use super::execute::Failure;
 use super::run::{Interruption, ScopeKind, Wait};
 use crate::compile::Compiled;
 use crate::compile::code::Op;
-use crate::compile::names::Happening;
+use crate::compile::names::BuiltinEvent;
 use crate::compile::starters::StarterId;
 use crate::engine::explain::span;
 use crate::engine::machine::Machine;
@@ -317,7 +317,7 @@ impl Machine {
             };
             if let (Some(frame), ScopeKind::Action) = (progress.frames.pop(), scope.kind) {
                 self.count_running(compiled, frame.action, false);
-                self.happen(compiled, Happening::Ended(frame.action, outcome), reason.clone());
+                self.happen(compiled, BuiltinEvent::Ended(frame.action, outcome), reason.clone());
             }
         }
     }

@@ -5,7 +5,7 @@ use super::parts::{
 };
 use super::save::parts_with_health;
 use super::{RestoreError, Saved};
-use crate::compile::names::Happening;
+use crate::compile::names::BuiltinEvent;
 use crate::compile::starters::StarterId;
 use crate::compile::{Compiled, Named};
 use crate::engine::explain::span;
@@ -49,7 +49,7 @@ impl Machine {
         machine.sever(compiled);
         machine.review_all(compiled);
         match undo {
-            [] => machine.happen(compiled, Happening::Start, Value::Unknown),
+            [] => machine.happen(compiled, BuiltinEvent::Start, Value::Unknown),
             runs => machine.only_undo(compiled, runs),
         }
         let now = machine.now;

@@ -177,7 +177,8 @@ fn settable(engine: &Engine, name: &str, has_sources: bool) -> Result<(Live, Typ
 fn emittable(engine: &Engine, name: &str) -> Result<(EventId, Type), String> {
     let program = engine.program();
     let event = engine.event(name);
-    if let Some(&(_, home)) = program.interface.far_events.iter().find(|it| Some(it.0) == event) {
+    if let Some(&(_, home)) = program.interface.remote_events.iter().find(|it| Some(it.0) == event)
+    {
         let home = &program.devices[home].item.name;
         return Err(format!("`{name}` is on `{home}`; emit it there"));
     }

@@ -40,10 +40,11 @@ impl Entity {
         };
         let is_shown = |name: &str, ty: &Type| *ty != Type::Bytes && plain_name(name) == name;
         let heard = program.interface.ports.iter().filter_map(|port| match port.end {
-            End::Hear(sense) => Some(Part::Sense(sense)),
+            End::Receive(sense) => Some(Part::Sense(sense)),
             _ => None,
         });
-        let held = program.interface.far_outputs.iter().map(|(output, ..)| Part::Output(*output));
+        let held =
+            program.interface.remote_outputs.iter().map(|(output, ..)| Part::Output(*output));
         let elsewhere = FxHashSet::from_iter(heard.chain(held));
         for (id, sense) in program.senses.entries() {
             if !is_shown(&sense.item.name, &sense.ty) || elsewhere.contains(&Part::Sense(id)) {

@@ -1,8 +1,8 @@
 //! Reads what a simulation is given: JSON Lines, or CSV in a wide or a long form.
 
 mod cell;
+pub(super) mod fault;
 mod jsonl;
-pub(super) mod mishap;
 mod moment;
 mod names;
 mod sheet;
@@ -14,7 +14,7 @@ use std::io::{self, BufReader, Cursor, Read};
 pub use moment::{DateOrder, Moment, MomentReader};
 use names::Names;
 
-use crate::program::{EventId, Millis, MishapKind, Program, SenseId};
+use crate::program::{EventId, FaultKind, Millis, Program, SenseId};
 use crate::value::Value;
 
 /// How much of a file is looked at to learn its form.
@@ -50,7 +50,7 @@ pub enum Receiver {
     /// The value is how long the program is down.
     Restart,
     /// The value is text that names whom it befalls.
-    Mishap(MishapKind),
+    Fault(FaultKind),
 }
 
 /// What arrives together, as one step.
@@ -127,8 +127,8 @@ impl<'a> Inputs<'a> {
     }
 
     /// Whether a row does something to a device. It reads on, into memory, until it knows.
-    pub fn has_mishaps(&mut self) -> bool {
-        let has = |row: &Row| row.values.iter().any(|(to, _)| matches!(to, Receiver::Mishap(_)));
+    pub fn has_faults(&mut self) -> bool {
+        let has = |row: &Row| row.values.iter().any(|(to, _)| matches!(to, Receiver::Fault(_)));
         let Some(rest) = self.rows.take() else { return false };
         let (mut ahead, mut found) = (Ahead { rows: VecDeque::new(), rest }, has(&self.row));
         while !found && ahead.rows.back().is_none_or(|read| matches!(read, Ok(Some(_)))) {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Receiver;
 use crate::payload::excerpt;
-use crate::program::{MishapKind, Origin, Program};
+use crate::program::{FaultKind, Origin, Program};
 use crate::value::{Type, Value};
 
 /// What a name in a file stands for.
@@ -41,8 +41,8 @@ impl<'a> Names<'a> {
                 .or_insert(Some(column));
         }
         names.insert("$restart", Column::To(Receiver::Restart));
-        for kind in MishapKind::ALL {
-            names.insert(kind.column(), Column::To(Receiver::Mishap(kind)));
+        for kind in FaultKind::ALL {
+            names.insert(kind.column(), Column::To(Receiver::Fault(kind)));
         }
         let targets = map.iter().map(|(from, to)| match to.as_str() {
             "" => Ok(Column::Skipped),
@@ -118,8 +118,8 @@ impl<'a> Names<'a> {
         let value = parse(text, if is_flag { &Type::Bool } else { ty });
         match (to, value.map_err(|why| format!("`{name}`: {why}"))?) {
             (Receiver::Sense(_), value) => Ok(Some(value)),
-            (Receiver::Mishap(kind), Value::Text(text)) => {
-                super::mishap::read(self.program, kind, &text).map(|_| Some(Value::Text(text)))
+            (Receiver::Fault(kind), Value::Text(text)) => {
+                super::fault::read(self.program, kind, &text).map(|_| Some(Value::Text(text)))
             }
             (Receiver::Restart, down)
                 if !(0..=1 << 45).contains(&down.as_millis().unwrap_or(-1)) =>
@@ -137,7 +137,7 @@ impl<'a> Names<'a> {
             Receiver::Sense(id) => (&senses[id].item.name, &senses[id].ty),
             Receiver::Event(id) => (&events[id].item.name, &events[id].ty),
             Receiver::Restart => ("$restart", &Type::Duration),
-            Receiver::Mishap(kind) => (kind.column(), &Type::Text),
+            Receiver::Fault(kind) => (kind.column(), &Type::Text),
         }
     }
 }

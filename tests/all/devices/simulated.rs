@@ -7,7 +7,7 @@ use std::{fs, io};
 use hill::check::analysis::analyse;
 use hill::check::{NoFiles, check};
 use hill::compile::Compiled;
-use hill::compile::split::{Rehearsal, split};
+use hill::compile::split::{SimulatedParts, split};
 use hill::engine::{Effect, EffectKind, Engine};
 use hill::program::{DeviceId, Millis, Placed, Program};
 use hill::sim::input::{Inputs, Options};
@@ -56,7 +56,7 @@ fn play(program: &Program, case: &Case, is_apart: bool) -> Outcome {
     let from = option("--from").map(|text| text.parse::<jiff::Timestamp>().unwrap());
     let setup = sim::setup(program, from.map_or(sim::DEFAULT_START, |it| it.as_millisecond()), 0);
     let mut simulator = match is_apart {
-        true => Simulator::apart(Rehearsal::new(program, None), setup, Outcome::default()),
+        true => Simulator::apart(SimulatedParts::new(program, None), setup, Outcome::default()),
         false => {
             Simulator::new(Arc::new(Compiled::new(program.clone())), setup, Outcome::default())
         }
@@ -113,7 +113,7 @@ fn outputs_and_resources_do_the_same_on_another_device() {
 }
 
 #[test]
-fn the_programs_that_test_their_own_mishaps_pass() {
+fn the_programs_that_test_their_own_faults_pass() {
     for file in files("tests/cases/apart", "hill") {
         let ran = Project::new().hill(&["test", file.to_str().unwrap()]).succeeds();
         assert!(ran.stdout.contains("ok "), "{} has no tests", file.display());

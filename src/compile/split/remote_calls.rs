@@ -7,24 +7,24 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Splitter;
+use super::proxies::shape;
 use super::rewrite::{call, remote_statement};
-use super::stand_ins::shape;
 use crate::compile::flatten::start_of;
 use crate::compile::starters::senses_weighed;
 use crate::program::{
     Action, ActionId, ActionKind, Callee, DeviceId, End, Expr, ExprKind, GOAL_PRIORITY, Hold, Item,
     Live, Local, Loss, Millis, OutputId, Placed, Program, Remote, ResourceId, Rule, Service,
-    StateId, Stmt, StmtKind, Tries, errand_name,
+    StateId, Stmt, StmtKind, Tries, proxy_name,
 };
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
 
 /// How long a run that has resources may wait for more, where two could wait for each other.
-const LONGEST_STANDOFF: Millis = 60_000;
+const MAX_LEASE_WAIT: Millis = 60_000;
 
 /// Its ids are those of the whole program.
 #[derive(Clone)]
-pub enum Errand {
+pub enum RemoteRequest {
     /// With so many arguments.
     Call(Callee, usize),
     Assign(StateId),
@@ -101,7 +101,7 @@ fn weights(program: &Program, rule: &Rule) -> Vec<Expr> {
         .collect()
 }
 
-impl Errand {
+impl RemoteRequest {
     /// What it is called, what it takes and what it gives.
     fn signature(&self, whole: &Program) -> (Item, Vec<(Text, Type)>, Type) {
         let value = |ty: &Type| vec![("value".into(), ty.clone())];
@@ -166,14 +166,19 @@ impl Errand {
 }
 
 impl Splitter<'_> {
-    pub(super) fn note(&mut self, action: ActionId, home: DeviceId, errand: Errand) {
-        self.part().errands.entry(action).or_default().push((home, errand));
+    pub(super) fn note(&mut self, action: ActionId, home: DeviceId, request: RemoteRequest) {
+        self.part().requests.entry(action).or_default().push((home, request));
     }
 
-    /// What `action` calls to have the errand done.
-    pub(super) fn errand(&mut self, action: ActionId, home: DeviceId, errand: Errand) -> Callee {
-        let name = errand.signature(self.whole).0.name;
-        self.note(action, home, errand);
+    /// What `action` calls to have the request done.
+    pub(super) fn remote_callee(
+        &mut self,
+        action: ActionId,
+        home: DeviceId,
+        request: RemoteRequest,
+    ) -> Callee {
+        let name = request.signature(self.whole).0.name;
+        self.note(action, home, request);
         Callee::Remote(Remote::Do(home, name))
     }
 
@@ -181,7 +186,7 @@ impl Splitter<'_> {
         let Some(home) = self.elsewhere(Placed::Resource(id)) else {
             return Some(self.own_resource(id));
         };
-        self.note(user, home, Errand::Use(id));
+        self.note(user, home, RemoteRequest::Use(id));
         None
     }
 
@@ -192,8 +197,8 @@ impl Splitter<'_> {
             return stub;
         }
         let (count, span) = (self.whole.actions[id].params.len(), self.whole.actions[id].item.span);
-        let stub = self.hollow(id, ActionKind::Declared);
-        let callee = self.errand(stub, home, Errand::Call(Callee::Action(id), count));
+        let stub = self.empty_copy(id, ActionKind::Declared);
+        let callee = self.remote_callee(stub, home, RemoteRequest::Call(Callee::Action(id), count));
         let result = call(callee, locals(count, span), span);
         self.part().program.actions[stub].body =
             vec![statement(StmtKind::Return(Some(result)), span)];
@@ -202,7 +207,7 @@ impl Splitter<'_> {
     }
 
     /// An action with the name and the signature of this one, and nothing in it.
-    pub(super) fn hollow(&mut self, id: ActionId, kind: ActionKind) -> ActionId {
+    pub(super) fn empty_copy(&mut self, id: ActionId, kind: ActionKind) -> ActionId {
         let Action { item, params, returns, .. } = &self.whole.actions[id];
         let empty = made(item.clone(), params.clone(), Vec::new());
         let action = Action { kind, returns: returns.clone(), ..empty };
@@ -227,34 +232,34 @@ impl Splitter<'_> {
         rules.chain(tasks).chain(tests.map(|id| root(id, GOAL_PRIORITY, false))).collect()
     }
 
-    pub(super) fn arrange_errands(&mut self) {
+    pub(super) fn add_remote_runs(&mut self) {
         let mut roots: VecDeque<_> = self.parts.ids().flat_map(|id| self.roots(id)).collect();
-        let (mut servants, mut ports) = (FxHashMap::default(), FxHashSet::default());
+        let (mut handlers, mut ports) = (FxHashMap::default(), FxHashSet::default());
         while let Some(root) = roots.pop_front() {
             self.here = root.device;
             let part = &self.parts[root.device];
             let owner = part.program.actions[root.action].item.name.clone();
             let actions = reach(&part.program, root.action);
-            let errands = actions.iter().filter_map(|action| part.errands.get(action)).flatten();
+            let requests = actions.iter().filter_map(|action| part.requests.get(action)).flatten();
             let mut needs = BTreeMap::<DeviceId, Needs>::new();
-            for (home, errand) in errands.cloned().collect::<Vec<_>>() {
+            for (home, request) in requests.cloned().collect::<Vec<_>>() {
                 let needs = needs.entry(home).or_default();
-                if let Errand::Use(id) = errand {
+                if let RemoteRequest::Use(id) = request {
                     needs.resources.insert(self.on(home, |this| this.own_resource(id)));
                     needs.is_direct = true;
                     continue;
                 }
-                let (item, params, returns) = errand.signature(self.whole);
-                let (name, priority) = (errand_name(&owner, &item.name), root.priority);
+                let (item, params, returns) = request.signature(self.whole);
+                let (name, priority) = (proxy_name(&owner, &item.name), root.priority);
                 let outline = outline(priority, &params, &returns);
-                let action = *servants.entry((home, name.clone())).or_insert_with(|| {
+                let action = *handlers.entry((home, name.clone())).or_insert_with(|| {
                     let item = Item { name: name.clone(), ..item };
-                    let action = self.on(home, |this| this.add_servant(item, params, &errand));
+                    let action = self.on(home, |this| this.add_handler(item, params, &request));
                     roots.push_back(Root { device: home, action, priority, is_kept: false });
                     action
                 });
                 if ports.insert((root.device, home, name.clone())) {
-                    let serve = End::Serve { action, priority, service: errand.service() };
+                    let serve = End::Serve { action, priority, service: request.service() };
                     self.join(home, &name, outline, [End::Ask, serve]);
                 }
                 let there = &self.parts[home].program;
@@ -268,8 +273,13 @@ impl Splitter<'_> {
         }
     }
 
-    fn add_servant(&mut self, item: Item, params: Vec<(Text, Type)>, errand: &Errand) -> ActionId {
-        let body = errand.body(item.span);
+    fn add_handler(
+        &mut self,
+        item: Item,
+        params: Vec<(Text, Type)>,
+        request: &RemoteRequest,
+    ) -> ActionId {
+        let body = request.body(item.span);
         let id = self.part().program.actions.push(made(item, params, body));
         self.pending.push_back((self.here, super::Copied::Action(id)));
         self.drain();
@@ -318,7 +328,7 @@ impl Splitter<'_> {
             let (take, devices) = (statement(StmtKind::Do(take), span), &self.whole.devices);
             let is_out_of_order = devices[home].item.name < devices[root.device].item.name;
             first.push(if has_resources && is_out_of_order && !names.is_empty() {
-                let timeout = Some(Expr::constant(LONGEST_STANDOFF as f64 / 1000.0, take.span));
+                let timeout = Some(Expr::constant(MAX_LEASE_WAIT as f64 / 1000.0, take.span));
                 let name = format!("the wait for {}", names.join(", ")).into();
                 let tries = Tries { timeout, retry: 0 };
                 statement(StmtKind::Step { name, tries, body: vec![take] }, span)

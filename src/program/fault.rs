@@ -6,13 +6,13 @@ use super::{DeviceId, Program};
 use crate::value::Text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Mishap {
-    pub kind: MishapKind,
-    pub reach: Reach,
+pub struct InjectedFault {
+    pub kind: FaultKind,
+    pub scope: FaultScope,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum MishapKind {
+pub enum FaultKind {
     Cut,
     Delay,
     Heal,
@@ -21,14 +21,14 @@ pub enum MishapKind {
 
 /// Whose traffic it concerns.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Reach {
+pub enum FaultScope {
     All,
     Device(DeviceId),
     Pair(DeviceId, DeviceId),
     Link(Text),
 }
 
-impl MishapKind {
+impl FaultKind {
     pub const ALL: [Self; 4] = [Self::Cut, Self::Delay, Self::Heal, Self::Crash];
 
     pub fn word(self) -> &'static str {
@@ -55,26 +55,26 @@ impl MishapKind {
     }
 }
 
-impl Mishap {
-    /// `None` unless it is given what it [takes](MishapKind::takes).
-    pub fn new(kind: MishapKind, reach: Reach, has_length: bool) -> Option<Self> {
+impl InjectedFault {
+    /// `None` unless it is given what it [takes](FaultKind::takes).
+    pub fn new(kind: FaultKind, scope: FaultScope, has_length: bool) -> Option<Self> {
         let fits = match kind {
-            MishapKind::Cut => reach != Reach::All && !has_length,
-            MishapKind::Delay => reach != Reach::All && has_length,
-            MishapKind::Heal => !has_length,
-            MishapKind::Crash => matches!(reach, Reach::Device(_)),
+            FaultKind::Cut => scope != FaultScope::All && !has_length,
+            FaultKind::Delay => scope != FaultScope::All && has_length,
+            FaultKind::Heal => !has_length,
+            FaultKind::Crash => matches!(scope, FaultScope::Device(_)),
         };
-        fits.then_some(Self { kind, reach })
+        fits.then_some(Self { kind, scope })
     }
 
     /// Whom it befalls, in words.
     pub fn subject(&self, program: &Program) -> String {
         let name = |device: &DeviceId| &program.devices[*device].item.name;
-        match &self.reach {
-            Reach::All => "everything".into(),
-            Reach::Device(device) => name(device).to_string(),
-            Reach::Pair(one, other) => format!("{} to {}", name(one), name(other)),
-            Reach::Link(link) => link.to_string(),
+        match &self.scope {
+            FaultScope::All => "everything".into(),
+            FaultScope::Device(device) => name(device).to_string(),
+            FaultScope::Pair(one, other) => format!("{} to {}", name(one), name(other)),
+            FaultScope::Link(link) => link.to_string(),
         }
     }
 }

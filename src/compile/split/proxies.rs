@@ -7,7 +7,7 @@ use crate::compile::leaves::senses;
 use crate::program::{
     Callee, Decoding, DeviceId, End, Event, EventId, Expr, ExprKind, Hold, Item, Live, Origin,
     Output, OutputId, Part, PheromoneId, Placed, Port, Program, Refresh, Rule, Sense, SenseId,
-    SignalKind, Told, errand_name,
+    SentValue, SignalKind, proxy_name,
 };
 use crate::value::{Text, Type};
 
@@ -57,54 +57,58 @@ fn renamed(item: &Item, name: impl Into<Text>) -> Item {
 
 impl Splitter<'_> {
     /// The device that a value is on, unless this one has it or works it out for itself.
-    pub(super) fn far(&self, live: Live) -> Option<DeviceId> {
+    pub(super) fn remote_home(&self, live: Live) -> Option<DeviceId> {
         self.elsewhere(match live {
             Live::Sense(id)
             | Live::Age(id)
             | Live::Confidence(id)
             | Live::Healthy(Part::Sense(id)) => Placed::Sense(id),
             Live::Output(id) | Live::Healthy(Part::Output(id)) => Placed::Output(id),
-            Live::Occurring(id) | Live::Healthy(Part::Event(id)) => return self.far_event(id),
+            Live::Occurring(id) | Live::Healthy(Part::Event(id)) => {
+                return self.remote_event_home(id);
+            }
             Live::State(id) => Placed::State(id),
             Live::Active(id) => Placed::Rule(id),
             Live::Running(id) | Live::Runs(id) => Placed::Action(id),
             Live::Signal(id) => match self.whole.signals[id].kind {
-                SignalKind::Board { pheromone, .. } => return self.far_board(pheromone),
+                SignalKind::Board { pheromone, .. } => return self.remote_board_home(pheromone),
                 _ => return None,
             },
             _ => return None,
         })
     }
 
-    fn far_event(&self, id: EventId) -> Option<DeviceId> {
+    fn remote_event_home(&self, id: EventId) -> Option<DeviceId> {
         match self.whole.events[id].origin {
             Origin::Declared { .. } => self.elsewhere(Placed::Event(id)),
             Origin::Limited(output) => self.elsewhere(Placed::Output(output)),
             Origin::Ended(action, _) => self.elsewhere(Placed::Action(action)),
-            Origin::Deposit(pheromone) => self.far_board(pheromone),
+            Origin::Deposit(pheromone) => self.remote_board_home(pheromone),
             _ => None,
         }
     }
 
     /// Devices have their own pheromones and plans, or share a store. The bench uses a device's.
-    pub(super) fn far_colony(&self, callee: &Callee) -> Option<DeviceId> {
+    pub(super) fn remote_colony_home(&self, callee: &Callee) -> Option<DeviceId> {
         match callee {
-            Callee::Board(pheromone, _) => self.far_board(*pheromone),
-            Callee::Plan(plan) => self.lender(|part| part.copies.plans.contains_key(plan)),
+            Callee::Board(pheromone, _) => self.remote_board_home(*pheromone),
+            Callee::Plan(plan) => {
+                self.first_device_with(|part| part.copies.plans.contains_key(plan))
+            }
             _ => None,
         }
     }
 
-    fn far_board(&self, pheromone: PheromoneId) -> Option<DeviceId> {
-        self.lender(|part| part.copies.pheromones.contains_key(&pheromone))
+    fn remote_board_home(&self, pheromone: PheromoneId) -> Option<DeviceId> {
+        self.first_device_with(|part| part.copies.pheromones.contains_key(&pheromone))
     }
 
-    fn lender(&self, has_it: impl Fn(&super::Part) -> bool) -> Option<DeviceId> {
+    fn first_device_with(&self, has_it: impl Fn(&super::Part) -> bool) -> Option<DeviceId> {
         let mut devices = self.whole.devices.ids().filter(|_| self.is_bench(self.here));
         devices.find(|&device| has_it(&self.parts[device]))
     }
 
-    pub(super) fn meet(&mut self, peer: DeviceId) {
+    pub(super) fn add_peer(&mut self, peer: DeviceId) {
         if peer != self.here {
             self.part().peers.insert(peer);
             self.parts[peer].peers.insert(self.here);
@@ -119,7 +123,7 @@ impl Splitter<'_> {
         shape: String,
         [ours, its]: [End; 2],
     ) {
-        self.meet(peer);
+        self.add_peer(peer);
         let shape = Text::from(shape);
         for (device, peer, end) in [(self.here, peer, ours), (peer, self.here, its)] {
             let port = Port { peer, name: name.clone(), shape: shape.clone(), end };
@@ -129,17 +133,17 @@ impl Splitter<'_> {
 
     pub(super) fn sense(&mut self, id: SenseId) -> SenseId {
         match self.elsewhere(Placed::Sense(id)) {
-            Some(home) => self.hear(home, Live::Sense(id)),
+            Some(home) => self.receive(home, Live::Sense(id)),
             None => self.own_sense(id),
         }
     }
 
     /// A sense that follows a value of `home`.
-    pub(super) fn hear(&mut self, home: DeviceId, live: Live) -> SenseId {
-        if let Some(&sense) = self.part().heard.get(&live) {
+    pub(super) fn receive(&mut self, home: DeviceId, live: Live) -> SenseId {
+        if let Some(&sense) = self.part().received.get(&live) {
             return sense;
         }
-        let mut sense = self.stand_in(live);
+        let mut sense = self.proxy(live);
         self.input(None, &mut sense.decoding);
         let there = self.on(home, |this| this.live(live));
         let each_reading = match (live, there) {
@@ -147,15 +151,15 @@ impl Splitter<'_> {
             _ => None,
         };
         let value = Expr::new(ExprKind::Live(there), sense.item.span);
-        let told = Told { value, ty: sense.ty.clone(), each_reading, priority: None };
+        let sent = SentValue { value, ty: sense.ty.clone(), each_reading, priority: None };
         let (name, shape) = (sense.item.name.clone(), shape(&sense.ty));
         let sense = self.part().program.senses.push(sense);
-        self.join(home, &name, shape, [End::Hear(sense), End::Tell(Box::new(told))]);
-        self.part().heard.insert(live, sense);
+        self.join(home, &name, shape, [End::Receive(sense), End::Send(Box::new(sent))]);
+        self.part().received.insert(live, sense);
         sense
     }
 
-    fn stand_in(&self, live: Live) -> Sense {
+    fn proxy(&self, live: Live) -> Sense {
         let whole = self.whole;
         let member = |item: &Item, name| renamed(item, format!("{}.{name}", item.name));
         let (item, ty) = match live {
@@ -189,7 +193,7 @@ impl Splitter<'_> {
 
     /// An event to listen to.
     pub(super) fn event(&mut self, id: EventId) -> EventId {
-        let Some(home) = self.far_event(id) else { return self.own_event(id) };
+        let Some(home) = self.remote_event_home(id) else { return self.own_event(id) };
         if let Some(&event) = self.part().raised.get(&id) {
             return event;
         }
@@ -202,12 +206,12 @@ impl Splitter<'_> {
 
     /// An event to `emit`. It occurs on its own device, which tells those who listen.
     pub(super) fn emitted(&mut self, id: EventId) -> EventId {
-        let Some(home) = self.far_event(id) else { return self.own_event(id) };
+        let Some(home) = self.remote_event_home(id) else { return self.own_event(id) };
         if let Some(&event) = self.part().emitted.get(&id) {
             return event;
         }
         let name =
-            errand_name(&self.whole.events[id].item.name, &self.whole.devices[home].item.name);
+            proxy_name(&self.whole.events[id].item.name, &self.whole.devices[home].item.name);
         let event =
             self.pass_event(id, home, name, |ours, its| [End::Announce(ours), End::Raise(its)]);
         self.part().emitted.insert(id, event);
@@ -230,7 +234,7 @@ impl Splitter<'_> {
         let origin = Origin::Declared { source: None, decoding };
         let event = Event { item: renamed(item, name), ty: ty.clone(), origin };
         let ours = self.part().program.events.push(event);
-        self.part().program.interface.far_events.push((ours, home));
+        self.part().program.interface.remote_events.push((ours, home));
         let its = self.on(home, |this| this.own_event(id));
         self.join(home, &item.name, format!("event of {}", shape(ty)), ends(ours, its));
         ours
@@ -240,10 +244,10 @@ impl Splitter<'_> {
     pub(super) fn held(&mut self, id: OutputId) -> OutputId {
         let Some(home) = self.elsewhere(Placed::Output(id)) else { return self.own_output(id) };
         let Output { item, ty, safe, .. } = &self.whole.outputs[id];
-        let name = errand_name(&item.name, &self.whole.devices[home].item.name);
+        let name = proxy_name(&item.name, &self.whole.devices[home].item.name);
         let part = self.part();
         *part.held.entry(id).or_insert_with(|| {
-            let stand_in = part.program.outputs.push(Output {
+            let proxy = part.program.outputs.push(Output {
                 item: renamed(item, name),
                 ty: ty.clone(),
                 sink: None,
@@ -255,8 +259,8 @@ impl Splitter<'_> {
                 min_on: None,
                 refresh: Refresh::WhenInDoubt,
             });
-            part.program.interface.far_outputs.push((stand_in, home, item.name.clone()));
-            stand_in
+            part.program.interface.remote_outputs.push((proxy, home, item.name.clone()));
+            proxy
         })
     }
 
@@ -288,16 +292,16 @@ impl Splitter<'_> {
                 outline += " safe";
             } else {
                 let (name, ty) = (format!("{}.{index}", output.item.name), output.ty.clone());
-                let told =
-                    Told { value: hold.value.clone(), ty, each_reading: None, priority: None };
-                hold.value = self.tell(home, rule, &name, shape(&output.ty), told);
+                let sent =
+                    SentValue { value: hold.value.clone(), ty, each_reading: None, priority: None };
+                hold.value = self.send(home, rule, &name, shape(&output.ty), sent);
             }
             hold.output = self.on(home, |this| this.own_output(hold.output));
         }
         let value = rule.when.clone().unwrap_or(Expr::constant(true, rule.item.span));
-        let told =
-            Told { value, ty: Type::Bool, each_reading: None, priority: Some(rule.priority) };
-        let when = Some(self.tell(home, rule, "when", outline, told));
+        let sent =
+            SentValue { value, ty: Type::Bool, each_reading: None, priority: Some(rule.priority) };
+        let when = Some(self.send(home, rule, "when", outline, sent));
         let (action, urgency, every, cooldown, deadline) = Default::default();
         let shadow = Rule {
             when,
@@ -314,11 +318,18 @@ impl Splitter<'_> {
     }
 
     /// Sends part of a rule to `home`, and gives what reads it there.
-    fn tell(&mut self, home: DeviceId, rule: &Rule, part: &str, shape: String, told: Told) -> Expr {
-        let (name, span) = (errand_name(&rule.item.name, part), told.value.span);
-        let sense = bare_sense(renamed(&rule.item, name.clone()), told.ty.clone());
+    fn send(
+        &mut self,
+        home: DeviceId,
+        rule: &Rule,
+        part: &str,
+        shape: String,
+        sent: SentValue,
+    ) -> Expr {
+        let (name, span) = (proxy_name(&rule.item.name, part), sent.value.span);
+        let sense = bare_sense(renamed(&rule.item, name.clone()), sent.ty.clone());
         let sense = self.parts[home].program.senses.push(sense);
-        self.join(home, &name, shape, [End::Tell(Box::new(told)), End::Hear(sense)]);
+        self.join(home, &name, shape, [End::Send(Box::new(sent)), End::Receive(sense)]);
         Expr::new(ExprKind::Live(Live::Sense(sense)), span)
     }
 }
