@@ -55,6 +55,9 @@ mod lsp;
 mod pictures;
 
 #[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
+pub mod backoff;
+#[doc(hidden)]
 pub mod bundle;
 #[doc(hidden)]
 #[deny(clippy::disallowed_methods)]

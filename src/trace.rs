@@ -21,7 +21,7 @@ const LEAST_TELLING: usize = 3;
 
 /// How a trace is printed. The default is for people, with times counted from 0.
 #[derive(Debug, Clone, Default)]
-pub struct Trace {
+pub struct TracePrinter {
     pub json: bool,
     /// The time on the engine's clock that the trace calls 0.
     pub start: Millis,
@@ -46,7 +46,7 @@ struct Line<'a> {
     request: Option<CallId>,
 }
 
-impl Trace {
+impl TracePrinter {
     /// Prints an effect, unless it concerns only the host.
     pub fn write(
         &self,
@@ -345,9 +345,9 @@ pub fn run_name(program: &Program, action: ActionId) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::Trace;
+    use super::TracePrinter;
 
-    fn note(trace: &Trace, text: &str) -> String {
+    fn note(trace: &TracePrinter, text: &str) -> String {
         let mut out = Vec::new();
         trace.note(&mut out, 61_500, "log", text).unwrap();
         String::from_utf8(out).unwrap()
@@ -355,10 +355,10 @@ mod tests {
 
     #[test]
     fn secrets_and_control_characters_are_never_printed() {
-        let trace = Trace { secrets: vec!["s3\"cret".into()], ..Trace::default() };
+        let trace = TracePrinter { secrets: vec!["s3\"cret".into()], ..TracePrinter::default() };
         assert_eq!(note(&trace, "a\nb s3\"cret"), "00:01:01.500  log a\\nb ***\n");
         assert_eq!(note(&trace, "`a s3\"c...`\u{202e}"), "00:01:01.500  log `a ***...`\\u{202e}\n");
-        let trace = Trace { json: true, ..trace };
+        let trace = TracePrinter { json: true, ..trace };
         assert_eq!(note(&trace, "s3\"cret"), "{\"t\":61.5,\"log\":\"***\"}\n");
     }
 }

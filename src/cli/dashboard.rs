@@ -15,7 +15,7 @@ use crate::dashboard::{Access, Dashboard};
 use crate::runtime::Runtime;
 use crate::runtime::control::Questions;
 use crate::sim::replay::Player;
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 
 const PORT: u16 = 4455;
 const TOKEN: &str = "HILL_DASHBOARD_TOKEN";
@@ -109,7 +109,8 @@ impl Screen {
         json: bool,
     ) -> Result<(), Failure> {
         let activity = self.dashboard.activity();
-        let audience = |trace, _| Audience::new(Trace { json, ..trace }, activity, io::stdout());
+        let audience =
+            |trace, _| Audience::new(TracePrinter { json, ..trace }, activity, io::stdout());
         let played = scenario.drive(compiled, audience, |simulator, inputs, end| {
             self.play(Simulated::new(simulator, inputs, end)?)?
         });

@@ -12,7 +12,7 @@ use crate::program::Part;
 use crate::recording::Recording;
 use crate::runtime::describe_reading;
 use crate::sim::replay::{self, Difference, Moment, Period, Player};
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 
 /// Play again what `hill run` recorded, try an edited program on it, or make a test of it
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ impl Args {
 
     /// People are also shown each reading that made something happen.
     fn print(&self, mut player: Player, out: &mut impl Write) -> Result<(), Failure> {
-        let (mut trace, mut causes) = (None::<Trace>, Vec::new());
+        let (mut trace, mut causes) = (None::<TracePrinter>, Vec::new());
         let mut has_stepped = false;
         while let Some(moment) = player.next_moment()? {
             let (program, now) = (player.engine().program(), player.engine().now());
@@ -138,7 +138,7 @@ impl Args {
     fn print_difference(&self, difference: Difference, out: &mut impl Write) -> io::Result<()> {
         let Difference { is_edited, effect, compiled, trace } = difference;
         let mut line = Vec::new();
-        Trace { json: self.json, ..trace }.write(&mut line, &compiled.program, &effect)?;
+        TracePrinter { json: self.json, ..trace }.write(&mut line, &compiled.program, &effect)?;
         if self.json {
             write!(out, "{{\"only\":\"{}\",", if is_edited { "edited" } else { "recorded" })?;
         } else {

@@ -15,7 +15,7 @@ use crate::payload::parse_duration;
 use crate::program::{Millis, Program};
 use crate::sim::input::{DateOrder, Inputs, MomentReader, Options};
 use crate::sim::{self, SimError, Simulator, Watcher};
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 
 /// A file of this many bytes takes long enough to want a progress bar.
 const LONG_FILE: u64 = 8 << 20;
@@ -61,7 +61,7 @@ impl Scenario {
     pub fn play<W: Watcher>(
         &self,
         compiled: &Arc<Compiled>,
-        watcher: impl FnOnce(Trace, ProgressBar) -> W,
+        watcher: impl FnOnce(TracePrinter, ProgressBar) -> W,
     ) -> Result<Simulator<W>, Failure> {
         self.drive(compiled, watcher, Simulator::play)
     }
@@ -70,7 +70,7 @@ impl Scenario {
     pub fn drive<W: Watcher>(
         &self,
         compiled: &Arc<Compiled>,
-        watcher: impl FnOnce(Trace, ProgressBar) -> W,
+        watcher: impl FnOnce(TracePrinter, ProgressBar) -> W,
         drive: impl FnOnce(&mut Simulator<W>, &mut Inputs, Option<Millis>) -> Result<(), SimError>,
     ) -> Result<Simulator<W>, Failure> {
         let program = &compiled.program;
@@ -80,7 +80,10 @@ impl Scenario {
         progress.suspend(|| inputs.take_warnings().into_iter().for_each(warn));
 
         let start = from.or(inputs.next_timestamp());
-        let trace = Trace { wall: start.map(|at| (at, sim::zone(program))), ..Trace::default() };
+        let trace = TracePrinter {
+            wall: start.map(|at| (at, sim::zone(program))),
+            ..TracePrinter::default()
+        };
         let mut setup = sim::setup(program, start.unwrap_or(sim::DEFAULT_START), self.seed);
         for variable in program.variables.iter().filter(|variable| !variable.is_secret) {
             let value = std::env::var(variable.name.as_str()).ok();

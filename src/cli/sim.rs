@@ -8,7 +8,7 @@ use super::load;
 use super::scenario::Scenario;
 use crate::plugins::Registry;
 use crate::sim::Printer;
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 
 /// Run a program on a virtual clock, with recorded or made-up inputs, and print its trace
 #[derive(clap::Args)]
@@ -69,9 +69,9 @@ impl Args {
         played
     }
 
-    fn printer(&self, trace: Trace, out: Stdout) -> Printer<BufWriter<Stdout>> {
+    fn printer(&self, trace: TracePrinter, out: Stdout) -> Printer<BufWriter<Stdout>> {
         Printer {
-            trace: Trace { json: self.json, ..trace },
+            trace: TracePrinter { json: self.json, ..trace },
             out: BufWriter::with_capacity(1 << 16, out),
         }
     }

@@ -7,7 +7,7 @@ use super::health;
 use crate::engine::OutsideTask;
 use crate::program::{Millis, Origin};
 use crate::runtime::{History, View};
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::{Literal, Type, Value};
 
 const VERSION: u32 = 1;
@@ -135,7 +135,7 @@ fn connections(view: &View) -> Vec<Json> {
 }
 
 /// Hides secrets before it cuts text short, which could leave half of one.
-fn make_safe(picture: &mut Json, trace: &Trace) {
+fn make_safe(picture: &mut Json, trace: &TracePrinter) {
     match picture {
         Json::String(text) => *text = clip(&trace.hide(text.as_str().into()), LONGEST_TEXT),
         Json::Array(items) => items.iter_mut().for_each(|item| make_safe(item, trace)),

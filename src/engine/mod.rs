@@ -16,7 +16,6 @@ mod marks;
 mod models;
 mod outputs;
 mod panel;
-mod pauses;
 mod pheromones;
 mod plans;
 mod propagate;
@@ -43,7 +42,6 @@ pub use explain::status::{self, Status};
 pub use explain::traces::{TraceFilter, TraceListing};
 pub use input::Input;
 pub use panel::Panel;
-pub(crate) use pauses::Pauses;
 pub use plans::OutsideTask;
 pub use remote::{Incoming, Outgoing, RemoteCall, RemoteRunRequest};
 #[cfg(feature = "runtime")]

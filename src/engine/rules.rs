@@ -10,7 +10,8 @@ use super::runs::{Checkpoint, Interruption, RunKey};
 use super::saved::Key;
 use super::timers::{NEVER, Owner};
 use super::values::truth;
-use super::{Pauses, RunId, TaskId};
+use super::{RunId, TaskId};
+use crate::backoff::Backoff;
 use crate::compile::Compiled;
 use crate::compile::slots::{TRUE, UNKNOWN};
 use crate::compile::starters::StarterId;
@@ -311,7 +312,7 @@ impl Machine {
             Outcome::Done => state.failures = 0,
             Outcome::Interrupted if rule.keep => state.has_fired = false,
             Outcome::Failed if rule.is_reflex() && state.is_active && state.queue.is_empty() => {
-                let not_before = self.now + Pauses::RETRY.after(state.failures);
+                let not_before = self.now + Backoff::RETRY.after(state.failures);
                 state.failures = state.failures.saturating_add(1);
                 state.queue.push_back(Start {
                     since: self.now,

@@ -9,9 +9,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::task::Task;
 use super::{Error, Feed, Health, Pending};
+use crate::backoff::Backoff;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const BACKOFF: Backoff = Backoff { first: 100, max: 5000 };
 
 /// A connection, and the future that does its reading and writing and ends when it is lost.
 pub type Opened<C> = (Rc<C>, Pending<'static, ()>);
@@ -122,7 +122,7 @@ impl<C: ?Sized + 'static> Kept<C> {
 impl<C: ?Sized> State<C> {
     async fn keep<O: Opener<C>>(self: Rc<Self>, opener: O) {
         let mut connections = 0;
-        let mut pause = FIRST_PAUSE;
+        let mut failures = 0_u32;
         loop {
             let attempt = timeout(O::PATIENCE, opener.open()).await;
             let why = match attempt.unwrap_or_else(|_| Err(Error::new("it does not answer"))) {
@@ -138,8 +138,8 @@ impl<C: ?Sized> State<C> {
                         return;
                     }
                     // Something that accepts and then hangs up is not hammered.
-                    if since.elapsed() > LONGEST_PAUSE {
-                        pause = FIRST_PAUSE;
+                    if since.elapsed() > BACKOFF.duration_after(u32::MAX) {
+                        failures = 0;
                     }
                     Error::new(format!("lost {}: {why}", self.name))
                 }
@@ -150,8 +150,8 @@ impl<C: ?Sized> State<C> {
                 self.health.send_replace(down);
             }
             opener.down(&why);
-            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            sleep(BACKOFF.duration_after(failures).mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            failures = failures.saturating_add(1);
         }
     }
 

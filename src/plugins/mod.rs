@@ -58,7 +58,7 @@ use crate::value::Value;
 pub use args::{Args, Settings};
 #[cfg(feature = "broker")]
 #[doc(hidden)]
-pub use broker::{Broker, News};
+pub use broker::{Broker, BrokerEvent};
 #[doc(hidden)]
 pub use process::Process;
 pub use registry::Registry;

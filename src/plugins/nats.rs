@@ -14,7 +14,7 @@ use tokio::task::coop::unconstrained;
 
 use super::broker::server::{Schemes, Server};
 use super::broker::{
-    Broker, Connected, Connection, MAX_WAITING, News, PING_EVERY, Protocol, Subscribers,
+    Broker, BrokerEvent, Connected, Connection, MAX_WAITING, PING_EVERY, Protocol, Subscribers,
 };
 use super::store::{self, Unfit, Watcher};
 use super::task::Task;
@@ -161,7 +161,7 @@ impl Session {
         let task = Task::spawn(unconstrained(async move {
             while let Some(message) = messages.next().await {
                 let (topic, payload) = (message.subject.as_str(), &*message.payload);
-                subscribers.tell(&key, News::Message { topic, payload, retained: false });
+                subscribers.tell(&key, BrokerEvent::Message { topic, payload, retained: false });
             }
         }));
         self.subscriptions.borrow_mut().insert(filter.to_owned(), task);

@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 use super::broker::dial::dial;
 use super::broker::server::{Schemes, Server};
 use super::broker::{
-    Broker, Connected, Connection, MAX_WAITING, News, PING_EVERY, Protocol, Subscribers,
+    Broker, BrokerEvent, Connected, Connection, MAX_WAITING, PING_EVERY, Protocol, Subscribers,
 };
 use super::data::check_size;
 use super::store::{self, Unfit, Watcher};
@@ -114,8 +114,8 @@ fn hand_on(push: &PushInfo, subscribers: &Subscribers) {
     };
     let topic = &String::from_utf8_lossy(topic);
     let news = match check_size(payload.len()) {
-        Ok(()) => News::Message { topic, payload, retained: false },
-        Err(_) => News::TooLarge,
+        Ok(()) => BrokerEvent::Message { topic, payload, retained: false },
+        Err(_) => BrokerEvent::TooLarge,
     };
     subscribers.tell(&String::from_utf8_lossy(filter), news);
 }

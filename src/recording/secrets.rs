@@ -1,12 +1,12 @@
 //! Keeps the values of secrets out of a recording. A server may well send one back in an answer.
 
 use crate::engine::{Contents, Incoming, Input, RemoteRunRequest, Saved};
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::{Text, Value};
 
 /// Blanks them out as the trace does, so that a replay prints the same.
 #[derive(Clone, Default)]
-pub struct Secrets(Trace);
+pub struct Secrets(TracePrinter);
 
 impl Secrets {
     pub fn add(&mut self, secrets: Vec<Text>) {

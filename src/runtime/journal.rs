@@ -17,7 +17,7 @@ use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind, PlanReport};
 use crate::program::{Millis, Part};
 use crate::recording::NoteKind;
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::{Text, Value};
 
 /// How many entries `hill logs` can show.
@@ -49,8 +49,8 @@ enum What {
 /// What it takes to print an entry, as it was when the entry was made.
 struct View {
     compiled: Arc<Compiled>,
-    words: Trace,
-    json: Trace,
+    words: TracePrinter,
+    json: TracePrinter,
 }
 
 impl Entry {
@@ -114,7 +114,7 @@ pub struct Journal {
 impl Journal {
     pub fn new(
         compiled: Arc<Compiled>,
-        trace: Trace,
+        trace: TracePrinter,
         listener: Option<Listener>,
     ) -> io::Result<Self> {
         let backlog = Arc::<AtomicUsize>::default();
@@ -148,7 +148,7 @@ impl Journal {
         self.view = View::new(self.view.compiled.clone(), trace);
     }
 
-    pub fn trace(&self) -> &Trace {
+    pub fn trace(&self) -> &TracePrinter {
         &self.view.words
     }
 
@@ -253,8 +253,8 @@ impl Journal {
 }
 
 impl View {
-    fn new(compiled: Arc<Compiled>, words: Trace) -> Arc<Self> {
-        Arc::new(Self { compiled, json: Trace { json: true, ..words.clone() }, words })
+    fn new(compiled: Arc<Compiled>, words: TracePrinter) -> Arc<Self> {
+        Arc::new(Self { compiled, json: TracePrinter { json: true, ..words.clone() }, words })
     }
 }
 

@@ -24,7 +24,7 @@ use crate::engine::{Engine, Input, Setup};
 use crate::program::{ActionId, Millis, Outcome, OutputId};
 use crate::recording::Recorder;
 use crate::store::Folder;
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::Value;
 
 /// How long a stop waits for the safe values to be confirmed, and for the disk.
@@ -180,7 +180,7 @@ fn assemble(
 ) -> Result<Rc<RefCell<Core>>, Error> {
     let secrets = environment::secrets(engine.program(), setup);
     let wall = Some((setup.wall, TimeZone::UTC));
-    let trace = Trace { start: engine.now(), wall, secrets, ..Trace::default() };
+    let trace = TracePrinter { start: engine.now(), wall, secrets, ..TracePrinter::default() };
     let journal = Journal::new(engine.compiled().clone(), trace, runtime.listener.take())?;
     let links = Links::open(&engine, &runtime.plugins, &open, runtime.dry_run);
     let links = links.map_err(|error| error.hidden(&journal))?;

@@ -86,16 +86,16 @@ async fn publish(link: &dyn Plugin, topic: &str, message: &[u8], confirm: bool) 
 
 #[cfg(feature = "broker")]
 async fn listen(handle: Handle, link: Rc<dyn Plugin>, topic: String, peer: DeviceId) {
-    use crate::plugins::News;
+    use crate::plugins::BrokerEvent;
     let Some(broker) = link.broker() else { return };
     let turns = handle.clone();
-    let listener = move |news: News<'_>| {
+    let listener = move |news: BrokerEvent<'_>| {
         turns.turn(|core| {
             let (now, Some(node)) = (core.now(), &mut core.mesh.node) else { return };
             match news {
-                News::Message { payload, .. } => node.receive(now, peer, payload),
-                News::Up => node.hurry(now, peer),
-                News::Down(_) | News::TooLarge => {}
+                BrokerEvent::Message { payload, .. } => node.receive(now, peer, payload),
+                BrokerEvent::Up => node.hurry(now, peer),
+                BrokerEvent::Down(_) | BrokerEvent::TooLarge => {}
             }
             for input in node.inputs() {
                 core.monitor.iter_mut().for_each(|monitor| monitor.hear(&input));

@@ -4,10 +4,10 @@ use std::io::Write;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::{io, panic};
 
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::Text;
 
-static KNOWN: LazyLock<Mutex<Trace>> = LazyLock::new(|| {
+static KNOWN: LazyLock<Mutex<TracePrinter>> = LazyLock::new(|| {
     let usual = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         let message = panic.to_string();

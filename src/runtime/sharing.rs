@@ -11,15 +11,15 @@ use tokio::time::{sleep, timeout};
 
 use super::trouble::Trouble;
 use super::turn::{Core, Handle};
+use crate::backoff::Backoff;
 use crate::engine::sharing::Share;
 use crate::engine::{Input, Setup, TaskId};
 use crate::plugins::Plugin;
 use crate::program::Millis;
 use crate::shared::{Change, Order, Replica, Reply, Write};
 
-/// The pauses before the store is read again.
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// The delays before the store is read again.
+const BACKOFF: Backoff = Backoff { first: 100, max: 2000 };
 /// How long a write waits for its reply.
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -162,9 +162,9 @@ async fn send(_: Handle, _: Rc<dyn Plugin>, _: Write) {}
 #[cfg(feature = "broker")]
 async fn watch(handle: Handle, link: Rc<dyn Plugin>) {
     let Some(broker) = link.broker() else { return };
-    let pause = std::cell::Cell::new(FIRST_PAUSE);
+    let failures = std::cell::Cell::new(0_u32);
     let tell = |change| {
-        pause.set(FIRST_PAUSE);
+        failures.set(0);
         handle.turn(|core| core.hear_store(change));
     };
     loop {
@@ -176,7 +176,7 @@ async fn watch(handle: Handle, link: Rc<dyn Plugin>) {
                 Err(why) => core.store_trouble(format!("the store is out of reach: {why}")),
             }
         });
-        sleep(pause.replace(LONGEST_PAUSE.min(pause.get() * 2))).await;
+        sleep(BACKOFF.duration_after(failures.replace(failures.get().saturating_add(1)))).await;
     }
 }
 

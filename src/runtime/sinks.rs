@@ -10,14 +10,15 @@ use super::job::{Answer, Invocation, Job, Leash};
 use super::links::Links;
 use super::trouble::Trouble;
 use super::turn::Core;
+use crate::backoff::Backoff;
 use crate::compile::Compiled;
-use crate::engine::{Engine, Input, Pauses};
+use crate::engine::{Engine, Input};
 use crate::plugins::Error;
 use crate::program::eval::World;
 use crate::program::{Live, Millis, OutputId, Part, Program, Refresh, Table, Target};
 use crate::value::{Text, Value};
 
-const PAUSES: Pauses = Pauses { first: 250, longest: 30_000 };
+const BACKOFF: Backoff = Backoff { first: 250, max: 30_000 };
 /// How long a safe write waits for an earlier write to a tied output.
 const TIED_WAIT: Millis = 1000;
 /// How long a safe write waits for an on-write to its own output, which is then cancelled.
@@ -295,7 +296,7 @@ impl Core {
         }
         if let Err(why) = answer {
             sink.failures += 1;
-            sink.retry_at = is_newest.then(|| now + PAUSES.after(sink.failures.saturating_sub(1)));
+            sink.retry_at = is_newest.then(|| now + BACKOFF.after(sink.failures.saturating_sub(1)));
             if let Some(text) = sink.trouble.report(now, why.to_string()) {
                 self.fault(format!("cannot write `{name}`, and will try again: {text}"));
             }

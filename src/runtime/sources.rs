@@ -18,7 +18,7 @@ use super::inbox::{Inbox, Receiver};
 use super::job::{Invocation, contain};
 use super::readers::{Reader, Readers};
 use super::turn::{Core, Handle};
-use crate::engine::Pauses;
+use crate::backoff::Backoff;
 use crate::plugins::{Args, Error, Feed, Health, Payload, Update};
 use crate::program::eval::eval;
 use crate::program::{Millis, Origin, Part, Source};
@@ -170,7 +170,7 @@ impl Supervisor {
                     if self.is_spent(failures) {
                         return why;
                     }
-                    let pause = Pauses::RETRY.after(failures.saturating_sub(1)).min(every);
+                    let pause = Backoff::RETRY.after(failures.saturating_sub(1)).min(every);
                     next = Instant::now() + duration(pause);
                 }
             }
@@ -198,12 +198,12 @@ impl Supervisor {
             };
             // A stream that has lasted as long as the longest pause is forgiven.
             failures =
-                if began.elapsed() >= duration(Pauses::RETRY.longest) { 1 } else { failures + 1 };
+                if began.elapsed() >= duration(Backoff::RETRY.max) { 1 } else { failures + 1 };
             self.tell(|readers, core| readers.fail(core, &why, true));
             if self.is_spent(failures) {
                 return why;
             }
-            sleep(duration(Pauses::RETRY.after(failures.saturating_sub(1)))).await;
+            sleep(duration(Backoff::RETRY.after(failures.saturating_sub(1)))).await;
         }
     }
 

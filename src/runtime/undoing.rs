@@ -12,7 +12,7 @@ use super::{Build, environment};
 use crate::engine::{Engine, RunId, Saved, Setup};
 use crate::plugins::Registry;
 use crate::recording::{Begin, Source};
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 
 /// The program that saved the state, and the runs that only it can undo.
 pub struct Undoing {
@@ -42,7 +42,7 @@ impl Undoing {
         }
         let setup = environment::setup(&build.compiled.program).map_err(|why| why.to_string())?;
         let setup = Setup { wall: edited.1.wall, ..setup };
-        let mut words = Trace::default();
+        let mut words = TracePrinter::default();
         words.add_secrets(environment::secrets(&build.compiled.program, &setup));
         let engine = Engine::new(build.compiled.clone(), setup.clone());
         let links = Links::open(&engine, plugins, &Links::default(), false)

@@ -10,7 +10,7 @@ use crate::engine::{Engine, OutsideTask, Status, status};
 use crate::mesh::Report;
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Part, SenseId, plain_name};
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::{Text, Value};
 
 /// How many of the tasks that wait to be done from outside are in a view.
@@ -20,7 +20,7 @@ const TASKS: usize = 50;
 pub struct View {
     pub compiled: Arc<Compiled>,
     pub now: Millis,
-    pub trace: Trace,
+    pub trace: TracePrinter,
     pub status: Status,
     pub history: History,
     /// Each with whether it is healthy.
@@ -56,7 +56,7 @@ impl View {
         senses.filter(|(_, it)| it.reading.name == plain_name(&it.reading.name))
     }
 
-    pub fn new(engine: &Engine, history: &mut History, trace: Trace) -> Self {
+    pub fn new(engine: &Engine, history: &mut History, trace: TracePrinter) -> Self {
         history.note_all(engine);
         let is_up = |id| engine.live(Live::Healthy(Part::Link(id))) == Value::Bool(true);
         let links = engine.program().links.entries();

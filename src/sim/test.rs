@@ -14,7 +14,7 @@ use crate::program::{
     ActionId, ActionKind, Callee, ExprKind, Millis, Outcome, Part, Program, Stmt, StmtKind, Test,
     TestCall,
 };
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::Value;
 
 /// How many lines of the trace a failure shows.
@@ -50,8 +50,10 @@ pub fn watch_test(
     let program = &compiled.program;
     let stand_ins = compiled.test_variables.get_or_init(|| super::stand_ins(program));
     let setup = super::setup_with(stand_ins.clone(), test.from.unwrap_or(DEFAULT_START), seed);
-    let trace =
-        Trace { wall: test.from.map(|from| (from, super::zone(program))), ..Trace::default() };
+    let trace = TracePrinter {
+        wall: test.from.map(|from| (from, super::zone(program))),
+        ..TracePrinter::default()
+    };
     let record = Record {
         printer: Printer { trace, out: Vec::new() },
         recent: VecDeque::new(),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::engine::{Effect, Engine};
 use crate::program::Millis;
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::Value;
 
 /// An error from a watcher ends the simulation.
@@ -63,7 +63,7 @@ impl<A: Watcher, B: Watcher> Watcher for (A, &mut B) {
 
 /// Prints the trace.
 pub struct Printer<W> {
-    pub trace: Trace,
+    pub trace: TracePrinter,
     pub out: W,
 }
 

@@ -18,7 +18,7 @@ use crate::program::Millis;
 use crate::runtime::control::{Changed, Command, Host, Question, Questions, Reply, obey};
 use crate::runtime::{History, View};
 use crate::sim::Watcher;
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 
 /// The highest speed. At 0, time stands still.
 pub const FASTEST: f64 = 1e6;
@@ -47,21 +47,24 @@ pub trait Stage {
 
 /// Follows a stage for the page, and prints its trace.
 pub struct Audience {
-    pub trace: Trace,
+    pub trace: TracePrinter,
     history: History,
     activity: Activity,
     out: Box<dyn Write>,
 }
 
 impl Audience {
-    pub fn new(trace: Trace, activity: Activity, out: impl Write + 'static) -> Self {
+    pub fn new(trace: TracePrinter, activity: Activity, out: impl Write + 'static) -> Self {
         Self { trace, history: History::default(), activity, out: Box::new(out) }
     }
 
     /// The show goes on if nobody reads the trace.
-    fn print(&mut self, write: impl Fn(&Trace, &mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+    fn print(
+        &mut self,
+        write: impl Fn(&TracePrinter, &mut Vec<u8>) -> io::Result<()>,
+    ) -> io::Result<()> {
         let (mut words, mut line) = (Vec::new(), Vec::new());
-        write(&Trace { json: false, ..self.trace.clone() }, &mut words)?;
+        write(&TracePrinter { json: false, ..self.trace.clone() }, &mut words)?;
         self.activity.add(&words);
         write(&self.trace, &mut line)?;
         let _ = self.out.write_all(&line);

@@ -4,6 +4,7 @@ use super::RunKey;
 use super::execute::Failure;
 use super::run::{ScopeKind, Wait};
 
+use crate::backoff::Backoff;
 use crate::chat::{End, Message, Prompt, Reply, Said, ToolCall};
 use crate::compile::Compiled;
 use crate::compile::code::Asking;
@@ -11,7 +12,7 @@ use crate::engine::explain::span;
 use crate::engine::machine::Machine;
 use crate::engine::models::Chat;
 use crate::engine::saved::Key;
-use crate::engine::{CallId, EffectKind, Pauses};
+use crate::engine::{CallId, EffectKind};
 use crate::payload::{MAX_PAYLOAD, excerpt};
 use crate::program::{Expr, Millis};
 use crate::value::{Text, Type, Value};
@@ -241,7 +242,7 @@ impl Machine {
         after: Option<Millis>,
     ) -> Result<Option<Value>, String> {
         let failures = &mut self.chat(key).failures;
-        let pause = after.unwrap_or(Pauses::RETRY.after(*failures)).max(0);
+        let pause = after.unwrap_or(Backoff::RETRY.after(*failures)).max(0);
         *failures += 1;
         if *failures > RETRIES {
             return Err(format!("{why}, on try {failures}"));

@@ -3,13 +3,13 @@
 use super::RunKey;
 use super::execute::Failure;
 use super::run::{Interruption, ScopeKind, Wait};
+use crate::backoff::Backoff;
 use crate::compile::Compiled;
 use crate::compile::code::Op;
 use crate::compile::names::BuiltinEvent;
 use crate::compile::starters::StarterId;
 use crate::engine::explain::span;
 use crate::engine::machine::Machine;
-use crate::engine::pauses::Pauses;
 use crate::engine::saved::Key;
 use crate::program::{Millis, Outcome, OutputId};
 use crate::value::Value;
@@ -267,7 +267,7 @@ impl Machine {
                 *self.local(key, why) = reason;
             }
             ScopeKind::Step { name: step, body, timeout, failures, .. } => {
-                let (pause, body) = (Pauses::RETRY.after(*failures), *body);
+                let (pause, body) = (Backoff::RETRY.after(*failures), *body);
                 let text = format!("`{name}` will try `{step}` again in {}: {reason}", span(pause));
                 *failures += 1;
                 scope.deadline = timeout.map(|timeout| self.now + pause + timeout);

@@ -6,14 +6,14 @@ use plotters::coord::types::RangedCoordf64;
 
 use crate::program::Millis;
 use crate::program::eval::DAY;
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 
 const MOST_TICKS: Millis = 12;
 const MINUTE: Millis = 60_000;
 const HOUR: Millis = 60 * MINUTE;
 
 /// Dates and times of day if the trace has them, and otherwise the time since the start.
-pub fn time_ticks(trace: &Trace, end: Millis) -> Vec<(Millis, String)> {
+pub fn time_ticks(trace: &TracePrinter, end: Millis) -> Vec<(Millis, String)> {
     let units: [(Millis, &str, &[Millis]); 5] = [
         (1, "ms", &[1, 2, 5, 10, 20, 50, 100, 200, 500]),
         (1000, "s", &[1, 2, 5, 10, 15, 30]),

@@ -9,7 +9,7 @@ use super::canvas::{Canvas, Drawn, LETTER, Point};
 use super::series::{Role, Series};
 use super::track::{Column, Track};
 use crate::program::Millis;
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::Type;
 
 /// The names take this much on the left, and the data this much beside them.
@@ -50,7 +50,7 @@ impl Strip<'_> {
     }
 }
 
-pub fn draw(plot: &Plot, trace: &Trace) -> Drawn<String> {
+pub fn draw(plot: &Plot, trace: &TracePrinter) -> Drawn<String> {
     let strips = strips(plot);
     let top = MARGIN + AXIS;
     let bottom = top + strips.iter().map(Strip::height).sum::<i32>();

@@ -12,7 +12,7 @@ use std::io;
 use crate::engine::{Effect, EffectKind, Engine};
 use crate::program::{DeviceId, Millis, Outcome, Program};
 use crate::sim::Watcher;
-use crate::trace::{Trace, run_name};
+use crate::trace::{TracePrinter, run_name};
 use crate::value::Text;
 use series::{Handle, Role, Series};
 use track::Track;
@@ -64,7 +64,7 @@ impl Plot {
     }
 
     /// The time axis shows dates if the trace does.
-    pub fn into_svg(mut self, trace: &Trace) -> io::Result<String> {
+    pub fn into_svg(mut self, trace: &TracePrinter) -> io::Result<String> {
         for runs in self.runs.values_mut().filter(|runs| runs.open > 0) {
             runs.track.add(runs.since, self.end, Some(1.0));
         }

@@ -30,7 +30,7 @@ pub(super) const MAX_WAITING: usize = 50_000;
 
 /// What a subscriber hears.
 #[derive(Debug, Clone, Copy)]
-pub enum News<'a> {
+pub enum BrokerEvent<'a> {
     /// The server has confirmed the subscription.
     Up,
     Down(&'a Error),
@@ -126,7 +126,7 @@ impl Broker {
     pub async fn subscribe(
         &self,
         filter: &str,
-        listener: impl Fn(News<'_>) + 'static,
+        listener: impl Fn(BrokerEvent<'_>) + 'static,
     ) -> Result<(), Error> {
         self.link.protocol.check_filter(filter)?;
         let subscription = self.link.subscribers.add(filter, Box::new(listener));
@@ -166,11 +166,11 @@ impl Plugin for Broker {
             if function != "topic" {
                 return Err(Error::no_function(function));
             }
-            let listener = move |news: News<'_>| match news {
-                News::Up => feed.up(),
-                News::Down(why) => feed.down(why),
-                News::TooLarge => feed.too_large(data::MAX_BYTES),
-                News::Message { payload, retained, .. } => {
+            let listener = move |news: BrokerEvent<'_>| match news {
+                BrokerEvent::Up => feed.up(),
+                BrokerEvent::Down(why) => feed.down(why),
+                BrokerEvent::TooLarge => feed.too_large(data::MAX_BYTES),
+                BrokerEvent::Message { payload, retained, .. } => {
                     feed.send(Update::Message { payload: Payload::Raw(payload), retained });
                 }
             };

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 
-use super::News;
+use super::BrokerEvent;
 use crate::plugins::Error;
 
-type Listener = Box<dyn Fn(News<'_>)>;
+type Listener = Box<dyn Fn(BrokerEvent<'_>)>;
 
 /// Shared, so that a listener may subscribe or unsubscribe while its group hears a message.
 type Group = Rc<Vec<Rc<Subscriber>>>;
@@ -70,14 +70,14 @@ impl Subscribers {
     }
 
     /// Tells those who subscribed with exactly this filter.
-    pub fn tell(&self, filter: &str, news: News<'_>) {
+    pub fn tell(&self, filter: &str, news: BrokerEvent<'_>) {
         let group = self.by_filter.borrow().get(filter).cloned();
         group.iter().flat_map(|group| group.iter()).for_each(|each| each.hear(news));
     }
 
     /// Tells those whose wildcard filters pass `matches`.
     #[cfg(feature = "mqtt")]
-    pub fn tell_wild(&self, matches: impl Fn(&str) -> bool, news: News<'_>) {
+    pub fn tell_wild(&self, matches: impl Fn(&str) -> bool, news: BrokerEvent<'_>) {
         let wild = self.wild.borrow().clone();
         wild.iter().filter(|each| matches(&each.filter)).for_each(|each| each.hear(news));
     }
@@ -91,14 +91,14 @@ impl Subscriber {
     pub fn up(&self) {
         if matches!(self.state.get(), State::New | State::Down) {
             self.state.set(State::Up);
-            (self.listener)(News::Up);
+            (self.listener)(BrokerEvent::Up);
         }
     }
 
     pub fn down(&self, why: &Error) {
         if !matches!(self.state.get(), State::Down | State::Gone) {
             self.state.set(State::Down);
-            (self.listener)(News::Down(why));
+            (self.listener)(BrokerEvent::Down(why));
         }
     }
 
@@ -106,13 +106,15 @@ impl Subscriber {
         self.filter.contains(['+', '#'])
     }
 
-    fn hear(&self, news: News<'_>) {
+    fn hear(&self, news: BrokerEvent<'_>) {
         // A message may overtake the confirmation.
         self.up();
         match (self.state.get(), news) {
             (State::Gone, _) => return,
-            (State::Current, News::Message { retained: true, .. }) if !self.is_wild() => return,
-            (_, News::Message { retained: false, .. }) => self.state.set(State::Current),
+            (State::Current, BrokerEvent::Message { retained: true, .. }) if !self.is_wild() => {
+                return;
+            }
+            (_, BrokerEvent::Message { retained: false, .. }) => self.state.set(State::Current),
             _ => {}
         }
         (self.listener)(news);

@@ -23,7 +23,7 @@ use tokio::time::{sleep, timeout};
 use super::filter;
 use crate::plugins::broker::dial::{Wire, dial};
 use crate::plugins::broker::server::Server;
-use crate::plugins::broker::{Connected, Connection, MAX_WAITING, News, Subscribers};
+use crate::plugins::broker::{BrokerEvent, Connected, Connection, MAX_WAITING, Subscribers};
 use crate::plugins::data::MAX_BYTES;
 use crate::plugins::store::{self, Unfit, Watcher};
 use crate::plugins::{Error, Pending};
@@ -120,17 +120,17 @@ impl Session {
         socket: &Socket,
         subscribers: &Subscribers,
     ) -> Result<(), Error> {
-        let tell = |topic: &str, news: News<'_>| {
+        let tell = |topic: &str, news: BrokerEvent<'_>| {
             subscribers.tell(topic, news);
             subscribers.tell_wild(|filter| filter::overlap(topic, filter), news);
         };
         for count in 0_u64.. {
             match reader.next().await? {
-                Incoming::TooLarge { topic } => tell(&topic, News::TooLarge),
+                Incoming::TooLarge { topic } => tell(&topic, BrokerEvent::TooLarge),
                 Incoming::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
                     tell(
                         &topic,
-                        News::Message { topic: &topic, payload: &payload, retained: retain },
+                        BrokerEvent::Message { topic: &topic, payload: &payload, retained: retain },
                     );
                 }
                 Incoming::Packet(answer) => self.take_answer(answer),

@@ -3,7 +3,7 @@
 use tokio::sync::mpsc;
 
 use crate::plugins::Error;
-use crate::plugins::broker::{News, Subscribers, Subscription};
+use crate::plugins::broker::{BrokerEvent, Subscribers, Subscription};
 
 #[cfg_attr(not(feature = "mqtt"), expect(dead_code))]
 pub struct Message {
@@ -22,12 +22,12 @@ impl<'a> Messages<'a> {
     /// Returns once no message can be missed.
     pub async fn subscribe(subscribers: &'a Subscribers, filter: &str) -> Result<Self, Error> {
         let (post, mut inbox) = mpsc::unbounded_channel();
-        let listener = move |news: News<'_>| {
+        let listener = move |news: BrokerEvent<'_>| {
             let _ = post.send(match news {
-                News::Up => Ok(None),
-                News::Down(why) => Err(why.clone()),
-                News::TooLarge => return,
-                News::Message { topic, payload, retained } => {
+                BrokerEvent::Up => Ok(None),
+                BrokerEvent::Down(why) => Err(why.clone()),
+                BrokerEvent::TooLarge => return,
+                BrokerEvent::Message { topic, payload, retained } => {
                     let payload = String::from_utf8_lossy(payload).into_owned();
                     Ok(Some(Message { topic: topic.to_owned(), payload, retained }))
                 }

@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::entity::{Entity, state_payload};
 use super::site::{Site, id_in};
 use crate::compile::Compiled;
-use crate::plugins::{Error, Health, News, Plugin};
+use crate::plugins::{BrokerEvent, Error, Health, Plugin};
 use crate::runtime::trouble::Trouble;
 use crate::runtime::turn::{Core, Handle};
 use crate::value::Value;
@@ -116,10 +116,12 @@ impl Publisher {
         hear: fn(&Self, &str, &[u8], bool),
     ) -> Result<(), Error> {
         let (this, Some(broker)) = (self.clone(), self.link.broker()) else { return Ok(()) };
-        let listener = move |news: News<'_>| match news {
-            News::Message { topic, payload, retained } => hear(&this, topic, payload, retained),
-            News::Down(why) => this.complain_if_up(why),
-            News::Up | News::TooLarge => {}
+        let listener = move |news: BrokerEvent<'_>| match news {
+            BrokerEvent::Message { topic, payload, retained } => {
+                hear(&this, topic, payload, retained)
+            }
+            BrokerEvent::Down(why) => this.complain_if_up(why),
+            BrokerEvent::Up | BrokerEvent::TooLarge => {}
         };
         broker.subscribe(&filter, listener).await
     }

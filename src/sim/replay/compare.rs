@@ -10,7 +10,7 @@ use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind, Engine, Holder, Input};
 use crate::program::{Millis, Origin, Outcome, Program};
 use crate::recording::{Error, Recording};
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::Value;
 
 /// Something that only one of the two programs did.
@@ -20,7 +20,7 @@ pub struct Difference {
     /// The program that did it.
     pub compiled: Arc<Compiled>,
     /// The form of the trace at that time.
-    pub trace: Trace,
+    pub trace: TracePrinter,
 }
 
 /// Plays the period to both programs, and tells their differences in order. Gives any warnings.
@@ -139,6 +139,8 @@ fn gist(program: &Program, effect: &Effect) -> Option<Gist> {
         _ => {}
     }
     let mut line = Vec::new();
-    Trace { json: true, ..Trace::default() }.write(&mut line, program, &plain).ok()?;
+    TracePrinter { json: true, ..TracePrinter::default() }
+        .write(&mut line, program, &plain)
+        .ok()?;
     (!line.is_empty()).then_some(line)
 }

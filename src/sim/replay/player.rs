@@ -11,7 +11,7 @@ use crate::program::Millis;
 use crate::recording::{
     Begin, Error, Header, Issue, NoteKind, Pairing, Record, Recording, Renumbering, Segment, Source,
 };
-use crate::trace::Trace;
+use crate::trace::TracePrinter;
 use crate::value::Text;
 
 /// When the player gives one of these, its engine has just been through it.
@@ -126,10 +126,10 @@ impl Player {
     }
 
     /// Prints as the live run did at this point.
-    pub fn trace(&self, json: bool) -> Trace {
+    pub fn trace(&self, json: bool) -> TracePrinter {
         let start = self.header.origin;
         let wall = Some((self.wall(start), self.header.zone_of(self.engine.compiled())));
-        Trace { json, start, wall, ..Trace::default() }
+        TracePrinter { json, start, wall, ..TracePrinter::default() }
     }
 
     /// `None` at the end of the period or of the recording.

@@ -2,7 +2,7 @@
 
 use hill::sim::input::{DateOrder, Inputs, Options};
 use hill::sim::{self, Printer, Simulator};
-use hill::trace::Trace;
+use hill::trace::TracePrinter;
 
 use super::{Evidence, fuzz, mutate, pick};
 
@@ -46,7 +46,10 @@ fn read_and_simulated() {
             return false;
         };
         let start = inputs.next_timestamp().unwrap_or(sim::DEFAULT_START);
-        let trace = Trace { wall: Some((start, sim::zone(&compiled.program))), ..Trace::default() };
+        let trace = TracePrinter {
+            wall: Some((start, sim::zone(&compiled.program))),
+            ..TracePrinter::default()
+        };
         let setup = sim::setup(&compiled.program, start, 0);
         let mut simulator = Simulator::new(compiled.clone(), setup, Printer { trace, out: vec![] });
         simulator.play(&mut inputs, Some(400 * 86_400_000)).is_ok()

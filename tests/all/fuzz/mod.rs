@@ -19,7 +19,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use hill::Engine;
-use hill::trace::Trace;
+use hill::trace::TracePrinter;
 
 use crate::support::seeds;
 
@@ -63,7 +63,7 @@ fn exercise(engine: &mut Engine) {
         engine.step();
         for effect in Vec::from_iter(engine.effects()) {
             for json in [false, true] {
-                let trace = Trace { json, ..Trace::default() };
+                let trace = TracePrinter { json, ..TracePrinter::default() };
                 trace.write(&mut Vec::new(), engine.program(), &effect).unwrap();
             }
             if let hill::EffectKind::Call { call, .. } = effect.kind {

@@ -4,7 +4,7 @@ use std::fs;
 
 use hill::recording::Recording;
 use hill::sim::replay::{self, Period};
-use hill::trace::Trace;
+use hill::trace::TracePrinter;
 use ring::digest::{SHA256, digest};
 
 use super::{Evidence, fuzz, mutate};
@@ -48,7 +48,7 @@ fn played_and_made_into_a_test() {
             return replay::as_test(&recording, Period::ALL).is_ok();
         }
         let played = replay::effects(&recording, Period::ALL, |engine, _, effect| {
-            Trace::default().write(&mut Vec::new(), engine.program(), effect).unwrap();
+            TracePrinter::default().write(&mut Vec::new(), engine.program(), effect).unwrap();
         });
         played.is_ok()
     });

@@ -8,7 +8,7 @@ use hill::compile::Compiled;
 use hill::engine::{CallId, Effect, EffectKind, Engine, Holder, Input, Saved, Setup};
 use hill::program::Part;
 use hill::sim::DEFAULT_START;
-use hill::trace::Trace;
+use hill::trace::TracePrinter;
 use hill::value::{Text, Value};
 
 use super::expressions::{OUTPUTS, SENSES};
@@ -246,7 +246,7 @@ impl World {
         assert!(!self.engine.is_busy());
         for effect in Vec::from_iter(self.engine.effects()) {
             let mut line = Vec::new();
-            Trace::default().write(&mut line, self.engine.program(), &effect).unwrap();
+            TracePrinter::default().write(&mut line, self.engine.program(), &effect).unwrap();
             self.trace.extend(String::from_utf8(line).ok().filter(|line| !line.is_empty()));
             self.show_judge(&effect);
             if let EffectKind::Call { call, request } = effect.kind {

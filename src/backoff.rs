@@ -1,0 +1,38 @@
+//! Exponential back-off: how long to wait before another try.
+
+use std::time::Duration;
+
+use crate::program::Millis;
+
+/// A schedule of delays, each twice the one before, up to a maximum. The caller counts the tries.
+#[derive(Debug, Clone, Copy)]
+pub struct Backoff {
+    pub first: Millis,
+    pub max: Millis,
+}
+
+impl Backoff {
+    /// The schedule of the language's `retry`.
+    pub const RETRY: Self = Self { first: 1000, max: 60_000 };
+
+    /// The delay that follows `earlier` delays.
+    pub fn after(self, earlier: u32) -> Millis {
+        self.first.saturating_mul(1 << earlier.min(32)).min(self.max)
+    }
+
+    /// The same delay, for a real timer.
+    pub fn duration_after(self, earlier: u32) -> Duration {
+        Duration::from_millis(self.after(earlier).unsigned_abs())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Backoff;
+
+    #[test]
+    fn delays_double_up_to_a_limit() {
+        let delays = [0, 1, 2, 6, u32::MAX].map(|earlier| Backoff::RETRY.after(earlier));
+        assert_eq!(delays, [1000, 2000, 4000, 60_000, 60_000]);
+    }
+}
