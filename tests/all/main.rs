@@ -1,6 +1,7 @@
 //! Every integration test, in one binary so that it is linked once.
 
 mod analysis;
+mod architecture;
 mod cases;
 mod checker;
 mod cli;
