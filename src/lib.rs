@@ -57,6 +57,7 @@ mod pictures;
 #[doc(hidden)]
 #[deny(clippy::disallowed_methods)]
 pub mod backoff;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod bundle;
 #[doc(hidden)]

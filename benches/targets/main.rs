@@ -1,5 +1,5 @@
 //! The benchmarks that have targets, but for `ring`. `benches/run` installs their peers and runs
-//! them. They are one binary, because each takes minutes to link.
+//! them. They are one binary, so that hill is linked once.
 
 mod colony;
 mod front_end;

@@ -1,5 +1,7 @@
 //! Turns an action's statements into flat code.
 
+use sha2::{Digest, Sha256};
+
 use std::fmt::Write;
 
 use super::code::{Asking, Code, Op, Pc, WaitId};
@@ -59,8 +61,8 @@ pub fn flatten(
     flattener.push(Op::Return(None), Span { end: span.start, ..span });
 
     let Flattener { ops, spans, locals, outline, .. } = flattener;
-    let digest = ring::digest::digest(&ring::digest::SHA256, outline.as_bytes());
-    let fingerprint = digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let digest = Sha256::digest(outline.as_bytes());
+    let fingerprint = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     Code { ops, spans, locals, fingerprint }
 }
 

@@ -2,6 +2,7 @@
 //! each change with a [`Share`], and makes it when the [`StoreUpdate`] of it comes.
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 pub use super::pheromones::Trace;
 pub use super::plans::Job;
@@ -286,6 +287,6 @@ pub fn shift(time: &mut Millis, by: Millis) {
 
 /// As good as unique, and small enough for any reader of JSON.
 pub fn derived_id(from: u64, more: &[u8]) -> u64 {
-    let digest = ring::digest::digest(&ring::digest::SHA256, &[&from.to_le_bytes(), more].concat());
-    digest.as_ref()[..8].iter().fold(0, |all, &byte| all << 8 | u64::from(byte)) >> 12
+    let digest = Sha256::digest([&from.to_le_bytes(), more].concat());
+    digest[..8].iter().fold(0, |all, &byte| all << 8 | u64::from(byte)) >> 12
 }

@@ -1,7 +1,8 @@
 //! What goes over the wire: a version, a frame, and a code that proves who sent it to whom.
 
-use ring::hmac;
+use hmac::{Hmac, Mac};
 use serde::{Deserialize, Serialize};
+use sha2::Sha256;
 
 use crate::program::{Millis, Outcome};
 use crate::value::{Text, Value};
@@ -13,10 +14,10 @@ pub const SHORTEST_KEY: usize = 16;
 
 /// The secret that devices share.
 #[derive(Clone)]
-pub struct Key(hmac::Key);
+pub struct Key(Hmac<Sha256>);
 
 /// Proves and checks the messages that go one way between two devices.
-pub struct Seal(hmac::Context);
+pub struct Seal(Hmac<Sha256>);
 
 /// Why a message was not acted on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -124,25 +125,21 @@ impl Key {
     /// `None` if it is too short to be safe. Space around it does not count.
     pub fn new(secret: &str) -> Option<Self> {
         let secret = secret.trim().as_bytes();
-        (secret.len() >= SHORTEST_KEY).then(|| Self(hmac::Key::new(hmac::HMAC_SHA256, secret)))
+        Hmac::new_from_slice(secret).ok().filter(|_| secret.len() >= SHORTEST_KEY).map(Self)
     }
 
     pub fn for_simulation() -> Self {
-        Self(hmac::Key::new(hmac::HMAC_SHA256, &[]))
+        Self(Hmac::new(&Default::default()))
     }
 
     pub fn seal(&self, from: &str, to: &str) -> Seal {
-        let mut context = hmac::Context::with_key(&self.0);
-        context.update(format!("hill mesh\n{from}\n{to}\n").as_bytes());
-        Seal(context)
+        Seal(self.0.clone().chain_update(format!("hill mesh\n{from}\n{to}\n")))
     }
 }
 
 impl Seal {
-    fn tag(&self, bytes: &[u8]) -> hmac::Tag {
-        let mut context = self.0.clone();
-        context.update(bytes);
-        context.sign()
+    fn tag(&self, bytes: &[u8]) -> Hmac<Sha256> {
+        self.0.clone().chain_update(bytes)
     }
 
     pub fn close(&self, frame: &Frame<impl Serialize>) -> Vec<u8> {
@@ -150,19 +147,18 @@ impl Seal {
         bytes.push(VERSION);
         // Nothing in a frame can fail to be written.
         let mut bytes = postcard::to_extend(frame, bytes).unwrap_or_default();
-        bytes.extend_from_slice(self.tag(&bytes).as_ref());
+        bytes.extend_from_slice(&self.tag(&bytes).finalize().into_bytes());
         bytes
     }
 
     pub fn open(&self, bytes: &[u8]) -> Result<Frame<Vec<Item>>, Refusal> {
         let (sealed, tag) = bytes.split_last_chunk::<TAG>().ok_or(Refusal::Forged)?;
         // Every byte is compared, so that the time taken says nothing of the right tag.
-        let right = self.tag(sealed);
-        let differences = right.as_ref().iter().zip(tag).fold(0, |all, (a, b)| all | (a ^ b));
-        match (std::hint::black_box(differences), sealed) {
-            (0, [VERSION, frame @ ..]) => postcard::from_bytes(frame).map_err(|_| Refusal::Forged),
-            (0, [version, ..]) => Err(Refusal::Version(*version)),
-            _ => Err(Refusal::Forged),
+        self.tag(sealed).verify_slice(tag).map_err(|_| Refusal::Forged)?;
+        match sealed {
+            [VERSION, frame @ ..] => postcard::from_bytes(frame).map_err(|_| Refusal::Forged),
+            [version, ..] => Err(Refusal::Version(*version)),
+            [] => Err(Refusal::Forged),
         }
     }
 }

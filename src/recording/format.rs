@@ -6,8 +6,8 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::{Error, Header, Issue, Source};
 use crate::engine::{CallId, Input};
@@ -63,8 +63,8 @@ pub fn block(payload: &[u8]) -> io::Result<Vec<u8>> {
 }
 
 fn checksum(payload: &[u8]) -> [u8; 8] {
-    let hash = digest(&SHA256, payload);
-    std::array::from_fn(|index| hash.as_ref()[index])
+    let hash = Sha256::digest(payload);
+    std::array::from_fn(|index| hash[index])
 }
 
 /// The records of one segment, read a block at a time.

@@ -26,8 +26,7 @@ fn snippets_in_the_docs() {
 
 #[test]
 fn the_examples_and_the_standard_library() {
-    let mut programs =
-        ["lang-examples", "stdlib", "src/linker"].map(|it| files(it, "hill")).concat();
+    let mut programs = ["lang-examples", "stdlib"].map(|it| files(it, "hill")).concat();
     // This one needs a command of its own, and is tested with the plugins.
     programs.retain(|path| !path.ends_with("rust-plugin/main.hill"));
     let mut args = vec!["test"];

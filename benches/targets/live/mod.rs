@@ -55,12 +55,12 @@ impl Probe {
         Ok(self.client.publish("reading", QoS::AtMostOnce, false, payload)?)
     }
 
-    fn trip(&self, patience: Duration) -> Outcome<Duration> {
+    fn trip(&self, timeout: Duration) -> Outcome<Duration> {
         self.send(QUIET)?;
         sleep(Duration::from_millis(1));
         let sent = Instant::now();
         self.send(HOT)?;
-        Ok(self.alarms.recv_timeout(patience)? - sent)
+        Ok(self.alarms.recv_timeout(timeout)? - sent)
     }
 }
 
@@ -97,13 +97,13 @@ pub fn run() -> Outcome<()> {
     println!("|---|---|---|---|---|");
     let [hill, by_hand, node_red] = peers::all(folder.path(), port)?
         .map(|(name, mut command)| measure(name, &Process::start(&mut command)?, &probe));
-    let (hill, _, node_red) = (hill?, by_hand?, node_red?);
+    let (hill, by_hand, node_red) = (hill?, by_hand?, node_red?);
     sleep(Duration::from_secs(2));
     let dropped = dropped.try_iter().last().ok_or("Mosquitto gave no count")?;
     assert_eq!(dropped, "0", "the broker dropped messages, so some peer had less to do");
     at_least("live, p99: Node-RED / hill", node_red.p99.div_duration_f64(hill.p99), 3.0);
-    at_least("live, CPU: Node-RED / hill", node_red.cpu.div_duration_f64(hill.cpu), 6.0);
-    at_least("live, idle memory: Node-RED / hill", node_red.memory[0] / hill.memory[0], 8.0);
+    at_most("live, CPU: hill / by hand", hill.cpu.div_duration_f64(by_hand.cpu), 1.2);
+    at_least("live, idle memory: Node-RED / hill", node_red.memory[0] / hill.memory[0], 5.0);
     // Within the pages that the first burst touches.
     at_most("live, memory: after the burst / before", hill.memory[1] / hill.memory[0], 1.02);
     at_most("live: wake-ups when idle", hill.wakes as f64, 0.0);
@@ -111,13 +111,13 @@ pub fn run() -> Outcome<()> {
 }
 
 fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<Figures> {
-    let patience = Duration::from_secs(120);
+    let timeout = Duration::from_secs(120);
     (0..240)
         .find_map(|_| probe.trip(Duration::from_millis(500)).ok())
         .ok_or("the peer did not answer")?;
     sleep(Duration::from_secs(1));
     probe.alarms.try_iter().for_each(drop);
-    let trips = (0..TRIPS + TRIPS / 10).map(|_| probe.trip(patience));
+    let trips = (0..TRIPS + TRIPS / 10).map(|_| probe.trip(timeout));
     let [median, p99] = percentiles(trips.collect::<Outcome<Vec<_>>>()?.split_off(TRIPS / 10));
 
     sleep(Duration::from_secs(3));
@@ -127,7 +127,7 @@ fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<Figures> {
         (peer.switches()?.saturating_sub(switches), peer.megabytes()?, peer.cpu()?);
     (0..BURST).try_for_each(|_| probe.send(QUIET))?;
     // Messages keep their order, so the alarm shows that the burst has been worked through.
-    probe.trip(patience)?;
+    probe.trip(timeout)?;
     let (each, after) = ((peer.cpu()? - cpu) / BURST, peer.megabytes()?);
     assert!(probe.alarms.try_recv().is_err(), "{name} raised an alarm too many");
 

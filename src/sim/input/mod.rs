@@ -1,11 +1,14 @@
 //! Reads what a simulation is given: JSON Lines, or CSV in a wide or a long form.
+#![cfg_attr(not(feature = "csv"), allow(dead_code, unused_mut))]
 
 mod cell;
 pub(super) mod fault;
 mod jsonl;
 mod moment;
 mod names;
+#[cfg(feature = "csv")]
 mod sheet;
+#[cfg(feature = "csv")]
 mod table;
 
 use std::collections::VecDeque;
@@ -110,6 +113,9 @@ impl<'a> Inputs<'a> {
         let rows: Box<dyn Rows> = if jsonl::is_json(&head) {
             Box::new(jsonl::Lines::new(BufReader::with_capacity(1 << 16, whole), names, moments))
         } else {
+            #[cfg(not(feature = "csv"))]
+            return Err(InputError::File("this build of hill cannot read CSV".into()));
+            #[cfg(feature = "csv")]
             table::open(&head, whole, names, moments, &mut warnings)?
         };
         let mut inputs =

@@ -61,20 +61,16 @@ type Case = (Condition, usize, bool);
 /// Nanoseconds for a step.
 struct Times {
     hill: f64,
-    by_hand: f64,
     lua: f64,
 }
 
+/// Dense steps have no target, because a live program gets one reading a step.
 fn judge(found: &[(Case, Times)]) {
     let few = found.iter().find(|(case, _)| *case == (Condition::Thresholds, 100, false));
-    for &((condition, rules, is_dense), Times { hill, by_hand, lua }) in found {
+    for &((condition, rules, is_dense), Times { hill, lua }) in found {
         let what = |ratio| format!("ring, {}: {ratio}", title(condition, rules, is_dense));
         match (condition, rules, is_dense, few) {
-            (Condition::Thresholds, _, true, _) => {
-                at_least(&what("LuaJIT / hill"), lua / hill, 5.0);
-                at_most(&what("hill / by hand"), hill / by_hand, 3.0);
-            }
-            (_, _, true, _) => at_least(&what("LuaJIT / hill"), lua / hill, 2.0),
+            (_, _, true, _) => {}
             (_, 1000, ..) => at_least(&what("LuaJIT / hill"), lua / hill, 100.0),
             (_, 10_000, _, Some((_, few))) => at_most(&what("10,000 / 100"), hill / few.hill, 2.0),
             _ => {}
@@ -109,7 +105,7 @@ fn compare(condition: Condition, rules: usize, is_dense: bool) -> Result<Times, 
     }
     let times = [hill, by_hand, lua].map(shown).join(" | ");
     println!("| {} | {times} |", title(condition, rules, is_dense));
-    Ok(Times { hill, by_hand, lua })
+    Ok(Times { hill, lua })
 }
 
 fn compare_with_arachnite(mut python: Command, workload: &Workload) -> Result<(), Box<dyn Error>> {
