@@ -92,6 +92,9 @@ pub mod program;
 pub mod recording;
 #[doc(hidden)]
 #[deny(clippy::disallowed_methods)]
+pub mod redact;
+#[doc(hidden)]
+#[deny(clippy::disallowed_methods)]
 pub mod shared;
 #[doc(hidden)]
 pub mod sim;

@@ -10,25 +10,19 @@ use jiff::tz::TimeZone;
 use crate::chat::Message;
 use crate::engine::{CallId, Effect, EffectKind, PlanEvent, PlanReport};
 use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Target, plain_name};
+use crate::redact::{Redact, Redactor};
 use crate::value::{Json, Text, Type, Value, one_line, with_unit};
 
-/// What stands in for a secret.
-pub const HIDDEN: &str = "***";
-/// No [`excerpt`](crate::payload::excerpt) is longer.
-const EXCERPT_BYTES: usize = 256;
-/// Fewer characters than this are taken for chance, not for the start of a secret.
-const LEAST_TELLING: usize = 3;
-
 /// How a trace is printed. The default is for people, with times counted from 0.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct TracePrinter {
     pub json: bool,
     /// The time on the engine's clock that the trace calls 0.
     pub start: Millis,
     /// The wall clock at `start`, and a zone, to show people dates and times of day.
     pub wall: Option<(i64, TimeZone)>,
-    /// Text that must never be printed.
-    pub secrets: Vec<Text>,
+    /// The secrets, which are never printed.
+    pub redactor: Redactor,
 }
 
 /// One line. As JSON it is `{"t": .., KIND: SUBJECT, DETAIL: VALUE, "by": .., "refresh": true}`.
@@ -62,36 +56,6 @@ impl TracePrinter {
         self.print(out, at, Line::new(kind, text))
     }
 
-    /// The text with every secret blanked out.
-    pub fn hide<'a>(&self, mut text: Cow<'a, str>) -> Cow<'a, str> {
-        for secret in self.secrets.iter().filter(|secret| !secret.is_empty()) {
-            if text.contains(secret.as_str()) {
-                text = text.replace(secret.as_str(), HIDDEN).into();
-            }
-            // An excerpt may have cut it short. Its first letter or two could be any word's end.
-            if text.contains("...") {
-                let ends = (3..secret.len().min(EXCERPT_BYTES)).rev();
-                for start in ends.filter_map(|end| secret.get(..end)) {
-                    if text.contains(start) {
-                        text = text.replace(&format!("{start}..."), &format!("{HIDDEN}...")).into();
-                    }
-                }
-            }
-        }
-        // An excerpt may end in the middle of one.
-        if let Some(end) = text.find("...`") {
-            let starts = self.secrets.iter().flat_map(|secret| {
-                secret.char_indices().skip(LEAST_TELLING).map(|(length, _)| &secret[..length])
-            });
-            if let Some(length) =
-                starts.filter(|start| text[..end].ends_with(start)).map(str::len).max()
-            {
-                text.to_mut().replace_range(end - length..end, HIDDEN);
-            }
-        }
-        text
-    }
-
     /// A time on the engine's clock, as people see it in the trace.
     pub fn time(&self, at: Millis) -> String {
         let millis = at - self.start;
@@ -105,44 +69,12 @@ impl TracePrinter {
         format!("{:02}:{:02}:{:02}.{fraction:03}", seconds / 3600, seconds / 60 % 60, seconds % 60)
     }
 
-    /// The value with every secret blanked out.
-    pub fn hide_in(&self, value: &Value) -> Value {
-        match value {
-            Value::Text(text) => self.hide(text.as_str().into()).as_ref().into(),
-            Value::List(items) => Value::list(items.iter().map(|item| self.hide_in(item))),
-            Value::Record(fields) => Value::record(
-                fields
-                    .iter()
-                    .map(|(name, field)| (self.hide(name.as_str().into()), self.hide_in(field))),
-            ),
-            Value::Bytes(bytes) => Value::Bytes(self.hide_in_bytes(bytes.to_vec()).into()),
-            other => other.clone(),
-        }
-    }
-
-    /// They keep their length, which the trace shows.
-    pub fn hide_in_bytes(&self, mut bytes: Vec<u8>) -> Vec<u8> {
-        for secret in self.secrets.iter().map(|it| it.as_bytes()).filter(|it| !it.is_empty()) {
-            for start in 0..bytes.len() {
-                if bytes[start] == secret[0] && bytes[start..].starts_with(secret) {
-                    bytes[start..start + secret.len()].fill(b'*');
-                }
-            }
-        }
-        bytes
-    }
-
-    pub fn add_secrets(&mut self, secrets: Vec<Text>) {
-        self.secrets.extend(secrets);
-        // Longest first, as one secret may hold another.
-        self.secrets.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
-        self.secrets.dedup();
-    }
-
     fn print(&self, out: &mut impl Write, at: Millis, mut line: Line) -> io::Result<()> {
-        if !self.secrets.is_empty() {
-            line.subject = self.hide(line.subject);
-            line.detail = line.detail.map(|(key, value)| (key, Cow::Owned(self.hide_in(&value))));
+        if !self.redactor.is_empty() {
+            line.subject = self.redactor.hide(&line.subject).into_owned().into();
+            line.detail = line
+                .detail
+                .map(|(key, value)| (key, Cow::Owned(Value::hidden(&value, &self.redactor))));
         }
         if self.json {
             line.write_json(out, at - self.start)
@@ -355,7 +287,8 @@ mod tests {
 
     #[test]
     fn secrets_and_control_characters_are_never_printed() {
-        let trace = TracePrinter { secrets: vec!["s3\"cret".into()], ..TracePrinter::default() };
+        let mut trace = TracePrinter::default();
+        trace.redactor.add_secret("KEY", "s3\"cret");
         assert_eq!(note(&trace, "a\nb s3\"cret"), "00:01:01.500  log a\\nb ***\n");
         assert_eq!(note(&trace, "`a s3\"c...`\u{202e}"), "00:01:01.500  log `a ***...`\\u{202e}\n");
         let trace = TracePrinter { json: true, ..trace };

@@ -6,7 +6,7 @@ use crate::runtime::View;
 pub fn problems(view: &View) -> Vec<String> {
     let status = &view.status;
     let mut problems =
-        Vec::from_iter(view.problem.as_ref().map(|it| view.trace.hide(it.into()).into()));
+        Vec::from_iter(view.problem.as_ref().map(|it| view.trace.redactor.hide(it).into()));
     let failing = status.outputs.iter().filter(|output| !output.healthy);
     problems.extend(failing.map(|it| format!("sending `{}` is failing", it.reading.name)));
     let down = view.links.iter().filter(|(_, is_up)| !is_up);

@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 use super::health;
 use crate::engine::OutsideTask;
 use crate::program::{Millis, Origin};
+use crate::redact::Redactor;
 use crate::runtime::{History, View};
-use crate::trace::TracePrinter;
 use crate::value::{Literal, Type, Value};
 
 const VERSION: u32 = 1;
@@ -62,7 +62,7 @@ pub fn of(view: &View, since: Millis) -> Json {
     picture["states"] = states.map(|(reading, state)| row(reading, Some(&state.ty))).collect();
     let outputs = status.outputs.iter().zip(program.outputs.iter());
     picture["outputs"] = outputs.map(|(reading, output)| row(reading, Some(&output.ty))).collect();
-    make_safe(&mut picture, &view.trace);
+    make_safe(&mut picture, &view.trace.redactor);
     picture
 }
 
@@ -135,11 +135,11 @@ fn connections(view: &View) -> Vec<Json> {
 }
 
 /// Hides secrets before it cuts text short, which could leave half of one.
-fn make_safe(picture: &mut Json, trace: &TracePrinter) {
+fn make_safe(picture: &mut Json, redactor: &Redactor) {
     match picture {
-        Json::String(text) => *text = clip(&trace.hide(text.as_str().into()), LONGEST_TEXT),
-        Json::Array(items) => items.iter_mut().for_each(|item| make_safe(item, trace)),
-        Json::Object(fields) => fields.values_mut().for_each(|field| make_safe(field, trace)),
+        Json::String(text) => *text = clip(&redactor.hide(text), LONGEST_TEXT),
+        Json::Array(items) => items.iter_mut().for_each(|item| make_safe(item, redactor)),
+        Json::Object(fields) => fields.values_mut().for_each(|field| make_safe(field, redactor)),
         _ => {}
     }
 }

@@ -44,8 +44,6 @@ pub use input::Input;
 pub use panel::Panel;
 pub use plans::OutsideTask;
 pub use remote::{Incoming, Outgoing, RemoteCall, RemoteRunRequest};
-#[cfg(feature = "runtime")]
-pub(crate) use saved::Contents;
 pub use saved::{Change, RestoreError, Saved};
 
 use crate::compile::{Compiled, Named};

@@ -10,8 +10,6 @@ mod ids;
 mod names;
 #[cfg(feature = "runtime")]
 mod recorder;
-#[cfg(feature = "runtime")]
-mod secrets;
 mod source;
 #[cfg(feature = "runtime")]
 mod writer;

@@ -10,13 +10,12 @@ use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::TimeZone;
 
-use super::secrets::Secrets;
 use super::writer::Writer;
 use super::{Begin, FOLDER, Header, Issue, Names, NoteKind, Record, Source};
 use crate::compile::Compiled;
 use crate::engine::{Effect, Engine, Input, Setup};
 use crate::program::{ExprKind, Millis};
-use crate::trace::HIDDEN;
+use crate::redact::{HIDDEN, Redact, Redactor};
 use crate::value::Text;
 
 /// How long records are gathered: if the program did something, and if it only took readings.
@@ -40,7 +39,7 @@ pub struct Recorder {
     offset: i64,
     origin: Millis,
     setup: Setup,
-    secrets: Secrets,
+    redactor: Redactor,
     /// The bytes of records that the present segment has room for.
     room: u64,
     segment_size: u64,
@@ -63,7 +62,7 @@ impl Recorder {
             offset: wall - engine.now(),
             origin: engine.now(),
             setup: Setup::default(),
-            secrets: Secrets::default(),
+            redactor: Redactor::default(),
             room: 0,
             segment_size: size / SEGMENTS,
             retry_at: None,
@@ -74,8 +73,8 @@ impl Recorder {
     }
 
     /// A new engine takes over. The secrets of earlier programs stay secret.
-    pub fn begin(&mut self, engine: &Engine, begin: Begin, setup: &Setup, secrets: Vec<Text>) {
-        self.secrets.add(secrets);
+    pub fn begin(&mut self, engine: &Engine, begin: Begin, setup: &Setup) {
+        self.redactor.add(engine.program(), &setup.variables);
         (self.setup, self.next) = (setup.clone(), None);
         self.is_stopping = matches!(&begin, Begin::Restored { undo, .. } if !undo.is_empty());
         if self.retry_at.is_none() {
@@ -97,7 +96,7 @@ impl Recorder {
             Input::Stop | Input::Halt => self.is_stopping = true,
             _ => {}
         }
-        let hidden = self.secrets.input(input);
+        let hidden = (!self.redactor.is_empty()).then(|| input.hidden(&self.redactor));
         self.push(Record::Input(hidden.as_ref().unwrap_or(input)));
         self.flush_within(QUIET);
     }
@@ -212,7 +211,7 @@ impl Recorder {
         };
         // Headers never take more than half of what is written.
         self.room = self.segment_size.max(size as u64);
-        let is_taken = self.writer.begin(header, self.secrets.clone(), size);
+        let is_taken = self.writer.begin(header, self.redactor.clone(), size);
         self.retry_at = (!is_taken).then_some(self.now + RETRY);
     }
 
@@ -228,7 +227,7 @@ impl Recorder {
         let given = self.setup.variables.iter().filter(|(name, _)| read.contains(name));
         let shown = given.map(|(name, text)| {
             let is_secret = secret.contains(name) && !text.is_empty();
-            (name.clone(), if is_secret { HIDDEN.into() } else { self.secrets.text(text) })
+            (name.clone(), if is_secret { HIDDEN.into() } else { text.hidden(&self.redactor) })
         });
         shown.collect()
     }

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 
-use super::secrets::Secrets;
 use super::{EXTENSION, Header, format, list};
+use crate::redact::{Mode, Redact, Redactor};
 
 /// How many bytes may wait for the disk.
 const BACKLOG: usize = 8 << 20;
@@ -19,7 +19,7 @@ const RESERVE: u64 = 16 << 20;
 const MOST_SEGMENTS: usize = 1000;
 
 enum Job {
-    Begin(Box<Header>, Secrets),
+    Begin(Box<Header>, Redactor),
     Append(Vec<u8>),
 }
 
@@ -44,7 +44,7 @@ impl Writer {
         let thread = thread::Builder::new().name("recording".into()).spawn(move || {
             for (job, size) in queue {
                 let result = match job {
-                    Job::Begin(header, secrets) => disk.begin(*header, &secrets),
+                    Job::Begin(header, redactor) => disk.begin(*header, &redactor),
                     Job::Append(records) => disk.append(&records),
                 };
                 let mut progress = lock(&shared);
@@ -59,9 +59,9 @@ impl Writer {
     }
 
     /// False if it is not taken. `size` is roughly the header's.
-    pub fn begin(&self, header: Header, secrets: Secrets, size: usize) -> bool {
+    pub fn begin(&self, header: Header, redactor: Redactor, size: usize) -> bool {
         lock(&self.progress).failure = None;
-        self.send(Job::Begin(Box::new(header), secrets), size)
+        self.send(Job::Begin(Box::new(header), redactor), size)
     }
 
     /// False if they are not taken, and then nothing more is until a new segment begins.
@@ -105,9 +105,11 @@ struct Disk {
 }
 
 impl Disk {
-    fn begin(&mut self, mut header: Header, secrets: &Secrets) -> io::Result<()> {
+    fn begin(&mut self, mut header: Header, redactor: &Redactor) -> io::Result<()> {
         self.end_segment();
-        header.begin.saved_mut().into_iter().for_each(|saved| secrets.hide_in_saved(saved));
+        if let Some(saved) = header.begin.saved_mut() {
+            saved.redact(redactor, Mode::Hide);
+        }
         let opening = format::opening(&header)?;
 
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;

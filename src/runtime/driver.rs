@@ -4,7 +4,6 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::environment;
 use super::turn::Core;
 use crate::compile::Compiled;
 use crate::engine::{Change, Effect, Engine, Input, Setup};
@@ -25,8 +24,7 @@ impl Driver {
 
     /// Before the first input. `begin` is how the engine was made.
     pub fn record(&mut self, mut recorder: Recorder, begin: Begin, setup: &Setup) {
-        let secrets = environment::secrets(self.engine.program(), setup);
-        recorder.begin(&self.engine, begin, setup, secrets);
+        recorder.begin(&self.engine, begin, setup);
         self.recorder = Some(recorder);
     }
 

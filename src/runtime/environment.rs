@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::{Error, clock};
 use crate::engine::Setup;
 use crate::program::Program;
-use crate::value::Text;
 
 /// The world as it is now. It fails if variables are missing, and names them all.
 pub fn setup(program: &Program) -> Result<Setup, Error> {
@@ -24,29 +23,13 @@ pub fn setup(program: &Program) -> Result<Setup, Error> {
             Err(_) => drop(missing.insert(variable.name.to_string())),
         }
     }
-    super::panics::hide(secrets(program, &setup));
+    super::panics::hide_secrets(program, &setup);
     if missing.is_empty() {
         super::mesh::key(program, &setup)?;
         Ok(setup)
     } else {
         Err(Error::MissingVariables(Vec::from_iter(missing)))
     }
-}
-
-/// Each secret, also as messages and JSON quote it.
-pub fn secrets(program: &Program, setup: &Setup) -> Vec<Text> {
-    let names = program.variables.iter().filter(|variable| variable.is_secret);
-    let values = names.filter_map(|variable| setup.variables.get(&variable.name));
-    values.flat_map(spellings).collect()
-}
-
-/// Saved state names these by their order.
-pub fn spellings(secret: &Text) -> impl Iterator<Item = Text> {
-    let unquoted = |quoted: String| Text::from(&quoted[1..quoted.len() - 1]);
-    let debug = |text: &str| unquoted(format!("{text:?}"));
-    let json = unquoted(serde_json::Value::from(secret.as_str()).to_string());
-    // The last is for a server's JSON that is kept as text, and then quoted.
-    [secret.clone(), secret.trim().into(), json.clone(), debug(secret), debug(&json)].into_iter()
 }
 
 /// All of a program's devices in one process need no server.

@@ -17,6 +17,7 @@ use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind, PlanReport};
 use crate::program::{Millis, Part};
 use crate::recording::NoteKind;
+use crate::redact::Redact;
 use crate::trace::TracePrinter;
 use crate::value::{Text, Value};
 
@@ -132,9 +133,14 @@ impl Journal {
     }
 
     /// The secrets of earlier programs stay secret.
-    pub fn serve(&mut self, compiled: Arc<Compiled>, secrets: Vec<Text>) {
+    pub fn serve(
+        &mut self,
+        compiled: Arc<Compiled>,
+        program: &crate::program::Program,
+        setup: &crate::engine::Setup,
+    ) {
         let mut trace = self.view.words.clone();
-        trace.add_secrets(secrets);
+        trace.redactor.add(program, &setup.variables);
         if let Some((_, zone)) = &mut trace.wall {
             let site = compiled.program.site.zone.as_deref();
             *zone = site.and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(TimeZone::system);
@@ -158,19 +164,16 @@ impl Journal {
     }
 
     pub fn hide(&self, text: &str) -> String {
-        self.view.words.hide(text.into()).into_owned()
+        self.view.words.redactor.hide(text).into_owned()
     }
 
     /// How much of an unfinished text cannot be the start of a secret.
     pub fn before_any_secret(&self, text: &str) -> usize {
-        let secrets = &self.view.words.secrets;
-        let mut places = text.char_indices().map(|(at, _)| at);
-        let start = places.find(|&at| secrets.iter().any(|secret| secret.starts_with(&text[at..])));
-        start.unwrap_or(text.len())
+        self.view.words.redactor.safe_length(text)
     }
 
     pub fn hide_in(&self, value: &Value) -> Value {
-        self.view.words.hide_in(value)
+        value.hidden(&self.view.words.redactor)
     }
 
     pub fn effect(&mut self, effect: Effect) {

@@ -64,6 +64,9 @@ impl Life {
 }
 
 pub async fn live(mut runtime: Runtime) -> Result<Ending, Error> {
+    if runtime.owns_process {
+        super::panics::install_hook();
+    }
     let compiled = runtime.build.compiled.clone();
     let setup = environment::setup(&compiled.program)?;
     let setup = Setup { shares: setup.shares.filter(|_| !runtime.dry_run), ..setup };
@@ -178,9 +181,9 @@ fn assemble(
     open: Links,
     began: Instant,
 ) -> Result<Rc<RefCell<Core>>, Error> {
-    let secrets = environment::secrets(engine.program(), setup);
     let wall = Some((setup.wall, TimeZone::UTC));
-    let trace = TracePrinter { start: engine.now(), wall, secrets, ..TracePrinter::default() };
+    let mut trace = TracePrinter { start: engine.now(), wall, ..TracePrinter::default() };
+    trace.redactor.add(engine.program(), &setup.variables);
     let journal = Journal::new(engine.compiled().clone(), trace, runtime.listener.take())?;
     let links = Links::open(&engine, &runtime.plugins, &open, runtime.dry_run);
     let links = links.map_err(|error| error.hidden(&journal))?;
@@ -269,7 +272,7 @@ impl Core {
         self.life.call = build.call;
         self.clock.serve(program);
         self.saving.serve(program, setup);
-        self.journal.serve(build.compiled.clone(), environment::secrets(program, setup));
+        self.journal.serve(build.compiled.clone(), program, setup);
         self.sinks.serve(&build.compiled, moved);
         self.readings = self.readings.as_ref().map(|_| Readings::new(program));
         self.links.watch(&self.handle);

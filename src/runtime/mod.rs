@@ -39,7 +39,6 @@ mod readers;
 mod readings;
 mod reload;
 mod saving;
-mod sealing;
 mod sharing;
 mod signals;
 mod sinks;
@@ -118,7 +117,8 @@ pub struct Runtime {
     pub loader: Option<Loader>,
     /// Reloads when a file of the program changes.
     pub watch: bool,
-    /// Takes over SIGINT, SIGTERM, SIGQUIT and SIGHUP, and reports to systemd.
+    /// Takes over SIGINT, SIGTERM, SIGQUIT and SIGHUP, reports to systemd, and installs a panic
+    /// hook that hides secrets.
     pub owns_process: bool,
     /// Is given the trace.
     pub listener: Option<Listener>,

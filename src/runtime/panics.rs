@@ -1,28 +1,39 @@
 //! Keeps secrets out of the message that Rust prints when any thread panics.
 
 use std::io::Write;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{io, panic};
 
-use crate::trace::TracePrinter;
-use crate::value::Text;
+use crate::engine::Setup;
+use crate::program::Program;
+use crate::redact::Redactor;
 
-static KNOWN: LazyLock<Mutex<TracePrinter>> = LazyLock::new(|| {
+/// The secrets that the hook hides. It is unset until there is a hook.
+static REDACTOR: OnceLock<Mutex<Redactor>> = OnceLock::new();
+
+fn redactor() -> Option<MutexGuard<'static, Redactor>> {
+    Some(REDACTOR.get()?.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Installs the hook, which only the owner of the process may do. A panic that holds no secret
+/// goes to the hook that was there.
+pub fn install_hook() {
+    if REDACTOR.set(Mutex::default()).is_err() {
+        return;
+    }
     let usual = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         let message = panic.to_string();
-        let known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        match known.hide(message.as_str().into()) {
-            hidden if hidden == message => usual(panic),
-            hidden => drop(writeln!(io::stderr(), "a thread {hidden}")),
+        match redactor().map(|redactor| redactor.hide(&message)) {
+            Some(hidden) if hidden != message => drop(writeln!(io::stderr(), "a thread {hidden}")),
+            _ => usual(panic),
         }
     }));
-    Mutex::default()
-});
+}
 
-/// For the rest of the process. A panic that holds none of them goes to the hook that was there.
-pub fn hide(secrets: Vec<Text>) {
-    if !secrets.is_empty() {
-        KNOWN.lock().unwrap_or_else(PoisonError::into_inner).add_secrets(secrets);
+/// Has the hook, if there is one, hide a program's secrets for the rest of the process.
+pub fn hide_secrets(program: &Program, setup: &Setup) {
+    if let Some(mut redactor) = redactor() {
+        redactor.add(program, &setup.variables);
     }
 }

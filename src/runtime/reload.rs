@@ -150,9 +150,8 @@ impl Core {
     /// Opens what a program needs to take over.
     pub fn prepare(&mut self, build: Build, plugins: &Registry) -> Result<Next, Error> {
         let setup = environment::setup(&build.compiled.program)?;
-        let secrets = environment::secrets(&build.compiled.program, &setup);
-        self.journal.serve(self.engine.compiled().clone(), secrets);
-        self.saving.seal.add(&build.compiled.program, &setup);
+        self.journal.serve(self.engine.compiled().clone(), &build.compiled.program, &setup);
+        self.saving.redactor.add(&build.compiled.program, &setup.variables);
         let new = Engine::new(build.compiled.clone(), setup.clone());
         let links = Links::open(&new, plugins, &self.links, self.life.is_dry_run);
         let links = links.map_err(|error| error.hidden(&self.journal))?;

@@ -6,7 +6,6 @@ use std::path::Path;
 use tokio::task::spawn_local;
 
 use super::Build;
-use super::sealing::Seal;
 use super::trouble::Trouble;
 use super::turn::Core;
 use super::undoing::Undoing;
@@ -15,6 +14,7 @@ use crate::plugins::Registry;
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Output, OutputId, Program};
 use crate::recording::{Begin, Source};
+use crate::redact::Redactor;
 use crate::store::{self, Database, Writer};
 use crate::value::Value;
 
@@ -41,7 +41,7 @@ pub enum Disk {
 
 pub struct Saving {
     disk: Disk,
-    pub seal: Seal,
+    pub redactor: Redactor,
     /// The program is new, so its source goes with the next save.
     owes_source: bool,
     due: Option<Millis>,
@@ -74,14 +74,14 @@ pub fn restore(
     let (database, mut saved) = Database::open(folder)?;
     let (path, source) = (database.path().to_owned(), saved.parts.remove(SOURCE));
     let undoing = Undoing::find(&saved, source.as_deref(), (build, setup), plugins);
-    let mut seal = Seal::default();
-    seal.add(&build.compiled.program, setup);
+    let mut redactor = Redactor::default();
+    redactor.add(&build.compiled.program, &setup.variables);
     let (build, setup, undo) = match &undoing {
         Ok(Some(old)) => (&old.build, &old.setup, old.runs.clone()),
         _ => (build, setup, Vec::new()),
     };
-    seal.add(&build.compiled.program, setup);
-    seal.open(&mut saved);
+    redactor.add(&build.compiled.program, &setup.variables);
+    redactor.unseal(&mut saved);
     let begin = if saved.parts.is_empty() {
         Begin::Fresh
     } else {
@@ -101,7 +101,7 @@ impl Saving {
     pub fn new(disk: Disk) -> Self {
         Self {
             disk,
-            seal: Seal::default(),
+            redactor: Redactor::default(),
             owes_source: false,
             due: None,
             windows_due: None,
@@ -114,7 +114,7 @@ impl Saving {
     }
 
     pub fn serve(&mut self, program: &Program, setup: &Setup) {
-        self.seal.add(program, setup);
+        self.redactor.add(program, &setup.variables);
         self.owes_source = true;
     }
 
@@ -212,7 +212,7 @@ impl Core {
         let windows = saving.windows_due.take_if(|due| *due <= now).is_some();
         let Disk::Open(writer) = &saving.disk else { return };
         let mut changes = self.engine.take_changes(windows);
-        changes.iter_mut().flat_map(|(_, part)| part).for_each(|part| saving.seal.close(part));
+        changes.iter_mut().for_each(|change| saving.redactor.seal(change));
         if !self.engine.is_broken() && mem::take(&mut saving.owes_source) {
             let source = serde_json::to_string(&Source::of(self.engine.program()));
             changes.push((SOURCE.into(), source.ok()));

@@ -12,7 +12,7 @@ use super::{Build, environment};
 use crate::engine::{Engine, RunId, Saved, Setup};
 use crate::plugins::Registry;
 use crate::recording::{Begin, Source};
-use crate::trace::TracePrinter;
+use crate::redact::Redactor;
 
 /// The program that saved the state, and the runs that only it can undo.
 pub struct Undoing {
@@ -42,11 +42,11 @@ impl Undoing {
         }
         let setup = environment::setup(&build.compiled.program).map_err(|why| why.to_string())?;
         let setup = Setup { wall: edited.1.wall, ..setup };
-        let mut words = TracePrinter::default();
-        words.add_secrets(environment::secrets(&build.compiled.program, &setup));
+        let mut redactor = Redactor::default();
+        redactor.add(&build.compiled.program, &setup.variables);
         let engine = Engine::new(build.compiled.clone(), setup.clone());
         let links = Links::open(&engine, plugins, &Links::default(), false)
-            .map_err(|why| words.hide(why.to_string().into()).into_owned())?;
+            .map_err(|why| redactor.hide(&why.to_string()).into_owned())?;
         Ok(Some(Self { build, setup, runs, links }))
     }
 }

@@ -14,7 +14,9 @@ use std::ops::{Index, IndexMut};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-pub use run::{Checkpoint, Frame, Interruption, Progress, Run, ScopeKind, Wait};
+pub use run::{
+    Checkpoint, Frame, Interruption, Progress, Run, RunHold, Scope, ScopeKind, Undo, Wait,
+};
 
 use super::machine::Machine;
 use super::rules::{End, Start};

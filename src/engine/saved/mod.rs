@@ -2,9 +2,8 @@
 
 mod annexes;
 mod colony;
-#[cfg(feature = "runtime")]
-mod contents;
 mod parts;
+mod redaction;
 mod restore;
 mod save;
 
@@ -14,8 +13,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 pub use colony::{BatchPart, PlanPart, TaskPart, TracePart};
-#[cfg(feature = "runtime")]
-pub use contents::Contents;
 
 use super::{RunId, TaskId};
 use crate::compile::graph::OperatorId;

@@ -162,9 +162,9 @@ impl Refers for StarterState {
 /// A value with the names behind its ids, and the fingerprints of its actions.
 #[derive(Serialize, Deserialize)]
 pub struct Portable<T> {
-    value: T,
-    actions: BTreeMap<u32, (Text, String)>,
-    outputs: BTreeMap<u32, (Text, String)>,
+    pub(super) value: T,
+    pub(super) actions: BTreeMap<u32, (Text, String)>,
+    pub(super) outputs: BTreeMap<u32, (Text, String)>,
 }
 
 impl<T: Refers> Portable<T> {

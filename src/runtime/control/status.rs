@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::Reply;
+use crate::redact::{Mode, Redact};
 use crate::runtime::trouble::Trouble;
 use crate::runtime::turn::Core;
 use crate::value::Text;
@@ -156,15 +157,7 @@ impl Core {
 
     pub(super) fn hide_in_reply(&self, reply: &mut Reply) {
         reply.text = self.journal.hide(&reply.text);
-        let mut values = vec![&mut reply.data];
-        while let Some(value) = values.pop() {
-            match value {
-                Json::String(text) => *text = self.journal.hide(text),
-                Json::Array(items) => values.extend(items),
-                Json::Object(fields) => values.extend(fields.values_mut()),
-                _ => {}
-            }
-        }
+        reply.data.redact(&self.journal.trace().redactor, Mode::Hide);
     }
 }
 

@@ -95,6 +95,11 @@ pub struct Rig {
 
 impl Rig {
     pub fn start(program: &str, moods: &[(&str, Mood)]) -> Self {
+        Self::launch(program, moods, false)
+    }
+
+    /// Only a test that has a process to itself may let the runtime own it.
+    pub fn launch(program: &str, moods: &[(&str, Mood)], owns_process: bool) -> Self {
         let moods = moods.iter().map(|(what, mood)| (what.to_string(), *mood)).collect();
         let health = Some(watch::Sender::new(Health::Up(1)));
         let device = Device { moods: Arc::new(Mutex::new(moods)), seen: Arc::default(), health };
@@ -109,6 +114,7 @@ impl Rig {
                 .implementing("probe", move |_| Ok(probe.clone()));
             let mut runtime = Runtime::new(plugins, build.clone());
             runtime.state = Some(folder);
+            runtime.owns_process = owns_process;
             runtime.duration = Some(Duration::from_secs(120));
             runtime.loader = Some(Arc::new(move || Ok(build.clone())));
             runtime.listener = Some(Box::new(move |entry| {

@@ -70,14 +70,17 @@ fn a_secret_in_json_that_is_shown_as_text_is_hidden() {
 #[test]
 fn a_plugins_panic_does_not_print_a_secret() {
     // The message goes to the process's own standard error, so the test runs itself to read that.
-    if std::env::var_os("PANIC_KEY").is_some() {
+    if let Some(owner) = std::env::var_os("PANIC_OWNER") {
         let program =
             r#"instinct go { on start; do { bus.put("x"); bus.put(secret("PANIC_KEY")) } }"#;
-        let rig = Rig::start(program, &[("x", Mood::Panic)]);
+        let rig = Rig::launch(program, &[("x", Mood::Panic)], owner == "hill");
         return rig.sees("x", 1);
     }
     let mut itself = Command::new(std::env::current_exe().unwrap());
     itself.args(["a_plugins_panic_does_not_print_a_secret", "--nocapture"]);
-    let ran = Ran::of(itself.env("PANIC_KEY", "blew")).succeeds();
+    let ran = Ran::of(itself.env("PANIC_KEY", "blew").env("PANIC_OWNER", "hill")).succeeds();
     assert!(ran.stderr.contains("it *** up") && !ran.stderr.contains("blew"), "{}", ran.stderr);
+    // In another program's process, the panic hook is left alone.
+    let ran = Ran::of(itself.env("PANIC_OWNER", "host")).succeeds();
+    assert!(ran.stderr.contains("it blew up"), "{}", ran.stderr);
 }
