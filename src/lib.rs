@@ -53,6 +53,7 @@ mod explore;
 mod lsp;
 #[cfg(feature = "cli")]
 mod pictures;
+mod suggest;
 
 #[doc(hidden)]
 #[deny(clippy::disallowed_methods)]
@@ -117,13 +118,17 @@ pub mod value;
 #[doc(inline)]
 pub use self::{
     check::{Checked, Files, NoFiles, check},
-    compile::Compiled,
-    diagnostic::Diagnostic,
+    compile::{Compiled, Named},
+    diagnostic::{Diagnostic, Fix, Severity},
     embed::{CompileError, compile},
     engine::{
         CallId, Effect, EffectKind, Engine, Holder, Limit, Panel, Request, RestoreError, RunId,
         Saved, Setup,
     },
-    program::{ActionId, EventId, Millis, Outcome, OutputId, Part, SenseId, StateId},
-    value::{Text, Value},
+    program::{
+        ActionId, DeviceId, EventId, InvariantId, LinkId, Millis, Outcome, OutputId, Part,
+        PheromoneId, PlanId, Program, ResourceId, RuleId, SenseId, SignalId, StateId, WorkerId,
+    },
+    source::{FileId, SourceFile, Sources, Span},
+    value::{Enum, Text, Type, Unit, Value},
 };

@@ -21,6 +21,7 @@ pub struct Span {
 }
 
 impl Span {
+    /// The span of these bytes.
     pub fn new(file: FileId, range: Range<usize>) -> Self {
         Self { file, start: range.start as u32, end: range.end as u32 }
     }
@@ -30,6 +31,7 @@ impl Span {
         Self { end: last.end, ..self }
     }
 
+    /// The bytes that it covers.
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -80,19 +82,22 @@ impl Sources {
         FileId(self.files.len() as u32 - 1)
     }
 
+    /// The file with this id.
     pub fn file(&self, id: FileId) -> &SourceFile {
         &self.files[id.0 as usize]
     }
 
+    /// All the files, in the order of their ids.
     pub fn files(&self) -> &[SourceFile] {
         &self.files
     }
 
+    /// The text at a span.
     pub fn text(&self, span: Span) -> &str {
         self.file(span.file).text.get(span.range()).unwrap_or_default()
     }
 
-    /// The same on one line, for messages.
+    /// The text at a span on one line, for messages.
     pub fn phrase(&self, span: Span) -> String {
         self.text(span).split_whitespace().collect::<Vec<_>>().join(" ")
     }

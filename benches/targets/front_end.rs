@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
-use std::time::{Duration, Instant};
 
 use criterion::{BenchmarkId, SamplingMode, Throughput};
 use fastrand::Rng;
@@ -133,15 +132,6 @@ impl Editor {
         }
     }
 
-    /// The wait for the verdict on an edit, when the server has finished with the one before.
-    fn keystroke(&mut self) -> Duration {
-        self.send(Request::new(1.into(), "anything".into(), json!({})).into());
-        Message::read(&mut self.answers).unwrap();
-        let began = Instant::now();
-        self.edit();
-        began.elapsed()
-    }
-
     /// Retypes a letter of the first `stale`, wrongly every other time, and waits for the verdict.
     fn edit(&mut self) {
         self.version += 1;
@@ -181,9 +171,6 @@ pub fn run() {
         });
         let mut editor = Editor::open(folder, &text);
         group.bench_function(BenchmarkId::new("edit", size), |bencher| {
-            bencher.iter_custom(|count| (0..count).map(|_| editor.keystroke()).sum());
-        });
-        group.bench_function(BenchmarkId::new("edit_without_a_pause", size), |bencher| {
             bencher.iter(|| editor.edit());
         });
         text.lines().count() as f64

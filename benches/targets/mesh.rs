@@ -111,9 +111,10 @@ fn with_hill(server: &Server, state: &std::path::Path) -> Path {
     let (path, sending, arrived) = Path::new();
     let program = format!("link mesh = {}({:?}){PROGRAM}", server.plugin(), server.url());
     for (device, sending) in [("sender", Some(sending)), ("receiver", None)] {
-        let checked = check("mesh.hill", &program, &NoFiles);
+        let mut checked = check("mesh.hill", &program, &NoFiles);
         assert!(!checked.has_errors(), "{:?}", checked.diagnostics);
-        let build = Build::new(hill::compile::split::part(checked, device).unwrap());
+        hill::compile::split::keep_part(&mut checked.program, &mut None, device).unwrap();
+        let build = Build::new(checked);
         let (state, arrived) = (state.join(device), arrived.clone());
         thread::spawn(move || {
             let sending = RefCell::new(sending);

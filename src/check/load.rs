@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::Files;
-use super::names::with_nearest;
 use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Sources, Span};
 use crate::stdlib;
@@ -138,7 +137,7 @@ fn standard_module(path: &ast::Path) -> Result<stdlib::File, Box<Diagnostic>> {
             return error.suggest(path.span, format!("\"{written}.hill\"")).into();
         }
         let names: Vec<_> = stdlib::MODULES.iter().map(|(file, _)| module_name(file)).collect();
-        with_nearest(error, &written, names.iter().map(String::as_str)).into()
+        error.suggest_nearest(&written, names.iter().map(String::as_str)).into()
     })
 }
 

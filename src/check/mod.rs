@@ -25,7 +25,6 @@ pub use load::imported_path;
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Program};
 use crate::source::{FileId, Span};
-use crate::syntax;
 use checker::Checker;
 use types::Differences;
 
@@ -34,7 +33,7 @@ use types::Differences;
 pub const CALL_FILE: &str = "--call";
 pub const HOST_FOLDER: &str = "host/";
 
-/// What checking gives. The program is fit to run only if there are no errors.
+/// A program and all that checking found in it. The program is fit to run only if there are no errors.
 #[derive(Debug, Default)]
 pub struct Checked {
     pub program: Program,
@@ -48,11 +47,9 @@ pub struct Checked {
     pub imports: Vec<(Span, FileId)>,
     #[doc(hidden)]
     pub at_cursor: AtCursor,
-    /// From [`check_with_call`]: an action without parameters that makes the call and returns
-    /// its result.
+    /// For a call from the command line: an action without parameters that makes the call and
+    /// returns its result.
     pub call: Option<ActionId>,
-    /// Freeing these is a tenth of the work of checking, so whoever is in a hurry can put it off.
-    pub(crate) trees: Vec<syntax::ast::File>,
 }
 
 impl Checked {
@@ -117,5 +114,5 @@ fn check_once(
     *differences = checker.differences;
     let at_cursor = checker.at_cursor;
     let program = checker.program;
-    Checked { program, diagnostics, index, imports, at_cursor, call, trees: trees.modules }
+    Checked { program, diagnostics, index, imports, at_cursor, call }
 }

@@ -26,7 +26,7 @@ impl Args {
         if files.is_empty() {
             return Err(Failure::error("found no .hill files"));
         }
-        for (index, file) in files.iter().enumerate() {
+        for file in &files {
             let checked = load::check(file, None, plugins)?;
             is_fine &= !checked.has_errors();
             if self.json {
@@ -36,10 +36,6 @@ impl Args {
             }
             if self.report && !checked.has_errors() {
                 unless_closed(report::print(&checked.program, self.json))?;
-            }
-            if index + 1 == files.len() {
-                // The process is about to end, which frees it far sooner.
-                std::mem::forget(checked);
             }
         }
         if is_fine { Ok(()) } else { Err(Failure::Reported) }

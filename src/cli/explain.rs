@@ -36,11 +36,9 @@ impl Args {
 fn find(written: &str) -> Result<Explanation, Failure> {
     let code = written.split(['[', ']']).nth(1).unwrap_or(written).to_lowercase().replace('_', "-");
     Explanation::all().find(|it| it.code == code).ok_or_else(|| {
-        let distances =
-            Explanation::all().map(|it| (strsim::osa_distance(&code, it.code), it.code));
-        let advice = match distances.min() {
-            Some((..=3, nearest)) => format!("did you mean `{nearest}`?"),
-            _ => "`hill explain` lists them".into(),
+        let advice = match crate::suggest::nearest(&code, Explanation::all().map(|it| it.code)) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => "`hill explain` lists them".into(),
         };
         Failure::Usage(format!("there is no code `{written}`; {advice}"))
     })

@@ -8,7 +8,7 @@ use super::failure::Failure;
 use super::load::{Disk, cannot_read, read_source};
 use crate::bundle::{self, Bundle, PublicKey};
 use crate::check::Checked;
-use crate::compile::split::part;
+use crate::compile::split::keep_part;
 use crate::store;
 
 #[derive(clap::Args, Clone)]
@@ -45,8 +45,10 @@ impl Origin {
             return Err(refused(&self.file, "with `--trust`, only a signed bundle is run"));
         }
         match (disk.check(&self.file, call)?, &self.device) {
-            (checked, Some(device)) if !checked.has_errors() => {
-                part(checked, device).map_err(Failure::error)
+            (mut checked, Some(device)) if !checked.has_errors() => {
+                keep_part(&mut checked.program, &mut checked.call, device)
+                    .map_err(Failure::error)?;
+                Ok(checked)
             }
             (checked, _) => Ok(checked),
         }

@@ -10,6 +10,7 @@ use crate::value::Text;
 
 /// What a name stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Named {
     Sense(SenseId),
     Event(EventId),
@@ -80,15 +81,9 @@ impl Names {
         self.named.get(name).copied()
     }
 
-    /// The declared name that is nearest to a misspelt one, or to one that lacks its agent.
-    pub fn nearest(&self, name: &str) -> Option<&Text> {
-        let distance = |known: &str| match known.split('.').any(|part| part == name) {
-            true => 0,
-            false => strsim::damerau_levenshtein(known, name),
-        };
-        let scored = self.named.keys().map(|known| (distance(known), known));
-        let (distance, nearest) = scored.min()?;
-        (distance <= name.chars().count().div_ceil(3)).then_some(nearest)
+    /// The declared name that is nearest to a misspelt one.
+    pub fn nearest(&self, name: &str) -> Option<&str> {
+        crate::suggest::nearest(name, self.named.keys().map(Text::as_str))
     }
 
     pub fn event(&self, builtin: BuiltinEvent) -> Option<EventId> {

@@ -7,9 +7,13 @@ pub use explain::Explanation;
 
 use crate::source::Span;
 
+/// How much a [`Diagnostic`] matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Severity {
+    /// The program cannot run.
     Error,
+    /// The program runs, but probably not as it was meant to.
     Warning,
 }
 
@@ -72,6 +76,19 @@ impl Diagnostic {
     pub fn suggest(self, span: Span, with: impl Into<String>) -> Self {
         let with = with.into();
         self.fix(format!("did you mean `{with}`?"), span, with)
+    }
+
+    /// Offers the candidate that is nearest to what was `written` at the finding, if any is near.
+    pub(crate) fn suggest_nearest<'n>(
+        self,
+        written: &str,
+        candidates: impl IntoIterator<Item = &'n str>,
+    ) -> Self {
+        let span = self.span;
+        match crate::suggest::nearest(written, candidates) {
+            Some(name) => self.suggest(span, name),
+            None => self,
+        }
     }
 
     pub fn is_error(&self) -> bool {

@@ -3,9 +3,8 @@
 use crate::program::{
     EventId, FaultKind, FaultScope, InjectedFault, Millis, Mocked, Program, SenseId,
 };
-use crate::sim::replay::literal::{duration, literal, quoted};
 use crate::trace::target_name;
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, duration, literal, quoted};
 
 /// Longer than any call's timeout.
 pub const FOR_EVER: Millis = 3650 * 86_400_000;
@@ -126,7 +125,7 @@ fn inject(program: &Program, fault: &InjectedFault, length: Millis) -> String {
         FaultScope::Pair(one, other) => {
             format!("{}, {}", program.devices[one].item.name, program.devices[other].item.name)
         }
-        FaultScope::Device(_) | FaultScope::Link(_) => fault.subject(program),
+        FaultScope::Device(_) | FaultScope::Link(_) => fault.subject(&program.devices),
     };
     match fault.kind {
         FaultKind::Delay => format!("delay({whom}, {})", duration(length)),

@@ -98,12 +98,6 @@ impl Workspace {
         });
     }
 
-    /// Frees what checking has left behind, for a moment when nobody waits.
-    pub fn tidy(&mut self) {
-        let programs = self.programs.get_mut().values_mut();
-        programs.filter_map(Rc::get_mut).for_each(|checked| checked.trees.clear());
-    }
-
     /// Forgets a file's unsaved text. [`Self::set_files`] must follow.
     pub fn close(&mut self, path: &str) {
         self.buffers.remove(path);

@@ -71,7 +71,6 @@ pub fn serve(
             is_stale = false;
             let changes = guarded(|| published.update(&documents)).unwrap_or_default();
             changes.into_iter().try_for_each(|change| send(change.into()))?;
-            documents.workspace.tidy();
         }
     }
     if is_shut_down { Ok(()) } else { Err(Error::Left) }

@@ -124,8 +124,9 @@ pub enum Live {
     SunUp,
 }
 
-/// Something that works or does not.
+/// A part of a program that can be healthy or not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Part {
     Sense(SenseId),
     Event(EventId),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Program};
+use super::{Device, DeviceId, Table};
 use crate::value::Text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -67,9 +67,9 @@ impl InjectedFault {
         fits.then_some(Self { kind, scope })
     }
 
-    /// Whom it befalls, in words.
-    pub fn subject(&self, program: &Program) -> String {
-        let name = |device: &DeviceId| &program.devices[*device].item.name;
+    /// What it is injected into, in words.
+    pub fn subject(&self, devices: &Table<DeviceId, Device>) -> String {
+        let name = |device: &DeviceId| &devices[*device].item.name;
         match &self.scope {
             FaultScope::All => "everything".into(),
             FaultScope::Device(device) => name(device).to_string(),

@@ -152,7 +152,9 @@ pub enum Schedule {
     Sunset,
 }
 
+/// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Outcome {
     Done,
     Failed,

@@ -47,46 +47,75 @@ pub fn is_plausible(time: Millis) -> bool {
     time.unsigned_abs() <= 1 << 53
 }
 
+/// A checked program, to give to [`Compiled::new`](crate::Compiled::new).
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Program {
+    /// Its files, which [`Diagnostic::render`](crate::Diagnostic::render) needs.
     pub sources: Sources,
+    #[doc(hidden)]
     pub site: Site,
+    #[doc(hidden)]
     pub strategy: Strategy,
     /// Every `env` and `secret` that it reads outside its tests.
+    #[doc(hidden)]
     pub variables: Vec<Variable>,
+    #[doc(hidden)]
     pub links: Table<LinkId, Link>,
     /// The signatures that the program uses.
+    #[doc(hidden)]
     pub functions: Table<FunctionId, PluginFunction>,
+    #[doc(hidden)]
     pub commands: Vec<Command>,
+    #[doc(hidden)]
     pub senses: Table<SenseId, Sense>,
+    #[doc(hidden)]
     pub events: Table<EventId, Event>,
+    #[doc(hidden)]
     pub outputs: Table<OutputId, Output>,
+    #[doc(hidden)]
     pub exclusives: Vec<Exclusive>,
+    #[doc(hidden)]
     pub states: Table<StateId, State>,
+    #[doc(hidden)]
     pub signals: Table<SignalId, Signal>,
+    #[doc(hidden)]
     pub fns: Table<FnId, PureFn>,
+    #[doc(hidden)]
     pub resources: Table<ResourceId, Item>,
+    #[doc(hidden)]
     pub rules: Table<RuleId, Rule>,
+    #[doc(hidden)]
     pub actions: Table<ActionId, Action>,
+    #[doc(hidden)]
     pub invariants: Table<InvariantId, Invariant>,
+    #[doc(hidden)]
     pub tests: Vec<Test>,
+    #[doc(hidden)]
     pub pheromones: Table<PheromoneId, Pheromone>,
+    #[doc(hidden)]
     pub workers: Table<WorkerId, Worker>,
+    #[doc(hidden)]
     pub plans: Table<PlanId, Plan>,
+    #[doc(hidden)]
     pub models: Table<ModelId, Model>,
+    #[doc(hidden)]
     pub devices: Table<DeviceId, Device>,
     /// `store LINK`.
+    #[doc(hidden)]
     pub store: Option<(LinkId, Span)>,
+    #[doc(hidden)]
     pub interface: Interface,
 }
 
 impl Program {
     /// A sense as expressions see it, after its `only_if`.
+    #[doc(hidden)]
     pub fn reading(&self, sense: SenseId) -> Live {
         self.senses[sense].gate.map_or(Live::Sense(sense), Live::Signal)
     }
 
     /// The sense of which this signal is the [`Sense::gate`].
+    #[doc(hidden)]
     pub fn gated_by(&self, signal: &SignalKind) -> Option<SenseId> {
         let SignalKind::Let(Expr { kind: ExprKind::If(parts), .. }) = signal else { return None };
         let ExprKind::Live(Live::Sense(sense)) = parts[1].kind else { return None };

@@ -49,12 +49,15 @@ impl Source {
 
     /// The error is the checker's, as people read it.
     pub fn check(&self) -> Result<Checked, String> {
-        let checked = check::check_with_call(&self.name, &self.text, self, self.call.as_deref());
+        let mut checked =
+            check::check_with_call(&self.name, &self.text, self, self.call.as_deref());
         match (checked.diagnostics.iter().find(|finding| finding.is_error()), &self.device) {
             (Some(error), _) => {
                 Err(error.render(&checked.program.sources, false).trim_end().into())
             }
-            (None, Some(device)) => split::part(checked, device),
+            (None, Some(device)) => {
+                split::keep_part(&mut checked.program, &mut checked.call, device).map(|()| checked)
+            }
             (None, None) => Ok(checked),
         }
     }

@@ -69,7 +69,7 @@ impl<W: Watcher> Simulator<W> {
     /// Cuts, delays or heals links between devices now, or crashes one, for `length`.
     pub fn inject(&mut self, fault: &InjectedFault, length: Millis) -> Result<(), SimError> {
         let Some(fleet) = &mut self.fleet else { return Err(SimError::NotApart) };
-        let (now, mut text) = (self.engine.now(), fault.subject(self.engine.program()));
+        let (now, mut text) = (self.engine.now(), fault.subject(&self.engine.program().devices));
         text.extend((length > 0).then(|| format!(", {}s", length as f64 / 1000.0)));
         self.watcher.note(now, fault.kind.word(), &text)?;
         fleet.inject(now, fault, length)

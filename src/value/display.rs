@@ -1,32 +1,135 @@
 //! How values and types are shown to people.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Display, Formatter, Write};
 
 use super::{Type, Value};
 
-/// Shows a value as it stands inside a list: like its `Display`, but with text in quotes.
+/// How much of a value is shown, and for whom.
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Exact,
+    /// For explanations, where the noise of binary fractions would distract.
+    Rounded,
+    /// As hill source, for a place where `now` reads `wall`.
+    Source {
+        wall: i64,
+    },
+}
+
+/// Shows a value whose type is not at hand: like its `Display`, but with text in quotes.
 pub struct Literal<'a>(pub &'a Value);
 
 impl Display for Literal<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Value::Text(text) => write!(f, "{:?}", text.as_str()),
-            other => write!(f, "{other}"),
-        }
+        print(f, self.0, &Type::Any, Style::Exact)
     }
 }
 
-/// A value as a program would write it.
+/// A value with its unit, as the trace shows it.
 pub fn with_unit(value: &Value, ty: &Type) -> String {
-    match (value, ty) {
-        (Value::Float(_), Type::Quantity(unit)) => format!("{value}{}", unit.0),
-        (Value::Float(_), Type::Duration) => format!("{value}s"),
-        (_, Type::Enum(_)) => value.to_string(),
-        _ => Literal(value).to_string(),
+    fmt::from_fn(|f| print(f, value, ty, Style::Exact)).to_string()
+}
+
+/// A value with its unit, rounded for people to read.
+pub fn rounded(value: &Value, ty: Option<&Type>) -> String {
+    fmt::from_fn(|f| print(f, value, ty.unwrap_or(&Type::Any), Style::Rounded)).to_string()
+}
+
+/// A value as hill source, for a place where `now` reads `wall`. Bytes have no literal, and become
+/// unknown.
+pub fn literal(value: &Value, ty: &Type, wall: i64) -> String {
+    fmt::from_fn(|f| print(f, value, ty, Style::Source { wall })).to_string()
+}
+
+fn print(f: &mut Formatter<'_>, value: &Value, ty: &Type, style: Style) -> fmt::Result {
+    use Style::{Rounded, Source};
+    match (style, value, ty) {
+        (Rounded, Value::Float(_), Type::Duration) if value.as_millis() >= Some(0) => {
+            f.write_str(&rounded_duration(value.as_millis().unwrap_or(0)))
+        }
+        (Rounded, Value::Float(number), Type::Quantity(unit)) => {
+            let six_digits = format!("{number:.5e}").parse().unwrap_or(*number);
+            write!(f, "{}{}", Value::from(six_digits), unit.0)
+        }
+        (_, Value::Float(number), Type::Quantity(unit)) => write!(f, "{number}{}", unit.0),
+        (_, Value::Float(seconds), Type::Duration) => write!(f, "{seconds}s"),
+        (Source { .. }, Value::Float(number), _) => write!(f, "{number:?}"),
+        (Source { .. }, Value::Text(name), Type::Enum(of)) => write!(f, "{}.{name}", of.name),
+        (Source { .. }, Value::Text(text), _) => f.write_str(&quoted(text)),
+        (Source { .. }, Value::Time(millis), _) => time_of_day(f, millis / 1000 * 1000),
+        (Source { wall }, &Value::Timestamp(then), _) => {
+            write!(
+                f,
+                "now {} {}",
+                if then < wall { '-' } else { '+' },
+                duration((then - wall).abs())
+            )
+        }
+        (Source { .. }, Value::List(items), Type::List(ty)) => {
+            bracketed(f, ["[", "]"], items, |f, item| print(f, item, ty, style))
+        }
+        (Source { .. }, Value::Record(_), Type::Record(fields)) => {
+            bracketed(f, ["{", "}"], fields, |f, (name, ty)| {
+                write!(f, "{}: ", quoted(name))?;
+                print(f, value.field(name), ty, style)
+            })
+        }
+        // Whatever type its place calls for is read from JSON.
+        (Source { .. }, Value::List(_) | Value::Record(_), _) => {
+            f.write_str(&quoted(&value.to_json_text()))
+        }
+        (Source { .. }, Value::Bytes(bytes), _) => {
+            let text = str::from_utf8(bytes).ok().filter(|_| *ty == Type::Any);
+            f.write_str(&text.map_or("unknown".into(), quoted))
+        }
+        (_, Value::Text(name), Type::Enum(_)) => f.write_str(name),
+        (_, Value::Text(text), _) => write!(f, "{:?}", text.as_str()),
+        _ => write!(f, "{value}"),
     }
 }
 
-/// Text from outside must not start a line of its own, or steer the terminal.
+const TIME_UNITS: [(i64, &str); 4] =
+    [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")];
+
+/// A length of time as hill source, such as `150s`.
+pub fn duration(millis: i64) -> String {
+    match TIME_UNITS[1..].iter().find(|(size, _)| millis % size == 0 && millis > 0) {
+        Some((size, unit)) => format!("{}{unit}", millis / size),
+        None if millis < 1000 => format!("{millis}ms"),
+        None => format!("{}s", millis as f64 / 1000.0),
+    }
+}
+
+/// A length of time in its two largest units, such as `2min 30s`.
+pub fn rounded_duration(millis: i64) -> String {
+    let Some(index) = TIME_UNITS[..3].iter().position(|(size, _)| millis >= *size) else {
+        return match millis {
+            1..1000 => format!("{millis}ms"),
+            _ => format!("{}s", (millis / 100) as f64 / 10.0),
+        };
+    };
+    let ((large, name), (small, next)) = (TIME_UNITS[index], TIME_UNITS[index + 1]);
+    match millis % large / small {
+        0 => format!("{}{name}", millis / large),
+        rest => format!("{}{name} {rest}{next}", millis / large),
+    }
+}
+
+/// Text as a string of hill source.
+pub fn quoted(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        let _ = match c {
+            '"' | '\\' | '{' => write!(quoted, "\\{c}"),
+            '\n' => write!(quoted, "\\n"),
+            _ if c.is_control() => write!(quoted, "{}", c.escape_unicode()),
+            _ => write!(quoted, "{c}"),
+        };
+    }
+    quoted + "\""
+}
+
+/// Text with its control characters escaped, so that it cannot start a line or steer a terminal.
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {

@@ -10,14 +10,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use display::{Literal, one_line, with_unit};
+pub use display::{
+    Literal, duration, literal, one_line, quoted, rounded, rounded_duration, with_unit,
+};
 pub use json::Json;
 pub use text::Text;
 pub use types::{Enum, Type, Unit};
 
-/// A value describes itself, so it can be printed, saved and compared without its type.
-///
-/// Saved state holds these: add variants at the end only.
+/// A value of a running program. It can be printed, saved and compared without its type.
+// Saved state holds these: add variants at the end only.
+#[non_exhaustive]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Value {
     #[default]

@@ -6,11 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Text;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// The type of a [`Value`](super::Value).
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Type {
     /// No value: an event without one, or an action that returns none.
     Nothing,
-    /// Whatever is given. Only plugins take it.
+    /// Whatever is given, as a plugin may take. It is also the type of a bare `unknown`.
+    #[default]
     Any,
     Bool,
     Int,
@@ -30,6 +33,7 @@ pub enum Type {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Unit(pub Text);
 
+/// An `enum` that a program declares.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Enum {
     pub name: Text,

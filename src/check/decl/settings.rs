@@ -1,7 +1,7 @@
 //! What a program says once: `site`, `decide` and `store`.
 
 use crate::check::checker::Checker;
-use crate::check::names::{Def, with_nearest};
+use crate::check::names::Def;
 use crate::check::types::{Fit, Ty, Typed, fit};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Builtin, Expr, ExprKind, Item, Local, PureFn, Strategy};
@@ -65,7 +65,9 @@ impl Checker<'_> {
             format!("there is no time zone called `{zone}`"),
         )
         .help("zones have names such as \"Europe/Berlin\" and \"America/New_York\"");
-        self.report(with_nearest(error, &format!("\"{zone}\""), known.iter().map(String::as_str)));
+        self.report(
+            error.suggest_nearest(&format!("\"{zone}\""), known.iter().map(String::as_str)),
+        );
     }
 
     pub fn require_position(&mut self) {

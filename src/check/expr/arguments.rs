@@ -1,7 +1,7 @@
 //! Matches a call's arguments to its parameters.
 
 use crate::check::checker::Checker;
-use crate::check::names::{Parameter, Signature, listed, with_nearest};
+use crate::check::names::{Parameter, Signature, listed};
 use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
 use crate::program::Expr;
@@ -34,7 +34,7 @@ impl Checker<'_> {
         let message = format!("{} {problem}", self.quote(callee));
         let mut error = Diagnostic::error("wrong-arguments", span, message);
         if let Some(written) = written {
-            error = with_nearest(error, written, names());
+            error = error.suggest_nearest(written, names());
         }
         self.report(match params {
             [] => error.help("it takes no arguments"),

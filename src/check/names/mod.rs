@@ -10,7 +10,7 @@ mod suggest;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use def::{Def, Function, Parameter, PlanDef, Plugin, Signature};
-pub use suggest::{listed, with_nearest};
+pub use suggest::listed;
 
 use super::SymbolKind;
 use super::types::Ty;

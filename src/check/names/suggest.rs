@@ -8,27 +8,6 @@ use crate::syntax::ast::Name;
 /// Each search reads every name, so only the first errors get one.
 const MAX_SEARCHES: usize = 100;
 
-/// Offers the candidate nearest to what was `written` at the error, if one is near enough.
-pub fn with_nearest<'n>(
-    error: Diagnostic,
-    written: &str,
-    candidates: impl IntoIterator<Item = &'n str>,
-) -> Diagnostic {
-    let (written, length) = (written.to_lowercase(), written.chars().count());
-    let reach = if length < 3 { 0 } else { (length / 3).min(4) };
-    let nearest = candidates
-        .into_iter()
-        .filter(|name| name.chars().count().abs_diff(length) <= reach && length <= 100)
-        .map(|name| (strsim::osa_distance(&written, &name.to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= reach)
-        .min();
-    let span = error.span;
-    match nearest {
-        Some((_, name)) => error.suggest(span, name),
-        None => error,
-    }
-}
-
 /// "`a`, `b` or `c`", with the given last `word`.
 pub fn listed<'n>(names: impl IntoIterator<Item = &'n str>, word: &str) -> String {
     let mut names: Vec<_> = names.into_iter().take(21).map(|name| format!("`{name}`")).collect();
@@ -50,7 +29,7 @@ impl Checker<'_> {
         if self.diagnostics.len() > MAX_SEARCHES {
             return error;
         }
-        with_nearest(error, &name.text, candidates)
+        error.suggest_nearest(&name.text, candidates)
     }
 
     /// Reports that `owner` has nothing called `name`, and says what it has.

@@ -20,7 +20,6 @@ use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::Checked;
 use crate::check::analysis::{Placement, item};
 use crate::program::{
     ActionId, Device, DeviceId, EventId, Item, LinkId, Live, MESH_KEY, Mocked, OutputId, Placed,
@@ -37,20 +36,24 @@ pub fn split(program: &Program) -> Vec<Program> {
     splitter.finish()
 }
 
-/// Keeps only one device's part of a program that has no errors. Its `call` goes there too.
-pub fn part(mut checked: Checked, device: &str) -> Result<Checked, String> {
-    let Program { devices, actions, .. } = &mut checked.program;
+/// Keeps only one device's part of a program that has no errors. A `call` from the command line
+/// goes there too, and gets its id in that part.
+pub fn keep_part(
+    program: &mut Program,
+    call: &mut Option<ActionId>,
+    device: &str,
+) -> Result<(), String> {
+    let devices = &mut program.devices;
     let Some(id) = devices.ids().find(|&id| devices[id].item.name == device) else {
         let names: Vec<_> = devices.iter().map(|it| format!("`{}`", it.item.name)).collect();
         let has = if names.is_empty() { "none".into() } else { names.join(", ") };
         return Err(format!("there is no device `{device}`; the program has {has}"));
     };
-    devices[id].runs.extend(checked.call.map(|call| (Placed::Action(call), Default::default())));
-    let call = checked.call.map(|call| actions[call].item.name.clone());
-    let program = split(&checked.program).swap_remove(id.0 as usize);
-    let call =
-        program.actions.ids().find(|&id| Some(&program.actions[id].item.name) == call.as_ref());
-    Ok(Checked { program, call, ..checked })
+    devices[id].runs.extend(call.map(|call| (Placed::Action(call), Default::default())));
+    let name = call.map(|call| program.actions[call].item.name.clone());
+    *program = split(program).swap_remove(id.0 as usize);
+    *call = program.actions.ids().find(|&id| Some(&program.actions[id].item.name) == name.as_ref());
+    Ok(())
 }
 
 /// The devices of a simulation, and one more, the bench, which sees all that they do.

@@ -16,38 +16,8 @@ use super::machine::Machine;
 use crate::compile::{Compiled, Named};
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Part};
-use crate::value::{Type, Value, with_unit};
-
-/// A length of time in its two largest units, such as `2min 30s`.
-pub fn span(length: Millis) -> String {
-    const UNITS: [(Millis, &str); 4] =
-        [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")];
-    let Some(index) = UNITS[..3].iter().position(|(size, _)| length >= *size) else {
-        return if (1..1000).contains(&length) {
-            format!("{length}ms")
-        } else {
-            format!("{}s", (length / 100) as f64 / 10.0)
-        };
-    };
-    let ((large, name), (small, next)) = (UNITS[index], UNITS[index + 1]);
-    match length % large / small {
-        0 => format!("{}{name}", length / large),
-        rest => format!("{}{name} {rest}{next}", length / large),
-    }
-}
-
-/// A value with its unit, rounded for people to read.
-fn shown(value: &Value, ty: Option<&Type>) -> String {
-    // Six significant digits hide the noise of binary fractions.
-    let tidy = |number: f64| Value::from(format!("{number:.5e}").parse().unwrap_or(number));
-    match (value, ty) {
-        (Value::Float(_), Some(Type::Duration)) if value.as_millis() >= Some(0) => {
-            span(value.as_millis().unwrap_or(0))
-        }
-        (Value::Float(number), Some(ty @ Type::Quantity(_))) => with_unit(&tidy(*number), ty),
-        _ => with_unit(value, ty.unwrap_or(&Type::Any)),
-    }
-}
+pub use crate::value::rounded_duration as span;
+use crate::value::{Value, rounded as shown};
 
 /// An explanation being written.
 struct Report<'a> {

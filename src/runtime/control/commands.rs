@@ -198,9 +198,8 @@ fn declared_events(program: &Program) -> impl Iterator<Item = &str> {
 }
 
 pub fn no_such<'a>(kind: &str, name: &str, names: impl Iterator<Item = &'a str>) -> String {
-    let nearest = names.map(|other| (strsim::damerau_levenshtein(name, other), other)).min();
-    match nearest.filter(|(distance, _)| *distance <= name.len().div_ceil(3)) {
-        Some((_, other)) => format!("there is no {kind} `{name}`; did you mean `{other}`?"),
+    match crate::suggest::nearest(name, names) {
+        Some(other) => format!("there is no {kind} `{name}`; did you mean `{other}`?"),
         None => format!("there is no {kind} `{name}`"),
     }
 }

@@ -76,13 +76,10 @@ impl<'a> Names<'a> {
 
     /// Why `find` gave nothing.
     pub fn unknown(&self, name: &str) -> String {
-        let wanted = simplify(name);
-        let likeness = |name| strsim::jaro_winkler(&wanted, &simplify(name));
         let all = || receivers(self.program).map(|(name, _)| name);
-        let nearest = all().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-        let hint = match nearest {
-            Some(near) if likeness(near) > 0.8 => format!("did you mean `{near}`?"),
-            Some(_) => format!("the program has {}", some_of(all())),
+        let hint = match crate::suggest::nearest(name, all()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if all().next().is_some() => format!("the program has {}", some_of(all())),
             None => "the program has none".into(),
         };
         format!("{} is not a sense or an event; {hint}", excerpt(name))

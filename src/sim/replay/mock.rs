@@ -1,12 +1,11 @@
 //! Writes a mock that answers as a plugin or a model did, and as slowly.
 
 use super::answers::Answer;
-use super::literal::{duration, literal, quoted};
 use crate::chat::{End, Reply};
 use crate::engine::EffectKind;
 use crate::payload::fit;
 use crate::program::{Millis, Origin, Program, Target};
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, duration, literal, quoted};
 
 /// Longer than any call's timeout.
 const FOR_EVER: &str = "wait 3650d";

@@ -3,7 +3,6 @@
 
 mod answers;
 mod compare;
-pub(crate) mod literal;
 mod mock;
 mod player;
 mod rehearsal;

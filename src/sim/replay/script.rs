@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::answers::{self, Answer, call_of};
-use super::literal::{duration, literal, quoted};
 use super::mock::mock;
 use super::rehearsal::{self, Line};
 use super::{Beginning, Moment, Period, Player};
@@ -13,7 +12,7 @@ use crate::engine::{CallId, Effect, EffectKind, Input};
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Part};
 use crate::recording::{Error, Recording, Source};
-use crate::value::{Text, Type, Value};
+use crate::value::{Text, Type, Value, duration, literal, quoted};
 
 /// More than anyone would keep in a program.
 const MOST_LINES: usize = 20_000;

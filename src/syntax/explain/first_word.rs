@@ -2,6 +2,7 @@
 
 use super::{Mistake, list};
 use crate::diagnostic::Diagnostic;
+use crate::suggest::nearest;
 use crate::syntax::place::{INNER_KEYWORDS, Place};
 use crate::syntax::token::TokenKind as Kind;
 use crate::syntax::tree::Rule;
@@ -55,7 +56,7 @@ impl Mistake<'_> {
             let error = self.error(start, "`priority` goes before the `{`");
             return Some(error.help("as in `instinct water priority 60 {`"));
         }
-        match nearest(word, keywords) {
+        match nearest(word, keywords.iter().copied()) {
             Some(meant) => {
                 Some(replace(format!("there is no `{word}` in {}", place.noun()), meant.to_owned()))
             }
@@ -88,8 +89,8 @@ impl Mistake<'_> {
             return None;
         }
         let operators = ["and", "or", "until", "within", "for", "in", "then", "else"];
-        let meant = nearest(word, INNER_KEYWORDS)
-            .or_else(|| nearest(word, &operators).filter(|_| self.expects(Rule::operator)))?;
+        let meant = nearest(word, INNER_KEYWORDS.iter().copied())
+            .or_else(|| nearest(word, operators).filter(|_| self.expects(Rule::operator)))?;
         Some(self.unexpected().suggest(self.span(self.at), meant))
     }
 }
@@ -116,16 +117,4 @@ fn translate(place: Place, word: &str) -> Option<&'static str> {
         (Place::Body, "loop") => "while true",
         _ => return None,
     })
-}
-
-fn nearest(word: &str, keywords: &[&'static str]) -> Option<&'static str> {
-    let allowed = match word.len() {
-        0..=2 => 0,
-        3..=5 => 1,
-        6..=16 => 2,
-        _ => return None,
-    };
-    let word = word.to_lowercase();
-    let distances = keywords.iter().map(|&keyword| (strsim::osa_distance(&word, keyword), keyword));
-    distances.filter(|&(distance, _)| distance <= allowed).min().map(|(_, keyword)| keyword)
 }
