@@ -1,7 +1,7 @@
 //! Two ends of a channel in memory, and a network that does its worst.
 
 use super::channel::Channel;
-use super::frame::{Item, Key, Refusal, Ticket};
+use super::frame::{Body, Item, Key, Refusal, Ticket};
 use crate::program::Millis;
 
 const SILENCE: Millis = 3000;
@@ -157,4 +157,34 @@ fn a_device_that_takes_nothing_in_is_given_up() {
     assert!(!a.channel.has_room() && a.channel.expire(20).is_none());
     (0..100_000).for_each(|serial| a.push(serial));
     assert!(a.channel.expire(20).is_some());
+}
+
+#[test]
+fn the_messages_of_the_first_release_mean_the_same() {
+    let key = Key::new("a key for the tests alone").unwrap();
+    let mut letters = String::new();
+    for line in include_str!("../../tests/fixtures/release-0.1.0/messages.txt").lines() {
+        let [from, to, hex] = Vec::from_iter(line.split(' '))[..] else { panic!("{line}") };
+        let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
+        let bytes = Vec::from_iter((0..hex.len()).step_by(2).map(byte));
+        let frame = key.seal(from, to).open(&bytes).unwrap();
+        assert_eq!(key.seal(from, to).close(&frame), bytes);
+        match frame.body {
+            Body::Hello => letters.push('<'),
+            Body::Reply => letters.push('>'),
+            Body::Goodbye => letters.push('.'),
+            Body::Data { items, .. } => letters.extend(items.iter().map(|item| match item {
+                Item::Ports { .. } => 'P',
+                Item::Value { .. } => 'V',
+                Item::Event { .. } => 'E',
+                Item::Start { .. } => 'S',
+                Item::Cancel(_) => 'c',
+                Item::Ping(_) => 'p',
+                Item::Granted(_) => 'g',
+                Item::Revoked(_) => 'r',
+                Item::Ended(..) => 'e',
+            })),
+        }
+    }
+    assert_eq!(letters, "<<<<<<><>PPVV>PPVVVSgSVVccESeSeSpeeESgSecESgeEE.<");
 }

@@ -9,6 +9,9 @@ use std::{fs, thread};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
+/// The root of the repository.
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
 /// A temporary folder to write programs in and to run `hill` from.
 pub struct Project(TempDir);
 
@@ -29,6 +32,16 @@ impl Project {
     pub fn with(program: &str) -> Self {
         let project = Self::new();
         project.write("main.hill", program);
+        project
+    }
+
+    /// With a copy of all that is in a folder of the repository.
+    pub fn copy_of(folder: &str) -> Self {
+        let (project, folder) = (Self::new(), Path::new(ROOT).join(folder));
+        for file in all_files(&folder) {
+            let name = file.strip_prefix(&folder).unwrap().to_str().unwrap();
+            project.write(name, fs::read(&file).unwrap());
+        }
         project
     }
 
@@ -106,15 +119,17 @@ fn binary() -> PathBuf {
 
 /// The files with this extension at or under a path in the repository, in order.
 pub fn files(path: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
-    let Ok(entries) = fs::read_dir(&path) else {
-        let is_wanted = path.is_file() && path.extension().is_some_and(|found| found == extension);
-        return Vec::from_iter(is_wanted.then_some(path));
-    };
-    let mut found: Vec<_> =
-        entries.flat_map(|entry| files(entry.unwrap().path(), extension)).collect();
+    let mut found = all_files(&Path::new(ROOT).join(path));
+    found.retain(|file| file.extension().is_some_and(|found| found == extension));
     found.sort();
     found
+}
+
+fn all_files(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| all_files(&entry.unwrap().path())).collect(),
+        Err(_) => Vec::from_iter(path.is_file().then(|| path.into())),
+    }
 }
 
 /// The seeds that a random test tries: the first `count`, or those in `HILL_SEEDS=100..900`.

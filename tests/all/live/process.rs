@@ -38,10 +38,20 @@ impl<'a> Process<'a> {
         Self { project, child, name }
     }
 
-    pub fn ready(mut self) -> Self {
+    /// Waits until the `hill` that runs `main.hill` answers.
+    pub fn ready(self) -> Self {
+        self.answering(&["status", "main.hill"])
+    }
+
+    /// Waits until the `hill` with this state folder answers.
+    pub fn ready_in(self, state: &str) -> Self {
+        self.answering(&["status", "--state", state])
+    }
+
+    fn answering(mut self, status: &[&str]) -> Self {
         eventually("hill to answer", || {
             assert!(self.child.try_wait().unwrap().is_none(), "{}", self.read("err"));
-            (self.project.hill(&["status", "main.hill"]).status == Some(0)).then_some(())
+            (self.project.hill(status).status == Some(0)).then_some(())
         });
         self
     }

@@ -1,5 +1,7 @@
 //! What earlier releases stored must keep opening. Never remake a fixture: add one.
 
+mod release_0_1_0;
+
 use std::fs;
 
 use crate::live::process::{Process, tell};
@@ -8,14 +10,7 @@ use crate::support::{Project, files};
 
 /// Two runs of its `main.hill` made it, with `--state state`, and printed its `trace.jsonl`.
 fn first_format() -> Project {
-    let project = Project::new();
-    for extension in ["hill", "jsonl", "db", "hillr"] {
-        for file in files("tests/fixtures/format-1", extension) {
-            let (_, name) = file.to_str().unwrap().split_once("format-1/").unwrap();
-            project.write(name, fs::read(&file).unwrap());
-        }
-    }
-    project
+    Project::copy_of("tests/fixtures/format-1")
 }
 
 #[test]
