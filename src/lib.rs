@@ -49,6 +49,8 @@ mod dashboard;
 mod embed;
 #[cfg(feature = "cli")]
 mod explore;
+#[cfg(any(feature = "http", feature = "dashboard"))]
+mod http_server;
 #[cfg(feature = "lsp")]
 mod lsp;
 #[cfg(feature = "cli")]

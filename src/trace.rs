@@ -13,7 +13,7 @@ use crate::program::{ActionId, ActionKind, BoardOp, Millis, Outcome, Program, Ta
 use crate::redact::{Redact, Redactor};
 use crate::value::{Json, Text, Type, Value, one_line, with_unit};
 
-/// How a trace is printed. The default is for people, with times counted from 0.
+/// Prints effects as lines. The default is for people, with times counted from 0.
 #[derive(Clone, Default)]
 pub struct TracePrinter {
     pub json: bool,
@@ -31,9 +31,9 @@ struct Line<'a> {
     kind: &'a str,
     subject: Cow<'a, str>,
     detail: Option<(&'static str, Cow<'a, Value>)>,
-    /// Of an output, whose holder may be nobody.
+    /// The holder of an output, which may be nobody.
     by: Option<Option<Text>>,
-    /// Of an output, whose unit people are shown.
+    /// The type of an output, whose unit people are shown.
     ty: Option<&'a Type>,
     refresh: bool,
     /// Tells apart the requests to models that are under way together.
@@ -265,7 +265,7 @@ pub fn target_name(program: &Program, target: Target) -> String {
     format!("{owner}.{}", function.name)
 }
 
-/// `None` for the runs of a test's own machinery.
+/// The name of an action's runs, or `None` for those of a test's own machinery.
 pub fn run_name(program: &Program, action: ActionId) -> Option<&str> {
     let action = &program.actions[action];
     match action.kind {

@@ -7,7 +7,7 @@ use crate::recording::Source;
 
 const NAMES: [&str; 3] = ["manifest.json", "program.bin", "sources.json"];
 
-/// Its headers say nothing of when, where or by whom it was made.
+/// Makes the archive. Its headers say nothing of when, where or by whom it was made.
 pub fn pack(manifest: &Manifest, program: &[u8], sources: &Source) -> io::Result<Vec<u8>> {
     let (manifest, sources) =
         (serde_json::to_vec_pretty(manifest)?, serde_json::to_vec_pretty(sources)?);

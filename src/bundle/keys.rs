@@ -7,7 +7,7 @@ use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, Signature, UnparsedPubli
 
 use super::hex;
 
-/// They tell the two halves apart, so that the secret one is not copied about by mistake.
+/// The prefixes that tell a secret key from a public one, so that it is not copied by mistake.
 const SECRET: &str = "hill-secret-1:";
 const PUBLIC: &str = "hill-public-1:";
 

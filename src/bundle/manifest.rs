@@ -79,7 +79,7 @@ impl Manifest {
             hill: RELEASE.into(),
             program: part.sources.files().first().map(|main| main.name.clone()).unwrap_or_default(),
             device: interface.device.map(|id| part.devices[id].item.name.clone()),
-            runs: things(part),
+            runs: own_items(part),
             variables: variables.collect(),
             plugins: plugins.cloned().collect(),
             commands: part.commands.iter().map(|command| command.words.clone()).collect(),
@@ -107,11 +107,11 @@ impl Manifest {
     }
 }
 
-/// Without the stand-ins for other devices' things.
-fn things(part: &Program) -> BTreeMap<String, BTreeSet<Text>> {
-    let heard = part.interface.ports.iter().filter(|port| matches!(port.end, End::Receive(_)));
-    let heard: BTreeSet<_> = heard.map(|port| port.name.trim_end_matches("@when")).collect();
-    let is_own = |item: &&Item| !heard.contains(&*item.name) && !item.name.contains('@');
+/// The names of what a part runs, by kind, without the proxies for other devices' items.
+fn own_items(part: &Program) -> BTreeMap<String, BTreeSet<Text>> {
+    let received = part.interface.ports.iter().filter(|port| matches!(port.end, End::Receive(_)));
+    let received: BTreeSet<_> = received.map(|port| port.name.trim_end_matches("@when")).collect();
+    let is_own = |item: &&Item| !received.contains(&*item.name) && !item.name.contains('@');
     let kinds: [(_, Vec<&Item>); 6] = [
         ("senses", part.senses.iter().map(|it| &it.item).collect()),
         ("outputs", part.outputs.iter().map(|it| &it.item).collect()),

@@ -1,14 +1,14 @@
 //! Bundles: all that one device needs to run its part of a program, in one file.
 //!
 //! A bundle is a tar archive of a manifest, the device's [`Program`] and the sources, followed by
-//! a seal (`seal.rs`). The same sources always give the same bytes.
+//! a trailer (`trailer.rs`). The same sources always give the same bytes.
 
 mod archive;
 mod keys;
 mod manifest;
-mod seal;
 mod secrets;
 pub mod systemd;
+mod trailer;
 
 use std::io;
 
@@ -22,8 +22,8 @@ use crate::program::Program;
 use crate::recording::Source;
 
 pub const EXTENSION: &str = "hillb";
-/// In bytes.
-pub const LARGEST: u64 = 256 << 20;
+/// The most bytes of a bundle.
+pub const MAX_SIZE: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -59,14 +59,14 @@ pub fn build(program: &Program, key: Option<&SigningKey>) -> io::Result<Vec<(Man
         let (manifest, source) = (Manifest::new(part), Source::of(part));
         let compiled = postcard::to_stdvec(part).map_err(io::Error::other)?;
         let archive = archive::pack(&manifest, &compiled, &source)?;
-        Ok((manifest, seal::close(archive, key)))
+        Ok((manifest, trailer::append(archive, key)))
     };
     parts.iter().map(pack).collect()
 }
 
 impl Bundle {
     pub fn open(bytes: &[u8]) -> Result<Self, Error> {
-        let seal::Opened { archive, signer, checksum } = seal::open(bytes)?;
+        let trailer::Verified { archive, signer, checksum } = trailer::verify(bytes)?;
         let unpacked = archive::unpack(archive).map_err(|why| Error::Malformed(why.to_string()));
         let (manifest, program, source) = unpacked?;
         Ok(Self { manifest, signer, checksum, source, program })

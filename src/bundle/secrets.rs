@@ -27,7 +27,7 @@ fn written_text(arg: &Expr) -> Option<&str> {
     }
 }
 
-/// As in `redis://user:password@host`.
+/// Whether a URL is like `redis://user:password@host`.
 fn has_password(url: &str) -> bool {
     let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
     let login = authority.and_then(|authority| authority.rsplit_once('@')?.0.split_once(':'));

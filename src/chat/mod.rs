@@ -14,29 +14,30 @@ use crate::value::{Text, Value};
 
 pub use schema::{Form, Tool};
 
-/// One request.
+/// One request to a model.
 #[derive(Debug, Clone)]
 pub struct Prompt {
     pub model: ModelId,
     pub system: Text,
-    /// The first is the question.
+    /// The conversation so far. The first is the question.
     pub messages: Vec<Message>,
     pub form: Arc<Form>,
     /// The most tokens that the reply may take. The budget counts on it.
     pub max_tokens: u64,
 }
 
-/// Saved runs hold these.
+/// One turn of a conversation. Saved runs hold these.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Message {
     User(Text),
-    Model(Said),
+    Model(Completion),
     /// One for each tool call of the message before, in order.
     Results(Vec<ToolResult>),
 }
 
+/// What a model wrote in one turn.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Said {
+pub struct Completion {
     pub text: Text,
     pub calls: Vec<ToolCall>,
     /// What the provider wants back untouched on the next turn, such as signed reasoning.
@@ -62,20 +63,24 @@ pub struct ToolResult {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reply {
     pub end: End,
-    /// `None` if nobody knows, so that the most it can have cost stays charged.
+    /// What it cost. `None` if nobody knows, so that the most it can have cost stays charged.
     pub tokens: Option<Tokens>,
 }
 
+/// How a request ended.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum End {
     /// An answer, or calls of tools.
-    Said(Said),
+    #[serde(rename = "Said")]
+    Completed(Completion),
     /// The model goes on when it is sent what it has said so far.
-    Paused(Said),
+    Paused(Completion),
     /// The provider could not hold the model to the schema.
-    Misshapen,
+    #[serde(rename = "Misshapen")]
+    OffSchema,
     /// The reply reached `max_tokens`.
-    Cut,
+    #[serde(rename = "Cut")]
+    Truncated,
     /// The same request may do better later.
     Busy {
         why: String,
@@ -101,7 +106,7 @@ impl Message {
     fn size(&self) -> usize {
         match self {
             Self::User(text) => text.len(),
-            Self::Model(said) => said.size(),
+            Self::Model(completion) => completion.size(),
             Self::Results(results) => results.iter().map(|it| it.id.len() + it.text.len()).sum(),
         }
     }
@@ -110,13 +115,13 @@ impl Message {
     pub fn parts(&self) -> usize {
         match self {
             Self::User(_) => 1,
-            Self::Model(said) => 1 + said.calls.len(),
+            Self::Model(completion) => 1 + completion.calls.len(),
             Self::Results(results) => results.len(),
         }
     }
 }
 
-impl Said {
+impl Completion {
     pub fn size(&self) -> usize {
         let calls = self.calls.iter().map(|it| it.id.len() + it.name.len() + it.arguments.len());
         let native = self.native.iter().map(|block| block.to_string().len());
@@ -125,7 +130,7 @@ impl Said {
 }
 
 impl Reply {
-    /// As [`Engine::answer`](crate::engine::Engine::answer) takes it.
+    /// The reply as [`Engine::answer`](crate::engine::Engine::answer) takes it.
     pub fn to_answer(&self) -> Value {
         serde_json::to_string(self).unwrap_or_default().into()
     }

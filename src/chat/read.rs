@@ -8,7 +8,7 @@ use crate::payload::{excerpt, from_text};
 use crate::value::{Text, Type, Value};
 
 impl Form {
-    /// The error says what does not fit, in words for the model.
+    /// Reads an answer. The error says what does not fit, in words for the model.
     pub fn read_answer(&self, text: &Text) -> Result<Value, String> {
         if self.schema.is_none() {
             return Ok(Value::Text(text.clone()));
@@ -26,7 +26,7 @@ impl Form {
 }
 
 impl Tool {
-    /// A record with a field for each parameter.
+    /// Reads a call's arguments, as a record with a field for each parameter.
     pub fn read_arguments(&self, text: &str) -> Result<Value, String> {
         record(&parse(if text.trim().is_empty() { "{}" } else { text })?, &self.params)
     }

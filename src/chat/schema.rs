@@ -5,10 +5,10 @@ use serde_json::{Map, Value as Json, json};
 use crate::program::{ActionId, Ask, Program};
 use crate::value::{Text, Type};
 
-/// The providers want an object, so any other answer is this field of one.
+/// The field that wraps an answer that is not a record, as the providers want an object.
 pub(super) const ANSWER: &str = "answer";
 
-/// What is the same in every request of one `ask`.
+/// The answer's schema and the tools, which are the same in every request of one `ask`.
 #[derive(Debug)]
 pub struct Form {
     pub answer: Type,
@@ -73,7 +73,8 @@ impl Tool {
     }
 }
 
-/// The providers take up to 64 ASCII letters, digits, `_` and `-`. No name in hill has a `-`.
+/// Names as the providers take them: up to 64 ASCII letters, digits, `_` and `-`. No name in hill
+/// has a `-`.
 fn plain_names<'a>(names: impl Iterator<Item = &'a Text>) -> Vec<Text> {
     let plain = |(index, name): (usize, &Text)| {
         let is_plain = |c: &char| c.is_ascii_alphanumeric() || "_-".contains(*c);

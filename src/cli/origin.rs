@@ -71,9 +71,9 @@ fn refused(path: &Path, why: impl std::fmt::Display) -> Failure {
 pub fn open_bundle(path: &Path) -> Result<Bundle, Failure> {
     let mut bytes = Vec::new();
     let read =
-        File::open(path).and_then(|file| file.take(bundle::LARGEST + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| cannot_read(path, &error))? as u64 > bundle::LARGEST {
-        return Err(refused(path, format!("it is larger than {} MiB", bundle::LARGEST >> 20)));
+        File::open(path).and_then(|file| file.take(bundle::MAX_SIZE + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| cannot_read(path, &error))? as u64 > bundle::MAX_SIZE {
+        return Err(refused(path, format!("it is larger than {} MiB", bundle::MAX_SIZE >> 20)));
     }
     Bundle::open(&bytes).map_err(|why| refused(path, why))
 }

@@ -6,8 +6,9 @@ use std::net::{IpAddr, SocketAddr};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
-use ring::digest::{SHA256, digest};
 use ring::rand::SystemRandom;
+
+use crate::http_server::is_same_token;
 
 pub struct Access {
     pub address: SocketAddr,
@@ -29,7 +30,7 @@ pub(super) enum Purpose {
 pub(super) type Refusal = (StatusCode, &'static str);
 
 impl Access {
-    /// With a new token.
+    /// Access at an address, with a new random token.
     pub fn new(address: SocketAddr) -> io::Result<Self> {
         let random = ring::rand::generate::<[u8; 16]>(&SystemRandom::new());
         let random = random.map_err(|_| io::Error::other("the system gives no random numbers"))?;
@@ -64,17 +65,16 @@ impl Access {
         }
     }
 
-    /// It compares digests, so the time that it takes says nothing of the token.
+    /// Whether a request carries the right token.
     pub(super) fn has_token(&self, headers: &HeaderMap) -> bool {
         let given = headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
         given.is_some_and(|(scheme, token)| {
-            let [given, own] = [token, &self.token].map(|it| digest(&SHA256, it.as_bytes()));
-            scheme.eq_ignore_ascii_case("bearer") && given.as_ref() == own.as_ref()
+            scheme.eq_ignore_ascii_case("bearer") && is_same_token(token, &self.token)
         })
     }
 
-    /// Any other name could be a stranger's that has been pointed here. The port is free, for
-    /// tunnels.
+    /// Whether a `Host` is the dashboard's. Any other could be a stranger's name that has been
+    /// pointed here. The port is free, for tunnels.
     fn is_own(&self, host: &str) -> bool {
         let Ok(authority) = host.parse::<Authority>() else { return false };
         let (name, bound) = (authority.host(), self.address.ip());

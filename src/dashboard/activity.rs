@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-const LINES: usize = 50;
-/// In characters.
-const LONGEST: usize = 300;
+const MAX_LINES: usize = 50;
+/// The most characters of a line.
+const MAX_LINE: usize = 300;
 
-/// Its clones share their lines.
+/// The last lines of the trace. Its clones share them.
 #[derive(Clone, Default)]
 pub struct Activity(Arc<Mutex<VecDeque<String>>>);
 
@@ -16,8 +16,8 @@ impl Activity {
     pub fn add(&self, printed: &[u8]) {
         let mut lines = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for line in String::from_utf8_lossy(printed).lines() {
-            lines.truncate(LINES - 1);
-            lines.push_front(super::picture::clip(line, LONGEST));
+            lines.truncate(MAX_LINES - 1);
+            lines.push_front(super::view_json::clip(line, MAX_LINE));
         }
     }
 

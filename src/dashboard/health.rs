@@ -2,7 +2,7 @@
 
 use crate::runtime::View;
 
-/// In sentences, without secrets.
+/// The problems, in sentences and without secrets.
 pub fn problems(view: &View) -> Vec<String> {
     let status = &view.status;
     let mut problems =

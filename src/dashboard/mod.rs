@@ -8,10 +8,10 @@ mod activity;
 mod assets;
 mod health;
 mod metrics;
-mod picture;
 pub mod playback;
 mod routes;
 mod server;
+mod view_json;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
@@ -22,41 +22,42 @@ use tokio::sync::mpsc;
 pub use access::Access;
 pub use activity::Activity;
 
-use self::routes::Site;
+use self::routes::AppState;
 use self::server::Server;
 use crate::runtime::control::Questions;
 
-/// It serves until it is dropped.
+/// A running dashboard. It serves until it is dropped.
 pub struct Dashboard {
-    site: Arc<Site>,
+    state: Arc<AppState>,
     _server: Server,
 }
 
 impl Dashboard {
-    /// Give the questions to a [`Runtime`](crate::runtime::Runtime), or to [`playback`].
+    /// Starts serving. Give the questions to a [`Runtime`](crate::runtime::Runtime), or to
+    /// [`playback`].
     pub fn start(title: &str, mut access: Access) -> io::Result<(Self, Questions)> {
         let listener = TcpListener::bind(access.address)?;
         access.address = listener.local_addr()?;
-        let (asker, questions) = mpsc::channel(server::MOST_CONNECTIONS);
-        let site = Arc::new(Site::new(title, access, asker));
-        let server = Server::start(listener, routes::router(site.clone()))?;
-        Ok((Self { site, _server: server }, questions))
+        let (sender, questions) = mpsc::channel(server::LIMITS.connections);
+        let state = Arc::new(AppState::new(title, access, sender));
+        let server = Server::start(listener, routes::router(state.clone()))?;
+        Ok((Self { state, _server: server }, questions))
     }
 
     /// Where a browser on this machine finds it.
     pub fn url(&self) -> String {
-        let address = self.site.access.address;
+        let address = self.state.access.address;
         let ip = Some(address.ip()).filter(|ip| !ip.is_unspecified());
         let ip = ip.unwrap_or(IpAddr::V4(Ipv4Addr::LOCALHOST));
         format!("http://{}/", SocketAddr::new(ip, address.port()))
     }
 
     pub fn token(&self) -> &str {
-        &self.site.access.token
+        &self.state.access.token
     }
 
     /// Where to put the lines of the trace that the page shows.
     pub fn activity(&self) -> Activity {
-        self.site.activity.clone()
+        self.state.activity.clone()
     }
 }

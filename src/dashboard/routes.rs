@@ -16,16 +16,16 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::access::{Access, Purpose, Refusal};
-use super::{Activity, assets, health, metrics, picture};
+use super::{Activity, assets, health, metrics, view_json};
 use crate::program::Millis;
 use crate::runtime::View;
 use crate::runtime::control::{Command, Question, Reply};
 
-/// However many browsers there are, the engine is asked for a view no more often than this.
-const FRESH: Duration = Duration::from_millis(250);
-/// An engine that gives no view in this time is stuck.
-const PATIENCE: Duration = Duration::from_secs(5);
-const LARGEST_BODY: usize = 1 << 20;
+/// How long browsers share one view before the engine is asked for another.
+const MAX_VIEW_AGE: Duration = Duration::from_millis(250);
+/// How long the engine has to give a view, before it is taken to be stuck.
+const VIEW_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_BODY: usize = 1 << 20;
 const NO_ANSWER: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "the program does not answer");
 
 const HEADERS: [(&str, &str); 5] = [
@@ -41,45 +41,45 @@ const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-pub struct Site {
+pub struct AppState {
     pub access: Access,
     pub activity: Activity,
     title: String,
-    asker: mpsc::Sender<Question>,
+    sender: mpsc::Sender<Question>,
     latest: Mutex<Option<(Instant, Arc<View>)>>,
 }
 
-type Shared = State<Arc<Site>>;
+type Shared = State<Arc<AppState>>;
 
-impl Site {
-    pub fn new(title: &str, access: Access, asker: mpsc::Sender<Question>) -> Self {
+impl AppState {
+    pub fn new(title: &str, access: Access, sender: mpsc::Sender<Question>) -> Self {
         let (activity, latest) = Default::default();
-        Self { access, activity, title: title.into(), asker, latest }
+        Self { access, activity, title: title.into(), sender, latest }
     }
 
     async fn ask<T>(
         &self,
         question: impl FnOnce(oneshot::Sender<T>) -> Question,
     ) -> Result<T, Refusal> {
-        let (tell, answer) = oneshot::channel();
-        self.asker.send(question(tell)).await.map_err(|_| NO_ANSWER)?;
+        let (sender, answer) = oneshot::channel();
+        self.sender.send(question(sender)).await.map_err(|_| NO_ANSWER)?;
         answer.await.map_err(|_| NO_ANSWER)
     }
 
     async fn view(&self) -> Result<Arc<View>, Refusal> {
         let view = async {
             let mut latest = self.latest.lock().await;
-            if let Some((_, view)) = latest.as_ref().filter(|(at, _)| at.elapsed() < FRESH) {
+            if let Some((_, view)) = latest.as_ref().filter(|(at, _)| at.elapsed() < MAX_VIEW_AGE) {
                 return Ok(view.clone());
             }
             let view = Arc::new(self.ask(Question::View).await?);
             *latest = Some((Instant::now(), view.clone()));
             Ok(view)
         };
-        timeout(PATIENCE, view).await.unwrap_or(Err(NO_ANSWER))
+        timeout(VIEW_TIMEOUT, view).await.unwrap_or(Err(NO_ANSWER))
     }
 
-    /// The next view shows what came of it.
+    /// Asks for a change, and drops the cached view so that the next shows it.
     async fn change(
         &self,
         question: impl FnOnce(oneshot::Sender<Reply>) -> Question,
@@ -90,7 +90,7 @@ impl Site {
     }
 }
 
-pub fn router(site: Arc<Site>) -> Router {
+pub fn router(state: Arc<AppState>) -> Router {
     Router::new()
         .route("/api/view", get(view))
         .route("/api/why", get(why))
@@ -99,18 +99,18 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/metrics", get(metrics))
         .route("/health", get(health))
         .fallback(get(asset))
-        .layer(DefaultBodyLimit::max(LARGEST_BODY))
-        .layer(from_fn_with_state(site.clone(), guard))
-        .with_state(site)
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .layer(from_fn_with_state(state.clone(), guard))
+        .with_state(state)
 }
 
-async fn guard(State(site): Shared, request: Request, next: Next) -> Response {
+async fn guard(State(state): Shared, request: Request, next: Next) -> Response {
     let purpose = match *request.method() {
         Method::GET | Method::HEAD if assets::find(request.uri().path()).is_some() => Purpose::Open,
         Method::GET | Method::HEAD => Purpose::Read,
         _ => Purpose::Change,
     };
-    let mut response = match site.access.check(request.headers(), purpose) {
+    let mut response = match state.access.check(request.headers(), purpose) {
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };
@@ -133,15 +133,15 @@ struct Since {
 }
 
 async fn view(
-    State(site): Shared,
+    State(state): Shared,
     Query(Since { since }): Query<Since>,
     headers: HeaderMap,
 ) -> Result<Json<serde_json::Value>, Refusal> {
-    let mut picture = picture::of(&*site.view().await?, since);
-    picture["title"] = json!(site.title);
-    picture["activity"] = json!(site.activity.newest_first());
-    picture["unlocked"] = json!(site.access.has_token(&headers));
-    Ok(Json(picture))
+    let mut page = view_json::of(&*state.view().await?, since);
+    page["title"] = json!(state.title);
+    page["activity"] = json!(state.activity.newest_first());
+    page["unlocked"] = json!(state.access.has_token(&headers));
+    Ok(Json(page))
 }
 
 #[derive(Deserialize)]
@@ -149,24 +149,24 @@ struct Name {
     name: String,
 }
 
-async fn why(State(site): Shared, Query(Name { name }): Query<Name>) -> impl IntoResponse {
-    site.ask(|asker| Question::Command(Command::Why { name }, asker)).await.map(Json)
+async fn why(State(state): Shared, Query(Name { name }): Query<Name>) -> impl IntoResponse {
+    state.ask(|sender| Question::Command(Command::Why { name }, sender)).await.map(Json)
 }
 
-async fn command(State(site): Shared, Json(command): Json<Command>) -> impl IntoResponse {
-    site.change(|asker| Question::Command(command, asker)).await
+async fn command(State(state): Shared, Json(command): Json<Command>) -> impl IntoResponse {
+    state.change(|sender| Question::Command(command, sender)).await
 }
 
-async fn speed(State(site): Shared, Json(speed): Json<f64>) -> impl IntoResponse {
-    site.change(|asker| Question::Speed(speed, asker)).await
+async fn speed(State(state): Shared, Json(speed): Json<f64>) -> impl IntoResponse {
+    state.change(|sender| Question::Speed(speed, sender)).await
 }
 
-async fn metrics(State(site): Shared) -> Result<impl IntoResponse, Refusal> {
-    Ok(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], metrics::encode(site.view().await?)))
+async fn metrics(State(state): Shared) -> Result<impl IntoResponse, Refusal> {
+    Ok(([(CONTENT_TYPE, metrics::MEDIA_TYPE)], metrics::encode(state.view().await?)))
 }
 
-async fn health(State(site): Shared) -> Result<impl IntoResponse, Refusal> {
-    let view = site.view().await?;
+async fn health(State(state): Shared) -> Result<impl IntoResponse, Refusal> {
+    let view = state.view().await?;
     let problems = health::problems(&view);
     let (code, status) = match () {
         () if view.is_stopping => (StatusCode::SERVICE_UNAVAILABLE, "stopping"),

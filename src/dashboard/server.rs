@@ -1,24 +1,23 @@
-//! The server's thread. Its limits keep clients from using up the process's files or memory.
+//! The dashboard's thread.
 
-use std::sync::Arc;
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 use std::{io, net, thread};
 
 use axum::Router;
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
+use futures_util::{FutureExt, TryFutureExt};
+use hyper::service::{Service, service_fn};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, oneshot};
-use tokio::time::{sleep, timeout};
+use tokio::sync::oneshot;
 
-pub const MOST_CONNECTIONS: usize = 128;
-/// A connection carries one request. This leaves time for a stop to be confirmed.
-const LONGEST_CONNECTION: Duration = Duration::from_secs(20);
-const LARGEST_HEAD: usize = 32 << 10;
-/// How long the last replies have to leave.
-const LEAVING: Duration = Duration::from_millis(500);
+use crate::http_server::{Limits, serve};
 
+/// The timeout leaves time for a stop to be confirmed.
+pub const LIMITS: Limits =
+    Limits { connections: 128, timeout: Duration::from_secs(20), head: 32 << 10 };
+
+/// A thread that serves until this is dropped.
 pub struct Server(Option<(oneshot::Sender<()>, thread::JoinHandle<()>)>);
 
 impl Server {
@@ -30,16 +29,15 @@ impl Server {
             TcpListener::from_std(listener)?
         };
         let (stop, stopped) = oneshot::channel();
-        let serve = async move {
-            let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-            tokio::select! {
-                _ = stopped => {}
-                () = accept(listener, router, places.clone()) => {}
-            }
-            let _ = timeout(LEAVING, places.acquire_many(MOST_CONNECTIONS as u32)).await;
-        };
+        let router = TowerToHyperService::new(router);
+        // A handler that panics loses only its own request.
+        let service = service_fn(move |request| {
+            let response = AssertUnwindSafe(router.call(request)).catch_unwind();
+            response.map_ok(|Ok(response)| response).map_err(|_| "the handler panicked")
+        });
+        let serve = move || tokio.block_on(serve(&listener, &LIMITS, service, stopped));
         let thread = thread::Builder::new().name("dashboard".into());
-        Ok(Self(Some((stop, thread.spawn(move || tokio.block_on(serve))?))))
+        Ok(Self(Some((stop, thread.spawn(serve)?))))
     }
 }
 
@@ -49,21 +47,5 @@ impl Drop for Server {
             drop(stop);
             let _ = thread.join();
         }
-    }
-}
-
-async fn accept(listener: TcpListener, router: Router, places: Arc<Semaphore>) {
-    while let Ok(place) = places.clone().acquire_owned().await {
-        let Ok((stream, _)) = listener.accept().await else {
-            // Most likely the process is out of files for now.
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let connection = (http1::Builder::new().keep_alive(false).max_buf_size(LARGEST_HEAD))
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
-        tokio::spawn(async move {
-            let _ = timeout(LONGEST_CONNECTION, connection).await;
-            drop(place);
-        });
     }
 }

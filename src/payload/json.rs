@@ -6,7 +6,8 @@ use crate::program::path::items;
 pub use crate::program::path::{members, string};
 use crate::value::{Type, Value};
 
-/// A record has each of its type's fields, so a short text can stand for a great many values.
+/// The most values in one payload. A record has each of its type's fields, so a short text can
+/// stand for a great many.
 const MAX_VALUES: usize = 2_000_000;
 
 /// Reads one JSON value as a type. `null` is unknown, and a string may hold any other type.
@@ -14,7 +15,7 @@ pub fn from_json(json: &str, ty: &Type) -> Result<Value, String> {
     read(json, ty, &mut 0)
 }
 
-/// `made` counts the items and the fields so far.
+/// Reads one value. `made` counts the items and the fields so far.
 fn read(json: &str, ty: &Type, made: &mut usize) -> Result<Value, String> {
     let mut make = |more| {
         *made += more;
@@ -61,7 +62,7 @@ pub(super) fn not_json(text: &str, error: &serde_json::Error) -> String {
     format!("{} is not JSON: {error}", excerpt(text))
 }
 
-/// serde_json has already refused anything nested more than 128 deep.
+/// Converts JSON that has no type. serde_json has already refused anything over 128 deep.
 fn untyped(json: serde_json::Value) -> Value {
     use serde_json::Value as Json;
     match json {

@@ -57,13 +57,14 @@ enum Part<'a> {
 }
 
 impl Decoder {
-    /// For a sense.
+    /// The decoder of a sense.
     pub fn new(ty: &Type, decoding: &Decoding) -> Self {
         let pattern = decoding.pattern.as_deref().map(Regex::new);
         Self { ty: ty.clone(), decoding: decoding.clone(), pattern, is_event: false }
     }
 
-    /// For an event. Devices clear an event's field with `""` or `null`, which is no occurrence.
+    /// The decoder of an event. Devices clear an event's field with `""` or `null`, which is no
+    /// occurrence.
     pub fn for_event(ty: &Type, decoding: &Decoding) -> Self {
         Self { is_event: true, ..Self::new(ty, decoding) }
     }
@@ -73,7 +74,7 @@ impl Decoder {
         self.decode_shared(payload, &mut Seen::default(), world)
     }
 
-    /// The same, for one of many who read a payload, and share what they have `seen` of it.
+    /// Decodes a payload that has several readers, who share what they have `seen` of it.
     pub fn decode_shared<'a>(
         &self,
         payload: &'a Value,

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::Error;
 use crate::value::{Text, Value};
 
-/// One value for each parameter of the signature, in its order, with defaults filled in.
+/// The arguments of a call: one value for each parameter of the signature, in its order, with
+/// defaults filled in.
 #[derive(Debug, Clone, Default)]
 pub struct Args(pub Vec<Value>);
 
@@ -69,12 +70,12 @@ impl Settings {
         Self(settings.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
-    /// Unknown if there is no such setting.
+    /// The value of a setting, or unknown if there is none.
     pub fn value(&self, name: &str) -> &Value {
         self.0.iter().find(|(key, _)| key == name).map_or(&Value::Unknown, |(_, value)| value)
     }
 
-    /// In a dry run, a link sends nothing of its own accord.
+    /// Whether this is a dry run, in which a link sends nothing of its own accord.
     pub fn is_dry_run(&self) -> bool {
         self.value("dry_run").as_bool() == Some(true)
     }

@@ -9,10 +9,10 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Error;
-use super::task::Lanes;
+use super::task::BlockingQueues;
 
 /// How much of the end of a child's standard error goes into a message.
-const LAST_WORDS: usize = 500;
+const MAX_STDERR_TAIL: usize = 500;
 
 pub struct Child {
     program: String,
@@ -28,7 +28,7 @@ pub struct Pipes {
 impl Child {
     /// Starts a program in a process group of its own. An empty `folder` is the current one.
     pub async fn start(
-        lanes: &Lanes,
+        blocking: &BlockingQueues,
         program: &str,
         args: &[String],
         folder: &Path,
@@ -44,7 +44,7 @@ impl Child {
         let name = program.to_owned();
         // Starting waits for the disk.
         let start = move || Ok(Self { program: name, process: command.spawn()? });
-        let started = lanes.run(program, start).await;
+        let started = blocking.run(program, start).await;
         let mut child =
             started.map_err(|why| Error::new(format!("cannot run `{program}`{place}: {why}")))?;
         let process = &mut child.process;
@@ -57,13 +57,13 @@ impl Child {
     }
 
     /// Waits for the end, which is an error unless the status is 0.
-    pub async fn finish(mut self, last_words: &str) -> Result<(), Error> {
+    pub async fn finish(mut self, stderr_tail: &str) -> Result<(), Error> {
         let status = self.process.wait().await?;
         if status.success() {
             return Ok(());
         }
-        let colon = if last_words.is_empty() { "" } else { ": " };
-        Err(Error::new(format!("`{}` failed ({status}){colon}{last_words}", self.program)))
+        let colon = if stderr_tail.is_empty() { "" } else { ": " };
+        Err(Error::new(format!("`{}` failed ({status}){colon}{stderr_tail}", self.program)))
     }
 
     /// Waits for the end without reaping the child, so that its group can still be killed.
@@ -82,7 +82,7 @@ impl Child {
         }
     }
 
-    /// There is an id only until the child is reaped, so it is never another process's.
+    /// The process id, until the child is reaped. So it is never another process's.
     fn id(&self) -> Option<Pid> {
         Pid::from_raw(self.process.id()? as i32)
     }
@@ -95,10 +95,10 @@ impl Drop for Child {
 }
 
 /// Reads standard error to its end, and gives the last of it.
-pub async fn last_words(mut errors: ChildStderr) -> Result<String, Error> {
-    let mut kept = Vec::with_capacity(8 * LAST_WORDS);
+pub async fn stderr_tail(mut errors: ChildStderr) -> Result<String, Error> {
+    let mut kept = Vec::with_capacity(8 * MAX_STDERR_TAIL);
     while errors.read_buf(&mut kept).await? > 0 {
-        kept.drain(..kept.len().saturating_sub(LAST_WORDS));
+        kept.drain(..kept.len().saturating_sub(MAX_STDERR_TAIL));
     }
     Ok(String::from_utf8_lossy(&kept).split_whitespace().collect::<Vec<_>>().join(" "))
 }

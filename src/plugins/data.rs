@@ -20,7 +20,8 @@ pub fn check_size(bytes: usize) -> Result<(), Error> {
     Ok(())
 }
 
-/// Text and bytes go bare, records and lists as JSON, and the rest as a program prints it.
+/// The bytes of a value: text and bytes bare, records and lists as JSON, and the rest as a program
+/// prints it.
 pub fn encode(value: &Value) -> Result<Cow<'_, [u8]>, Error> {
     Ok(match value {
         Value::Unknown => return Err(Error::new("an unknown value cannot be sent")),
@@ -34,7 +35,7 @@ pub fn encode(value: &Value) -> Result<Cow<'_, [u8]>, Error> {
     })
 }
 
-/// JSON would show only the size of bytes.
+/// Refuses a value that holds bytes, of which JSON would show only the size.
 pub fn check_json(value: &Value) -> Result<(), Error> {
     match value {
         Value::Bytes(_) => {

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::child::{Child, Pipes, last_words};
+use super::child::{Child, Pipes, stderr_tail};
 use super::data::{self, Lines, MAX_BYTES, MAX_LINE, lines_to};
-use super::task::Lanes;
+use super::task::BlockingQueues;
 use super::{Args, Error, Feed, Pending, Plugin};
 use crate::value::Value;
 
 #[derive(Default)]
 pub struct Exec {
-    lanes: Lanes,
+    blocking: BlockingQueues,
 }
 
 impl Exec {
@@ -20,7 +20,7 @@ impl Exec {
         let word = |value: &Value| value.as_text().map(str::to_owned);
         let words: Option<Vec<_>> = args.list(1)?.iter().map(word).collect();
         let words = words.ok_or_else(|| Error::new("one of the program's arguments is unknown"))?;
-        Child::start(&self.lanes, args.text(0)?, &words, Path::new(folder)).await
+        Child::start(&self.blocking, args.text(0)?, &words, Path::new(folder)).await
     }
 
     async fn run(&self, args: &Args) -> Result<Vec<u8>, Error> {
@@ -36,8 +36,8 @@ impl Exec {
             output.take(MAX_BYTES as u64 + 1).read_to_end(&mut printed).await?;
             data::check_size(printed.len())
         };
-        let ((), (), last_words) = tokio::try_join!(write, read, last_words(errors))?;
-        child.finish(&last_words).await?;
+        let ((), (), stderr_tail) = tokio::try_join!(write, read, stderr_tail(errors))?;
+        child.finish(&stderr_tail).await?;
         Ok(printed)
     }
 }
@@ -66,8 +66,8 @@ impl Plugin for Exec {
             feed.up();
             let mut lines = Lines::new(MAX_LINE);
             let read = lines.read(output, lines_to(&feed));
-            let ((), last_words) = tokio::try_join!(read, last_words(errors))?;
-            child.finish(&last_words).await?;
+            let ((), stderr_tail) = tokio::try_join!(read, stderr_tail(errors))?;
+            child.finish(&stderr_tail).await?;
             // The program ended well, so a last line without a newline is whole.
             lines.push(b"\n", lines_to(&feed));
             Ok(())

@@ -4,7 +4,7 @@ use i2cdev::core::I2CDevice;
 use i2cdev::linux::{LinuxI2CDevice, LinuxI2CError};
 
 use super::number::Layout;
-use super::task::Lanes;
+use super::task::BlockingQueues;
 use super::{Args, Error, Pending, Plugin, Settings};
 use crate::value::Value;
 
@@ -14,7 +14,7 @@ const MAX_TRANSFER: usize = 32;
 pub struct I2c {
     bus: String,
     address: u16,
-    lanes: Lanes,
+    blocking: BlockingQueues,
 }
 
 pub fn open(settings: &Settings) -> Result<I2c, Error> {
@@ -23,7 +23,7 @@ pub fn open(settings: &Settings) -> Result<I2c, Error> {
         return Err(Error::new("`address` must be from 8 to 119 (0x08 to 0x77)"));
     };
     let bus = format!("/dev/i2c-{}", settings.int::<u16>("bus")?);
-    Ok(I2c { bus, address, lanes: Lanes::default() })
+    Ok(I2c { bus, address, blocking: BlockingQueues::default() })
 }
 
 impl I2c {
@@ -36,7 +36,7 @@ impl I2c {
             let done = LinuxI2CDevice::new(&bus, address).and_then(|mut device| job(&mut device));
             done.map_err(|why| Error::new(format!("device {address:#04x} on {bus}: {why}")))
         };
-        self.lanes.run(&self.bus, job).await
+        self.blocking.run(&self.bus, job).await
     }
 
     async fn registers(&self, first: u8, count: usize) -> Result<Vec<u8>, Error> {

@@ -14,16 +14,16 @@ use tokio::task::coop::unconstrained;
 
 use super::broker::server::{Schemes, Server};
 use super::broker::{
-    Broker, BrokerEvent, Connected, Connection, MAX_WAITING, PING_EVERY, Protocol, Subscribers,
+    Broker, BrokerEvent, Connected, Connection, MAX_WAITING, PING_INTERVAL, Protocol, Subscribers,
 };
-use super::store::{self, Unfit, Watcher};
+use super::store::{self, Misconfigured, OnChange};
 use super::task::Task;
 use super::{Error, Pending, Settings};
 use crate::shared::{Reply, Write};
 
 const SCHEMES: Schemes = Schemes { plain: ("nats", 4222), secure: ("tls", 4222) };
 
-/// The server hangs up on a command of more than 4,096 bytes.
+/// The most bytes of a subject. The server hangs up on a command of more than 4,096.
 const MAX_SUBJECT: usize = 4000;
 
 struct Nats {
@@ -37,7 +37,7 @@ struct Session {
     subscriptions: RefCell<HashMap<String, Task>>,
     /// The errors that the server sends, which belong to no request.
     refusals: broadcast::Sender<String>,
-    store: OnceCell<store::nats::Store>,
+    store: OnceCell<store::nats::Bucket>,
 }
 
 pub fn open(settings: &Settings) -> Result<Broker, Error> {
@@ -51,8 +51,8 @@ pub fn open(settings: &Settings) -> Result<Broker, Error> {
 }
 
 impl Nats {
-    /// The client would reconnect by itself and then send what it had queued, however old. So its
-    /// login works only until `spent` is set.
+    /// The client's options, with a login that works only until `spent` is set. Otherwise the
+    /// client would reconnect by itself and send what it had queued, however old.
     fn options(&self, spent: Arc<AtomicBool>) -> ConnectOptions {
         let mut login = Auth::new();
         login.username = self.server.user.clone();
@@ -69,7 +69,7 @@ impl Nats {
         .name("hill")
         .max_reconnects(1)
         .ignore_discovered_servers()
-        .ping_interval(PING_EVERY)
+        .ping_interval(PING_INTERVAL)
         .request_timeout(None)
         .client_capacity(2 * MAX_WAITING)
         .read_buffer_capacity(4096)
@@ -147,8 +147,8 @@ impl Protocol for Nats {
 }
 
 impl Session {
-    fn store(&self) -> &store::nats::Store {
-        self.store.get_or_init(|| store::nats::Store::new(self.client.clone()))
+    fn store(&self) -> &store::nats::Bucket {
+        self.store.get_or_init(|| store::nats::Bucket::new(self.client.clone()))
     }
 
     async fn listen(&self, filter: &str) -> Result<(), Error> {
@@ -161,7 +161,8 @@ impl Session {
         let task = Task::spawn(unconstrained(async move {
             while let Some(message) = messages.next().await {
                 let (topic, payload) = (message.subject.as_str(), &*message.payload);
-                subscribers.tell(&key, BrokerEvent::Message { topic, payload, retained: false });
+                subscribers
+                    .dispatch(&key, BrokerEvent::Message { topic, payload, retained: false });
             }
         }));
         self.subscriptions.borrow_mut().insert(filter.to_owned(), task);
@@ -206,8 +207,12 @@ impl Session {
 }
 
 impl Connection for Session {
-    fn watch_store<'a>(&'a self, _: &'a Subscribers, tell: Watcher<'a>) -> Pending<'a, Unfit> {
-        Box::pin(self.store().watch(tell))
+    fn watch_store<'a>(
+        &'a self,
+        _: &'a Subscribers,
+        on_change: OnChange<'a>,
+    ) -> Pending<'a, Misconfigured> {
+        Box::pin(self.store().watch(on_change))
     }
 
     fn write_store<'a>(&'a self, write: &'a Write) -> Pending<'a, Reply> {

@@ -61,7 +61,8 @@ impl Layout {
         })
     }
 
-    /// A whole format takes the nearest whole number. One that does not fit is an error.
+    /// Encodes a number. A whole format takes the nearest whole number, and one that does not fit
+    /// is an error.
     pub fn write(self, number: f64) -> Result<Vec<u8>, Error> {
         let (whole, count) = (number.round() as i128, 1i128 << (8 * self.width));
         let (bits, fits) = match (self.kind, self.width) {

@@ -17,8 +17,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::child::{Child, Pipes};
 use super::data::{self, Lines, MAX_BYTES};
-use super::kept::{Kept, Opened, Opener};
-use super::task::Lanes;
+use super::reconnecting::{Opened, Opener, Reconnecting};
+use super::task::BlockingQueues;
 use super::{Args, Error, Feed, Health, Pending, Plugin, Settings};
 use crate::payload::{from_json, json::string};
 use crate::value::{Json, Type, Value};
@@ -26,10 +26,10 @@ use crate::value::{Json, Type, Value};
 const VERSION: u64 = 1;
 
 /// How long after a cancelled call a child may answer nothing, before it is taken to hang.
-const GRACE: Duration = Duration::from_secs(10);
+const HANG_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a child has to end after its input is closed.
-const LEAVE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The longest line for the log, and how many may wait.
 const MAX_REMARK: usize = 2000;
@@ -37,7 +37,7 @@ const MAX_REMARKS: usize = 64;
 
 /// A supervised child process.
 pub struct Process {
-    child: Kept<Session>,
+    child: Reconnecting<Session>,
     remarks: Remarks,
 }
 
@@ -50,7 +50,7 @@ struct Launcher {
     folder: PathBuf,
     settings: Value,
     remarks: Remarks,
-    lanes: Lanes,
+    blocking: BlockingQueues,
 }
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ struct Session {
     /// Since when a cancelled call has been followed by no answer at all.
     silent_since: Cell<Option<Instant>>,
     fell_silent: Notify,
-    last_words: RefCell<String>,
+    stderr_tail: RefCell<String>,
 }
 
 struct Request {
@@ -72,8 +72,8 @@ struct Request {
     feed: Option<Feed>,
 }
 
-/// Tells the child when a request is given up on.
-struct Cancel<'a>(&'a Session, u64);
+/// A guard that cancels a request in the child when it is dropped.
+struct CancelGuard<'a>(&'a Session, u64);
 
 /// A line from the child.
 #[derive(Deserialize)]
@@ -97,14 +97,14 @@ impl Process {
         let mut words = command.iter().map(|word| word.as_ref().to_owned());
         let program = words.next().unwrap_or_default();
         let remarks = Remarks::new(MAX_REMARKS);
-        let child = Kept::new(Launcher {
+        let child = Reconnecting::new(Launcher {
             name: format!("the plugin's process `{program}`"),
             program,
             args: words.collect(),
             folder: folder.to_owned(),
             settings: Value::record(settings.0.iter().cloned()),
             remarks: remarks.clone(),
-            lanes: Lanes::default(),
+            blocking: BlockingQueues::default(),
         });
         Self { child, remarks }
     }
@@ -112,14 +112,14 @@ impl Process {
 
 impl Plugin for Process {
     fn call<'a>(&'a self, function: &'a str, args: Args) -> Pending<'a, Value> {
-        Box::pin(self.child.request(async move |child| child.ask(function, &args, None).await))
+        Box::pin(self.child.request(async move |child| child.request(function, &args, None).await))
     }
 
     fn stream<'a>(&'a self, function: &'a str, args: Args, feed: Feed) -> Pending<'a, ()> {
         Box::pin(async move {
             let listen = async |child: &Session| {
                 feed.up();
-                child.ask(function, &args, Some(feed.clone())).await.map(drop)
+                child.request(function, &args, Some(feed.clone())).await.map(drop)
             };
             self.child.stream(&feed, listen).await
         })
@@ -137,7 +137,7 @@ impl Plugin for Process {
         Box::pin(self.child.close(async |child| {
             child.is_closing.set(true);
             child.has_outgoing.notify_one();
-            sleep(LEAVE).await;
+            sleep(EXIT_TIMEOUT).await;
             Ok(())
         }))
     }
@@ -145,7 +145,7 @@ impl Plugin for Process {
 
 impl Opener<Session> for Launcher {
     /// An interpreter with large libraries starts slowly on a small board.
-    const PATIENCE: Duration = Duration::from_secs(60);
+    const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
 
     fn name(&self) -> &str {
         &self.name
@@ -153,7 +153,7 @@ impl Opener<Session> for Launcher {
 
     async fn open(&self) -> Result<Opened<Session>, Error> {
         let (child, pipes) =
-            Child::start(&self.lanes, &self.program, &self.args, &self.folder).await?;
+            Child::start(&self.blocking, &self.program, &self.args, &self.folder).await?;
         let session = Rc::new(Session::default());
         session.send(&json!({"hill": VERSION, "settings": Json(&self.settings)}))?;
         let mut traffic = Box::pin(session.clone().run(child, pipes, self.remarks.clone()));
@@ -179,16 +179,16 @@ impl Session {
             // A line is shown whole or not at all, because half a secret would not be hidden.
             let line = line.filter(|line| line.len() <= MAX_REMARK);
             let line = line.map_or("(a line too long to show)".into(), String::from_utf8_lossy);
-            self.last_words.replace(line.to_string());
+            self.stderr_tail.replace(line.to_string());
             let _ = remarks.send(line.into());
         };
-        let hear = |line: Option<&[u8]>| match line.map(serde_json::from_slice) {
-            Some(Ok(line)) => self.hear(line),
+        let on_line = |line: Option<&[u8]>| match line.map(serde_json::from_slice) {
+            Some(Ok(line)) => self.on_line(line),
             _ => log(line),
         };
         let (mut output, mut errors) = (Lines::new(MAX_BYTES), Lines::new(MAX_REMARK));
         let read = async {
-            tokio::try_join!(output.read(pipes.output, hear), errors.read(pipes.errors, log))
+            tokio::try_join!(output.read(pipes.output, on_line), errors.read(pipes.errors, log))
         };
         let end = async {
             child.ended().await?;
@@ -198,12 +198,12 @@ impl Session {
         };
         tokio::select! {
             ended = async { tokio::try_join!(read, end) } => drop(ended?),
-            hung = async { tokio::try_join!(self.write(pipes.input), self.watch()) } => drop(hung?),
+            hung = async { tokio::try_join!(self.write(pipes.input), self.detect_hang()) } => drop(hung?),
         }
-        child.finish(&self.last_words.take()).await
+        child.finish(&self.stderr_tail.take()).await
     }
 
-    fn hear(&self, line: Line<'_>) {
+    fn on_line(&self, line: Line<'_>) {
         if line.hill.is_some() {
             self.version.send_replace(line.hill);
         }
@@ -211,7 +211,10 @@ impl Session {
         if let Some(message) = line.message {
             let feed = self.requests.borrow().get(&id).and_then(|request| request.feed.clone());
             let text = string(message.get()).unwrap_or(message.get().into());
-            return feed.iter().for_each(|feed| feed.raw(text.as_bytes()));
+            if let Some(feed) = feed {
+                feed.raw(text.as_bytes());
+            }
+            return;
         }
         self.silent_since.set(None);
         let Some(request) = self.requests.borrow_mut().remove(&id) else { return };
@@ -231,11 +234,13 @@ impl Session {
         Ok(())
     }
 
-    async fn watch(&self) -> Result<(), Error> {
+    async fn detect_hang(&self) -> Result<(), Error> {
         loop {
             match self.silent_since.get() {
                 None => self.fell_silent.notified().await,
-                Some(since) if since.elapsed() < GRACE => sleep_until(since + GRACE).await,
+                Some(since) if since.elapsed() < HANG_TIMEOUT => {
+                    sleep_until(since + HANG_TIMEOUT).await
+                }
                 Some(_) => return Err(Error::new("it stopped answering")),
             }
         }
@@ -249,7 +254,12 @@ impl Session {
         Ok(())
     }
 
-    async fn ask(&self, function: &str, args: &Args, feed: Option<Feed>) -> Result<Value, Error> {
+    async fn request(
+        &self,
+        function: &str,
+        args: &Args,
+        feed: Option<Feed>,
+    ) -> Result<Value, Error> {
         args.0.iter().try_for_each(data::check_json)?;
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
@@ -258,12 +268,12 @@ impl Session {
         self.send(&json!({"id": id, kind: function, "args": args}))?;
         let (caller, answer) = oneshot::channel();
         self.requests.borrow_mut().insert(id, Request { caller, feed });
-        let _cancel = Cancel(self, id);
+        let _cancel = CancelGuard(self, id);
         answer.await.map_err(Error::new)?
     }
 }
 
-impl Drop for Cancel<'_> {
+impl Drop for CancelGuard<'_> {
     fn drop(&mut self) {
         let Self(session, id) = *self;
         let Some(request) = session.requests.borrow_mut().remove(&id) else { return };

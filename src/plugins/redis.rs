@@ -16,16 +16,16 @@ use tokio::time::{sleep, timeout};
 use super::broker::dial::dial;
 use super::broker::server::{Schemes, Server};
 use super::broker::{
-    Broker, BrokerEvent, Connected, Connection, MAX_WAITING, PING_EVERY, Protocol, Subscribers,
+    Broker, BrokerEvent, Connected, Connection, MAX_WAITING, PING_INTERVAL, Protocol, Subscribers,
 };
 use super::data::check_size;
-use super::store::{self, Unfit, Watcher};
+use super::store::{self, Misconfigured, OnChange};
 use super::{Error, Pending, Settings};
 use crate::shared::{Reply, Write};
 
 const SCHEMES: Schemes = Schemes { plain: ("redis", 6379), secure: ("rediss", 6379) };
 
-const READ_AT_ONCE: usize = 256 << 10;
+const BYTES_PER_YIELD: usize = 256 << 10;
 
 struct Redis {
     server: Server,
@@ -34,7 +34,7 @@ struct Redis {
 
 struct Session {
     connection: MultiplexedConnection,
-    store: store::redis::Store,
+    store: store::redis::Hash,
 }
 
 pub fn open(settings: &Settings) -> Result<Broker, Error> {
@@ -62,7 +62,7 @@ impl Protocol for Redis {
         Box::pin(async move {
             let (wire, _) = dial(&self.server).await?;
             let (reader, writer) = tokio::io::split(wire);
-            let wire = tokio::io::join(Paced { reader, since_pause: 0 }, writer);
+            let wire = tokio::io::join(Yielding { reader, since_yield: 0 }, writer);
             // It stays short: all that is read between two pauses is handed on before the next.
             let (push, mut pushed) = mpsc::unbounded_channel();
             let config = AsyncConnectionConfig::new()
@@ -73,14 +73,14 @@ impl Protocol for Redis {
                 MultiplexedConnection::new_with_config(&self.login, wire, config)
                     .await
                     .map_err(Error::new)?;
-            let store = store::redis::Store::new(connection.clone(), self.login.db());
+            let store = store::redis::Hash::new(connection.clone(), self.login.db());
             let session = Rc::new(Session { connection, store });
             let connection = session.clone();
             let listen = unconstrained(async move {
                 while let Some(push) = pushed.recv().await
                     && push.kind != PushKind::Disconnection
                 {
-                    hand_on(&push, &subscribers);
+                    dispatch(&push, &subscribers);
                 }
             });
             let traffic = async move {
@@ -103,7 +103,7 @@ impl Protocol for Redis {
     }
 }
 
-fn hand_on(push: &PushInfo, subscribers: &Subscribers) {
+fn dispatch(push: &PushInfo, subscribers: &Subscribers) {
     use redis::Value::BulkString;
     let (filter, topic, payload) = match (&push.kind, push.data.as_slice()) {
         (PushKind::Message, [BulkString(topic), BulkString(payload)]) => (topic, topic, payload),
@@ -113,19 +113,19 @@ fn hand_on(push: &PushInfo, subscribers: &Subscribers) {
         _ => return,
     };
     let topic = &String::from_utf8_lossy(topic);
-    let news = match check_size(payload.len()) {
+    let event = match check_size(payload.len()) {
         Ok(()) => BrokerEvent::Message { topic, payload, retained: false },
         Err(_) => BrokerEvent::TooLarge,
     };
-    subscribers.tell(&String::from_utf8_lossy(filter), news);
+    subscribers.dispatch(&String::from_utf8_lossy(filter), event);
 }
 
 impl Session {
     async fn ping(&self) -> Result<(), Error> {
         loop {
-            sleep(PING_EVERY).await;
+            sleep(PING_INTERVAL).await;
             // A refusal is an answer too.
-            let _ = timeout(PING_EVERY, self.run(redis::cmd("PING")))
+            let _ = timeout(PING_INTERVAL, self.run(redis::cmd("PING")))
                 .await
                 .map_err(|_| Error::new("the server stopped answering"))?;
         }
@@ -148,9 +148,9 @@ impl Connection for Session {
     fn watch_store<'a>(
         &'a self,
         subscribers: &'a Subscribers,
-        tell: Watcher<'a>,
-    ) -> Pending<'a, Unfit> {
-        Box::pin(self.store.watch(subscribers, tell))
+        on_change: OnChange<'a>,
+    ) -> Pending<'a, Misconfigured> {
+        Box::pin(self.store.watch(subscribers, on_change))
     }
 
     fn write_store<'a>(&'a self, write: &'a Write) -> Pending<'a, Reply> {
@@ -170,26 +170,27 @@ impl Connection for Session {
     }
 }
 
-/// Gives way after every so many bytes. The client would otherwise take a whole burst into memory.
-struct Paced<R> {
+/// A reader that yields after every so many bytes. The client would otherwise take a whole burst
+/// into memory.
+struct Yielding<R> {
     reader: R,
-    since_pause: usize,
+    since_yield: usize,
 }
 
-impl<R: AsyncRead + Unpin> AsyncRead for Paced<R> {
+impl<R: AsyncRead + Unpin> AsyncRead for Yielding<R> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         task: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<std::io::Result<()>> {
-        if self.since_pause >= READ_AT_ONCE {
-            self.since_pause = 0;
+        if self.since_yield >= BYTES_PER_YIELD {
+            self.since_yield = 0;
             task.waker().wake_by_ref();
             return Poll::Pending;
         }
         let before = buffer.filled().len();
         let read = Pin::new(&mut self.reader).poll_read(task, buffer);
-        self.since_pause += buffer.filled().len() - before;
+        self.since_yield += buffer.filled().len() - before;
         read
     }
 }

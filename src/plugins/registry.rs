@@ -35,8 +35,8 @@ impl Registry {
         let registry = registry.implementing("i2c", super::i2c::open);
         #[cfg(feature = "modbus")]
         let registry = registry
-            .implementing("modbus_rtu", super::modbus::opener(super::modbus::Wire::rtu))
-            .implementing("modbus_tcp", super::modbus::opener(super::modbus::Wire::tcp));
+            .implementing("modbus_rtu", super::modbus::opener(super::modbus::Transport::rtu))
+            .implementing("modbus_tcp", super::modbus::opener(super::modbus::Transport::tcp));
         #[cfg(feature = "models")]
         let registry = registry
             .implementing("anthropic", super::models::open::<super::models::Anthropic>)

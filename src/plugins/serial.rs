@@ -10,10 +10,10 @@ use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout};
 use tokio_serial::{ClearBuffer, DataBits, Parity, SerialPort, SerialStream, StopBits};
 
-use super::audience::Audience;
 use super::data::{self, Lines, MAX_LINE, lines_to};
-use super::kept::{Kept, Opened, Opener};
-use super::task::Lanes;
+use super::listeners::Listeners;
+use super::reconnecting::{Opened, Opener, Reconnecting};
+use super::task::BlockingQueues;
 use super::{Args, Error, Feed, Health, Pending, Plugin, Settings, Update};
 use crate::value::Value;
 
@@ -23,7 +23,7 @@ pub struct Device {
     pub options: tokio_serial::SerialPortBuilder,
     /// About how long one character takes on the wire.
     pub character: Duration,
-    lanes: Lanes,
+    blocking: BlockingQueues,
 }
 
 impl Device {
@@ -46,7 +46,7 @@ impl Device {
             });
         let character = Duration::from_secs(11).checked_div(baud);
         let character = character.ok_or_else(|| Error::new("`baud` must be above 0"))?;
-        Ok(Self { path: path.to_owned(), options, character, lanes: Lanes::default() })
+        Ok(Self { path: path.to_owned(), options, character, blocking: BlockingQueues::default() })
     }
 
     /// Opens the port, without what it had received before.
@@ -57,24 +57,24 @@ impl Device {
             port.clear(ClearBuffer::Input).map_err(Error::new)?;
             Ok(port)
         };
-        self.lanes.run(&self.path, open).await
+        self.blocking.run(&self.path, open).await
     }
 }
 
 pub struct Serial {
-    port: Kept<Port>,
-    /// One question at a time, or answers could be swapped.
+    port: Reconnecting<Port>,
+    /// Held during an `ask`, so that answers cannot be swapped.
     asking: Mutex<()>,
 }
 
 struct Port {
-    listeners: Audience<Feed>,
-    /// Writes go through the port's own task, so that cancelling one never sends half of it.
+    listeners: Listeners<Feed>,
+    /// The queue of the port's own task, so that cancelling a write never sends half of it.
     writes: mpsc::Sender<(Vec<u8>, oneshot::Sender<()>)>,
 }
 
 pub fn open(settings: &Settings) -> Result<Serial, Error> {
-    Ok(Serial { port: Kept::new(Device::new(settings)?), asking: Mutex::new(()) })
+    Ok(Serial { port: Reconnecting::new(Device::new(settings)?), asking: Mutex::new(()) })
 }
 
 impl Opener<Port> for Device {
@@ -96,11 +96,11 @@ impl Opener<Port> for Device {
             }
         }
         let (writes, mut queue) = mpsc::channel(1);
-        let port = Rc::new(Port { listeners: Audience::default(), writes });
+        let port = Rc::new(Port { listeners: Listeners::default(), writes });
         let connection = port.clone();
         let traffic = async move {
-            let tell = |line: Option<&[u8]>| {
-                port.listeners.members().iter().for_each(|feed| lines_to(feed)(line));
+            let dispatch = |line: Option<&[u8]>| {
+                port.listeners.snapshot().iter().for_each(|feed| lines_to(feed)(line));
             };
             let write = async {
                 while let Some((bytes, caller)) = queue.recv().await {
@@ -111,10 +111,10 @@ impl Opener<Port> for Device {
                 }
                 Ok(())
             };
-            // Those who wait for the port take their seats before the first line.
+            // Those who wait for the port register before the first line.
             tokio::task::yield_now().await;
             tokio::select! {
-                ended = lines.read(reader, tell) => ended,
+                ended = lines.read(reader, dispatch) => ended,
                 ended = write => ended,
             }
         };
@@ -133,7 +133,7 @@ impl Port {
     async fn ask(&self, question: Vec<u8>) -> Result<Value, Error> {
         let (answer, answered) = oneshot::channel();
         let answer = Cell::new(Some(answer));
-        let _seat = self.listeners.join(Feed::new(move |update| {
+        let _registration = self.listeners.add(Feed::new(move |update| {
             if let (Update::Message { payload, .. }, Some(answer)) = (update, answer.take()) {
                 let _ = answer.send(payload.to_value());
             }
@@ -174,7 +174,7 @@ impl Plugin for Serial {
                 return Err(Error::no_function(function));
             }
             let listen = async |port: &Port| {
-                let _seat = port.listeners.join(feed.clone());
+                let _registration = port.listeners.add(feed.clone());
                 feed.up();
                 pending().await
             };

@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, MemoryRefreshKind};
 
-use super::task::Lanes;
+use super::task::BlockingQueues;
 use super::{Args, Error, Pending, Plugin};
 use crate::value::Value;
 
 #[derive(Default)]
 pub struct System {
-    lanes: Lanes,
+    blocking: BlockingQueues,
     cpu: Arc<Mutex<Cpu>>,
 }
 
@@ -27,12 +27,14 @@ impl Plugin for System {
             let percent = match function {
                 "cpu" => {
                     let cpu = self.cpu.clone();
-                    self.lanes.run("cpu", move || Ok(cpu.lock().map_err(Error::new)?.usage())).await
+                    self.blocking
+                        .run("cpu", move || Ok(cpu.lock().map_err(Error::new)?.usage()))
+                        .await
                 }
-                "memory" => self.lanes.run("memory", || Ok(memory())).await,
+                "memory" => self.blocking.run("memory", || Ok(memory())).await,
                 "disk" => {
                     let path = args.text(0)?.to_owned();
-                    self.lanes.run(args.text(0)?, move || disk(&path)).await
+                    self.blocking.run(args.text(0)?, move || disk(&path)).await
                 }
                 _ => Err(Error::no_function(function)),
             };
@@ -42,7 +44,8 @@ impl Plugin for System {
 }
 
 impl Cpu {
-    /// Usage is the difference of two samples, so the first call waits for a second one.
+    /// The CPU's usage. It is the difference of two samples, so the first call waits for a second
+    /// one.
     fn usage(&mut self) -> f64 {
         let system = self.system.get_or_insert_with(|| {
             let mut system = sysinfo::System::new();

@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 use super::Error;
 
 static THREADS: Semaphore = Semaphore::const_new(256);
-/// Only its threads are used. It is never dropped, so nothing waits for them.
+/// The threads for blocking jobs. The pool is never dropped, so nothing waits for them.
 static POOL: LazyLock<io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_current_thread().thread_name("hill-blocking").build());
 
@@ -37,18 +37,18 @@ impl Drop for Task {
 
 /// Runs blocking jobs on threads that do not hold up the process's exit.
 ///
-/// Jobs in one lane run one at a time and in order. So a device that hangs costs one thread
+/// Jobs in one queue run one at a time and in order. So a device that hangs costs one thread
 /// however often it is polled, and a write that was given up on cannot land after a newer one.
 #[derive(Default)]
-pub struct Lanes(RefCell<HashMap<String, Weak<Mutex<()>>>>);
+pub struct BlockingQueues(RefCell<HashMap<String, Weak<Mutex<()>>>>);
 
-impl Lanes {
+impl BlockingQueues {
     pub async fn run<T: Send + 'static>(
         &self,
-        lane: &str,
+        queue: &str,
         job: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let turn = self.lane(lane).lock_owned().await;
+        let turn = self.queue(queue).lock_owned().await;
         let thread = THREADS.acquire().await.map_err(Error::new)?;
         let runtime = Handle::current();
         let answer = POOL.as_ref().map_err(Error::new)?.spawn_blocking(move || {
@@ -58,16 +58,16 @@ impl Lanes {
         answer.await.unwrap_or_else(|_| Err(Error::new("the plugin's thread crashed")))
     }
 
-    fn lane(&self, name: &str) -> Arc<Mutex<()>> {
-        let mut lanes = self.0.borrow_mut();
-        if let Some(lane) = lanes.get(name).and_then(Weak::upgrade) {
-            return lane;
+    fn queue(&self, name: &str) -> Arc<Mutex<()>> {
+        let mut queues = self.0.borrow_mut();
+        if let Some(queue) = queues.get(name).and_then(Weak::upgrade) {
+            return queue;
         }
-        if lanes.len() == lanes.capacity() {
-            lanes.retain(|_, lane| lane.strong_count() > 0);
+        if queues.len() == queues.capacity() {
+            queues.retain(|_, queue| queue.strong_count() > 0);
         }
-        let lane = Arc::default();
-        lanes.insert(name.to_owned(), Arc::downgrade(&lane));
-        lane
+        let queue = Arc::default();
+        queues.insert(name.to_owned(), Arc::downgrade(&queue));
+        queue
     }
 }

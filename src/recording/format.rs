@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Error, Header, Issue, Source};
+use super::{Error, Header, IssuedIds, Source};
 use crate::engine::{CallId, Input};
 use crate::program::is_plausible;
 use crate::value::Text;
@@ -18,7 +18,7 @@ const SIGNATURE: &[u8; 8] = b"hill-rec";
 const VERSION: u32 = 1;
 const NO_SUCH_TIME: &str = "it has a time that no clock shows";
 
-/// Recordings hold these: add variants at the end only.
+/// One entry of a segment. Add variants at the end only.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Record<I = Input> {
     /// The clock moves on by so many milliseconds.
@@ -36,7 +36,7 @@ pub enum Record<I = Input> {
     /// The next segment carries on from here, with nothing lost.
     End,
     /// The step gave out these numbers. It comes before its `Effects`.
-    Issued(Issue),
+    Issued(IssuedIds),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,7 +76,8 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// `None` if it has been deleted to make room, or was cut off before its header was whole.
+    /// Opens a segment. `None` if it has been deleted to make room, or was cut off before its
+    /// header was whole.
     pub fn open(path: &Path) -> Result<Option<(Header, Self)>, Error> {
         let file = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -105,7 +106,7 @@ impl Segment {
         Ok(Some((header, segment)))
     }
 
-    /// `None` at the end, which may be a block that a crash has torn.
+    /// The next record. `None` at the end, which may be a block that a crash has torn.
     pub fn record(&mut self) -> Result<Option<Record>, Error> {
         while self.position == self.block.len() {
             if !self.read_block()? {
@@ -145,7 +146,8 @@ impl Segment {
         Ok(self.block[..].try_into().ok())
     }
 
-    /// Room is made only for bytes that are there, whatever a damaged length says.
+    /// Reads so many bytes into `block`. Room is made only for those that are there, whatever a
+    /// damaged length says.
     fn fill(&mut self, length: usize) -> Result<bool, Error> {
         self.block.clear();
         let read = (&mut self.file).take(length as u64).read_to_end(&mut self.block);

@@ -13,10 +13,10 @@ use crate::engine::{Engine, RestoreError, RunId, Saved, Setup};
 use crate::program::Millis;
 use crate::value::Text;
 
-/// It is stored as JSON, so a new field needs only a default.
+/// The start of a segment. It is stored as JSON, so a new field needs only a default.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Header {
-    /// Of the hill that wrote it.
+    /// The release of hill that wrote it.
     pub release: String,
     pub source: Source,
     pub names: Names,
@@ -26,12 +26,12 @@ pub struct Header {
     pub wall: i64,
     /// The engine's clock when the process started, from which its trace counts.
     pub origin: Millis,
-    /// The machine's.
+    /// The machine's time zone.
     pub zone: String,
     pub seed: u64,
     #[serde(default)]
     pub shares: Option<u64>,
-    /// A secret is `***`.
+    /// The environment that the program read. A secret is `***`.
     pub variables: BTreeMap<Text, Text>,
 }
 

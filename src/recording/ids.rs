@@ -9,20 +9,21 @@ use serde::{Deserialize, Serialize};
 use crate::engine::sharing::{Share, StoreUpdate};
 use crate::engine::{CallId, Effect, EffectKind, Engine, Incoming, Input, Outgoing, PlanEvent};
 
-/// More than an engine has at once, whatever a damaged record says.
-const MOST_TASKS: u64 = 1 << 22;
+/// The most ids that one record may pair. No engine has so many tasks, whatever a damaged record
+/// says.
+const MAX_TASKS: u64 = 1 << 22;
 
 /// Numbers that an effect has given out.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Issue {
+pub struct IssuedIds {
     /// The hash of what it is and, for a call, of the action whose run makes it.
     name: u32,
     first: u64,
     count: u64,
 }
 
-impl Issue {
-    /// Recordings hold these names: never change one.
+impl IssuedIds {
+    /// The ids that an effect gives out. Recordings hold the hashed names, so never change one.
     pub fn of(engine: &Engine, effect: &Effect) -> Option<Self> {
         let program = engine.program();
         let action = |id| program.actions[id].item.name.as_str();
@@ -44,7 +45,7 @@ impl Issue {
                 Share::Open(id, plan) => Self::new(&["plan", &plan.name], *id, 1),
                 _ => return None,
             },
-            EffectKind::Remote(Outgoing::Call(errand)) => call("remote", "", "", errand.call),
+            EffectKind::Remote(Outgoing::Call(remote)) => call("remote", "", "", remote.call),
             // Only other devices speak of runs.
             EffectKind::Started { run, action: id } if program.interface.device.is_some() => {
                 Self::new(&["run", action(*id)], run.0, 1)
@@ -59,7 +60,7 @@ impl Issue {
         })
     }
 
-    /// The hash is FNV-1a, with a zero after each word.
+    /// Hashes the words by FNV-1a, with a zero after each.
     fn new(words: &[&str], first: u64, count: u64) -> Self {
         let bytes = words.iter().flat_map(|word| word.bytes().chain([0]));
         let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619);
@@ -67,26 +68,26 @@ impl Issue {
     }
 }
 
-/// From a recording's numbers to those of the engine that plays it.
+/// A map from a recording's numbers to those of the engine that plays it.
 #[derive(Default)]
 pub struct Pairing {
     /// What the replay has given out in this step, by name, in order.
-    unpaired: FxHashMap<u32, VecDeque<Issue>>,
+    unpaired: FxHashMap<u32, VecDeque<IssuedIds>>,
     /// Only those that differ. `None` is one that the replay never gave out.
     own: FxHashMap<u64, Option<u64>>,
 }
 
 impl Pairing {
-    pub fn replayed(&mut self, issue: Issue) {
+    pub fn replayed(&mut self, issue: IssuedIds) {
         self.unpaired.entry(issue.name).or_default().push_back(issue);
     }
 
-    pub fn recorded(&mut self, issue: Issue) {
+    pub fn recorded(&mut self, issue: IssuedIds) {
         let own = self.unpaired.get_mut(&issue.name).and_then(VecDeque::pop_front);
         if own.is_some_and(|own| own.first == issue.first) {
             return;
         }
-        for at in 0..issue.count.min(MOST_TASKS) {
+        for at in 0..issue.count.min(MAX_TASKS) {
             let own = own.filter(|own| at < own.count).map(|own| own.first.wrapping_add(at));
             self.own.insert(issue.first.wrapping_add(at), own);
         }
@@ -96,12 +97,12 @@ impl Pairing {
         self.unpaired.clear();
     }
 
-    /// A number from before the segment is in its saved state, and so is the same.
+    /// The replay's number. One from before the segment is in its saved state, and so is the same.
     pub fn own(&self, recorded: u64) -> Option<u64> {
         self.own.get(&recorded).copied().unwrap_or(Some(recorded))
     }
 
-    /// `None` if it speaks of something that has no match in the replay.
+    /// The input with the replay's numbers, or `None` if one has no match.
     pub fn input(&self, mut input: Input) -> Option<Input> {
         if self.own.is_empty() {
             return Some(input);
@@ -116,11 +117,11 @@ impl Pairing {
                 vec![&mut run.0]
             }
             Input::Remote(Incoming::Refused(refusal)) => vec![&mut refusal.0.0],
-            Input::Remote(Incoming::Run(visit)) => {
-                visit.lender.iter_mut().map(|it| &mut it.0).collect()
+            Input::Remote(Incoming::Run(request)) => {
+                request.lender.iter_mut().map(|it| &mut it.0).collect()
             }
             Input::ClaimTask(task, _) | Input::FinishTask(task, _) => vec![&mut task.0],
-            Input::Store(news) => plans_in(news),
+            Input::Store(update) => plans_in(update),
             _ => Vec::new(),
         };
         for number in numbers {
@@ -130,9 +131,9 @@ impl Pairing {
     }
 }
 
-/// A shared store numbers traces and tasks itself, but a plan has its caller's number.
-fn plans_in(news: &mut StoreUpdate) -> Vec<&mut u64> {
-    match news {
+/// The numbers of plans in an update. The store numbers traces and tasks itself.
+fn plans_in(update: &mut StoreUpdate) -> Vec<&mut u64> {
+    match update {
         StoreUpdate::Whole(plans) => plans.iter_mut().collect(),
         StoreUpdate::Plan(id, part) => {
             part.parent.iter_mut().map(|it| &mut it.0).chain([id]).collect()

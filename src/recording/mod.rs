@@ -19,7 +19,7 @@ use std::{fs, io};
 
 pub use format::{NoteKind, Record, Segment};
 pub use header::{Begin, Header};
-pub use ids::{Issue, Pairing};
+pub use ids::{IssuedIds, Pairing};
 pub use names::{Names, Renumbering};
 #[cfg(feature = "runtime")]
 pub use recorder::Recorder;
@@ -27,7 +27,7 @@ pub use source::Source;
 
 /// How many bytes a recording may take unless it is told otherwise.
 pub const DEFAULT_SIZE: u64 = 64 << 20;
-/// Its place in a state folder.
+/// The recording's folder, inside a state folder.
 const FOLDER: &str = "recording";
 const EXTENSION: &str = "hillr";
 

@@ -69,7 +69,7 @@ impl Renumbering {
         Self(successors)
     }
 
-    /// `None` if what it names is gone, or its value does not fit any more.
+    /// The input for the new program. `None` if what it names is gone, or its value fits no more.
     pub fn input(&self, input: Input) -> Option<Input> {
         Some(match input {
             Input::Give(id, value) => {
@@ -101,9 +101,9 @@ impl Renumbering {
                 self.value(Kind::Sense, id, value)?,
                 at,
             ),
-            Incoming::Run(mut visit) => {
-                visit.action = self.id(Kind::Action, visit.action)?;
-                Incoming::Run(visit)
+            Incoming::Run(mut request) => {
+                request.action = self.id(Kind::Action, request.action)?;
+                Incoming::Run(request)
             }
             Incoming::Granted(call, id) => Incoming::Granted(call, self.id(Kind::Device, id)?),
             names_nothing => names_nothing,

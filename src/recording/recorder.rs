@@ -11,7 +11,7 @@ use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::TimeZone;
 
 use super::writer::Writer;
-use super::{Begin, FOLDER, Header, Issue, Names, NoteKind, Record, Source};
+use super::{Begin, FOLDER, Header, IssuedIds, Names, NoteKind, Record, Source};
 use crate::compile::Compiled;
 use crate::engine::{Effect, Engine, Input, Setup};
 use crate::program::{ExprKind, Millis};
@@ -19,17 +19,18 @@ use crate::redact::{HIDDEN, Redact, Redactor};
 use crate::value::Text;
 
 /// How long records are gathered: if the program did something, and if it only took readings.
-const EVENTFUL: Millis = 1000;
-const QUIET: Millis = 30_000;
-/// A batch of this many bytes is handed over at the next pause, and one of `OVERDUE` at once.
+const FLUSH_AFTER_EFFECTS: Millis = 1000;
+const FLUSH_AFTER_INPUTS: Millis = 30_000;
+/// A batch of this many bytes is handed over at the next pause, and one of `MAX_BATCH` at once.
 const BATCH: usize = 16 << 10;
-const OVERDUE: usize = 1 << 20;
+const MAX_BATCH: usize = 1 << 20;
 /// The oldest history is dropped a segment at a time, and this many fill a recording.
 const SEGMENTS: u64 = 16;
 /// How long after a failure it begins again.
-const RETRY: Millis = 60_000;
+const RETRY_DELAY: Millis = 60_000;
 const NEVER: Millis = Millis::MAX;
 
+/// Gathers an engine's inputs into batches for the writer's thread.
 pub struct Recorder {
     writer: Writer,
     buffer: Vec<u8>,
@@ -46,7 +47,7 @@ pub struct Recorder {
     /// While records are being thrown away: when to try a new segment.
     retry_at: Option<Millis>,
     /// The failure that was last reported.
-    trouble: Option<String>,
+    last_failure: Option<String>,
     next: Option<Arc<Compiled>>,
     is_stopping: bool,
 }
@@ -66,13 +67,13 @@ impl Recorder {
             room: 0,
             segment_size: size / SEGMENTS,
             retry_at: None,
-            trouble: None,
+            last_failure: None,
             next: None,
             is_stopping: false,
         })
     }
 
-    /// A new engine takes over. The secrets of earlier programs stay secret.
+    /// Begins a segment for a new engine. The secrets of earlier programs stay secret.
     pub fn begin(&mut self, engine: &Engine, begin: Begin, setup: &Setup) {
         self.redactor.add(engine.program(), &setup.variables);
         (self.setup, self.next) = (setup.clone(), None);
@@ -98,22 +99,22 @@ impl Recorder {
         }
         let hidden = (!self.redactor.is_empty()).then(|| input.hidden(&self.redactor));
         self.push(Record::Input(hidden.as_ref().unwrap_or(input)));
-        self.flush_within(QUIET);
+        self.flush_within(FLUSH_AFTER_INPUTS);
     }
 
-    /// A step has ended, and given these effects.
+    /// Records the end of a step that gave these effects.
     #[inline]
     pub fn stepped(&mut self, engine: &Engine, effects: &[Effect]) {
         if !effects.is_empty() {
-            for issue in effects.iter().filter_map(|effect| Issue::of(engine, effect)) {
+            for issue in effects.iter().filter_map(|effect| IssuedIds::of(engine, effect)) {
                 self.push(Record::Issued(issue));
             }
             self.push(Record::Effects(effects.len()));
-            self.flush_within(EVENTFUL);
+            self.flush_within(FLUSH_AFTER_EFFECTS);
         }
         if self.buffer.len() >= BATCH {
             self.flush_within(0);
-            if self.buffer.len() >= OVERDUE {
+            if self.buffer.len() >= MAX_BATCH {
                 self.flush(engine);
                 // Any failure is reported at the next pause.
                 self.flush_within(0);
@@ -121,10 +122,10 @@ impl Recorder {
         }
     }
 
-    /// A line of the trace, whose secrets are hidden already.
+    /// Records a line of the trace, whose secrets are hidden already.
     pub fn note(&mut self, kind: NoteKind, text: &str) {
         self.push(Record::Note(kind, text.into()));
-        self.flush_within(EVENTFUL);
+        self.flush_within(FLUSH_AFTER_EFFECTS);
     }
 
     pub fn prepare_reload(&mut self, next: &Arc<Compiled>) {
@@ -140,18 +141,20 @@ impl Recorder {
         (self.due != NEVER).then_some(self.due)
     }
 
-    /// Call it after a step. It gives any new reason why records are being lost.
+    /// Flushes if it is time, after a step. It gives any new reason why records are being lost.
     pub fn flush_if_due(&mut self, engine: &Engine) -> Option<String> {
         if self.due > self.now {
             return None;
         }
         self.flush(engine);
-        self.writer.failure().filter(|why| self.trouble.replace(why.clone()).as_ref() != Some(why))
+        self.writer
+            .failure()
+            .filter(|why| self.last_failure.replace(why.clone()).as_ref() != Some(why))
     }
 
-    /// The thread ends when all is on the disk.
+    /// Sends the last batch. The thread ends when all is on the disk.
     pub fn close(mut self) -> JoinHandle<()> {
-        self.hand_over();
+        self.send_batch();
         self.writer.close()
     }
 
@@ -167,7 +170,7 @@ impl Recorder {
     }
 
     fn flush(&mut self, engine: &Engine) {
-        self.hand_over();
+        self.send_batch();
         self.due = NEVER;
         let wants_segment = self.retry_at.map_or(self.room == 0, |at| at <= self.now);
         // A snapshot says nothing of a stop, a reload or a computation that is under way.
@@ -176,12 +179,12 @@ impl Recorder {
         }
     }
 
-    fn hand_over(&mut self) {
+    fn send_batch(&mut self) {
         if self.retry_at.is_none() && !self.buffer.is_empty() {
             self.room = self.room.saturating_sub(self.buffer.len() as u64);
             let spare = Vec::with_capacity(self.buffer.len().min(2 * BATCH));
             if !self.writer.append(mem::replace(&mut self.buffer, spare)) {
-                self.retry_at = Some(self.now + RETRY);
+                self.retry_at = Some(self.now + RETRY_DELAY);
             }
         }
         self.buffer.clear();
@@ -191,7 +194,7 @@ impl Recorder {
         if matches!(begin, Begin::Reloaded(_) | Begin::Running(_)) {
             self.push(Record::End);
         }
-        self.hand_over();
+        self.send_batch();
         let program = engine.program();
         let parts = begin.saved_mut().into_iter().flat_map(|saved| &saved.parts);
         let size = parts.map(|(name, part)| name.len() + part.len()).sum::<usize>()
@@ -212,10 +215,11 @@ impl Recorder {
         // Headers never take more than half of what is written.
         self.room = self.segment_size.max(size as u64);
         let is_taken = self.writer.begin(header, self.redactor.clone(), size);
-        self.retry_at = (!is_taken).then_some(self.now + RETRY);
+        self.retry_at = (!is_taken).then_some(self.now + RETRY_DELAY);
     }
 
-    /// Those that only links read are left out: a replay opens none, and a URL may hold a password.
+    /// The environment for a header. What only links read is left out: a replay opens none, and a
+    /// URL may hold a password.
     fn variables(&self, engine: &Engine) -> BTreeMap<Text, Text> {
         let (mut read, mut secret) = (BTreeSet::new(), BTreeSet::new());
         engine.program().walk_exprs(&mut |expr| {
@@ -233,7 +237,7 @@ impl Recorder {
     }
 }
 
-/// A zone that has no name is taken to keep its present offset.
+/// The name of a zone. One that has none is taken to keep its present offset.
 fn zone_name(zone: &TimeZone) -> String {
     let name = |zone: &TimeZone| DateTimePrinter::new().time_zone_to_string(zone);
     name(zone)

@@ -11,6 +11,7 @@ use crate::compile::{Compiled, split};
 use crate::program::Program;
 use crate::stdlib;
 
+/// The files of a program.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     /// The main file.
@@ -19,7 +20,7 @@ pub struct Source {
     pub(crate) imports: BTreeMap<String, String>,
     /// The declarations of a host's own plugins.
     pub(crate) plugins: Vec<String>,
-    /// Of `--call`.
+    /// The text of `--call`.
     pub call: Option<String>,
     /// The program is only this device's part.
     #[serde(default)]
@@ -42,12 +43,12 @@ impl Source {
         source
     }
 
-    /// Of its files, the main one first.
+    /// The names of its files, the main one first.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         [&self.name].into_iter().chain(self.imports.keys())
     }
 
-    /// The error is the checker's, as people read it.
+    /// Checks the program. The error is the checker's, as people read it.
     pub fn check(&self) -> Result<Checked, String> {
         let mut checked =
             check::check_with_call(&self.name, &self.text, self, self.call.as_deref());

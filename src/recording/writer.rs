@@ -12,11 +12,11 @@ use super::{EXTENSION, Header, format, list};
 use crate::redact::{Mode, Redact, Redactor};
 
 /// How many bytes may wait for the disk.
-const BACKLOG: usize = 8 << 20;
-/// The state matters more than its history, so this much of the disk is left free.
+const MAX_BACKLOG: usize = 8 << 20;
+/// The bytes of the disk that are left free, as the state matters more than its history.
 const RESERVE: u64 = 16 << 20;
-/// Each start begins one, however short the run.
-const MOST_SEGMENTS: usize = 1000;
+/// The most segments. Each start begins one, however short the run.
+const MAX_SEGMENTS: usize = 1000;
 
 enum Job {
     Begin(Box<Header>, Redactor),
@@ -58,13 +58,13 @@ impl Writer {
         Ok(Self { jobs, progress, thread })
     }
 
-    /// False if it is not taken. `size` is roughly the header's.
+    /// Queues a new segment, whose header has about `size` bytes. False if it is refused.
     pub fn begin(&self, header: Header, redactor: Redactor, size: usize) -> bool {
         lock(&self.progress).failure = None;
         self.send(Job::Begin(Box::new(header), redactor), size)
     }
 
-    /// False if they are not taken, and then nothing more is until a new segment begins.
+    /// Queues records. False if they are refused, as all are from then until a new segment begins.
     pub fn append(&self, records: Vec<u8>) -> bool {
         let size = records.capacity();
         self.send(Job::Append(records), size)
@@ -80,7 +80,7 @@ impl Writer {
 
     fn send(&self, job: Job, size: usize) -> bool {
         let mut progress = lock(&self.progress);
-        if progress.backlog > BACKLOG {
+        if progress.backlog > MAX_BACKLOG {
             progress.failure = Some("the disk is too slow".into());
         }
         if progress.failure.is_some() {
@@ -126,7 +126,7 @@ impl Disk {
         Ok(())
     }
 
-    /// It leaves the bytes with the kernel, which outlives a crash and gathers writes further.
+    /// Writes a block. It leaves the bytes with the kernel, which outlives a crash and gathers writes further.
     fn append(&mut self, records: &[u8]) -> io::Result<()> {
         let Some(mut file) = self.file.take() else { return Ok(()) };
         let block = format::block(records)?;
@@ -156,14 +156,16 @@ impl Disk {
             return Err(io::Error::other("the disk is nearly full"));
         }
         let mut excess = (used + more).saturating_sub(self.size.min(available));
-        while (excess > 0 || self.segments.len() > MOST_SEGMENTS)
+        while (excess > 0 || self.segments.len() > MAX_SEGMENTS)
             && let Some((path, length)) = self.segments.pop_front()
         {
             fs::remove_file(&path)
                 .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
             excess = excess.saturating_sub(length);
         }
-        self.segments.back_mut().into_iter().for_each(|(_, length)| *length += more);
+        if let Some((_, length)) = self.segments.back_mut() {
+            *length += more;
+        }
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::redactor::{Mode, Redactor};
-use crate::chat::{Message, Said, ToolCall, ToolResult};
+use crate::chat::{Completion, Message, ToolCall, ToolResult};
 use crate::value::{Text, Value};
 
 /// Data that may hold text or bytes from outside the program.
@@ -97,13 +97,13 @@ impl Redact for Message {
     fn redact(&mut self, redactor: &Redactor, mode: Mode) {
         match self {
             Self::User(text) => text.redact(redactor, mode),
-            Self::Model(said) => said.redact(redactor, mode),
+            Self::Model(completion) => completion.redact(redactor, mode),
             Self::Results(results) => results.redact(redactor, mode),
         }
     }
 }
 
-redact_fields!(Said { text, calls, native } except {});
+redact_fields!(Completion { text, calls, native } except {});
 redact_fields!(ToolCall { id, name, arguments } except {});
 redact_fields!(ToolResult { id, text } except { is_error });
 

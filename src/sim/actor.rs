@@ -1,6 +1,6 @@
 //! Plays a model's part for its mock: what the mock does becomes a reply, as a client would give.
 
-use crate::chat::{End, Message, Prompt, Reply, Said, Tokens, ToolCall, ToolResult};
+use crate::chat::{Completion, End, Message, Prompt, Reply, Tokens, ToolCall, ToolResult};
 use crate::engine::CallId;
 use crate::payload::{from_json, from_text};
 use crate::program::{Action, ActionId, Program};
@@ -25,7 +25,7 @@ pub fn say(prompt: &Prompt, value: Value) -> Value {
         Value::Text(text) => text,
         value => value.to_json_text().into(),
     };
-    reply(prompt, Said { text, ..Said::default() })
+    reply(prompt, Completion { text, ..Completion::default() })
 }
 
 /// The mock has called an action, and waits on `call`.
@@ -43,7 +43,7 @@ pub fn use_tool(
     let arguments = Value::record(params.iter().map(|(name, _)| name).zip(args)).to_json_text();
     let call =
         ToolCall { id: call.0.to_string().into(), name: name.clone(), arguments: arguments.into() };
-    reply(prompt, Said { calls: vec![call], ..Said::default() })
+    reply(prompt, Completion { calls: vec![call], ..Completion::default() })
 }
 
 /// The tool's result that a request brings, and the call on which a mock waits for it.
@@ -61,10 +61,10 @@ pub fn read_result(tool: &Action, result: &ToolResult) -> Result<Value, Text> {
     }
 }
 
-fn reply(prompt: &Prompt, said: Said) -> Value {
+fn reply(prompt: &Prompt, said: Completion) -> Value {
     let count = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
     let output = count(said.size());
-    let end = if output > prompt.max_tokens { End::Cut } else { End::Said(said) };
+    let end = if output > prompt.max_tokens { End::Truncated } else { End::Completed(said) };
     let tokens = Tokens { input: count(prompt.size()), output: output.min(prompt.max_tokens) };
     Reply { end, tokens: Some(tokens) }.to_answer()
 }

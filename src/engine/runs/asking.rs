@@ -5,7 +5,7 @@ use super::execute::Failure;
 use super::run::{ScopeKind, Wait};
 
 use crate::backoff::Backoff;
-use crate::chat::{End, Message, Prompt, Reply, Said, ToolCall};
+use crate::chat::{Completion, End, Message, Prompt, Reply, ToolCall};
 use crate::compile::Compiled;
 use crate::compile::code::Asking;
 use crate::engine::explain::span;
@@ -180,26 +180,26 @@ impl Machine {
         let misfit = match end {
             End::Failed(why) => return Err(why),
             End::Busy { why, after } => return self.try_later(compiled, key, name, why, after),
-            End::Cut => {
+            End::Truncated => {
                 let allowed = chat.charge.reply;
                 let by = if allowed < caps.max_tokens { "the budget" } else { "`max_tokens`" };
                 return Err(format!(
                     "its reply was cut off at the {allowed} tokens that {by} allows"
                 ));
             }
-            End::Misshapen => Some("it did not keep to the schema".into()),
+            End::OffSchema => Some("it did not keep to the schema".into()),
             End::Paused(said) => {
-                chat.messages.push(Message::Model(Said { calls: Vec::new(), ..said }));
+                chat.messages.push(Message::Model(Completion { calls: Vec::new(), ..said }));
                 None
             }
-            End::Said(said) if said.calls.len() > MOST_CALLS => {
+            End::Completed(said) if said.calls.len() > MOST_CALLS => {
                 return Err(format!("it called for more than {MOST_CALLS} tools at once"));
             }
-            End::Said(said) if !said.calls.is_empty() => {
+            End::Completed(said) if !said.calls.is_empty() => {
                 chat.messages.extend([Message::Model(said), Message::Results(Vec::new())]);
                 None
             }
-            End::Said(said) => {
+            End::Completed(said) => {
                 // The providers refuse an empty message.
                 if !said.text.trim().is_empty() {
                     chat.messages.push(Message::Model(said));

@@ -12,38 +12,24 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::kept::{Kept, Opened, Opener};
-use super::store::{Unfit, Watcher};
+use super::reconnecting::{Opened, Opener, Reconnecting};
+use super::store::{Misconfigured, OnChange};
 use super::{Args, Error, Feed, Health, Payload, Pending, Plugin, Update, data};
 use crate::shared::{Reply, Write};
 use crate::value::Value;
 
+pub use subscribers::BrokerEvent;
 pub(super) use subscribers::Subscribers;
 #[cfg(any(feature = "mqtt", feature = "redis"))]
 pub(super) use subscribers::Subscription;
 
 /// How often an idle connection is asked whether it is still there.
-pub(super) const PING_EVERY: Duration = Duration::from_secs(10);
+pub(super) const PING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// How many requests may wait for the server. Up to here, they keep their order.
 pub(super) const MAX_WAITING: usize = 50_000;
 
-/// What a subscriber hears.
-#[derive(Debug, Clone, Copy)]
-pub enum BrokerEvent<'a> {
-    /// The server has confirmed the subscription.
-    Up,
-    Down(&'a Error),
-    Message {
-        topic: &'a str,
-        payload: &'a [u8],
-        retained: bool,
-    },
-    /// A message past the size limit was skipped.
-    TooLarge,
-}
-
-/// What differs between brokers.
+/// What differs between MQTT, NATS and Redis.
 pub(super) trait Protocol {
     /// The server's host and port, for messages.
     fn address(&self) -> &str;
@@ -72,7 +58,7 @@ pub(super) trait Connection {
         self.publish(topic, payload, false)
     }
 
-    /// Gives the server's answer for each filter.
+    /// Subscribes, and gives the server's answer for each filter.
     fn subscribe<'a>(&'a self, filters: &'a [&str]) -> Pending<'a, Vec<Result<(), Error>>>;
 
     fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()>;
@@ -80,8 +66,8 @@ pub(super) trait Connection {
     fn watch_store<'a>(
         &'a self,
         subscribers: &'a Subscribers,
-        tell: Watcher<'a>,
-    ) -> Pending<'a, Unfit>;
+        on_change: OnChange<'a>,
+    ) -> Pending<'a, Misconfigured>;
 
     fn write_store<'a>(&'a self, write: &'a Write) -> Pending<'a, Reply>;
 
@@ -93,7 +79,7 @@ pub(super) trait Connection {
 /// A link to a broker. It connects in the background, and again whenever it has to.
 pub struct Broker {
     link: Link,
-    connection: Kept<dyn Connection>,
+    connection: Reconnecting<dyn Connection>,
 }
 
 #[derive(Clone)]
@@ -105,7 +91,7 @@ struct Link {
 impl Broker {
     pub(super) fn new(protocol: impl Protocol + 'static) -> Self {
         let link = Link { protocol: Rc::new(protocol), subscribers: Rc::default() };
-        Self { connection: Kept::new(link.clone()), link }
+        Self { connection: Reconnecting::new(link.clone()), link }
     }
 
     /// Sends a message, and waits until the server has it. It fails at once while the link is
@@ -121,7 +107,7 @@ impl Broker {
         self.connection.request(async |server| server.send(topic, payload).await).await
     }
 
-    /// Tells `listener` what arrives for `filter`, across reconnects, until it is dropped. It
+    /// Calls `listener` with what arrives for `filter`, across reconnects, until it is dropped. It
     /// returns only if the filter is not valid.
     pub async fn subscribe(
         &self,
@@ -137,11 +123,13 @@ impl Broker {
         pending().await
     }
 
-    /// Tells of all that the shared store holds, and then of each change, for as long as this
+    /// Reports all that the shared store holds, and then each change, for as long as this
     /// connection lasts.
-    pub async fn watch_store(&self, tell: Watcher<'_>) -> Result<Unfit, Error> {
+    pub async fn watch_store(&self, on_change: OnChange<'_>) -> Result<Misconfigured, Error> {
         let subscribers = &self.link.subscribers;
-        self.connection.request(async |server| server.watch_store(subscribers, tell).await).await
+        self.connection
+            .request(async |server| server.watch_store(subscribers, on_change).await)
+            .await
     }
 
     pub async fn write_store(&self, write: &Write) -> Result<Reply, Error> {
@@ -166,7 +154,7 @@ impl Plugin for Broker {
             if function != "topic" {
                 return Err(Error::no_function(function));
             }
-            let listener = move |news: BrokerEvent<'_>| match news {
+            let listener = move |event: BrokerEvent<'_>| match event {
                 BrokerEvent::Up => feed.up(),
                 BrokerEvent::Down(why) => feed.down(why),
                 BrokerEvent::TooLarge => feed.too_large(data::MAX_BYTES),
@@ -209,8 +197,8 @@ impl Opener<dyn Connection> for Link {
         Ok((connection, Box::pin(traffic)))
     }
 
-    fn down(&self, why: &Error) {
-        self.subscribers.lost(why);
+    fn on_down(&self, why: &Error) {
+        self.subscribers.on_lost(why);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Who listens to what on one link.
+//! The subscribers of a link, and how messages reach them.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -6,19 +6,35 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 
-use super::BrokerEvent;
 use crate::plugins::Error;
+
+/// What a subscriber receives.
+#[derive(Debug, Clone, Copy)]
+pub enum BrokerEvent<'a> {
+    /// The server has confirmed the subscription.
+    Up,
+    Down(&'a Error),
+    Message {
+        topic: &'a str,
+        payload: &'a [u8],
+        retained: bool,
+    },
+    /// A message past the size limit was skipped.
+    TooLarge,
+}
 
 type Listener = Box<dyn Fn(BrokerEvent<'_>)>;
 
-/// Shared, so that a listener may subscribe or unsubscribe while its group hears a message.
+/// Some subscribers. The list is shared, so that one may subscribe or unsubscribe while the group
+/// is given a message.
 type Group = Rc<Vec<Rc<Subscriber>>>;
 
+/// The subscribers of one link, by filter.
 #[derive(Default)]
 pub struct Subscribers {
     by_filter: RefCell<FxHashMap<String, Group>>,
     /// Those whose filters hold an MQTT wildcard.
-    wild: RefCell<Group>,
+    with_wildcard: RefCell<Group>,
     changed: Notify,
 }
 
@@ -38,7 +54,7 @@ enum State {
     Gone,
 }
 
-/// Unsubscribes when it is dropped.
+/// A guard that unsubscribes when it is dropped.
 pub struct Subscription<'a> {
     all: &'a Subscribers,
     pub subscriber: Rc<Subscriber>,
@@ -50,8 +66,8 @@ impl Subscribers {
         let subscriber = Rc::new(Subscriber { filter: filter.to_owned(), listener, state });
         let mut by_filter = self.by_filter.borrow_mut();
         Rc::make_mut(by_filter.entry(filter.to_owned()).or_default()).push(subscriber.clone());
-        if subscriber.is_wild() {
-            Rc::make_mut(&mut self.wild.borrow_mut()).push(subscriber.clone());
+        if subscriber.has_wildcard() {
+            Rc::make_mut(&mut self.with_wildcard.borrow_mut()).push(subscriber.clone());
         }
         self.changed.notify_one();
         Subscription { all: self, subscriber }
@@ -65,21 +81,24 @@ impl Subscribers {
         self.changed.notified().await;
     }
 
-    pub fn lost(&self, why: &Error) {
+    pub fn on_lost(&self, why: &Error) {
         self.all().iter().for_each(|each| each.down(why));
     }
 
-    /// Tells those who subscribed with exactly this filter.
-    pub fn tell(&self, filter: &str, news: BrokerEvent<'_>) {
+    /// Gives an event to those who subscribed with exactly this filter.
+    pub fn dispatch(&self, filter: &str, event: BrokerEvent<'_>) {
         let group = self.by_filter.borrow().get(filter).cloned();
-        group.iter().flat_map(|group| group.iter()).for_each(|each| each.hear(news));
+        group.iter().flat_map(|group| group.iter()).for_each(|each| each.on_event(event));
     }
 
-    /// Tells those whose wildcard filters pass `matches`.
+    /// Gives an event to those whose wildcard filters pass `matches`.
     #[cfg(feature = "mqtt")]
-    pub fn tell_wild(&self, matches: impl Fn(&str) -> bool, news: BrokerEvent<'_>) {
-        let wild = self.wild.borrow().clone();
-        wild.iter().filter(|each| matches(&each.filter)).for_each(|each| each.hear(news));
+    pub fn dispatch_wildcard(&self, matches: impl Fn(&str) -> bool, event: BrokerEvent<'_>) {
+        let with_wildcard = self.with_wildcard.borrow().clone();
+        with_wildcard
+            .iter()
+            .filter(|each| matches(&each.filter))
+            .for_each(|each| each.on_event(event));
     }
 }
 
@@ -102,22 +121,24 @@ impl Subscriber {
         }
     }
 
-    fn is_wild(&self) -> bool {
+    fn has_wildcard(&self) -> bool {
         self.filter.contains(['+', '#'])
     }
 
-    fn hear(&self, news: BrokerEvent<'_>) {
+    fn on_event(&self, event: BrokerEvent<'_>) {
         // A message may overtake the confirmation.
         self.up();
-        match (self.state.get(), news) {
+        match (self.state.get(), event) {
             (State::Gone, _) => return,
-            (State::Current, BrokerEvent::Message { retained: true, .. }) if !self.is_wild() => {
+            (State::Current, BrokerEvent::Message { retained: true, .. })
+                if !self.has_wildcard() =>
+            {
                 return;
             }
             (_, BrokerEvent::Message { retained: false, .. }) => self.state.set(State::Current),
             _ => {}
         }
-        (self.listener)(news);
+        (self.listener)(event);
     }
 }
 
@@ -127,8 +148,8 @@ impl Drop for Subscription<'_> {
         subscriber.state.set(State::Gone);
         let leave =
             |group: &mut Group| Rc::make_mut(group).retain(|each| !Rc::ptr_eq(each, subscriber));
-        if subscriber.is_wild() {
-            leave(&mut all.wild.borrow_mut());
+        if subscriber.has_wildcard() {
+            leave(&mut all.with_wildcard.borrow_mut());
         }
         let mut by_filter = all.by_filter.borrow_mut();
         if let Some(group) = by_filter.get_mut(&subscriber.filter) {

@@ -56,7 +56,7 @@ pub async fn follow(files: &Files, path: &str, feed: &Feed) -> Result<(), Error>
 }
 
 impl Followed {
-    /// Also tells whether the file ends in half a line, whose rest is then no reading.
+    /// Opens the file, and says whether it ends in half a line, whose rest is then no reading.
     fn open(path: &Path, wake: Arc<Notify>) -> Result<(Self, bool), Error> {
         if is_special(path) {
             return Err(Error::new("it is not an ordinary file; poll it with `read`"));

@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::data::{self, MAX_BYTES};
-use super::task::Lanes;
+use super::task::BlockingQueues;
 use super::{Args, Error, Feed, Pending, Plugin, Settings};
 use crate::value::Value;
 
@@ -16,12 +16,12 @@ use crate::value::Value;
 pub struct Files {
     /// The folder that no path may leave.
     root: Option<PathBuf>,
-    lanes: Lanes,
+    blocking: BlockingQueues,
 }
 
 impl Files {
     pub fn confined(settings: &Settings) -> Result<Self, Error> {
-        Ok(Self { root: Some(settings.text("path")?.into()), lanes: Lanes::default() })
+        Ok(Self { root: Some(settings.text("path")?.into()), blocking: BlockingQueues::default() })
     }
 
     /// Does `job` to the file that `path` leads to, on another thread.
@@ -32,7 +32,7 @@ impl Files {
         job: impl FnOnce(&Path) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let (root, given) = (self.root.clone(), PathBuf::from(path));
-        let done = self.lanes.run(path, move || job(&resolve(root.as_deref(), &given)?)).await;
+        let done = self.blocking.run(path, move || job(&resolve(root.as_deref(), &given)?)).await;
         done.map_err(|why| Error::new(format!("cannot {verb} {path}: {why}")))
     }
 }
@@ -101,7 +101,8 @@ fn read(path: &Path) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-/// Devices, pipes and the kernel's files can be neither replaced nor synced.
+/// Whether it is a device, a pipe or a file of the kernel, which can be neither replaced nor
+/// synced.
 fn is_special(path: &Path) -> bool {
     path.starts_with("/sys")
         || path.starts_with("/proc")

@@ -14,25 +14,25 @@ use gpiocdev::tokio::AsyncRequest;
 use gpiocdev::{Chip, Request};
 use tokio::sync::Mutex;
 
-use super::audience::Audience;
-use super::task::Lanes;
+use super::listeners::Listeners;
+use super::task::BlockingQueues;
 use super::{Args, Error, Feed, Payload, Pending, Plugin, Update};
 use crate::value::Value;
 
 #[derive(Default)]
 pub struct Gpio {
-    /// By the name that the program gave.
+    /// The path of each chip, by the name that the program gave.
     chips: RefCell<HashMap<String, PathBuf>>,
-    /// A pin stays ours once it is used, because the kernel may reset one that is given back.
+    /// The pins in use. They are never given back, because the kernel may then reset them.
     pins: RefCell<HashMap<(PathBuf, u32), Rc<Pin>>>,
-    lanes: Lanes,
+    blocking: BlockingQueues,
 }
 
 struct Pin {
     request: AsyncRequest,
     mode: Mode,
-    /// Each with the one level that it wants to hear of, or `None` for both.
-    watchers: Audience<(Feed, Option<bool>)>,
+    /// The streams, each with the one level that it wants, or `None` for both.
+    watchers: Listeners<(Feed, Option<bool>)>,
     /// Held by the watcher that reads edges for all.
     reading: Mutex<()>,
 }
@@ -108,10 +108,10 @@ impl Pin {
 
     async fn watch(&self, feed: &Feed, wanted: Option<bool>) -> Result<(), gpiocdev::Error> {
         // Edges from while nobody watched are history.
-        while self.watchers.members().is_empty() && self.request.as_ref().has_edge_event()? {
+        while self.watchers.snapshot().is_empty() && self.request.as_ref().has_edge_event()? {
             self.request.as_ref().read_edge_event()?;
         }
-        let _seat = self.watchers.join((feed.clone(), wanted));
+        let _registration = self.watchers.add((feed.clone(), wanted));
         feed.up();
         if wanted.is_none() {
             // As it is retained, the level at the start is a sense's reading but no event.
@@ -120,7 +120,7 @@ impl Pin {
         let _turn = self.reading.lock().await;
         loop {
             let is_high = self.request.read_edge_event().await?.kind == EdgeKind::Rising;
-            for watcher in self.watchers.members().iter() {
+            for watcher in self.watchers.snapshot().iter() {
                 if watcher.1.is_none_or(|level| level == is_high) {
                     watcher.0.value(&is_high.into());
                 }
@@ -148,7 +148,7 @@ impl Plugin for Gpio {
                     let (channel, chip) = (args.int(0)?, args.text(3)?);
                     let wave = pwm::Wave::new(args.float(1)?, args.float(2)?)?;
                     let folder = Path::new("/sys/class/pwm").join(chip);
-                    self.lanes.run(chip, move || wave.send(&folder, channel)).await?;
+                    self.blocking.run(chip, move || wave.send(&folder, channel)).await?;
                     Ok(Value::Unknown)
                 }
                 _ => Err(Error::no_function(function)),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::plugins::Error;
 
-/// In nanoseconds.
+/// A period and its duty, in nanoseconds.
 pub struct Wave {
     period: u64,
     duty: u64,

@@ -6,7 +6,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION
 use reqwest::{Method, Response};
 use url::Url;
 
-use super::web::{Web, cause};
+use super::http_client::{HttpClient, root_cause};
 use super::{Args, Error, Feed, Pending, Plugin, data};
 use crate::value::Value;
 
@@ -14,12 +14,12 @@ const MAX_REDIRECTS: usize = 5;
 
 #[derive(Default)]
 pub struct Http {
-    web: Web,
+    client: HttpClient,
     ports: webhook::Ports,
 }
 
 impl Http {
-    /// Errors name only the server, because the rest of a URL often holds a token.
+    /// Makes a request. Errors name only the server, because the rest of a URL often holds a token.
     async fn request(
         &self,
         method: Method,
@@ -53,8 +53,8 @@ impl Http {
         }
         for _ in 0..=MAX_REDIRECTS {
             let mut request = self
-                .web
-                .client()
+                .client
+                .get()
                 .await?
                 .request(method.clone(), url.clone())
                 .headers(headers.clone());
@@ -63,7 +63,7 @@ impl Http {
                 data::check_size(bytes.len())?;
                 request = request.body(bytes.into_owned());
             }
-            let response = request.send().await.map_err(cause)?;
+            let response = request.send().await.map_err(root_cause)?;
             let status = response.status();
             let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
             match location.and_then(|to| url.join(to).ok()) {
@@ -129,7 +129,7 @@ fn header(line: &Value) -> Result<(HeaderName, HeaderValue), Error> {
 
 async fn read(mut response: Response) -> Result<Vec<u8>, Error> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(cause)? {
+    while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
         data::check_size(body.len() + chunk.len())?;
         body.extend(chunk);
     }

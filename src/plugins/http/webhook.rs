@@ -1,5 +1,6 @@
 //! The server behind `http.webhook`. The streams on one port share it.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -7,33 +8,30 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, ORIGIN};
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
-use ring::digest::{SHA256, digest};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
-use crate::plugins::audience::Audience;
+use crate::http_server::{self, Limits, is_same_token};
+use crate::plugins::listeners::Listeners;
 use crate::plugins::{Args, Error, Feed};
 
 const MAX_BODY: usize = 1 << 20;
-const MAX_CONNECTIONS: usize = 64;
-const MAX_TIME: Duration = Duration::from_secs(10);
+const LIMITS: Limits =
+    Limits { connections: 64, timeout: Duration::from_secs(10), head: 408 << 10 };
 
+/// The ports that webhooks listen on.
 #[derive(Default)]
 pub struct Ports(RefCell<HashMap<SocketAddr, Weak<Port>>>);
 
 struct Port {
     listener: TcpListener,
-    hooks: Audience<Hook>,
+    hooks: Listeners<Hook>,
     /// Held by the stream that serves for all.
     serving: Mutex<()>,
 }
@@ -59,10 +57,17 @@ impl Ports {
         let address = SocketAddr::new(host, args.int(1)?);
         let port = self.port(address);
         let port = port.map_err(|why| Error::new(format!("cannot listen on {address}: {why}")))?;
-        let _seat = port.hooks.join(Hook { path, token, feed: feed.clone(), turn: Mutex::new(()) });
+        let _registration =
+            port.hooks.add(Hook { path, token, feed: feed.clone(), turn: Mutex::new(()) });
         feed.up();
         let _turn = port.serving.lock().await;
-        port.serve().await
+        let service = service_fn(|request| async {
+            let mut response = Response::new(String::new());
+            *response.status_mut() = port.answer(request).await;
+            Ok::<_, Infallible>(response)
+        });
+        http_server::serve(&port.listener, &LIMITS, service, std::future::pending::<()>()).await;
+        Ok(())
     }
 
     fn port(&self, address: SocketAddr) -> std::io::Result<Rc<Port>> {
@@ -80,32 +85,9 @@ impl Ports {
 }
 
 impl Port {
-    async fn serve(&self) -> Result<(), Error> {
-        let mut connections = FuturesUnordered::new();
-        loop {
-            tokio::select! {
-                accepted = self.listener.accept(), if connections.len() < MAX_CONNECTIONS => {
-                    connections.push(tokio::time::timeout(MAX_TIME, self.converse(accepted?.0)));
-                }
-                Some(_) = connections.next() => {}
-            }
-        }
-    }
-
-    async fn converse(&self, socket: TcpStream) {
-        let service = service_fn(|request| async {
-            let mut response = Response::new(String::new());
-            *response.status_mut() = self.answer(request).await;
-            Ok::<_, Infallible>(response)
-        });
-        // A caller's broken request is its own trouble.
-        let mut server = http1::Builder::new();
-        let _ = server.keep_alive(false).serve_connection(TokioIo::new(socket), service).await;
-    }
-
     async fn answer(&self, request: Request<Incoming>) -> StatusCode {
         let path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
-        let mut hooks = self.hooks.members().to_vec();
+        let mut hooks = self.hooks.snapshot().to_vec();
         hooks.retain(|hook| hook.path == path.trim_matches('/'));
         if hooks.is_empty() {
             return StatusCode::NOT_FOUND;
@@ -138,13 +120,11 @@ impl Hook {
             return !request.headers().contains_key(ORIGIN);
         }
         let header = request.headers().get(AUTHORIZATION).and_then(|it| it.to_str().ok());
-        let bearer = header.and_then(|it| it.split_once(' ')).map(|(_, token)| token.into());
+        let bearer: Option<Cow<str>> =
+            header.and_then(|it| it.split_once(' ')).map(|(_, token)| token.into());
         let mut query = request.uri().query().unwrap_or_default().split('&');
         let in_query = query.find_map(|pair| pair.strip_prefix("token="));
         let in_query = in_query.map(|token| percent_decode_str(token).decode_utf8_lossy());
-        // Comparing digests takes the same time however much of a guess is right.
-        let hash = |token: &str| digest(&SHA256, token.as_bytes());
-        let is_right = |given: &str| hash(given).as_ref() == hash(&self.token).as_ref();
-        [bearer, in_query].iter().flatten().any(|given| is_right(given))
+        [bearer, in_query].iter().flatten().any(|given| is_same_token(given, &self.token))
     }
 }

@@ -14,7 +14,7 @@ use tokio_modbus::{ExceptionCode, Request, Response, Slave};
 use crate::plugins::serial::Device;
 use crate::plugins::{Error, Settings};
 
-pub enum Wire {
+pub enum Transport {
     Tcp(String, u16),
     Rtu(Device),
 }
@@ -24,7 +24,7 @@ pub struct Buses(RefCell<Vec<Weak<Bus>>>);
 
 pub struct Bus {
     pub name: String,
-    wire: Wire,
+    wire: Transport,
     state: Mutex<State>,
 }
 
@@ -41,7 +41,7 @@ struct State {
 
 type Answer = Result<Response, ExceptionCode>;
 
-impl Wire {
+impl Transport {
     pub fn tcp(settings: &Settings) -> Result<Self, Error> {
         Ok(Self::Tcp(settings.text("host")?.to_owned(), settings.int("port")?))
     }
@@ -52,16 +52,16 @@ impl Wire {
 }
 
 impl Buses {
-    pub fn get(&self, wire: Wire) -> Result<Rc<Bus>, Error> {
+    pub fn get(&self, wire: Transport) -> Result<Rc<Bus>, Error> {
         let name = match &wire {
-            Wire::Tcp(host, port) => format!("{host}:{port}"),
-            Wire::Rtu(device) => device.path.clone(),
+            Transport::Tcp(host, port) => format!("{host}:{port}"),
+            Transport::Rtu(device) => device.path.clone(),
         };
         let mut buses = self.0.borrow_mut();
         buses.retain(|bus| bus.strong_count() > 0);
         if let Some(bus) = buses.iter().filter_map(Weak::upgrade).find(|bus| bus.name == name) {
             return match (&bus.wire, &wire) {
-                (Wire::Rtu(old), Wire::Rtu(new)) if old.options != new.options => {
+                (Transport::Rtu(old), Transport::Rtu(new)) if old.options != new.options => {
                     Err(Error::new(format!("{name} is open with another `baud` or `format`")))
                 }
                 _ => Ok(bus),
@@ -81,11 +81,11 @@ impl Buses {
 
 impl Bus {
     /// Gives the answer, and the number of the connection that it came on.
-    pub async fn ask(
+    pub async fn request(
         &self,
         unit: u8,
         request: Request<'_>,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<(Answer, u64), Error> {
         let mut state = self.state.lock().await;
         loop {
@@ -96,14 +96,14 @@ impl Bus {
             let mut context = match state.context.take() {
                 Some(context) => context,
                 None => {
-                    let connecting = timeout(3 * patience, self.connect(&mut state));
+                    let connecting = timeout(3 * time_limit, self.connect(&mut state));
                     connecting.await.map_err(|_| Error::new("cannot connect: no answer"))??
                 }
             };
             context.set_slave(Slave(unit));
             // An RTU answer does not say what it answers, so a late one must have time to pass.
-            self.reserve(&mut state, |_| 2 * patience);
-            match timeout(patience, context.call(request.clone())).await {
+            self.reserve(&mut state, |_| 2 * time_limit);
+            match timeout(time_limit, context.call(request.clone())).await {
                 Ok(Ok(answer)) => {
                     self.reserve(&mut state, |gap| gap);
                     state.context = Some(context);
@@ -120,7 +120,7 @@ impl Bus {
 
     /// Keeps a serial line free for a time, which may depend on the gap between its frames.
     fn reserve(&self, state: &mut State, time: impl Fn(Duration) -> Duration) {
-        if let Wire::Rtu(device) = &self.wire {
+        if let Transport::Rtu(device) = &self.wire {
             let gap = (4 * device.character).max(Duration::from_millis(2));
             state.busy_until = Instant::now() + time(gap);
         }
@@ -128,8 +128,8 @@ impl Bus {
 
     async fn connect(&self, state: &mut State) -> Result<Context, Error> {
         match &self.wire {
-            Wire::Rtu(device) => Ok(rtu::attach(device.port().await?)),
-            Wire::Tcp(host, port) => {
+            Transport::Rtu(device) => Ok(rtu::attach(device.port().await?)),
+            Transport::Tcp(host, port) => {
                 let socket = TcpStream::connect((host.as_str(), *port)).await?;
                 socket.set_nodelay(true)?;
                 // Or the kernel would go on sending a write that was given up on.

@@ -13,7 +13,7 @@ use super::number::Layout;
 use super::{Args, Error, Health, Pending, Plugin, Settings};
 use crate::value::Value;
 
-pub use bus::Wire;
+pub use bus::Transport;
 use bus::{Bus, Buses};
 
 /// The most registers that one request may read.
@@ -23,7 +23,7 @@ const MAX_REGISTERS: u16 = 125;
 pub struct Modbus {
     bus: Rc<Bus>,
     unit: u8,
-    patience: Duration,
+    time_limit: Duration,
     health: watch::Sender<Health>,
     /// Which of the bus's connections last reached the unit, and how often it has come up.
     reached: Cell<(u64, u64)>,
@@ -31,30 +31,31 @@ pub struct Modbus {
 
 /// Opens links, of which those to one address share a bus.
 pub fn opener(
-    wire: fn(&Settings) -> Result<Wire, Error>,
+    wire: fn(&Settings) -> Result<Transport, Error>,
 ) -> impl Fn(&Settings) -> Result<Modbus, Error> {
     let buses = Buses::default();
     move |settings| Modbus::new(&buses, wire(settings)?, settings)
 }
 
 impl Modbus {
-    fn new(buses: &Buses, wire: Wire, settings: &Settings) -> Result<Self, Error> {
-        let patience = settings.value("answer_within").as_float().filter(|time| *time > 0.0);
-        let patience = patience.ok_or_else(|| Error::new("`answer_within` must be above 0s"))?;
+    fn new(buses: &Buses, wire: Transport, settings: &Settings) -> Result<Self, Error> {
+        let time_limit = settings.value("answer_within").as_float().filter(|time| *time > 0.0);
+        let time_limit =
+            time_limit.ok_or_else(|| Error::new("`answer_within` must be above 0s"))?;
         Ok(Self {
             bus: buses.get(wire)?,
             unit: settings.int("unit")?,
-            patience: Duration::from_secs_f64(patience.min(60.0)),
+            time_limit: Duration::from_secs_f64(time_limit.min(60.0)),
             health: watch::Sender::new(Health::Connecting),
             reached: Cell::default(),
         })
     }
 
-    async fn ask(&self, request: Request<'_>) -> Result<Response, Error> {
+    async fn request(&self, request: Request<'_>) -> Result<Response, Error> {
         let failed = |why: &dyn std::fmt::Display| {
             Error::new(format!("unit {} on {}: {why}", self.unit, self.bus.name))
         };
-        match self.bus.ask(self.unit, request, self.patience).await {
+        match self.bus.request(self.unit, request, self.time_limit).await {
             Ok((answer, connection)) => {
                 let (last, ups) = self.reached.get();
                 // After a silence or a reconnect, the unit may have lost its outputs.
@@ -79,7 +80,7 @@ impl Modbus {
             "holding" | "holdings" => Request::ReadHoldingRegisters(address, count),
             _ => Request::ReadInputRegisters(address, count),
         };
-        match self.ask(request).await? {
+        match self.request(request).await? {
             Response::ReadHoldingRegisters(words) | Response::ReadInputRegisters(words)
                 if words.len() == usize::from(count) =>
             {
@@ -90,7 +91,7 @@ impl Modbus {
     }
 
     async fn bit(&self, request: Request<'_>) -> Result<Value, Error> {
-        match self.ask(request).await? {
+        match self.request(request).await? {
             Response::ReadCoils(bits) | Response::ReadDiscreteInputs(bits) => {
                 bits.first().map(|&bit| bit.into()).ok_or_else(wrong_answer)
             }
@@ -99,7 +100,7 @@ impl Modbus {
     }
 
     async fn write(&self, request: Request<'_>, confirmation: Response) -> Result<Value, Error> {
-        if self.ask(request).await? == confirmation {
+        if self.request(request).await? == confirmation {
             Ok(Value::Unknown)
         } else {
             Err(wrong_answer())

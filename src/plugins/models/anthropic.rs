@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use reqwest::header::{HeaderMap, HeaderValue};
 use serde_json::{Map, Value as Json, json};
 
-use super::{Api, Listener, event, secret_header, stopped, text};
-use crate::chat::{End, Message, Prompt, Reply, Said, Tokens, ToolCall};
+use super::{Api, Parser, event, secret_header, stopped, text};
+use crate::chat::{Completion, End, Message, Prompt, Reply, Tokens, ToolCall};
 use crate::plugins::{Error, Heard};
 
 const VERSION: &str = "2026-10-21";
@@ -16,7 +16,7 @@ pub struct Anthropic;
 
 impl Api for Anthropic {
     const PATH: &str = "/v1/messages";
-    type Listener = Stream;
+    type Parser = Stream;
 
     fn headers(key: Option<&str>) -> Result<HeaderMap, Error> {
         let key = key.ok_or_else(|| Error::new("`key` must not be empty"))?;
@@ -52,15 +52,16 @@ impl Api for Anthropic {
 fn message(message: &Message) -> Json {
     match message {
         Message::User(text) => json!({"role": "user", "content": text}),
-        Message::Model(said) => {
-            let text =
-                (!said.text.trim().is_empty()).then(|| json!({"type": "text", "text": said.text}));
-            let calls = said.calls.iter().map(|call| {
+        Message::Model(completion) => {
+            let text = (!completion.text.trim().is_empty())
+                .then(|| json!({"type": "text", "text": completion.text}));
+            let calls = completion.calls.iter().map(|call| {
                 let input: Map<_, _> = serde_json::from_str(&call.arguments).unwrap_or_default();
                 json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
             });
             let rebuilt = || text.into_iter().chain(calls).collect();
-            let content = if said.native.is_empty() { rebuilt() } else { said.native.clone() };
+            let content =
+                if completion.native.is_empty() { rebuilt() } else { completion.native.clone() };
             json!({"role": "assistant", "content": content})
         }
         Message::Results(results) => {
@@ -87,7 +88,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// The counts are running totals.
+    /// Takes the token counts, which are running totals.
     fn count(&mut self, usage: &Json) {
         let counts = usage.as_object().into_iter().flatten();
         self.usage.extend(counts.filter_map(|(name, count)| Some((name.clone(), count.as_u64()?))));
@@ -100,7 +101,7 @@ impl Stream {
         Some(Tokens { input, output: *self.usage.get("output_tokens")? })
     }
 
-    fn extend(&mut self, index: u64, delta: &Json, heard: Heard) {
+    fn extend(&mut self, index: u64, delta: &Json, on_text: Heard) {
         let Some((block, input)) = self.blocks.get_mut(&index) else { return };
         input.push_str(text(&delta["partial_json"]));
         for field in ["text", "thinking", "signature"] {
@@ -110,12 +111,12 @@ impl Stream {
                 so_far.push_str(more);
             }
         }
-        heard(text(&delta["text"]));
+        on_text(text(&delta["text"]));
     }
 }
 
-impl Listener for Stream {
-    fn hear(&mut self, data: &str, heard: Heard) -> Result<bool, End> {
+impl Parser for Stream {
+    fn on_event(&mut self, data: &str, on_text: Heard) -> Result<bool, End> {
         let event = event(data)?;
         let index = event["index"].as_u64().unwrap_or(0);
         match text(&event["type"]) {
@@ -124,7 +125,7 @@ impl Listener for Stream {
                 let block = event["content_block"].as_object().cloned().unwrap_or_default();
                 self.blocks.insert(index, (block, String::new()));
             }
-            "content_block_delta" => self.extend(index, &event["delta"], heard),
+            "content_block_delta" => self.extend(index, &event["delta"], on_text),
             "message_delta" => {
                 self.count(&event["usage"]);
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
@@ -139,12 +140,12 @@ impl Listener for Stream {
 
     fn finish(self) -> Option<Reply> {
         let tokens = self.tokens();
-        let said = said(self.blocks.into_values());
+        let completion = completion(self.blocks.into_values());
         let end = match self.stop_reason.as_str() {
-            "end_turn" | "stop_sequence" | "tool_use" => End::Said(said),
-            "pause_turn" => End::Paused(said),
-            "max_tokens" => End::Cut,
-            "schema_enforcement_failed" => End::Misshapen,
+            "end_turn" | "stop_sequence" | "tool_use" => End::Completed(completion),
+            "pause_turn" => End::Paused(completion),
+            "max_tokens" => End::Truncated,
+            "schema_enforcement_failed" => End::OffSchema,
             "refusal" => End::Failed("the model refused".into()),
             "model_context_window_exceeded" => {
                 End::Failed("the conversation is too long for the model".into())
@@ -155,7 +156,7 @@ impl Listener for Stream {
     }
 }
 
-fn said(blocks: impl Iterator<Item = (Map<String, Json>, String)>) -> Said {
+fn completion(blocks: impl Iterator<Item = (Map<String, Json>, String)>) -> Completion {
     let (mut words, mut calls, mut native) = (String::new(), Vec::new(), Vec::new());
     let mut is_plain = true;
     for (block, input) in blocks {
@@ -177,5 +178,5 @@ fn said(blocks: impl Iterator<Item = (Map<String, Json>, String)>) -> Said {
             native.push(block);
         }
     }
-    Said { text: words.into(), calls, native: if is_plain { Vec::new() } else { native } }
+    Completion { text: words.into(), calls, native: if is_plain { Vec::new() } else { native } }
 }

@@ -1,8 +1,8 @@
 //! Clients of language models. Each `ask` here is one HTTP request, whose reply is streamed.
 
 mod anthropic;
+mod errors;
 mod openai;
-mod trouble;
 
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Response, StatusCode};
@@ -10,45 +10,46 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::data::Lines;
-use super::web::{Web, cause};
+use super::http_client::{HttpClient, root_cause};
 use super::{Error, Heard, Pending, Plugin, Settings};
 use crate::chat::{End, Prompt, Reply, Tokens};
 use crate::payload::{MAX_PAYLOAD, excerpt};
+use crate::redact::HIDDEN;
 
 pub use anthropic::Anthropic;
 pub use openai::OpenAi;
 
-/// A stream takes some hundred bytes for each token.
-const LONGEST_STREAM: usize = 64 << 20;
-const LONGEST_COMPLAINT: usize = 64 << 10;
+/// The most bytes of a reply, which takes some hundred for each token.
+const MAX_STREAM: usize = 64 << 20;
+const MAX_ERROR_BODY: usize = 64 << 10;
 
-/// How one kind of server is spoken to.
+/// The request format of one kind of server.
 pub trait Api {
     const PATH: &str;
-    type Listener: Listener;
+    type Parser: Parser;
 
     fn headers(key: Option<&str>) -> Result<HeaderMap, Error>;
 
     fn body(&self, model: &str, prompt: &Prompt) -> Json;
 
     /// Whether it has learnt from a refusal how to make a request that will be taken.
-    fn adapt(&self, _complaint: &Json) -> bool {
+    fn adapt(&self, _error_body: &Json) -> bool {
         false
     }
 }
 
 /// Gathers the events of one stream into a reply.
-pub trait Listener: Default {
+pub trait Parser: Default {
     /// Takes the data of an event, and says whether it was the last.
-    fn hear(&mut self, data: &str, heard: Heard) -> Result<bool, End>;
+    fn on_event(&mut self, data: &str, on_text: Heard) -> Result<bool, End>;
 
-    /// `None` if the stream ended before the reply did.
+    /// The reply, or `None` if the stream ended before it did.
     fn finish(self) -> Option<Reply>;
 }
 
 pub struct Client<A> {
     api: A,
-    web: Web,
+    client: HttpClient,
     url: Url,
     headers: HeaderMap,
     model: String,
@@ -66,7 +67,7 @@ pub fn open<A: Api + Default>(settings: &Settings) -> Result<Client<A>, Error> {
     let key = settings.optional("key").map(str::trim).filter(|key| !key.is_empty());
     Ok(Client {
         api: A::default(),
-        web: Web::default(),
+        client: HttpClient::default(),
         url,
         headers: A::headers(key)?,
         model: settings.text("name")?.into(),
@@ -75,22 +76,22 @@ pub fn open<A: Api + Default>(settings: &Settings) -> Result<Client<A>, Error> {
 }
 
 impl<A: Api> Plugin for Client<A> {
-    fn ask<'a>(&'a self, prompt: &'a Prompt, heard: Heard<'a>) -> Pending<'a, Reply> {
+    fn ask<'a>(&'a self, prompt: &'a Prompt, on_text: Heard<'a>) -> Pending<'a, Reply> {
         Box::pin(async move {
-            let request = self.web.client().await?.post(self.url.clone());
+            let request = self.client.get().await?.post(self.url.clone());
             let body = self.api.body(&self.model, prompt);
             let mut reply = match request.headers(self.headers.clone()).json(&body).send().await {
                 Ok(response) if response.status() == StatusCode::OK => {
-                    listen::<A::Listener>(response, heard).await
+                    read_stream::<A::Parser>(response, on_text).await
                 }
-                Ok(response) => self.refused(response).await,
+                Ok(response) => self.read_refusal(response).await,
                 Err(why) => Reply {
                     tokens: why.is_connect().then(Tokens::default),
-                    end: End::Busy { why: cause(why).to_string(), after: None },
+                    end: End::Busy { why: root_cause(why).to_string(), after: None },
                 },
             };
             if let End::Busy { why, .. } | End::Failed(why) = &mut reply.end {
-                *why = self.word(why);
+                *why = self.describe(why);
             }
             Ok(reply)
         })
@@ -98,16 +99,16 @@ impl<A: Api> Plugin for Client<A> {
 }
 
 impl<A: Api> Client<A> {
-    async fn refused(&self, mut response: Response) -> Reply {
+    async fn read_refusal(&self, mut response: Response) -> Reply {
         let mut body = Vec::new();
-        while body.len() < LONGEST_COMPLAINT
+        while body.len() < MAX_ERROR_BODY
             && let Ok(Some(chunk)) = response.chunk().await
         {
             body.extend(chunk);
         }
-        let complaint = serde_json::from_slice(&body).unwrap_or_default();
-        let end = match trouble::of_status(response.status(), response.headers(), &complaint) {
-            End::Failed(why) if self.api.adapt(&complaint) => End::Busy { why, after: Some(0) },
+        let error_body = serde_json::from_slice(&body).unwrap_or_default();
+        let end = match errors::of_status(response.status(), response.headers(), &error_body) {
+            End::Failed(why) if self.api.adapt(&error_body) => End::Busy { why, after: Some(0) },
             end => end,
         };
         // Behind a gateway that has given up, the model may have done all its work.
@@ -115,9 +116,10 @@ impl<A: Api> Client<A> {
         Reply { end, tokens: (!may_have_run).then(Tokens::default) }
     }
 
-    /// Names only the server, as the rest of a URL may hold a token. Servers quote bad keys.
-    fn word(&self, why: &str) -> String {
-        let why = self.key.as_ref().map_or_else(|| why.into(), |key| why.replace(key, "***"));
+    /// An error's message. It names only the server, as the rest of a URL may hold a token, and
+    /// hides the key, which servers quote.
+    fn describe(&self, why: &str) -> String {
+        let why = self.key.as_ref().map_or_else(|| why.into(), |key| why.replace(key, HIDDEN));
         format!(
             "{}: {}",
             self.url.origin().ascii_serialization(),
@@ -126,26 +128,26 @@ impl<A: Api> Client<A> {
     }
 }
 
-async fn listen<L: Listener>(mut response: Response, heard: Heard<'_>) -> Reply {
-    let (mut listener, mut lines) = (L::default(), Lines::new(MAX_PAYLOAD));
+async fn read_stream<L: Parser>(mut response: Response, on_text: Heard<'_>) -> Reply {
+    let (mut parser, mut lines) = (L::default(), Lines::new(MAX_PAYLOAD));
     let (mut size, mut has_events, mut is_over) = (0, false, Ok(false));
     let mut broke = None;
     while matches!(is_over, Ok(false)) {
         let chunk = response.chunk().await.unwrap_or_else(|why| {
-            broke = Some(cause(why));
+            broke = Some(root_cause(why));
             None
         });
         let Some(chunk) = chunk else { break };
         size += chunk.len();
-        if size > LONGEST_STREAM {
-            is_over = Err(End::Failed(format!("the reply is over {} MiB", LONGEST_STREAM >> 20)));
+        if size > MAX_STREAM {
+            is_over = Err(End::Failed(format!("the reply is over {} MiB", MAX_STREAM >> 20)));
         }
         // Both APIs put each event's JSON on one line.
         lines.push(&chunk, |line| match line.map(|line| line.strip_prefix(b"data:")) {
             _ if !matches!(is_over, Ok(false)) => {}
             Some(Some(data)) => {
                 has_events = true;
-                is_over = listener.hear(String::from_utf8_lossy(data).trim(), heard);
+                is_over = parser.on_event(String::from_utf8_lossy(data).trim(), on_text);
             }
             Some(None) => {}
             None => {
@@ -153,7 +155,7 @@ async fn listen<L: Listener>(mut response: Response, heard: Heard<'_>) -> Reply 
             }
         });
     }
-    let end = match (is_over, listener.finish(), broke) {
+    let end = match (is_over, parser.finish(), broke) {
         (Err(end), ..) => end,
         (_, Some(reply), _) => return reply,
         (.., None) if !has_events && size > 0 => {
@@ -171,7 +173,7 @@ async fn listen<L: Listener>(mut response: Response, heard: Heard<'_>) -> Reply 
 fn event(data: &str) -> Result<Json, End> {
     let event: Json = serde_json::from_str(data)
         .map_err(|why| End::Failed(format!("an event of the reply is not JSON: {why}")))?;
-    if event["error"].is_null() { Ok(event) } else { Err(trouble::of_event(&event)) }
+    if event["error"].is_null() { Ok(event) } else { Err(errors::of_event(&event)) }
 }
 
 fn text(json: &Json) -> &str {
@@ -185,7 +187,7 @@ fn secret_header(value: &str) -> Result<HeaderValue, Error> {
     Ok(header)
 }
 
-/// A reply that ended for a reason that is new to us may be incomplete, so it is not used.
+/// The failure for an unknown stop reason. Such a reply may be incomplete, so it is not used.
 fn stopped(reason: &str) -> End {
     End::Failed(format!("the model stopped for the reason {}", excerpt(reason)))
 }

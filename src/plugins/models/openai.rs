@@ -5,22 +5,22 @@ use std::cell::Cell;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use serde_json::{Map, Value as Json, json};
 
-use super::{Api, Listener, event, secret_header, stopped, text};
-use crate::chat::{End, Message, Prompt, Reply, Said, Tokens, ToolCall};
+use super::{Api, Parser, event, secret_header, stopped, text};
+use crate::chat::{Completion, End, Message, Prompt, Reply, Tokens, ToolCall};
 use crate::plugins::{Error, Heard};
 
 const NEWER_LIMIT: &str = "max_completion_tokens";
 
 #[derive(Default)]
 pub struct OpenAi {
-    /// Reasoning models refuse `max_tokens`, and say so. Other servers may silently ignore its
-    /// newer name, which would leave the reply with no limit.
+    /// Whether the server has refused `max_tokens`, as reasoning models do. Others may silently
+    /// ignore its newer name, which would leave the reply with no limit.
     wants_newer_limit: Cell<bool>,
 }
 
 impl Api for OpenAi {
     const PATH: &str = "/chat/completions";
-    type Listener = Stream;
+    type Parser = Stream;
 
     fn headers(key: Option<&str>) -> Result<HeaderMap, Error> {
         let header = |key| Ok((AUTHORIZATION, secret_header(&format!("Bearer {key}"))?));
@@ -57,8 +57,8 @@ impl Api for OpenAi {
         body
     }
 
-    fn adapt(&self, complaint: &Json) -> bool {
-        let error = &complaint["error"];
+    fn adapt(&self, error_body: &Json) -> bool {
+        let error = &error_body["error"];
         let wants_it =
             error["param"] == "max_tokens" && text(&error["message"]).contains(NEWER_LIMIT);
         self.wants_newer_limit.set(self.wants_newer_limit.get() || wants_it);
@@ -69,9 +69,9 @@ impl Api for OpenAi {
 fn messages(message: &Message) -> Vec<Json> {
     match message {
         Message::User(text) => vec![json!({"role": "user", "content": text})],
-        Message::Model(said) => {
-            let mut message = json!({"role": "assistant", "content": said.text});
-            let calls = said.calls.iter().map(|call| {
+        Message::Model(completion) => {
+            let mut message = json!({"role": "assistant", "content": completion.text});
+            let calls = completion.calls.iter().map(|call| {
                 // Some servers parse the history, and fail on what their own model wrote.
                 let arguments: Map<_, _> =
                     serde_json::from_str(&call.arguments).unwrap_or_default();
@@ -79,7 +79,7 @@ fn messages(message: &Message) -> Vec<Json> {
                     json!({"name": call.name, "arguments": json!(arguments).to_string()});
                 json!({"id": call.id, "type": "function", "function": function})
             });
-            if !said.calls.is_empty() {
+            if !completion.calls.is_empty() {
                 message["tool_calls"] = calls.collect();
             }
             vec![message]
@@ -113,7 +113,8 @@ struct Call {
 }
 
 impl Stream {
-    /// A call comes in pieces that share an index. Some servers give whole calls one index.
+    /// Adds a piece to a tool call. Its pieces share an index, but some servers give whole calls
+    /// one index.
     fn extend_call(&mut self, piece: &Json) {
         const LOOK_BACK: usize = 256;
         let (index, id) = (piece["index"].as_u64(), text(&piece["id"]));
@@ -132,15 +133,15 @@ impl Stream {
     }
 }
 
-impl Listener for Stream {
-    fn hear(&mut self, data: &str, heard: Heard) -> Result<bool, End> {
+impl Parser for Stream {
+    fn on_event(&mut self, data: &str, on_text: Heard) -> Result<bool, End> {
         if data == "[DONE]" {
             return Ok(true);
         }
         let event = event(data)?;
         let (choice, usage) = (&event["choices"][0], &event["usage"]);
         let delta = &choice["delta"];
-        heard(text(&delta["content"]));
+        on_text(text(&delta["content"]));
         self.text.push_str(text(&delta["content"]));
         self.refusal.push_str(text(&delta["refusal"]));
         delta["tool_calls"].as_array().into_iter().flatten().for_each(|it| self.extend_call(it));
@@ -162,12 +163,12 @@ impl Listener for Stream {
             _ if !self.refusal.is_empty() => {
                 End::Failed(format!("the model refused: {}", self.refusal))
             }
-            "stop" | "tool_calls" => End::Said(Said {
+            "stop" | "tool_calls" => End::Completed(Completion {
                 text: self.text.into(),
                 calls: calls.collect(),
                 native: Vec::new(),
             }),
-            "length" => End::Cut,
+            "length" => End::Truncated,
             other => stopped(other),
         };
         Some(Reply { end, tokens: self.tokens })

@@ -9,7 +9,7 @@ pub fn check_topic(topic: &str) -> Result<(), Error> {
     check(topic)
 }
 
-/// A broker answers a bad topic by hanging up, which would take the whole link down.
+/// Checks a filter. A broker answers a bad one by hanging up, which would take the whole link down.
 pub fn check(filter: &str) -> Result<(), Error> {
     let is_noncharacter = |c| matches!(c as u32, 0xfdd0..=0xfdef) || c as u32 & 0xfffe == 0xfffe;
     if filter.is_empty() || filter.len() > usize::from(u16::MAX) {

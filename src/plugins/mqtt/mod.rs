@@ -15,7 +15,7 @@ const SCHEMES: Schemes = Schemes { plain: ("mqtt", 1883), secure: ("mqtts", 8883
 
 struct Mqtt {
     server: Server,
-    hello: Connect,
+    connect: Connect,
 }
 
 pub fn open(settings: &Settings) -> Result<Broker, Error> {
@@ -24,18 +24,18 @@ pub fn open(settings: &Settings) -> Result<Broker, Error> {
     let unique = format!("hill{:016x}", fastrand::u64(..));
     // A dry run must neither take the place of the real program, nor speak for it.
     let identity = |name| settings.optional(name).filter(|_| !settings.is_dry_run());
-    let mut hello = Connect::new(identity("client_id").unwrap_or(&unique));
-    hello.keep_alive = session::KEEP_ALIVE.as_secs() as u16;
+    let mut connect = Connect::new(identity("client_id").unwrap_or(&unique));
+    connect.keep_alive = session::KEEP_ALIVE.as_secs() as u16;
     match (&server.user, &server.password) {
-        (Some(user), password) => drop(hello.set_login(user, password.as_deref().unwrap_or(""))),
+        (Some(user), password) => drop(connect.set_login(user, password.as_deref().unwrap_or(""))),
         (None, Some(_)) => return Err(Error::new("a password needs a `user`")),
         (None, None) => {}
     }
     if let Some(status) = identity("status") {
         filter::check_topic(status)?;
-        hello.last_will = Some(LastWill::new(status, "offline", QoS::AtLeastOnce, true));
+        connect.last_will = Some(LastWill::new(status, "offline", QoS::AtLeastOnce, true));
     }
-    Ok(Broker::new(Mqtt { server, hello }))
+    Ok(Broker::new(Mqtt { server, connect }))
 }
 
 impl Protocol for Mqtt {
@@ -44,7 +44,7 @@ impl Protocol for Mqtt {
     }
 
     fn connect(&self, subscribers: Rc<Subscribers>) -> Pending<'_, Connected> {
-        Box::pin(session::connect(&self.server, &self.hello, subscribers))
+        Box::pin(session::connect(&self.server, &self.connect, subscribers))
     }
 
     fn check_topic(&self, topic: &str) -> Result<(), Error> {

@@ -21,11 +21,11 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::filter;
-use crate::plugins::broker::dial::{Wire, dial};
+use crate::plugins::broker::dial::{Transport, dial};
 use crate::plugins::broker::server::Server;
 use crate::plugins::broker::{BrokerEvent, Connected, Connection, MAX_WAITING, Subscribers};
 use crate::plugins::data::MAX_BYTES;
-use crate::plugins::store::{self, Unfit, Watcher};
+use crate::plugins::store::{self, Misconfigured, OnChange};
 use crate::plugins::{Error, Pending};
 use crate::shared::{Reply, Write};
 
@@ -33,35 +33,36 @@ const MAX_TOPIC: usize = u16::MAX as usize;
 const MAX_PACKET: usize = MAX_BYTES + MAX_TOPIC + 16;
 const MAX_UNSENT: usize = 4 * MAX_BYTES;
 const BUFFER: usize = 16 << 10;
-/// MQTT wants a ping now and then. A lost network shows sooner, to the kernel's own probes.
+/// The time within which MQTT wants a ping. A lost network shows sooner, to the kernel's own
+/// probes.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(60);
-const JUST_IN_TIME: Duration = KEEP_ALIVE.saturating_sub(Duration::from_secs(5));
+const PING_INTERVAL: Duration = KEEP_ALIVE.saturating_sub(Duration::from_secs(5));
 /// How long a broker that owes an answer may be silent.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// A ping has no packet id, and no other packet has this one.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+/// The packet id that stands for a ping, which has none. No other packet has it.
 const PING: u16 = 0;
 
-/// tokio gives a task 128 turns before it makes it yield.
-const PACKETS_FOR_A_TURN: u64 = 16;
+/// How many packets spend one unit of tokio's budget. A task must yield after 128 units.
+const PACKETS_PER_BUDGET: u64 = 16;
 
 type Codes = Vec<SubscribeReasonCode>;
 
 struct Session {
     outgoing: RefCell<BytesMut>,
     has_outgoing: Notify,
-    /// Since TCP was last told to acknowledge at once.
+    /// Whether anything was written since TCP was last told to acknowledge at once.
     has_written: Cell<bool>,
-    /// By packet id. The answer has a code for each filter that was asked for.
+    /// The waiting requests, by packet id. An answer has a code for each filter that was asked for.
     unanswered: RefCell<FxHashMap<u16, oneshot::Sender<Codes>>>,
-    has_asked: Notify,
+    has_request: Notify,
     last_id: Cell<u16>,
     status: Option<String>,
 }
 
 struct Reader {
-    wire: ReadHalf<Box<dyn Wire>>,
+    wire: ReadHalf<Box<dyn Transport>>,
     buffer: BytesMut,
-    has_heard: Rc<Notify>,
+    has_read: Rc<Notify>,
 }
 
 enum Incoming {
@@ -71,23 +72,23 @@ enum Incoming {
 
 pub async fn connect(
     server: &Server,
-    hello: &Connect,
+    connect: &Connect,
     subscribers: Rc<Subscribers>,
 ) -> Result<Connected, Error> {
     let (wire, socket) = dial(server).await?;
     let (wire, mut writer) = tokio::io::split(wire);
-    let has_heard = Rc::new(Notify::new());
-    let mut reader = Reader { wire, buffer: BytesMut::new(), has_heard: has_heard.clone() };
+    let has_read = Rc::new(Notify::new());
+    let mut reader = Reader { wire, buffer: BytesMut::new(), has_read: has_read.clone() };
     let session = Rc::new(Session {
         outgoing: RefCell::default(),
         has_outgoing: Notify::new(),
         has_written: Cell::new(false),
         unanswered: RefCell::default(),
-        has_asked: Notify::new(),
+        has_request: Notify::new(),
         last_id: Cell::new(0),
-        status: hello.last_will.as_ref().map(|will| will.topic.clone()),
+        status: connect.last_will.as_ref().map(|will| will.topic.clone()),
     });
-    session.send(&Packet::Connect(hello.clone()))?;
+    session.send(&Packet::Connect(connect.clone()))?;
     session.flush(&mut writer).await?;
     let Incoming::Packet(Packet::ConnAck(answer)) = reader.next().await? else {
         return Err(Error::new("it is not an MQTT broker"));
@@ -105,7 +106,7 @@ pub async fn connect(
             session.read(reader, &socket, &subscribers),
             session.write(writer),
             session.ping(),
-            session.expect_answers(&has_heard),
+            session.expect_answers(&has_read),
             session.announce("online"),
         );
         ended.map(drop)
@@ -120,15 +121,15 @@ impl Session {
         socket: &Socket,
         subscribers: &Subscribers,
     ) -> Result<(), Error> {
-        let tell = |topic: &str, news: BrokerEvent<'_>| {
-            subscribers.tell(topic, news);
-            subscribers.tell_wild(|filter| filter::overlap(topic, filter), news);
+        let dispatch = |topic: &str, event: BrokerEvent<'_>| {
+            subscribers.dispatch(topic, event);
+            subscribers.dispatch_wildcard(|filter| filter::overlap(topic, filter), event);
         };
         for count in 0_u64.. {
             match reader.next().await? {
-                Incoming::TooLarge { topic } => tell(&topic, BrokerEvent::TooLarge),
+                Incoming::TooLarge { topic } => dispatch(&topic, BrokerEvent::TooLarge),
                 Incoming::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
-                    tell(
+                    dispatch(
                         &topic,
                         BrokerEvent::Message { topic: &topic, payload: &payload, retained: retain },
                     );
@@ -143,7 +144,7 @@ impl Session {
                 acknowledge_now(socket);
             }
             // A burst must not keep timers and writes waiting, but an alarm may be behind it.
-            if count % PACKETS_FOR_A_TURN == 0 {
+            if count % PACKETS_PER_BUDGET == 0 {
                 tokio::task::coop::consume_budget().await;
             }
         }
@@ -163,14 +164,14 @@ impl Session {
         }
     }
 
-    async fn write(&self, mut writer: WriteHalf<Box<dyn Wire>>) -> Result<(), Error> {
+    async fn write(&self, mut writer: WriteHalf<Box<dyn Transport>>) -> Result<(), Error> {
         loop {
             self.has_outgoing.notified().await;
             self.flush(&mut writer).await?;
         }
     }
 
-    async fn flush(&self, writer: &mut WriteHalf<Box<dyn Wire>>) -> Result<(), Error> {
+    async fn flush(&self, writer: &mut WriteHalf<Box<dyn Transport>>) -> Result<(), Error> {
         let bytes = self.outgoing.take();
         writer.write_all(&bytes).await?;
         self.has_written.set(true);
@@ -179,19 +180,19 @@ impl Session {
 
     async fn ping(&self) -> Result<(), Error> {
         loop {
-            sleep(JUST_IN_TIME).await;
+            sleep(PING_INTERVAL).await;
             drop(self.request(PING, &Packet::PingReq)?);
         }
     }
 
     /// Fails when the broker owes an answer and stays silent.
-    async fn expect_answers(&self, has_heard: &Notify) -> Result<(), Error> {
+    async fn expect_answers(&self, has_read: &Notify) -> Result<(), Error> {
         loop {
             while self.unanswered.borrow().is_empty() {
-                self.has_asked.notified().await;
+                self.has_request.notified().await;
             }
-            let heard = timeout(PATIENCE, has_heard.notified()).await;
-            heard.map_err(|_| Error::new("the broker stopped answering"))?;
+            let read = timeout(ANSWER_TIMEOUT, has_read.notified()).await;
+            read.map_err(|_| Error::new("the broker stopped answering"))?;
         }
     }
 
@@ -206,7 +207,7 @@ impl Session {
         Ok(())
     }
 
-    /// Waiting for room would let a later request overtake this one.
+    /// Fails if too much is waiting. Waiting for room would let a later request overtake this one.
     fn check_room(&self) -> Result<(), Error> {
         if self.unanswered.borrow().len() >= MAX_WAITING
             || self.outgoing.borrow().len() > MAX_UNSENT
@@ -217,7 +218,7 @@ impl Session {
     }
 
     /// Sends the packet that `build` makes from a free id, and waits for the broker's answer.
-    async fn ask(&self, build: impl FnOnce(u16) -> Packet) -> Result<Codes, Error> {
+    async fn round_trip(&self, build: impl FnOnce(u16) -> Packet) -> Result<Codes, Error> {
         self.check_room()?;
         let mut id = self.last_id.get().wrapping_add(1);
         while id == PING || self.unanswered.borrow().contains_key(&id) {
@@ -231,7 +232,7 @@ impl Session {
         self.send(packet)?;
         let (caller, answer) = oneshot::channel();
         self.unanswered.borrow_mut().insert(id, caller);
-        self.has_asked.notify_one();
+        self.has_request.notify_one();
         Ok(answer)
     }
 }
@@ -240,9 +241,9 @@ impl Connection for Session {
     fn watch_store<'a>(
         &'a self,
         subscribers: &'a Subscribers,
-        tell: Watcher<'a>,
-    ) -> Pending<'a, Unfit> {
-        Box::pin(store::mqtt::watch(self, subscribers, tell))
+        on_change: OnChange<'a>,
+    ) -> Pending<'a, Misconfigured> {
+        Box::pin(store::mqtt::watch(self, subscribers, on_change))
     }
 
     fn write_store<'a>(&'a self, write: &'a Write) -> Pending<'a, Reply> {
@@ -252,7 +253,7 @@ impl Connection for Session {
     fn publish<'a>(&'a self, topic: &'a str, payload: &'a [u8], retain: bool) -> Pending<'a, ()> {
         let message = Publish::new(topic, QoS::AtLeastOnce, payload);
         let packet = move |pkid| Packet::Publish(Publish { pkid, retain, ..message });
-        Box::pin(self.ask(packet).map_ok(drop))
+        Box::pin(self.round_trip(packet).map_ok(drop))
     }
 
     fn send<'a>(&'a self, topic: &'a str, payload: &'a [u8]) -> Pending<'a, ()> {
@@ -273,7 +274,7 @@ impl Connection for Session {
             }
         };
         Box::pin(
-            self.ask(packet)
+            self.round_trip(packet)
                 .map_ok(move |codes| codes.into_iter().zip(filters).map(answer).collect()),
         )
     }
@@ -281,7 +282,7 @@ impl Connection for Session {
     fn unsubscribe<'a>(&'a self, filter: &'a str) -> Pending<'a, ()> {
         let packet =
             move |pkid| Packet::Unsubscribe(Unsubscribe { pkid, ..Unsubscribe::new(filter) });
-        Box::pin(self.ask(packet).map_ok(drop))
+        Box::pin(self.round_trip(packet).map_ok(drop))
     }
 
     fn close(&self) -> Pending<'_, ()> {
@@ -336,7 +337,7 @@ impl Reader {
         if self.wire.read_buf(&mut self.buffer).await? == 0 {
             return Err(Error::new("the broker hung up"));
         }
-        self.has_heard.notify_waiters();
+        self.has_read.notify_waiters();
         Ok(())
     }
 }

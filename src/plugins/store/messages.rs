@@ -22,8 +22,8 @@ impl<'a> Messages<'a> {
     /// Returns once no message can be missed.
     pub async fn subscribe(subscribers: &'a Subscribers, filter: &str) -> Result<Self, Error> {
         let (post, mut inbox) = mpsc::unbounded_channel();
-        let listener = move |news: BrokerEvent<'_>| {
-            let _ = post.send(match news {
+        let listener = move |event: BrokerEvent<'_>| {
+            let _ = post.send(match event {
                 BrokerEvent::Up => Ok(None),
                 BrokerEvent::Down(why) => Err(why.clone()),
                 BrokerEvent::TooLarge => return,

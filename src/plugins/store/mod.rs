@@ -1,5 +1,7 @@
-//! Each broker as a shared store. All that they have to do is in [`crate::shared`]'s `wire.rs`.
+//! Each broker as a shared store. [`crate::shared`] says what they must do.
 
+#[cfg(any(feature = "mqtt", feature = "redis"))]
+mod messages;
 #[cfg(feature = "mqtt")]
 pub(super) mod mqtt;
 #[cfg(feature = "nats")]
@@ -10,15 +12,9 @@ pub(super) mod redis;
 use super::Error;
 use crate::shared::Change;
 
-/// Is told of each change.
-pub type Watcher<'a> = &'a dyn Fn(Change);
+/// A callback for each change of the store.
+pub type OnChange<'a> = &'a dyn Fn(Change);
 
-/// A server that is set up in a way that would lose the data, and the setting at fault.
+/// The error of a server whose settings would lose the data. It names the setting.
 #[derive(Debug)]
-pub struct Unfit(pub Error);
-
-#[cfg(any(feature = "mqtt", feature = "redis"))]
-use messages::Messages;
-
-#[cfg(any(feature = "mqtt", feature = "redis"))]
-mod messages;
+pub struct Misconfigured(pub Error);

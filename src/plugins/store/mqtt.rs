@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::messages::Message;
-use super::{Messages, Unfit, Watcher};
+use super::messages::{Message, Messages};
+use super::{Misconfigured, OnChange};
 use crate::plugins::Error;
 use crate::plugins::broker::{Connection, Subscribers};
 use crate::plugins::data::MAX_BYTES;
@@ -14,7 +14,7 @@ use crate::program::Millis;
 use crate::shared::{Change, Entry, Reply, Write};
 
 const PREFIX: &str = "hill/store/";
-const LARGEST: usize = MAX_BYTES - 1024;
+const MAX_VALUE: usize = MAX_BYTES - 1024;
 
 fn wall() -> Millis {
     jiff::Timestamp::now().as_millisecond()
@@ -23,8 +23,8 @@ fn wall() -> Millis {
 pub async fn watch(
     broker: &dyn Connection,
     subscribers: &Subscribers,
-    tell: Watcher<'_>,
-) -> Result<Unfit, Error> {
+    on_change: OnChange<'_>,
+) -> Result<Misconfigured, Error> {
     let mut messages = Messages::subscribe(subscribers, &format!("{PREFIX}+")).await?;
     // A message of our own comes after all the retained ones.
     let marker = format!("{PREFIX}end{}", fastrand::u64(..));
@@ -45,12 +45,12 @@ pub async fn watch(
             message => entries.insert(message.topic.clone(), entry(message)),
         };
     }
-    tell(Change::Whole(entries.into_values().collect(), now()));
+    on_change(Change::Whole(entries.into_values().collect(), now()));
     loop {
         // Retained ones come again when the link subscribes to something more.
         let message = messages.next().await?;
         if !message.retained {
-            tell(Change::One(entry(message)));
+            on_change(Change::One(entry(message)));
         }
     }
 }
@@ -58,8 +58,8 @@ pub async fn watch(
 pub async fn write(broker: &dyn Connection, write: &Write) -> Result<Reply, Error> {
     let payload =
         write.value.as_ref().map(|value| format!("{} {value}", wall())).unwrap_or_default();
-    if payload.len() > LARGEST {
-        return Ok(Reply::TooLarge(LARGEST));
+    if payload.len() > MAX_VALUE {
+        return Ok(Reply::TooLarge(MAX_VALUE));
     }
     broker.publish(&format!("{PREFIX}{}", write.key), payload.as_bytes(), true).await?;
     Ok(Reply::Written)

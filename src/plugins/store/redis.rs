@@ -3,19 +3,21 @@
 use redis::aio::MultiplexedConnection;
 use redis::{Cmd, InfoDict};
 
-use super::{Messages, Unfit, Watcher};
+use super::messages::Messages;
+use super::{Misconfigured, OnChange};
 use crate::plugins::Error;
 use crate::plugins::broker::Subscribers;
 use crate::plugins::data::MAX_BYTES;
 use crate::shared::{Change, Entry, Reply, Write};
 
-/// Each field is `REVISION TIME VALUE`. The field `revision` counts the changes.
+/// The hash's key. Each field is `REVISION TIME VALUE`, and the field `revision` counts the
+/// changes.
 const HASH: &str = "hill:store";
-/// It leaves room in a message for the key and the stamps.
-const LARGEST: usize = MAX_BYTES - 1024;
+/// The most bytes of a value. It leaves room in a message for the key and the stamps.
+const MAX_VALUE: usize = MAX_BYTES - 1024;
 
-/// A script is not rolled back, and a full Redis refuses only its first write: so that one is the
-/// `HDEL` of a deletion, which it allows, or else the count.
+/// The script that writes one field. A script is not rolled back, and a full Redis refuses only its
+/// first write: so that one is the `HDEL` of a deletion, which it allows, or else the count.
 const WRITE: &str = "
 local hash, key, expected, value, channel = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local old = redis.call('HGET', hash, key)
@@ -27,13 +29,13 @@ if value ~= '' then redis.call('HSET', hash, key, field) end
 redis.call('PUBLISH', channel, key .. ' ' .. field)
 return 1";
 
-pub struct Store {
+pub struct Hash {
     connection: MultiplexedConnection,
-    /// Channels are common to all databases.
+    /// Where changes are published. It names the database, as channels are common to all.
     channel: String,
 }
 
-impl Store {
+impl Hash {
     pub fn new(connection: MultiplexedConnection, database: i64) -> Self {
         Self { connection, channel: format!("{HASH}:{database}") }
     }
@@ -41,13 +43,13 @@ impl Store {
     pub async fn watch(
         &self,
         subscribers: &Subscribers,
-        tell: Watcher<'_>,
-    ) -> Result<Unfit, Error> {
+        on_change: OnChange<'_>,
+    ) -> Result<Misconfigured, Error> {
         let connection = &mut self.connection.clone();
         // `INFO` works where `CONFIG` is switched off.
         let info = redis::cmd("INFO").query_async(connection).await.map_err(Error::new)?;
-        if let Some(unfit) = judge(&info) {
-            return Ok(unfit);
+        if let Some(fault) = misconfiguration(&info) {
+            return Ok(fault);
         }
         let mut messages = Messages::subscribe(subscribers, &self.channel).await?;
         let mut read = redis::pipe();
@@ -57,7 +59,7 @@ impl Store {
         let count = fields.iter().find(|(key, _)| key == "revision");
         let read_at: u64 = count.and_then(|(_, count)| count.parse().ok()).unwrap_or(0);
         let entries = fields.iter().filter_map(|(key, field)| entry(key, field));
-        tell(Change::Whole(entries.collect(), seconds * 1000 + micros / 1000));
+        on_change(Change::Whole(entries.collect(), seconds * 1000 + micros / 1000));
         // The changes between subscribing and reading come first, and are in what was read.
         let (mut last, mut has_followed) = (read_at, false);
         loop {
@@ -65,7 +67,7 @@ impl Store {
             match message.split_once(' ').and_then(|(key, field)| entry(key, field)) {
                 Some(entry) if entry.revision == last + 1 => {
                     (last, has_followed) = (entry.revision, true);
-                    tell(Change::One(entry));
+                    on_change(Change::One(entry));
                 }
                 Some(entry) if !has_followed && entry.revision <= read_at => {}
                 Some(_) => {
@@ -78,8 +80,8 @@ impl Store {
 
     pub async fn write(&self, write: &Write) -> Result<Reply, Error> {
         let value = write.value.as_deref().unwrap_or_default();
-        if value.len() > LARGEST {
-            return Ok(Reply::TooLarge(LARGEST));
+        if value.len() > MAX_VALUE {
+            return Ok(Reply::TooLarge(MAX_VALUE));
         }
         let mut script = redis::cmd("EVAL");
         script
@@ -96,7 +98,7 @@ impl Store {
     }
 }
 
-fn judge(info: &InfoDict) -> Option<Unfit> {
+fn misconfiguration(info: &InfoDict) -> Option<Misconfigured> {
     let policy: String = info.get("maxmemory_policy").unwrap_or_default();
     let why: String = if info.get::<u8>("aof_enabled") != Some(1) {
         "it has `appendonly no`, so a crash would lose finished tasks; set `appendonly yes`".into()
@@ -107,7 +109,7 @@ fn judge(info: &InfoDict) -> Option<Unfit> {
     } else {
         return None;
     };
-    Some(Unfit(Error::new(why)))
+    Some(Misconfigured(Error::new(why)))
 }
 
 fn entry(key: &str, field: &str) -> Option<Entry> {

@@ -49,7 +49,7 @@ fn result(program: &Program, call: &EffectKind, answer: &Value, wall: i64) -> Op
             .then(|| literal(&fit(answer, ty).unwrap_or_default(), ty, wall));
     }
     match Reply::from_answer(answer)?.end {
-        End::Said(said) => Some(quoted(&said.text)),
+        End::Completed(said) => Some(quoted(&said.text)),
         _ => None,
     }
 }

@@ -9,7 +9,8 @@ use crate::compile::Compiled;
 use crate::engine::{CallId, Effect, EffectKind, Engine, Input};
 use crate::program::Millis;
 use crate::recording::{
-    Begin, Error, Header, Issue, NoteKind, Pairing, Record, Recording, Renumbering, Segment, Source,
+    Begin, Error, Header, IssuedIds, NoteKind, Pairing, Record, Recording, Renumbering, Segment,
+    Source,
 };
 use crate::trace::TracePrinter;
 use crate::value::Text;
@@ -228,7 +229,7 @@ impl Player {
     fn step(&mut self) {
         self.apply(Input::Step);
         let effects = Vec::from_iter(self.engine.effects());
-        let issues = effects.iter().filter_map(|effect| Issue::of(&self.engine, effect));
+        let issues = effects.iter().filter_map(|effect| IssuedIds::of(&self.engine, effect));
         issues.for_each(|issue| self.pairing.replayed(issue));
         self.unconfirmed = self.unconfirmed.map(|count| count + effects.len());
         self.moments.extend(effects.into_iter().filter(|_| self.is_in_period).map(Moment::Effect));

@@ -22,13 +22,13 @@ const LEAVES: &str = "backoff source stdlib suggest";
 /// Each top-level module, and what it may import besides the leaves. A row names only rows above it.
 const LAYERS: &[(&str, &str)] = &[
     ("value", ""),
-    ("redact", "value"),
     ("diagnostic", ""),
     ("syntax", "diagnostic value"),
     ("format", "diagnostic syntax"),
     ("program", "value"),
     ("payload", "program value"),
     ("chat", "payload program value"),
+    ("redact", "chat program value"),
     ("check", "diagnostic program syntax value"),
     ("ide", "check diagnostic program syntax value"),
     ("compile", "chat check program value"),
@@ -45,13 +45,17 @@ const LAYERS: &[(&str, &str)] = &[
     ("pictures", "check compile engine program sim trace value"),
     ("lsp", "check diagnostic format ide"),
     ("store", "engine"),
-    ("plugins", "chat payload program redact shared value"),
+    ("http_server", ""),
+    ("plugins", "chat http_server payload program redact shared value"),
     (
         "runtime",
         "chat check compile engine host mesh payload plugins program recording redact shared store \
          trace value",
     ),
-    ("dashboard", "engine host plugins program recording redact runtime sim trace value"),
+    (
+        "dashboard",
+        "engine host http_server plugins program recording redact runtime sim trace value",
+    ),
     (
         "cli",
         "bundle check compile dashboard diagnostic engine explore format host lsp payload pictures \
@@ -192,7 +196,6 @@ fn no_circle_of_imports_has_more_than_five_files() {
 }
 
 #[test]
-#[ignore = "does not hold yet"]
 fn with_no_features_the_library_needs_no_tar_ring_csv_or_tokio() {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args("tree --frozen --no-default-features --edges normal --prefix none".split(' '));

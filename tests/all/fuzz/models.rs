@@ -56,7 +56,7 @@ fn converse(api: &str, replies: [Response; 2]) {
             let Some((call, prompt)) = question(&mut engine) else { break };
             server.add(response.clone());
             let reply = runtime.block_on(model.ask(&prompt, &|_| {})).unwrap();
-            is_taken = matches!(reply.end, End::Said(_));
+            is_taken = matches!(reply.end, End::Completed(_));
             engine.answer(call, Ok(reply.to_answer()));
         }
         exercise(&mut engine);

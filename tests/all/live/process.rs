@@ -56,6 +56,10 @@ impl<'a> Process<'a> {
         self
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn read(&self, kind: &str) -> String {
         read(self.project, &format!("{}.{kind}", self.name))
     }
@@ -101,7 +105,7 @@ impl<'a> Process<'a> {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub fn wait(mut self) -> Ran {

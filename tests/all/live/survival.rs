@@ -189,3 +189,46 @@ fn a_disk_that_takes_no_more_stops_no_reflex() {
     still_protects(&project, hill);
     tell(&project, "run main.hill --state state --for 0s");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_webhook_keeps_its_requests_while_file_descriptors_run_out() {
+    use std::io::{Read, Write};
+    use std::net::TcpStream;
+
+    use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+
+    let port = crate::servers::free_port();
+    let project = Project::with(&format!(
+        r#"event bell: string from http.webhook("/bell", {port})
+           instinct ring {{ on bell as text; do log(text) }}"#
+    ));
+    let hill = Process::start(&project, &[]);
+    let begin = |body: &str| {
+        let mut socket = eventually("the port", || TcpStream::connect(("127.0.0.1", port)).ok());
+        let head = "POST /bell HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: 3";
+        write!(socket, "{head}\r\n\r\n{body}").unwrap();
+        socket.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+        socket
+    };
+    let is_answered = |mut socket: TcpStream| {
+        let mut answer = String::new();
+        socket.read_to_string(&mut answer).is_ok() && answer.contains("204 No Content")
+    };
+    // `100 Continue` shows that it has been accepted.
+    let mut accepted = begin("");
+    accepted.read_exact(&mut [0; 12]).unwrap();
+
+    let usual = getrlimit(Resource::Nofile);
+    prlimit(Some(hill.pid()), Resource::Nofile, Rlimit { current: Some(0), ..usual }).unwrap();
+    let waiting = begin("two");
+    // This gives `accept` time to fail.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    accepted.write_all(b"one").unwrap();
+    assert!(is_answered(accepted), "{}", hill.read("err"));
+
+    prlimit(Some(hill.pid()), Resource::Nofile, usual).unwrap();
+    assert!(is_answered(waiting), "{}", hill.read("err"));
+    hill.logs_line("one");
+    hill.logs_line("two");
+}

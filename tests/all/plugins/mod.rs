@@ -108,9 +108,11 @@ impl Link {
                         Payload::Raw(bytes) => String::from_utf8_lossy(bytes).into(),
                         Payload::Value(value) => value.to_string(),
                         Payload::TooLarge(_) => "<too large>".into(),
+                        other => panic!("an unknown payload: {other:?}"),
                     };
                     if retained { format!("<retained> {text}") } else { text }
                 }
+                other => panic!("an unknown update: {other:?}"),
             });
         });
         let task = tokio::task::spawn_local(async move {

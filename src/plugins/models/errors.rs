@@ -11,36 +11,37 @@ use crate::program::Millis;
 /// Parts of the codes of a 429 that means "out of money" and not "too fast".
 const OUT_OF_MONEY: [&str; 4] =
     ["spend_limit", "usage_limit", "insufficient_quota", "credit_balance"];
-/// Parts of the types of error, inside a stream, that pass.
-const PASSING: [&str; 6] =
+/// Parts of the types of error, inside a stream, that are worth another try.
+const TRANSIENT: [&str; 6] =
     ["overloaded", "api_error", "rate_limit", "timeout", "server_error", "unavailable"];
 
-pub fn of_status(status: StatusCode, headers: &HeaderMap, complaint: &Json) -> End {
+pub fn of_status(status: StatusCode, headers: &HeaderMap, error_body: &Json) -> End {
     let code = status.as_u16();
     let mut why = format!("{code} {}", status.canonical_reason().unwrap_or_default());
     why.truncate(why.trim_end().len());
     if status.is_redirection() {
         why += ", a redirect, which is not followed";
-    } else if let Some(message) = message(complaint) {
+    } else if let Some(message) = message(error_body) {
         why = format!("{why}: {message}");
     }
-    let passes = matches!(code, 408 | 409 | 429 | 500..) && !has_code(complaint, &OUT_OF_MONEY);
-    if passes { End::Busy { why, after: retry_after(headers) } } else { End::Failed(why) }
+    let is_transient =
+        matches!(code, 408 | 409 | 429 | 500..) && !has_code(error_body, &OUT_OF_MONEY);
+    if is_transient { End::Busy { why, after: retry_after(headers) } } else { End::Failed(why) }
 }
 
-/// An error that came after the status 200.
+/// Classifies an error that came after the status 200.
 pub fn of_event(event: &Json) -> End {
     let why = message(event).unwrap_or("an error in the stream").into();
-    let passes = has_code(event, &PASSING) && !has_code(event, &OUT_OF_MONEY);
-    if passes { End::Busy { why, after: None } } else { End::Failed(why) }
+    let is_transient = has_code(event, &TRANSIENT) && !has_code(event, &OUT_OF_MONEY);
+    if is_transient { End::Busy { why, after: None } } else { End::Failed(why) }
 }
 
-fn message(complaint: &Json) -> Option<&str> {
-    complaint["error"]["message"].as_str().or(complaint["error"].as_str())
+fn message(error_body: &Json) -> Option<&str> {
+    error_body["error"]["message"].as_str().or(error_body["error"].as_str())
 }
 
-fn has_code(complaint: &Json, parts: &[&str]) -> bool {
-    let error = &complaint["error"];
+fn has_code(error_body: &Json, parts: &[&str]) -> bool {
+    let error = &error_body["error"];
     let codes = [&error["type"], &error["code"], &error["details"]["error_code"]].map(text);
     codes.iter().any(|code| parts.iter().any(|part| code.contains(part)))
 }

@@ -6,36 +6,37 @@ use std::time::Duration;
 use reqwest::{Client, redirect};
 use tokio::sync::OnceCell;
 
-use super::task::Lanes;
+use super::task::BlockingQueues;
 use super::{Error, Settings, tls};
 
-const CONNECTING: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// It follows no redirect and uses no proxy, so that headers go only where they were meant to.
+/// An HTTP client that is built on first use. It follows no redirect and uses no proxy, so that
+/// headers go only where they were meant to.
 #[derive(Default)]
-pub struct Web {
+pub struct HttpClient {
     client: OnceCell<Client>,
-    lanes: Lanes,
+    blocking: BlockingQueues,
 }
 
-impl Web {
-    pub async fn client(&self) -> Result<&Client, Error> {
+impl HttpClient {
+    pub async fn get(&self) -> Result<&Client, Error> {
         // Loading the system's certificates reads the disk.
         let build = || {
             let client = Client::builder()
                 .tls_backend_preconfigured(tls::client(&Settings::default())?)
                 .user_agent(concat!("hill/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(CONNECTING)
+                .connect_timeout(CONNECT_TIMEOUT)
                 .redirect(redirect::Policy::none())
                 .no_proxy();
-            client.build().map_err(cause)
+            client.build().map_err(root_cause)
         };
-        self.client.get_or_try_init(|| self.lanes.run("client", build)).await
+        self.client.get_or_try_init(|| self.blocking.run("client", build)).await
     }
 }
 
 /// The innermost error, which says what happened and does not hold the URL.
-pub fn cause(error: reqwest::Error) -> Error {
+pub fn root_cause(error: reqwest::Error) -> Error {
     let error = error.without_url();
     let innermost = std::iter::successors(error.source(), |why| (*why).source()).last();
     innermost.map_or_else(|| Error::new(&error), Error::new)

@@ -14,26 +14,27 @@ use super::{Error, PublicKey, SigningKey, hex};
 const MAGIC: &[u8; 7] = b"hillb\0\0";
 const FORMAT: u8 = 1;
 
-pub struct Opened<'a> {
+pub struct Verified<'a> {
     pub archive: &'a [u8],
     pub signer: Option<PublicKey>,
     pub checksum: String,
 }
 
 /// What is signed. It could not be mistaken for anything else that the key signs.
-fn claim(archive: &[u8]) -> Vec<u8> {
+fn signed_message(archive: &[u8]) -> Vec<u8> {
     [MAGIC, &[FORMAT][..], digest(&SHA256, archive).as_ref()].concat()
 }
 
-pub fn close(mut bytes: Vec<u8>, key: Option<&SigningKey>) -> Vec<u8> {
-    let signed = key.map(|key| [&key.public().0, key.sign(&claim(&bytes)).as_ref()].concat());
+pub fn append(mut bytes: Vec<u8>, key: Option<&SigningKey>) -> Vec<u8> {
+    let signed =
+        key.map(|key| [&key.public().0, key.sign(&signed_message(&bytes)).as_ref()].concat());
     bytes.extend(signed.unwrap_or(vec![0; 96]));
     bytes.extend(digest(&SHA256, &bytes).as_ref());
     bytes.extend(MAGIC.iter().chain(&[FORMAT]));
     bytes
 }
 
-pub fn open(bytes: &[u8]) -> Result<Opened<'_>, Error> {
+pub fn verify(bytes: &[u8]) -> Result<Verified<'_>, Error> {
     let (&format, bytes) = bytes.split_last().ok_or(Error::NotWhole)?;
     let bytes = bytes.strip_suffix(MAGIC).ok_or(Error::NotWhole)?;
     if format != FORMAT {
@@ -46,15 +47,15 @@ pub fn open(bytes: &[u8]) -> Result<Opened<'_>, Error> {
     let (bytes, signature) = bytes.split_last_chunk::<64>().ok_or(Error::NotWhole)?;
     let (archive, &key) = bytes.split_last_chunk::<32>().ok_or(Error::NotWhole)?;
     let signer = (key != [0; 32]).then_some(PublicKey(key));
-    if signer.is_some_and(|key| !key.has_signed(&claim(archive), signature)) {
+    if signer.is_some_and(|key| !key.has_signed(&signed_message(archive), signature)) {
         return Err(Error::Malformed("its signature does not fit its contents".into()));
     }
-    Ok(Opened { archive, signer, checksum: hex(checksum) })
+    Ok(Verified { archive, signer, checksum: hex(checksum) })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::close;
+    use super::append;
     use crate::bundle::{Bundle, Error, Manifest, SigningKey, archive, build};
     use crate::check::{NoFiles, check};
 
@@ -69,7 +70,7 @@ mod tests {
         let mut it = Bundle::open(&bundle(None)).unwrap();
         edit(&mut it);
         let archive = archive::pack(&it.manifest, &it.program, &it.source).unwrap();
-        Bundle::open(&close(archive, None)).unwrap()
+        Bundle::open(&append(archive, None)).unwrap()
     }
 
     #[test]
@@ -90,7 +91,7 @@ mod tests {
         for _ in 0..200 {
             let mut changed = archive[..random.usize(..1024)].to_vec();
             changed.extend(std::iter::repeat_with(|| random.u8(..)).take(2000));
-            assert!(matches!(Bundle::open(&close(changed, None)), Err(Error::Malformed(_))));
+            assert!(matches!(Bundle::open(&append(changed, None)), Err(Error::Malformed(_))));
         }
         let cut = remade(|it| it.program.truncate(100));
         assert!(matches!(cut.load(&[], None), Err(Error::Malformed(_))));

@@ -16,9 +16,10 @@ const BACKOFF: Backoff = Backoff { first: 100, max: 5000 };
 /// A connection, and the future that does its reading and writing and ends when it is lost.
 pub type Opened<C> = (Rc<C>, Pending<'static, ()>);
 
+/// Makes connections of the type `C`.
 pub trait Opener<C: ?Sized>: 'static {
     /// How long one attempt may take.
-    const PATIENCE: Duration = Duration::from_secs(10);
+    const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
 
     /// What is at the other end, for messages.
     fn name(&self) -> &str;
@@ -26,16 +27,16 @@ pub trait Opener<C: ?Sized>: 'static {
     fn open(&self) -> impl Future<Output = Result<Opened<C>, Error>>;
 
     /// Called after each failed attempt and each loss.
-    fn down(&self, _why: &Error) {}
+    fn on_down(&self, _why: &Error) {}
 }
 
-/// Opens in the background, and again after each loss. No request outlives its connection, so an
-/// old write is never sent after a newer one.
-pub struct Kept<C: ?Sized> {
+/// A connection that opens in the background, and again after each loss. No request outlives its
+/// connection, so an old write is never sent after a newer one.
+pub struct Reconnecting<C: ?Sized> {
     state: Rc<State<C>>,
     /// Keeps the requests that wait for the first attempt in order.
     turn: Mutex<()>,
-    keeper: Task,
+    task: Task,
 }
 
 struct State<C: ?Sized> {
@@ -45,7 +46,7 @@ struct State<C: ?Sized> {
     is_closing: Cell<bool>,
 }
 
-impl<C: ?Sized + 'static> Kept<C> {
+impl<C: ?Sized + 'static> Reconnecting<C> {
     pub fn new(opener: impl Opener<C>) -> Self {
         let state = Rc::new(State {
             name: opener.name().to_owned(),
@@ -53,7 +54,7 @@ impl<C: ?Sized + 'static> Kept<C> {
             health: watch::Sender::new(Health::Connecting),
             is_closing: Cell::new(false),
         });
-        Self { keeper: Task::spawn(state.clone().keep(opener)), state, turn: Mutex::new(()) }
+        Self { task: Task::spawn(state.clone().keep_open(opener)), state, turn: Mutex::new(()) }
     }
 
     pub fn health(&self) -> watch::Receiver<Health> {
@@ -84,19 +85,20 @@ impl<C: ?Sized + 'static> Kept<C> {
         }
     }
 
-    /// Says goodbye if there is a connection, and opens no other.
+    /// Runs `shutdown` if there is a connection, and opens no other.
     pub async fn close(
         &self,
-        goodbye: impl AsyncFnOnce(&C) -> Result<(), Error>,
+        shutdown: impl AsyncFnOnce(&C) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.state.is_closing.set(true);
         let is_open = self.state.connection.borrow().is_some();
         // Being hung up on is the usual answer.
-        let said = if is_open { self.unless_lost(goodbye).await.unwrap_or(Ok(())) } else { Ok(()) };
+        let closed =
+            if is_open { self.unless_lost(shutdown).await.unwrap_or(Ok(())) } else { Ok(()) };
         self.state.connection.take();
-        self.keeper.stop();
+        self.task.stop();
         self.state.health.send_replace(Health::Down(self.state.closed()));
-        said
+        closed
     }
 
     async fn unless_lost<T>(&self, work: impl AsyncFnOnce(&C) -> T) -> Result<T, Error> {
@@ -120,11 +122,11 @@ impl<C: ?Sized + 'static> Kept<C> {
 }
 
 impl<C: ?Sized> State<C> {
-    async fn keep<O: Opener<C>>(self: Rc<Self>, opener: O) {
+    async fn keep_open<O: Opener<C>>(self: Rc<Self>, opener: O) {
         let mut connections = 0;
         let mut failures = 0_u32;
         loop {
-            let attempt = timeout(O::PATIENCE, opener.open()).await;
+            let attempt = timeout(O::OPEN_TIMEOUT, opener.open()).await;
             let why = match attempt.unwrap_or_else(|_| Err(Error::new("it does not answer"))) {
                 Ok((connection, traffic)) => {
                     let since = Instant::now();
@@ -149,7 +151,7 @@ impl<C: ?Sized> State<C> {
             if *self.health.borrow() != down {
                 self.health.send_replace(down);
             }
-            opener.down(&why);
+            opener.on_down(&why);
             sleep(BACKOFF.duration_after(failures).mul_f64(0.5 + fastrand::f64() / 2.0)).await;
             failures = failures.saturating_add(1);
         }

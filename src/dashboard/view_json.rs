@@ -11,11 +11,11 @@ use crate::runtime::{History, View};
 use crate::value::{Literal, Type, Value};
 
 const VERSION: u32 = 1;
-const TIMERS: usize = 4;
-/// In characters. It leaves room for what a person is asked to approve.
-const LONGEST_TEXT: usize = 20_000;
+const MAX_TIMERS: usize = 4;
+/// The most characters of a text. It leaves room for what a person is asked to approve.
+const MAX_TEXT: usize = 20_000;
 
-/// With the senses' history from `since` on.
+/// The view as JSON, with the senses' history from `since` on.
 pub fn of(view: &View, since: Millis) -> Json {
     let (program, status, vitals) = (&view.compiled.program, &view.status, view.vitals.as_ref());
     let is_here = |id| program.interface.remote_events.iter().all(|&(far, _)| far != id);
@@ -26,7 +26,7 @@ pub fn of(view: &View, since: Millis) -> Json {
     let events = events.map(|(_, it)| json!({ "name": it.item.name, "form": form(&it.ty) }));
     // A clock that has gone back is another run's.
     let since = if since > view.now { 0 } else { since };
-    let mut picture = json!({
+    let mut page = json!({
         "version": VERSION,
         "now": view.now,
         "clock": view.trace.time(view.now),
@@ -43,7 +43,7 @@ pub fn of(view: &View, since: Millis) -> Json {
         "paused": status.paused,
         "runs": status.runs,
         "waiting": status.waiting,
-        "timers": &status.timers[..status.timers.len().min(TIMERS)],
+        "timers": &status.timers[..status.timers.len().min(MAX_TIMERS)],
         "models": status.models,
         "boards": status.boards,
         "workers": status.workers,
@@ -51,7 +51,7 @@ pub fn of(view: &View, since: Millis) -> Json {
         "task_count": view.task_count,
         "connections": connections(view),
     });
-    picture["senses"] = Json::from_iter(view.senses().map(|(id, reading)| {
+    page["senses"] = Json::from_iter(view.senses().map(|(id, reading)| {
         let (sense, is_far) = (&program.senses[id], program.interface.home_of(id).is_some());
         let is_settable = vitals.is_none() || (sense.source.is_none() && !is_far);
         let mut row = row(reading, is_settable.then_some(&sense.ty));
@@ -59,11 +59,11 @@ pub fn of(view: &View, since: Millis) -> Json {
         row
     }));
     let states = status.states.iter().zip(program.states.iter());
-    picture["states"] = states.map(|(reading, state)| row(reading, Some(&state.ty))).collect();
+    page["states"] = states.map(|(reading, state)| row(reading, Some(&state.ty))).collect();
     let outputs = status.outputs.iter().zip(program.outputs.iter());
-    picture["outputs"] = outputs.map(|(reading, output)| row(reading, Some(&output.ty))).collect();
-    make_safe(&mut picture, &view.trace.redactor);
-    picture
+    page["outputs"] = outputs.map(|(reading, output)| row(reading, Some(&output.ty))).collect();
+    hide_and_clip(&mut page, &view.trace.redactor);
+    page
 }
 
 /// A named value, with how a person enters another if it has a type.
@@ -135,17 +135,19 @@ fn connections(view: &View) -> Vec<Json> {
 }
 
 /// Hides secrets before it cuts text short, which could leave half of one.
-fn make_safe(picture: &mut Json, redactor: &Redactor) {
-    match picture {
-        Json::String(text) => *text = clip(&redactor.hide(text), LONGEST_TEXT),
-        Json::Array(items) => items.iter_mut().for_each(|item| make_safe(item, redactor)),
-        Json::Object(fields) => fields.values_mut().for_each(|field| make_safe(field, redactor)),
+fn hide_and_clip(page: &mut Json, redactor: &Redactor) {
+    match page {
+        Json::String(text) => *text = clip(&redactor.hide(text), MAX_TEXT),
+        Json::Array(items) => items.iter_mut().for_each(|item| hide_and_clip(item, redactor)),
+        Json::Object(fields) => {
+            fields.values_mut().for_each(|field| hide_and_clip(field, redactor))
+        }
         _ => {}
     }
 }
 
-pub fn clip(text: &str, most: usize) -> String {
+pub fn clip(text: &str, max: usize) -> String {
     text.char_indices()
-        .nth(most)
+        .nth(max)
         .map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -1,0 +1,68 @@
+//! The HTTP server under webhooks and the dashboard. Its limits keep clients from using up the
+//! process's files or memory.
+
+use std::error::Error;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::HttpService;
+use hyper_util::rt::TokioIo;
+use sha2::{Digest, Sha256};
+use tokio::net::TcpListener;
+use tokio::time::{Instant, sleep_until, timeout};
+
+/// The delay after a failed `accept`. Most likely the process is out of files for now.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// How long the last replies have to leave after a stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// What a server allows its clients.
+pub struct Limits {
+    /// How many are served at once. The rest wait.
+    pub connections: usize,
+    /// How long a connection may last. It carries one request.
+    pub timeout: Duration,
+    /// The most bytes of a request's head.
+    pub head: usize,
+}
+
+/// Answers requests until `stop` ends. No failure of one connection touches another.
+pub async fn serve<S>(listener: &TcpListener, limits: &Limits, service: S, stop: impl Future)
+where
+    S: HttpService<Incoming, ResBody: 'static> + Clone,
+    <S::ResBody as Body>::Error: Into<Box<dyn Error + Send + Sync>>,
+{
+    let mut http = http1::Builder::new();
+    http.keep_alive(false).max_buf_size(limits.head);
+    let (mut connections, mut stop, mut retry_at) = (FuturesUnordered::new(), pin!(stop), None);
+    loop {
+        let accept = async move {
+            if let Some(at) = retry_at {
+                sleep_until(at).await;
+            }
+            listener.accept().await
+        };
+        tokio::select! {
+            accepted = accept, if connections.len() < limits.connections => {
+                retry_at = accepted.is_err().then(|| Instant::now() + ACCEPT_RETRY);
+                if let Ok((socket, _)) = accepted {
+                    let connection = http.serve_connection(TokioIo::new(socket), service.clone());
+                    connections.push(timeout(limits.timeout, connection));
+                }
+            }
+            Some(_) = connections.next() => {}
+            _ = &mut stop => break,
+        }
+    }
+    let _ = timeout(DRAIN_TIMEOUT, connections.count()).await;
+}
+
+/// Whether a client's token is right. It compares digests, so that the time it takes says nothing
+/// of how much of a guess is right.
+pub fn is_same_token(given: &str, own: &str) -> bool {
+    Sha256::digest(given) == Sha256::digest(own)
+}
