@@ -31,6 +31,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Run a program in your own loop, with no I/O | [`Engine`] |
+//! | The same, with retries, saving, restarts and reloads done for you | [`host::Host`] |
 //! | Run one live, with plugins and durable state | `runtime::Runtime`, with the feature `runtime` |
 //! | Write a plugin | `plugins::Plugin`, with the same feature |
 //! | Have the whole `hill` command, with your plugins | `cli::main`, with the feature `cli` |
@@ -39,6 +40,8 @@
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[deny(clippy::disallowed_methods)]
+pub mod host;
 #[cfg(feature = "runtime")]
 pub mod plugins;
 #[cfg(feature = "runtime")]
@@ -124,8 +127,8 @@ pub use self::{
     diagnostic::{Diagnostic, Fix, Severity},
     embed::{CompileError, compile},
     engine::{
-        CallId, Effect, EffectKind, Engine, Holder, Limit, Panel, Request, RestoreError, RunId,
-        Saved, Setup,
+        CallId, Effect, EffectKind, Engine, Holder, Input, Limit, Panel, Request, RestoreError,
+        RunId, Saved, Setup,
     },
     program::{
         ActionId, DeviceId, EventId, InvariantId, LinkId, Millis, Outcome, OutputId, Part,

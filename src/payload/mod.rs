@@ -22,6 +22,26 @@ use crate::value::{Type, Value};
 /// The largest payload that is decoded, in bytes. A `bytes` value is passed on whatever its size.
 pub const MAX_PAYLOAD: usize = 16 << 20;
 
+/// A message as it arrived. It is lent, so that reading it need not allocate.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Payload<'a> {
+    Raw(&'a [u8]),
+    Value(&'a Value),
+    /// It was skipped, for being longer than so many bytes.
+    TooLarge(usize),
+}
+
+impl Payload<'_> {
+    pub fn to_value(self) -> Value {
+        match self {
+            Self::Raw(bytes) => Value::Bytes(bytes.to_vec().into()),
+            Self::Value(value) => value.clone(),
+            Self::TooLarge(_) => Value::Unknown,
+        }
+    }
+}
+
 /// What became of a payload.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Decoded {

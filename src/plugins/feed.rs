@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::Error;
+use crate::payload::Payload;
 use crate::value::Value;
 
 /// What a stream reports: a message, or a change in its state.
@@ -15,26 +16,6 @@ pub enum Update<'a> {
     Down(&'a Error),
     /// A message. A `retained` one is old, and a broker replays it on subscribing.
     Message { payload: Payload<'a>, retained: bool },
-}
-
-/// A message as it arrived. It is lent, so that reading it need not allocate.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum Payload<'a> {
-    Raw(&'a [u8]),
-    Value(&'a Value),
-    /// It was skipped, for being longer than so many bytes.
-    TooLarge(usize),
-}
-
-impl Payload<'_> {
-    pub fn to_value(self) -> Value {
-        match self {
-            Self::Raw(bytes) => Value::Bytes(bytes.to_vec().into()),
-            Self::Value(value) => value.clone(),
-            Self::TooLarge(_) => Value::Unknown,
-        }
-    }
 }
 
 /// Where a stream's updates go. The receiver runs at once, and may call any plugin, so a plugin

@@ -54,8 +54,11 @@ pub use args::{Args, Settings};
 #[doc(hidden)]
 pub use broker::{Broker, BrokerEvent};
 pub use error::{Error, Health, Pending};
-pub use feed::{Feed, Payload, Update};
+pub use feed::{Feed, Update};
 pub use plugin::{Heard, Plugin};
 #[doc(hidden)]
 pub use process::Process;
 pub use registry::Registry;
+
+#[doc(inline)]
+pub use crate::payload::Payload;

@@ -1,0 +1,442 @@
+//! The host itself: it hands each event to the part that it concerns, and each effect likewise.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::calls::Calls;
+use super::clock::Clock;
+use super::config::Config;
+use super::connections::Connections;
+use super::context::Context;
+use super::deadlines::earliest;
+use super::delivery::Delivery;
+use super::lifecycle::Lifecycle;
+use super::link::{Call, Link, Links};
+use super::peers::Peers;
+use super::protocol::{Action, Event, Requester, Time};
+use super::replication::Replication;
+use super::restart::{Prepare, Restored, Version, restore};
+use super::saving::Saver;
+use super::sources::Sources;
+use super::status::Connection;
+use crate::chat::Prompt;
+use crate::engine::sharing::Share;
+use crate::engine::{CallId, Effect, EffectKind, Engine, Input, Outgoing, Request};
+use crate::mesh::Report;
+use crate::program::{DeviceId, Millis, Remote, Target};
+use crate::redact::Redactor;
+use crate::value::{Text, Value};
+
+/// How many slices of a long computation one tick does.
+const WORK_SLICES: usize = 16;
+
+/// A running program, with all the rules for talking to devices, disks and other processes.
+///
+/// After each call of [`handle`](Self::handle), carry out every [action](Self::poll_action). If no
+/// event comes before the [deadline](Self::next_deadline), handle an [`Event::Tick`].
+pub struct Host {
+    pub(super) cx: Context,
+    pub(super) clock: Clock,
+    pub(super) connections: Connections,
+    pub(super) sources: Sources,
+    pub(super) delivery: Delivery,
+    pub(super) calls: Calls,
+    pub(super) saver: Saver<Deferred>,
+    pub(super) peers: Peers,
+    pub(super) replication: Option<Box<Replication>>,
+    pub(super) lifecycle: Lifecycle,
+    pub(super) is_dry_run: bool,
+    /// Empty between steps, and kept for its capacity.
+    effects: Vec<Effect>,
+}
+
+/// Something that may have to wait for the disk.
+pub(super) enum Deferred {
+    Call(CallId, Call),
+    Ask(CallId, Arc<Link>, Box<Prompt>),
+    /// The start of an action on another device.
+    Remote(CallId, EffectKind),
+    Share(Option<CallId>, Box<Share>),
+    Sync(u64),
+    /// The last save of a program that is ending.
+    Final,
+}
+
+impl Host {
+    /// A host at the time 0 of its driver's clock. Its first event starts the program.
+    pub fn new(config: Config) -> Self {
+        let setup = config.setup.clone();
+        Self::with_prepare(config, &mut |_| Ok(setup.clone()))
+    }
+
+    /// The same, for a driver that must get ready for any earlier program that has undos to run.
+    #[doc(hidden)]
+    pub fn with_prepare(config: Config, prepare: Prepare) -> Self {
+        let Config { build, mut setup, storage, dry_run, .. } = config;
+        setup.shares.take_if(|_| dry_run);
+        let (wall, current, mut redactor) =
+            (setup.wall, Version { build, setup }, Redactor::default());
+        redactor.add(current.program(), &current.setup.variables);
+        let Restored { engine, begin, disk, previous } =
+            restore(&current, storage, &mut redactor, prepare);
+        let mut host = Self {
+            clock: Clock::new(engine.now(), wall),
+            cx: Context::new(engine, redactor, config.records),
+            connections: Connections::default(),
+            sources: Sources::new(config.reads_sources, config.probes),
+            delivery: Delivery::new(dry_run),
+            calls: Calls::default(),
+            saver: Saver::new(disk),
+            peers: Peers::new(config.boot, dry_run),
+            replication: None,
+            lifecycle: Lifecycle::new(current, previous.clone().ok().flatten()),
+            is_dry_run: dry_run,
+            effects: Vec::new(),
+        };
+        host.configure(begin, |_| true);
+        if let Err(why) = previous {
+            host.cx.fault(format!(
+                "the program as it was before the edit cannot run its undos: {why}"
+            ));
+        }
+        host
+    }
+
+    /// Moves the clock, takes in an event, and does all that follows from it.
+    #[inline]
+    pub fn handle(&mut self, now: Time, event: Event) {
+        self.handle_all(now, [event]);
+    }
+
+    /// The same for events that the engine should take as one step, such as readings that arrive
+    /// together.
+    #[inline]
+    pub fn handle_all<'a>(&mut self, now: Time, events: impl IntoIterator<Item = Event<'a>>) {
+        let is_first = !self.lifecycle.is_active();
+        if !is_first {
+            self.clock.advance(&mut self.cx, now);
+        } else if self.lifecycle.is_over() {
+            return;
+        }
+        let mut is_tick = false;
+        for event in events {
+            match event {
+                Event::Input(input @ Input::Give(..)) => self.cx.feed(input),
+                event => {
+                    is_tick |= matches!(event, Event::Tick);
+                    self.on_event(event);
+                }
+            }
+        }
+        // The starting step sees the first events, so that no output is written twice.
+        if is_first {
+            self.start();
+            self.clock.advance(&mut self.cx, now);
+        }
+        self.settle();
+        // Saving takes time, so it is not done on a reflex's way out.
+        if is_tick && self.lifecycle.is_active() {
+            self.saver.save_if_due(&mut self.cx);
+        }
+    }
+
+    /// The next thing to do, in order.
+    #[inline]
+    pub fn poll_action(&mut self) -> Option<Action> {
+        self.cx.pop()
+    }
+
+    /// When to handle an [`Event::Tick`] if nothing comes first, as [`Time::elapsed`] counts.
+    pub fn next_deadline(&mut self) -> Option<Millis> {
+        if !self.lifecycle.is_active() {
+            return (!self.lifecycle.is_over()).then_some(0);
+        }
+        let now = self.cx.now();
+        let store = self.replication.as_ref().filter(|_| !self.cx.is_frozen());
+        let deadline = earliest([
+            store.and_then(|store| store.next_deadline()),
+            self.cx.engine_deadline(),
+            self.sources.next_deadline(),
+            self.delivery.next_deadline(),
+            self.calls.has_answers().then_some(now),
+            self.saver.next_deadline(),
+            self.peers.next_deadline(),
+            self.lifecycle.next_deadline(),
+        ]);
+        self.clock.promise(now, deadline)
+    }
+
+    fn on_event(&mut self, event: Event) {
+        let cx = &mut self.cx;
+        match event {
+            Event::Tick => {
+                self.calls.give_answers(cx);
+                for _ in 0..WORK_SLICES {
+                    if cx.engine().is_busy() {
+                        cx.feed(Input::Work);
+                    }
+                }
+            }
+            Event::Input(Input::Stop) => self.stop(),
+            Event::Input(Input::Halt) => self.halt(),
+            Event::Input(input) => cx.feed(input),
+            Event::Answer(request, answer) => match request.0 {
+                Requester::Run(call) => self.calls.on_answer(cx, call, answer),
+                Requester::Write(write) => self.delivery.on_answer(cx, write, answer),
+                Requester::Source(..) => self.sources.on_answer(cx, request, answer),
+            },
+            Event::Message { request, payload, retained } => {
+                self.sources.on_message(cx, request, payload, retained);
+            }
+            Event::StreamUp(request) => self.sources.readers(request).for_each(|it| it.on_up(cx)),
+            Event::StreamDown { request, why, with_link } => {
+                self.sources.readers(request).for_each(|it| it.on_failure(cx, &why, !with_link));
+            }
+            Event::Dropped(request, count) => {
+                self.sources.readers(request).for_each(|it| it.on_dropped(cx, count));
+            }
+            Event::Link(link, state) => {
+                if let Some(number) = self.connections.update(cx, &link, state) {
+                    self.delivery.on_link_up(cx, &link, number > 1);
+                }
+            }
+            Event::Saved(result) => self.saver.on_saved(cx, result),
+            Event::Sync(number) => self.saver.hold(cx.now(), Deferred::Sync(number)),
+            Event::Reload(build, setup) => self.begin_reload(Version { build, setup: *setup }),
+            Event::Says(request, text) => {
+                if let Requester::Run(call) = request.0 {
+                    self.calls.on_says(cx, call, text);
+                }
+            }
+            Event::Reply(request, reply) => {
+                if let Requester::Run(call) = request.0 {
+                    self.calls.on_reply(cx, call, reply);
+                }
+            }
+            Event::Peer(peer, event) => self.peers.on_event(cx, peer, event),
+            Event::Store(event) => {
+                if let Some(Err(why)) = self.replication.as_mut().map(|it| it.on_event(cx, event)) {
+                    self.give_up(why);
+                }
+            }
+            Event::Note(severity, text) => cx.log(severity, text),
+            Event::Panic(why) => self.break_down(why),
+        }
+    }
+
+    /// Takes steps until no part has more to tell the engine.
+    #[inline]
+    pub(super) fn settle(&mut self) {
+        loop {
+            let had_effects = self.step();
+            if self.lifecycle.is_changing() {
+                self.progress(had_effects);
+            }
+            if !self.cx.needs_step() || self.lifecycle.is_over() {
+                return self.peers.transmit(&mut self.cx);
+            }
+        }
+    }
+
+    /// Lets the engine act on what it has been given, and does as it says. True if it said anything.
+    pub(super) fn step(&mut self) -> bool {
+        self.cx.step(&mut self.effects);
+        let had_effects = !self.effects.is_empty();
+        if had_effects {
+            let mut effects = mem::take(&mut self.effects);
+            effects.drain(..).for_each(|effect| self.on_effect(effect));
+            self.effects = effects;
+        }
+        // Writes go out before calls, and both before polls.
+        self.delivery.flush(&mut self.cx);
+        while let Some((deferred, saved)) = self.saver.next_released() {
+            self.release(deferred, saved);
+        }
+        self.sources.flush(&mut self.cx, &self.connections);
+        self.peers.after_step(&mut self.cx);
+        if let Some(replication) = self.replication.as_mut().filter(|_| !self.cx.is_frozen()) {
+            replication.after_step(&mut self.cx);
+        }
+        self.saver.after_step(&self.cx);
+        had_effects
+    }
+
+    fn on_effect(&mut self, effect: Effect) {
+        let (cx, now) = (&mut self.cx, effect.at);
+        match &effect.kind {
+            EffectKind::Remote(Outgoing::Call(call)) if matches!(call.remote, Remote::Do(..)) => {
+                return self.saver.hold(now, Deferred::Remote(call.call, effect.kind));
+            }
+            kind if self.peers.on_effect(cx, kind) => return,
+            EffectKind::Write { output, value, by, refresh } => {
+                self.delivery.write(cx, *output, value);
+                if !refresh {
+                    self.saver.on_write(cx, *output, value, *by);
+                }
+            }
+            EffectKind::Call { call, request } => self.on_call(*call, request),
+            EffectKind::Ask { call, .. } if self.is_dry_run => {
+                self.calls.answer_soon(*call, Ok(Value::Unknown));
+            }
+            // It goes out once its cost is on the disk, so that no crash can win a budget back.
+            EffectKind::Ask { call, prompt } => {
+                let model = cx.links().model(prompt.model).clone();
+                self.saver.hold(now, Deferred::Ask(*call, model, prompt.clone()));
+            }
+            EffectKind::Cancel { call } => {
+                self.calls.cancel(cx, *call);
+                if let Some(replication) = &mut self.replication {
+                    replication.cancel(*call);
+                }
+            }
+            EffectKind::Share(share) => {
+                return match **share {
+                    Share::Call { call, urgent: false, .. } => {
+                        self.saver.hold(now, Deferred::Share(Some(call), share.clone()));
+                    }
+                    Share::Open(..) | Share::Close(_) => {
+                        self.saver.hold(now, Deferred::Share(None, share.clone()));
+                    }
+                    _ => self.release(Deferred::Share(None, share.clone()), Ok(())),
+                };
+            }
+            EffectKind::Ended { action, outcome, value, .. } => {
+                self.lifecycle.on_run_ended(*action, *outcome, value);
+            }
+            _ => {}
+        }
+        self.cx.push(Action::Report(effect));
+    }
+
+    /// A call that is not repeatable waits for the disk, unless a reflex makes it.
+    fn on_call(&mut self, id: CallId, request: &Request) {
+        let (cx, function) = (&self.cx, &self.cx.program().functions[request.target.function]);
+        let only_reads = function.repeatable && function.needs.as_deref() == Some("read");
+        let call = cx.links().call(cx.engine(), request.target, request.args.clone());
+        if self.is_dry_run && !only_reads {
+            self.calls.answer_soon(id, Ok(Value::Unknown));
+        } else if function.repeatable || request.urgent {
+            self.saver.pass(Deferred::Call(id, call));
+        } else {
+            self.saver.hold(cx.now(), Deferred::Call(id, call));
+        }
+    }
+
+    /// Sends what has passed the save barrier, or fails it if the state could not be saved.
+    fn release(&mut self, deferred: Deferred, saved: Result<(), Text>) {
+        let (call, risk) = match deferred {
+            Deferred::Ask(call, ..) => (Some(call), "it cannot be charged"),
+            Deferred::Call(call, _)
+            | Deferred::Remote(call, _)
+            | Deferred::Share(Some(call), _) => (Some(call), "a crash could repeat it"),
+            Deferred::Share(None, _) | Deferred::Sync(_) | Deferred::Final => (None, ""),
+        };
+        let cx = &mut self.cx;
+        match (call, &saved) {
+            (Some(call), _) if cx.is_frozen() || cx.engine().caller(call).is_none() => return,
+            (Some(call), Err(why)) => {
+                let why = format!("not sent, as {risk}: {why}");
+                return self.calls.answer_soon(call, Err(why.into()));
+            }
+            _ => {}
+        }
+        match deferred {
+            Deferred::Call(id, call) => self.calls.send(cx, id, call),
+            Deferred::Ask(id, model, prompt) => self.calls.ask(cx, id, model, prompt),
+            Deferred::Remote(_, effect) => _ = self.peers.on_effect(cx, &effect),
+            Deferred::Share(_, share) => {
+                if let Some(replication) = &mut self.replication {
+                    replication.request(cx.now(), *share);
+                }
+            }
+            Deferred::Sync(number) => cx.push(Action::Synced(number, saved)),
+            Deferred::Final => self.lifecycle.on_final_save(saved),
+        }
+    }
+
+    /// The engine, to ask for values, handles and explanations.
+    #[inline]
+    pub fn engine(&self) -> &Engine {
+        self.cx.engine()
+    }
+
+    /// The time on the engine's clock when the host was made.
+    pub fn start_time(&self) -> Millis {
+        self.clock.start()
+    }
+
+    /// The links that must be open now. Any other can be closed.
+    pub fn links(&self) -> impl Iterator<Item = &Arc<Link>> {
+        self.cx.links().in_use().iter().chain(self.lifecycle.next_links())
+    }
+
+    /// Why state is not being saved, if it is not.
+    pub fn save_problem(&self) -> Option<&str> {
+        self.saver.problem()
+    }
+
+    /// Whether nothing is sent or saved.
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run
+    }
+
+    /// Whether a stop has begun.
+    pub fn is_stopping(&self) -> bool {
+        self.lifecycle.is_stopping()
+    }
+}
+
+/// What hill's own drivers use besides.
+#[doc(hidden)]
+impl Host {
+    /// The time of the latest event, on the engine's clock.
+    pub fn now(&self) -> Millis {
+        self.cx.now()
+    }
+
+    /// The links of the running program, by what they are for.
+    pub fn program_links(&self) -> &Links {
+        self.cx.links()
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        self.cx.redactor()
+    }
+
+    /// Whether one program is taking over from another, so that a reload would be refused.
+    pub fn is_reloading(&self) -> bool {
+        self.lifecycle.has_next()
+    }
+
+    /// Whether a panic has left the engine in a state that cannot be trusted.
+    pub fn has_panicked(&self) -> bool {
+        self.cx.is_frozen()
+    }
+
+    /// Starts the polls of one function, in a host that does not read its sources.
+    pub fn enable_polls(&mut self, target: Target) {
+        self.sources.enable_polls(&self.cx, target);
+    }
+
+    /// How every link, source and sink has fared, by name.
+    pub fn connections(&self) -> Vec<Connection> {
+        let (links, sinks) =
+            (self.connections.connections(&self.cx), self.delivery.connections(&self.cx));
+        let mut all = Vec::from_iter(links.chain(self.sources.connections()).chain(sinks));
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all
+    }
+
+    pub fn open_calls(&self) -> usize {
+        self.calls.count()
+    }
+
+    pub fn devices(&self) -> Vec<Report> {
+        self.peers.reports()
+    }
+
+    /// `None` until the device has been heard, or silent for long enough.
+    pub fn is_online(&self, device: DeviceId) -> Option<bool> {
+        self.peers.is_online(device)
+    }
+}

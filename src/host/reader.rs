@@ -1,0 +1,203 @@
+//! Turns what a source says into the readings, occurrences and health of one sense or event.
+
+use super::context::Context;
+use super::errors::RateLimitedErrors;
+use super::status::{Connection, Payloads};
+use crate::engine::Input;
+use crate::payload::{Decoded, Decoder, Payload};
+use crate::program::path::Seen;
+use crate::program::{Millis, Origin, Part, Program, Source};
+use crate::value::{Text, Value};
+
+/// A sense or an event that has a source.
+pub struct Reader {
+    name: Text,
+    part: Part,
+    decoder: Decoder,
+    stale: Option<Millis>,
+    stats: Stats,
+}
+
+/// What a reload keeps of a reader.
+#[derive(Default)]
+struct Stats {
+    readings: u64,
+    bad: RateLimitedErrors,
+    ignored: u64,
+    why_ignored: Option<&'static str>,
+    /// How many messages came faster than they could be taken.
+    dropped: u64,
+    floods: RateLimitedErrors,
+    failures: RateLimitedErrors,
+    /// Why the source will not be tried again.
+    given_up: Option<String>,
+    /// What the engine was last told.
+    is_healthy: Option<bool>,
+}
+
+impl Reader {
+    /// Every reader of a program, with its source.
+    pub fn all(program: &Program) -> impl Iterator<Item = (&Source, Self)> {
+        let new = |name: &Text, part, decoder, stale| Self {
+            name: name.clone(),
+            part,
+            decoder,
+            stale,
+            stats: Stats::default(),
+        };
+        let senses = program.senses.entries().filter_map(move |(id, sense)| {
+            let (source, decoder) =
+                (sense.source.as_ref()?, Decoder::new(&sense.ty, &sense.decoding));
+            Some((source, new(&sense.item.name, Part::Sense(id), decoder, sense.stale)))
+        });
+        let events = program.events.entries().filter_map(move |(id, event)| {
+            let Origin::Declared { source, decoding } = &event.origin else { return None };
+            let (source, decoder) = (source.as_deref()?, Decoder::for_event(&event.ty, decoding));
+            Some((source, new(&event.item.name, Part::Event(id), decoder, None)))
+        });
+        senses.chain(events)
+    }
+
+    /// Carries on the counts of the same reader before a reload.
+    pub fn inherit(&mut self, old: Self) {
+        self.stats = Stats { given_up: None, ..old.stats };
+    }
+
+    pub fn name(&self) -> &Text {
+        &self.name
+    }
+
+    pub fn part(&self) -> Part {
+        self.part
+    }
+
+    pub fn stale(&self) -> Option<Millis> {
+        self.stale
+    }
+
+    #[inline]
+    pub fn decode<'a>(
+        &self,
+        cx: &Context,
+        payload: Payload<'a>,
+        retained: bool,
+        seen: &mut Seen<'a>,
+    ) -> Decoded {
+        match payload {
+            _ if retained && !self.takes_retained() => {
+                Decoded::Ignored("it is an old, retained one")
+            }
+            Payload::TooLarge(limit) => {
+                Decoded::Bad(format!("it is larger than {} MiB", limit >> 20))
+            }
+            Payload::Raw(bytes) => self.decoder.decode_bytes(bytes, seen, cx.engine()),
+            Payload::Value(value) => self.decoder.decode_shared(value, seen, cx.engine()),
+        }
+    }
+
+    /// Nobody knows how old a retained message is, so it must not keep a dead sensor alive.
+    fn takes_retained(&self) -> bool {
+        let is_first = self.stats.readings == 0 && self.stats.bad.count() == 0;
+        matches!(self.part, Part::Sense(_)) && (is_first || self.stale.is_none())
+    }
+
+    #[inline]
+    pub fn on_decoded(&mut self, cx: &mut Context, decoded: Decoded, should_log: bool) {
+        let Self { name, stats, .. } = self;
+        match decoded {
+            Decoded::Reading(value) => {
+                stats.readings += 1;
+                match self.part {
+                    Part::Sense(sense) => cx.feed(Input::Give(sense, value)),
+                    Part::Event(event) => cx.feed(Input::Emit(event, value)),
+                    Part::Output(_) | Part::Link(_) => {}
+                }
+            }
+            Decoded::Ignored(why) => {
+                // Most likely a `path` is misspelt, and nothing else would say so.
+                let is_first = stats.readings + stats.ignored + stats.bad.count() == 0;
+                if is_first && self.stale.is_some() && should_log {
+                    cx.note(format!("the first message is no reading of `{name}`: {why}"));
+                }
+                stats.ignored += 1;
+                stats.why_ignored = Some(why);
+            }
+            Decoded::Bad(why) => {
+                if let Some(text) = stats.bad.report(cx.now(), &why).filter(|_| should_log) {
+                    cx.fault(format!("bad reading of `{name}`: {text}"));
+                }
+                self.make_unknown(cx);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn on_up(&mut self, cx: &mut Context) {
+        if self.set_healthy(cx, true) && self.stats.failures.recover() {
+            cx.note(format!("the source of `{}` works again", self.name));
+        }
+    }
+
+    pub fn on_failure(&mut self, cx: &mut Context, why: &str, should_log: bool) {
+        if !should_log {
+            self.stats.failures.record(why);
+        } else if let Some(text) = self.stats.failures.report(cx.now(), why) {
+            cx.fault(format!("the source of `{}` failed: {text}", self.name));
+        }
+        self.set_healthy(cx, false);
+    }
+
+    /// A poll that fails is a bad reading too.
+    pub fn on_failed_poll(&mut self, cx: &mut Context, why: &str) {
+        self.stats.bad.record(why);
+        self.make_unknown(cx);
+    }
+
+    pub fn on_given_up(&mut self, cx: &mut Context, why: &str) {
+        let text = format!("{why}; its `retry` is spent, so only a reload starts it again");
+        cx.fault(format!("gave up on the source of `{}`: {text}", self.name));
+        self.stats.given_up = Some(text);
+    }
+
+    pub fn on_dropped(&mut self, cx: &mut Context, count: u64) {
+        let Self { name, stats, .. } = self;
+        stats.dropped += count;
+        if stats.floods.report(cx.now(), "").is_some() {
+            cx.fault(format!(
+                "messages for `{name}` come faster than hill can take them, so the oldest are \
+                 dropped ({} so far)",
+                stats.dropped
+            ));
+        }
+    }
+
+    fn make_unknown(&self, cx: &mut Context) {
+        if let Part::Sense(sense) = self.part {
+            cx.feed(Input::Give(sense, Value::Unknown));
+        }
+    }
+
+    /// Tells the engine if that is news, and says whether it was.
+    #[inline]
+    fn set_healthy(&mut self, cx: &mut Context, is_healthy: bool) -> bool {
+        let is_news = self.stats.is_healthy.replace(is_healthy) != Some(is_healthy);
+        if is_news {
+            cx.feed(Input::SetHealthy(self.part, is_healthy));
+        }
+        is_news
+    }
+
+    pub fn connection(&self) -> Connection {
+        let stats = &self.stats;
+        let payloads = Some(Payloads {
+            readings: stats.readings,
+            bad_readings: stats.bad.count(),
+            last_bad_reading: stats.bad.last().map(String::from),
+            ignored: stats.ignored,
+            last_ignored: stats.why_ignored,
+            dropped: stats.dropped,
+        });
+        let plain = Connection::new(&self.name, "source", &stats.failures);
+        Connection { payloads, last_error: stats.given_up.clone().or(plain.last_error), ..plain }
+    }
+}

@@ -1,0 +1,325 @@
+//! Keeps streams and polls going, whatever they do.
+//!
+//! Senses and events that name the same source share it, so that the fields of one payload arrive
+//! in one step.
+
+use std::mem;
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::connections::Connections;
+use super::context::Context;
+use super::deadlines::Deadlines;
+use super::link::Call;
+use super::protocol::{Action, DecodedPayload, RequestId, Requester};
+use super::reader::Reader;
+use super::status::Connection;
+use crate::backoff::Backoff;
+use crate::payload::Payload;
+use crate::program::eval::eval;
+use crate::program::path::Seen;
+use crate::program::{self, Millis, Part, Target};
+use crate::value::{Text, Value};
+
+/// The least silence after which a stream counts as hung.
+const MIN_SILENCE: Millis = 5000;
+/// How long a message is worth keeping once there is a newer one. A newer reading replaces an older
+/// one, but no occurrence replaces another.
+const READING_WAIT: Millis = 1000;
+const EVENT_WAIT: Millis = 60_000;
+
+#[derive(Default)]
+pub struct Sources {
+    all: Slab<Source>,
+    /// When each is next opened, timed out, or checked for silence.
+    deadlines: Deadlines<usize>,
+    /// Numbers the tries.
+    serial: u64,
+    is_enabled: bool,
+    probes: bool,
+}
+
+struct Source {
+    /// Says what it does, so that a reload can tell whether it is unchanged.
+    key: String,
+    call: Call,
+    /// The period of a poll. A stream has none.
+    every: Option<Millis>,
+    timeout: Millis,
+    retry: Option<u32>,
+    readers: Vec<Reader>,
+    state: State,
+    /// How many tries in a row have failed, and how many have hung.
+    failures: u32,
+    hangs: u32,
+    /// A message has come since the last check for silence.
+    has_spoken: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Off,
+    /// Until this time.
+    Waiting(Millis),
+    /// The try has this serial number, and was due at this time.
+    Open(u64, Millis),
+}
+
+impl Source {
+    fn new(cx: &Context, declared: &program::Source) -> Self {
+        let (target, retry) = (declared.endpoint.target, declared.retry);
+        let args = declared.endpoint.args.iter().map(|arg| eval(arg, &mut vec![], cx.engine()));
+        let call = cx.links().call(cx.engine(), target, args.collect());
+        let function = &cx.program().functions[target.function];
+        let (every, timeout) = (declared.every.filter(|_| !function.is_stream), function.timeout);
+        Self {
+            key: format!(
+                "{:?}",
+                (call.link.key(), &call.function, &call.args, every, retry, timeout)
+            ),
+            call,
+            every,
+            timeout,
+            retry,
+            readers: Vec::new(),
+            state: State::Off,
+            failures: 0,
+            hangs: 0,
+            has_spoken: false,
+        }
+    }
+
+    /// How long a silence makes a stream count as hung: far longer than its senses expect. One that
+    /// is merely slow to begin gets twice as long each time.
+    fn max_silence(&self) -> Option<Millis> {
+        let mut stales = self.readers.iter().map(Reader::stale);
+        let longest = stales.try_fold(MIN_SILENCE / 2, |longest, it| Some(longest.max(it?)))?;
+        Some(longest.saturating_mul(2 << self.hangs.min(6)))
+    }
+}
+
+impl Sources {
+    pub fn new(is_enabled: bool, probes: bool) -> Self {
+        Self { is_enabled, probes, ..Self::default() }
+    }
+
+    /// Starts the program's sources. Those that are running as they should be are left alone.
+    pub fn configure(&mut self, cx: &mut Context) {
+        let mut old_readers = FxHashMap::default();
+        for (index, source) in &mut self.all {
+            old_readers.extend(source.readers.drain(..).map(|it| (it.name().clone(), (index, it))));
+        }
+        // Each with the running source that it may carry on from.
+        let mut wanted: Vec<(Source, Option<usize>)> = Vec::new();
+        let mut by_key = FxHashMap::default();
+        for (declared, mut reader) in Reader::all(cx.program()) {
+            let source = Source::new(cx, declared);
+            let old =
+                old_readers.remove(reader.name()).filter(|it| self.all[it.0].key == source.key);
+            let running =
+                old.as_ref().map(|it| it.0).filter(|it| self.all[*it].state != State::Off);
+            let position = *by_key.entry(source.key.clone()).or_insert_with(|| {
+                wanted.push((source, running));
+                wanted.len() - 1
+            });
+            // A new reader needs a fresh subscription, for what the broker has retained.
+            wanted[position].1 = wanted[position].1.and(running);
+            if let Some((_, old)) = old {
+                reader.inherit(old);
+            }
+            wanted[position].0.readers.push(reader);
+        }
+        wanted.retain_mut(|(source, running)| {
+            if let Some(index) = *running {
+                self.all[index].readers = mem::take(&mut source.readers);
+            }
+            running.is_none()
+        });
+        // The old let go of their ports and processes before the new ask for them.
+        self.remove_if(cx, |source| source.readers.is_empty());
+        for (source, _) in wanted {
+            let index = self.all.insert(source);
+            if self.is_enabled {
+                self.schedule(index, cx.now());
+            }
+        }
+    }
+
+    /// Starts only the polls of this function, for a simulation that can answer them.
+    pub fn enable_polls(&mut self, cx: &Context, target: Target) {
+        let call = cx.links().call(cx.engine(), target, Vec::new());
+        let is_wanted = |it: &Source| {
+            let is_same = it.call.link == call.link && it.call.function == call.function;
+            is_same && it.every.is_some() && it.state == State::Off
+        };
+        let wanted = Vec::from_iter(self.all.iter().filter(|it| is_wanted(it.1)).map(|it| it.0));
+        wanted.into_iter().for_each(|index| self.schedule(index, cx.now()));
+    }
+
+    pub fn stop(&mut self, cx: &mut Context) {
+        self.remove_if(cx, |_| true);
+    }
+
+    fn remove_if(&mut self, cx: &mut Context, is_removed: impl Fn(&Source) -> bool) {
+        self.all.retain(|index, source| {
+            if is_removed(source) {
+                self.deadlines.set(index, None);
+                if let State::Open(serial, _) = source.state {
+                    cx.push(Action::Cancel(request_id(index, serial)));
+                }
+            }
+            !is_removed(source)
+        });
+    }
+
+    fn schedule(&mut self, index: usize, time: Millis) {
+        self.all[index].state = State::Waiting(time);
+        self.deadlines.set(index, Some(time));
+    }
+
+    #[inline]
+    pub fn next_deadline(&self) -> Option<Millis> {
+        self.deadlines.next()
+    }
+
+    /// Opens the sources whose time has come, and fails those that have taken too long.
+    #[inline]
+    pub fn flush(&mut self, cx: &mut Context, connections: &Connections) {
+        while let Some(index) = self.deadlines.pop_due(cx.now()) {
+            let source = &mut self.all[index];
+            match source.state {
+                State::Off => {}
+                State::Waiting(due) => self.open(cx, index, due),
+                State::Open(serial, _) if source.every.is_some() => {
+                    cx.push(Action::Cancel(request_id(index, serial)));
+                    let why = format!("no answer in {} s", source.timeout as f64 / 1000.0);
+                    self.on_failure(cx, index, &why);
+                }
+                State::Open(..) if connections.is_watched(&source.call.link) => {}
+                State::Open(serial, _) => self.check_silence(cx, index, serial),
+            }
+        }
+    }
+
+    fn open(&mut self, cx: &mut Context, index: usize, due: Millis) {
+        self.serial += 1;
+        let (source, request) = (&mut self.all[index], request_id(index, self.serial));
+        (source.state, source.has_spoken) = (State::Open(self.serial, due), false);
+        let call = source.call.clone();
+        let limit = if source.every.is_some() {
+            cx.push(Action::Call(request, call));
+            Some(source.timeout.max(1))
+        } else {
+            let has_event = source.readers.iter().any(|it| matches!(it.part(), Part::Event(_)));
+            let max_wait = if has_event { EVENT_WAIT } else { READING_WAIT };
+            cx.push(Action::Subscribe { request, call, max_wait });
+            source.max_silence()
+        };
+        self.deadlines.set(index, limit.map(|limit| cx.now().saturating_add(limit)));
+    }
+
+    fn check_silence(&mut self, cx: &mut Context, index: usize, serial: u64) {
+        let source = &mut self.all[index];
+        if mem::take(&mut source.has_spoken) {
+            source.hangs = 0;
+            let deadline = source.max_silence().map(|limit| cx.now().saturating_add(limit));
+            self.deadlines.set(index, deadline);
+        } else if let Some(silence) = source.max_silence() {
+            cx.push(Action::Cancel(request_id(index, serial)));
+            let why = format!("nothing came for {} s", silence / 1000);
+            source.readers.iter_mut().for_each(|reader| reader.on_failure(cx, &why, true));
+            source.hangs += 1;
+            self.schedule(index, cx.now());
+        }
+    }
+
+    /// The index of the source that a request is the present try of.
+    #[inline]
+    fn find(&self, request: RequestId) -> Option<usize> {
+        let Requester::Source(index, serial) = request.0 else { return None };
+        let state = self.all.get(index as usize)?.state;
+        matches!(state, State::Open(open, _) if open == serial).then_some(index as usize)
+    }
+
+    /// The readers of a request, unless it has been cancelled.
+    pub fn readers(&mut self, request: RequestId) -> impl Iterator<Item = &mut Reader> {
+        self.find(request).map(|index| &mut self.all[index].readers).into_iter().flatten()
+    }
+
+    #[inline]
+    pub fn on_message(
+        &mut self,
+        cx: &mut Context,
+        request: RequestId,
+        payload: Payload,
+        retained: bool,
+    ) {
+        let Some(index) = self.find(request) else { return };
+        let (source, mut seen, mut results) = (&mut self.all[index], Seen::default(), Vec::new());
+        source.has_spoken = true;
+        for reader in &mut source.readers {
+            reader.on_up(cx);
+            let decoded = reader.decode(cx, payload, retained, &mut seen);
+            if self.probes {
+                results.push((reader.part(), decoded.clone()));
+            }
+            reader.on_decoded(cx, decoded, !self.probes);
+        }
+        if self.probes {
+            let payload = (!matches!(payload, Payload::TooLarge(_))).then(|| payload.to_value());
+            cx.push(Action::Decoded(Box::new(DecodedPayload { payload, retained, results })));
+        }
+    }
+
+    /// A poll has been answered, or a stream has ended.
+    pub fn on_answer(&mut self, cx: &mut Context, request: RequestId, answer: Result<Value, Text>) {
+        let Some(index) = self.find(request) else { return };
+        match (answer, self.all[index].every, self.all[index].state) {
+            (Ok(value), Some(every), State::Open(_, due)) => {
+                self.on_message(cx, request, Payload::Value(&value), false);
+                self.all[index].failures = 0;
+                // Polls that were missed are not made up for.
+                self.schedule(index, due.saturating_add(every.max(1)).max(cx.now()));
+            }
+            (Ok(_), ..) => self.on_failure(cx, index, "it ended"),
+            (Err(why), ..) => self.on_failure(cx, index, &why),
+        }
+    }
+
+    fn on_failure(&mut self, cx: &mut Context, index: usize, why: &str) {
+        let source = &mut self.all[index];
+        // A stream that has lasted as long as the longest pause is forgiven.
+        if let (None, State::Open(_, since)) = (source.every, source.state)
+            && cx.now() - since >= Backoff::RETRY.max
+        {
+            source.failures = 0;
+        }
+        let pause = Backoff::RETRY.after(source.failures).min(source.every.unwrap_or(Millis::MAX));
+        source.failures = source.failures.saturating_add(1);
+        let is_spent = source.retry.is_some_and(|retry| source.failures > retry);
+        for reader in &mut source.readers {
+            reader.on_failure(cx, why, true);
+            if source.every.is_some() {
+                reader.on_failed_poll(cx, why);
+            }
+            if is_spent {
+                reader.on_given_up(cx, why);
+            }
+        }
+        if is_spent {
+            source.state = State::Off;
+            self.deadlines.set(index, None);
+        } else {
+            self.schedule(index, cx.now() + pause.max(1));
+        }
+    }
+
+    pub fn connections(&self) -> impl Iterator<Item = Connection> {
+        self.all.iter().flat_map(|(_, source)| &source.readers).map(Reader::connection)
+    }
+}
+
+fn request_id(index: usize, serial: u64) -> RequestId {
+    RequestId(Requester::Source(index as u32, serial))
+}
