@@ -1,4 +1,4 @@
-//! The benchmarks that have targets, but for `ring`. `benches/run` installs their peers and runs
+//! The benchmarks that have targets, but for `mixed` and `ring`. `benches/run` installs their peers and runs
 //! them. They are one binary, so that hill is linked once.
 
 mod colony;

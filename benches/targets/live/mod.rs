@@ -31,15 +31,15 @@ fn listen<T: Send + 'static>(
     name: &str,
     port: u16,
     topic: &str,
-    note: fn(Publish) -> T,
+    convert: fn(Publish) -> T,
 ) -> Outcome<(Client, Receiver<T>)> {
     let (client, mut connection) = peers::connect(name, port, topic)?;
-    let (tell, heard) = channel();
-    spawn(move || peers::messages(&mut connection).try_for_each(|it| tell.send(note(it))));
-    Ok((client, heard))
+    let (sender, receiver) = channel();
+    spawn(move || peers::messages(&mut connection).try_for_each(|it| sender.send(convert(it))));
+    Ok((client, receiver))
 }
 
-/// Plays the sensor, and hears the alarm.
+/// Plays the sensor, and receives the alarm.
 struct Probe {
     client: Client,
     alarms: Receiver<Instant>,
@@ -69,6 +69,8 @@ struct Figures {
     cpu: Duration,
     /// Megabytes, when idle and after the burst.
     memory: [f64; 2],
+    /// Megabytes of data, after the burst.
+    private: f64,
     wakes: u64,
 }
 
@@ -87,14 +89,14 @@ pub fn run() -> Outcome<()> {
     };
     (0..200).find_map(is_up).ok_or("Mosquitto did not start")?;
 
-    // The broker tells this count only when it changes, and retains it for just a minute.
+    // The broker publishes this count only when it changes, and retains it for just a minute.
     let (_audit, dropped) =
         listen("audit", port, "$SYS/broker/publish/messages/dropped", |it| it.payload)?;
     let probe = Probe::new(port)?;
     println!(
-        "| Peer | Round trip, median / p99 | CPU per message | Memory, idle / after the burst | Wake-ups in {IDLE:?} idle |"
+        "| Peer | Round trip, median / p99 | CPU per message | Memory, idle / after the burst | Private | Wake-ups in {IDLE:?} idle |"
     );
-    println!("|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|");
     let [hill, by_hand, node_red] = peers::all(folder.path(), port)?
         .map(|(name, mut command)| measure(name, &Process::start(&mut command)?, &probe));
     let (hill, by_hand, node_red) = (hill?, by_hand?, node_red?);
@@ -104,6 +106,7 @@ pub fn run() -> Outcome<()> {
     at_least("live, p99: Node-RED / hill", node_red.p99.div_duration_f64(hill.p99), 3.0);
     at_most("live, CPU: hill / by hand", hill.cpu.div_duration_f64(by_hand.cpu), 1.2);
     at_least("live, idle memory: Node-RED / hill", node_red.memory[0] / hill.memory[0], 5.0);
+    at_most("live, private memory: megabytes", hill.private, 4.0);
     // Within the pages that the first burst touches.
     at_most("live, memory: after the burst / before", hill.memory[1] / hill.memory[0], 1.02);
     at_most("live: wake-ups when idle", hill.wakes as f64, 0.0);
@@ -124,14 +127,15 @@ fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<Figures> {
     let switches = peer.switches()?;
     sleep(IDLE);
     let (wakes, idle, cpu) =
-        (peer.switches()?.saturating_sub(switches), peer.megabytes()?, peer.cpu()?);
+        (peer.switches()?.saturating_sub(switches), peer.resident_megabytes()?, peer.cpu()?);
     (0..BURST).try_for_each(|_| probe.send(QUIET))?;
     // Messages keep their order, so the alarm shows that the burst has been worked through.
     probe.trip(timeout)?;
-    let (each, after) = ((peer.cpu()? - cpu) / BURST, peer.megabytes()?);
+    let (each, after) = ((peer.cpu()? - cpu) / BURST, peer.resident_megabytes()?);
     assert!(probe.alarms.try_recv().is_err(), "{name} raised an alarm too many");
 
+    let private = peer.private_megabytes()?;
     let trip = [median, p99].map(|time| time.as_micros().to_string()).join(" / ");
-    println!("| {name} | {trip} µs | {each:.1?} | {idle:.1} / {after:.1} MB | {wakes} |");
-    Ok(Figures { p99, cpu: each, memory: [idle, after], wakes })
+    println!("| {name} | {trip} µs | {each:.1?} | {idle:.1} / {after:.1} MB | {private:.1} MB | {wakes} |");
+    Ok(Figures { p99, cpu: each, memory: [idle, after], private, wakes })
 }

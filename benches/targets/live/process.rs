@@ -14,9 +14,19 @@ impl Process {
         Ok(Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?))
     }
 
-    pub fn megabytes(&self) -> Outcome<f64> {
+    /// All that it has in memory, with its code.
+    pub fn resident_megabytes(&self) -> Outcome<f64> {
+        self.megabytes("VmRSS:")
+    }
+
+    /// Its data, which the kernel cannot read again from a file.
+    pub fn private_megabytes(&self) -> Outcome<f64> {
+        self.megabytes("RssAnon:")
+    }
+
+    fn megabytes(&self, label: &str) -> Outcome<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
-        Ok(number_after(&status, "VmRSS:")? as f64 / 1024.0)
+        Ok(number_after(&status, label)? as f64 / 1024.0)
     }
 
     pub fn cpu(&self) -> Outcome<Duration> {

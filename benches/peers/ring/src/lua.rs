@@ -21,7 +21,7 @@ pub enum Delivery {
     NewTable,
 }
 
-pub const WAYS: [(Style, Delivery); 5] = [
+pub const VARIANTS: [(Style, Delivery); 5] = [
     (Style::Loop, Delivery::SetEach),
     (Style::Loop, Delivery::NewTable),
     (Style::Closures, Delivery::SetEach),
