@@ -52,12 +52,12 @@ struct Path {
     arrived: UnboundedReceiver<Instant>,
 }
 
-struct Sending {
+struct Publisher {
     orders: UnboundedReceiver<u32>,
     sent: UnboundedSender<Instant>,
 }
 
-impl Sending {
+impl Publisher {
     async fn serve(mut self, mut send: impl AsyncFnMut(String)) {
         while let Some(number) = self.orders.recv().await {
             let (payload, began) = (number.to_string(), Instant::now());
@@ -68,11 +68,15 @@ impl Sending {
 }
 
 impl Path {
-    fn new() -> (Self, Sending, UnboundedSender<Instant>) {
+    fn new() -> (Self, Publisher, UnboundedSender<Instant>) {
         let ((orders, ordered), (tell_sent, sent)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (tell_arrived, arrived) = mpsc::unbounded_channel();
-        (Self { orders, sent, arrived }, Sending { orders: ordered, sent: tell_sent }, tell_arrived)
+        (
+            Self { orders, sent, arrived },
+            Publisher { orders: ordered, sent: tell_sent },
+            tell_arrived,
+        )
     }
 
     async fn time(&mut self, number: u32) -> Option<Duration> {
@@ -86,7 +90,7 @@ impl Path {
 }
 
 struct Probe {
-    sending: RefCell<Option<Sending>>,
+    publisher: RefCell<Option<Publisher>>,
     arrived: UnboundedSender<Instant>,
 }
 
@@ -101,25 +105,30 @@ impl Plugin for Probe {
     fn stream<'a>(&'a self, _function: &'a str, _args: Args, feed: Feed) -> Pending<'a, ()> {
         Box::pin(async move {
             feed.up();
-            self.sending.take().unwrap().serve(async |payload| feed.raw(payload.as_bytes())).await;
+            self.publisher
+                .take()
+                .unwrap()
+                .serve(async |payload| feed.raw(payload.as_bytes()))
+                .await;
             pending().await
         })
     }
 }
 
 fn with_hill(server: &Server, state: &std::path::Path) -> Path {
-    let (path, sending, arrived) = Path::new();
+    let (path, publisher, arrived) = Path::new();
     let program = format!("link mesh = {}({:?}){PROGRAM}", server.plugin(), server.url());
-    for (device, sending) in [("sender", Some(sending)), ("receiver", None)] {
+    for (device, publisher) in [("sender", Some(publisher)), ("receiver", None)] {
         let mut checked = check("mesh.hill", &program, &NoFiles);
         assert!(!checked.has_errors(), "{:?}", checked.diagnostics);
         hill::compile::split::keep_part(&mut checked.program, &mut None, device).unwrap();
         let build = Build::new(checked);
         let (state, arrived) = (state.join(device), arrived.clone());
         thread::spawn(move || {
-            let sending = RefCell::new(sending);
-            let probe =
-                move |_: &_| Ok(Probe { sending: sending.take().into(), arrived: arrived.clone() });
+            let publisher = RefCell::new(publisher);
+            let probe = move |_: &_| {
+                Ok(Probe { publisher: publisher.take().into(), arrived: arrived.clone() })
+            };
             let mut runtime =
                 Runtime::new(Registry::standard().implementing("probe", probe), build);
             runtime.state = Some(state);
@@ -135,23 +144,23 @@ fn mqtt_client(id: &str, port: u16) -> (AsyncClient, EventLoop) {
     (client, events)
 }
 
-async fn send_bare(kind: Kind, port: u16, url: String, sending: Sending) {
+async fn send_bare(kind: Kind, port: u16, url: String, publisher: Publisher) {
     match kind {
         Kind::Mosquitto => {
             let (client, mut events) = mqtt_client("sender", port);
             tokio::spawn(async move { while events.poll().await.is_ok() {} });
-            sending
+            publisher
                 .serve(async |it| client.publish(TOPIC, QoS::AtMostOnce, false, it).await.unwrap())
                 .await;
         }
         Kind::Nats => {
             let client = async_nats::connect(url).await.unwrap();
-            sending.serve(async |it| client.publish(TOPIC, it.into()).await.unwrap()).await;
+            publisher.serve(async |it| client.publish(TOPIC, it.into()).await.unwrap()).await;
         }
         Kind::Redis => {
             let client = redis::Client::open(url).unwrap();
             let mut server = client.get_multiplexed_async_connection().await.unwrap();
-            sending
+            publisher
                 .serve(async |it| {
                     redis::Cmd::publish(TOPIC, it).exec_async(&mut server).await.unwrap()
                 })
@@ -200,9 +209,9 @@ fn on_a_thread<F: Future<Output = ()>>(
 }
 
 fn with_the_bare_client(server: &Server) -> Path {
-    let (path, sending, arrived) = Path::new();
+    let (path, publisher, arrived) = Path::new();
     let (kind, port, [one, other]) = (server.kind, server.port, [server.url(), server.url()]);
-    on_a_thread(move || send_bare(kind, port, one, sending));
+    on_a_thread(move || send_bare(kind, port, one, publisher));
     on_a_thread(move || receive_bare(kind, port, other, arrived));
     path
 }

@@ -46,7 +46,7 @@ instinct busy priority 10 {
 ";
 
 #[derive(Default)]
-struct Tally {
+struct Measurements {
     waits: Vec<Duration>,
     chores: u32,
     length: Duration,
@@ -54,7 +54,7 @@ struct Tally {
 
 #[derive(Default)]
 struct Probe {
-    tally: Rc<RefCell<Tally>>,
+    measurements: Rc<RefCell<Measurements>>,
     entered: Cell<Option<Instant>>,
     finished: Notify,
 }
@@ -69,7 +69,7 @@ impl Plugin for Probe {
                     Ok(Value::Unknown)
                 });
             }
-            _ => self.tally.borrow_mut().chores += 1,
+            _ => self.measurements.borrow_mut().chores += 1,
         }
         Box::pin(ready(Ok(Value::Unknown)))
     }
@@ -83,23 +83,23 @@ impl Plugin for Probe {
                 let yielded = Instant::now();
                 feed.raw(br#"{"t": 90}"#);
                 let entered = self.entered.take().expect("the reflex calls at once");
-                self.tally.borrow_mut().waits.push(entered - yielded);
+                self.measurements.borrow_mut().waits.push(entered - yielded);
                 // The answer comes back, and the run ends.
                 yield_now().await;
                 yield_now().await;
             }
-            self.tally.borrow_mut().length += began.elapsed();
+            self.measurements.borrow_mut().length += began.elapsed();
             self.finished.notify_one();
             pending().await
         })
     }
 }
 
-fn measure(program: &str, tally: &Rc<RefCell<Tally>>) {
+fn measure(program: &str, measurements: &Rc<RefCell<Measurements>>) {
     let checked = check_with_call("reflex.hill", program, &NoFiles, Some("measure()"));
     assert!(!checked.has_errors(), "{:?}", checked.diagnostics);
-    let (state, tally) = (folder(), tally.clone());
-    let probe = move |_: &_| Ok(Probe { tally: tally.clone(), ..Probe::default() });
+    let (state, measurements) = (folder(), measurements.clone());
+    let probe = move |_: &_| Ok(Probe { measurements: measurements.clone(), ..Probe::default() });
     let mut runtime =
         Runtime::new(Registry::default().implementing("probe", probe), Build::new(checked));
     runtime.state = Some(state.path().into());
@@ -124,7 +124,7 @@ fn with_a_slow_disk(folder: &Path, work: impl FnOnce()) {
 }
 
 pub fn run() {
-    let [quiet, loaded] = [(); 2].map(|()| Rc::new(RefCell::new(Tally::default())));
+    let [quiet, loaded] = [(); 2].map(|()| Rc::new(RefCell::new(Measurements::default())));
     for _ in 0..ROUNDS {
         measure(PROGRAM, &quiet);
         with_a_slow_disk(folder().path(), || measure(&format!("{PROGRAM}{LOAD}"), &loaded));

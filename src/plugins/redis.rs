@@ -62,7 +62,7 @@ impl Protocol for Redis {
         Box::pin(async move {
             let (wire, _) = dial(&self.server).await?;
             let (reader, writer) = tokio::io::split(wire);
-            let wire = tokio::io::join(Yielding { reader, since_yield: 0 }, writer);
+            let wire = tokio::io::join(YieldingReader { reader, since_yield: 0 }, writer);
             // It stays short: all that is read between two pauses is handed on before the next.
             let (push, mut pushed) = mpsc::unbounded_channel();
             let config = AsyncConnectionConfig::new()
@@ -172,12 +172,12 @@ impl Connection for Session {
 
 /// A reader that yields after every so many bytes. The client would otherwise take a whole burst
 /// into memory.
-struct Yielding<R> {
+struct YieldingReader<R> {
     reader: R,
     since_yield: usize,
 }
 
-impl<R: AsyncRead + Unpin> AsyncRead for Yielding<R> {
+impl<R: AsyncRead + Unpin> AsyncRead for YieldingReader<R> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         task: &mut Context<'_>,

@@ -14,7 +14,7 @@ use crate::redact::{Mode, Redact, Redactor};
 /// How many bytes may wait for the disk.
 const MAX_BACKLOG: usize = 8 << 20;
 /// The bytes of the disk that are left free, as the state matters more than its history.
-const RESERVE: u64 = 16 << 20;
+const MIN_FREE_DISK: u64 = 16 << 20;
 /// The most segments. Each start begins one, however short the run.
 const MAX_SEGMENTS: usize = 1000;
 
@@ -149,7 +149,7 @@ impl Disk {
         let disk = rustix::fs::statvfs(&self.folder)?;
         // Some file systems do not say how large they are.
         let free = if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail * disk.f_frsize };
-        let available = free.saturating_add(used).saturating_sub(RESERVE);
+        let available = free.saturating_add(used).saturating_sub(MIN_FREE_DISK);
         if present + more > self.size {
             return Err(io::Error::other("it needs more room than `--record` gives it"));
         } else if present + more > available {

@@ -2,12 +2,11 @@
 
 use std::io::Write;
 use std::net::TcpStream;
-use std::process::Command;
 
 use serde_json::{Value as Json, json};
 
-use crate::live::process::{Process, tell};
-use crate::support::{Project, Ran, eventually};
+use crate::live::process::{Process, hill_ok};
+use crate::support::{Project, Ran, eventually, tool};
 
 const TOKEN: &str = "a-token-for-the-tests";
 const BEARER: &str = "Authorization: Bearer a-token-for-the-tests";
@@ -21,12 +20,12 @@ model helper = openai("small", url: "http://127.0.0.1:1/v1", key: secret("KEY"))
 state note: string = ""
 "#;
 
-struct Served<'a> {
+struct Dashboard<'a> {
     process: Process<'a>,
     address: String,
 }
 
-impl<'a> Served<'a> {
+impl<'a> Dashboard<'a> {
     fn start(project: &'a Project, options: &[&str]) -> Self {
         let mut command = project.command(&["run", "main.hill", "--json", "--dashboard", "0"]);
         command.args(options).env("HILL_DASHBOARD_TOKEN", TOKEN).env("KEY", "hunter2");
@@ -38,7 +37,7 @@ impl<'a> Served<'a> {
 
     /// The status and the body.
     fn curl(&self, path: &str, headers: &[&str], options: &[&str]) -> (u16, String) {
-        let mut curl = Command::new("curl");
+        let mut curl = tool("curl");
         curl.args(["-s", "--noproxy", "*", "-w", "%{http_code}"]).args(options);
         curl.args(headers.iter().flat_map(|header| ["-H", header]));
         let mut body = Ran::of(curl.arg(format!("http://{}{path}", self.address))).stdout;
@@ -56,60 +55,70 @@ impl<'a> Served<'a> {
 }
 
 #[test]
+#[ignore = "needs node and chromium"]
 fn the_page_works_in_chromium() {
-    let mut node = Command::new("node");
+    let mut node = tool("node");
     node.args(["--test", "dashboard.test.js"]).env("HILL", env!("CARGO_BIN_EXE_hill"));
     Ran::of(node.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser"))).succeeds();
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn changes_need_the_token_and_other_sites_are_refused() {
     let project = Project::with(SHED);
-    let served = Served::start(&project, &[]);
+    let dashboard = Dashboard::start(&project, &[]);
     let fan = || json!({ "command": "set", "name": "fan", "value": "true" });
-    assert_eq!(served.post(fan(), &[]), 401);
-    assert_eq!(served.post(fan(), &["Authorization: Bearer a-token-for-the-test"]), 401);
+    assert_eq!(dashboard.post(fan(), &[]), 401);
+    assert_eq!(dashboard.post(fan(), &["Authorization: Bearer a-token-for-the-test"]), 401);
     for foreign in [
         "Host: other.example",
         "Origin: http://other.example",
         "Origin: null",
         "Sec-Fetch-Site: same-site",
     ] {
-        assert_eq!(served.post(fan(), &[BEARER, foreign]), 403, "{foreign}");
+        assert_eq!(dashboard.post(fan(), &[BEARER, foreign]), 403, "{foreign}");
         for path in ["/", "/api/view", "/api/why?name=fan", "/metrics", "/health"] {
-            assert_eq!(served.curl(path, &[foreign], &[]).0, 403, "{foreign} {path}");
+            assert_eq!(dashboard.curl(path, &[foreign], &[]).0, 403, "{foreign} {path}");
         }
     }
-    assert_eq!(served.post(json!({ "command": "dance" }), &[BEARER]), 422);
-    assert!(served.get("/api/why?name=fan").contains("Nobody holds it"));
+    assert_eq!(dashboard.post(json!({ "command": "dance" }), &[BEARER]), 422);
+    assert!(dashboard.get("/api/why?name=fan").contains("Nobody holds it"));
     assert!(
-        served.curl("/", &[], &["-I"]).1.contains("content-security-policy: default-src 'none'")
+        dashboard.curl("/", &[], &["-I"]).1.contains("content-security-policy: default-src 'none'")
     );
 
-    assert_eq!(served.post(fan(), &[BEARER, &format!("Origin: http://{}", served.address)]), 200);
-    served.process.writes("fan", true);
+    assert_eq!(
+        dashboard.post(fan(), &[BEARER, &format!("Origin: http://{}", dashboard.address)]),
+        200
+    );
+    dashboard.process.writes("fan", true);
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn under_a_public_name_reading_needs_the_token_too() {
     let project = Project::with(SHED);
-    let served = Served::start(&project, &["--dashboard-host", "shed.example"]);
-    assert_eq!(served.curl("/", &["Host: shed.example"], &[]).0, 200);
+    let dashboard = Dashboard::start(&project, &["--dashboard-host", "shed.example"]);
+    assert_eq!(dashboard.curl("/", &["Host: shed.example"], &[]).0, 200);
     for path in ["/api/view", "/api/why?name=fan", "/metrics", "/health"] {
-        assert_eq!(served.curl(path, &[], &[]).0, 401, "{path}");
-        assert_eq!(served.curl(path, &["Host: shed.example", BEARER], &[]).0, 200, "{path}");
+        assert_eq!(dashboard.curl(path, &[], &[]).0, 401, "{path}");
+        assert_eq!(dashboard.curl(path, &["Host: shed.example", BEARER], &[]).0, 200, "{path}");
     }
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn metrics_and_health_follow_the_program() {
     let project = Project::with(SHED);
-    let served = Served::start(&project, &[]);
-    assert_eq!(served.get("/health"), r#"{"status":"degraded","problems":["`temp` is unknown"]}"#);
-    tell(&project, "set temp 99");
-    tell(&project, "set temp 40");
-    eventually("health", || served.get("/health").contains(r#""ok""#).then_some(()));
-    let metrics = served.get("/metrics");
+    let dashboard = Dashboard::start(&project, &[]);
+    assert_eq!(
+        dashboard.get("/health"),
+        r#"{"status":"degraded","problems":["`temp` is unknown"]}"#
+    );
+    hill_ok(&project, "set temp 99");
+    hill_ok(&project, "set temp 40");
+    eventually("health", || dashboard.get("/health").contains(r#""ok""#).then_some(()));
+    let metrics = dashboard.get("/metrics");
     for line in [
         r#"hill_sense_value{sense="temp"} 40.0"#,
         r#"hill_bad_readings_total{sense="temp"} 1.0"#,
@@ -123,19 +132,20 @@ fn metrics_and_health_follow_the_program() {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn clients_that_stall_hold_nothing_up() {
     let project = Project::with(SHED);
-    let served = Served::start(&project, &[]);
+    let dashboard = Dashboard::start(&project, &[]);
     let requests = ["GET /api/view HTTP/1.1\r\nHost: localhost\r\n\r\n", "GET /api/vi"];
     let stalled = requests.iter().cycle().take(40).map(|request| {
-        let mut stream = TcpStream::connect(&served.address).unwrap();
+        let mut stream = TcpStream::connect(&dashboard.address).unwrap();
         stream.write_all(request.as_bytes()).map(|()| stream).unwrap()
     });
     let _stalled: Vec<_> = stalled.collect();
-    tell(&project, "set temp 40");
-    served.process.writes("fan", true);
-    assert_eq!(served.post(json!({ "command": "stop", "now": true }), &[BEARER]), 200);
-    served.process.wait().succeeds();
+    hill_ok(&project, "set temp 40");
+    dashboard.process.writes("fan", true);
+    assert_eq!(dashboard.post(json!({ "command": "stop", "now": true }), &[BEARER]), 200);
+    dashboard.process.wait().succeeds();
 }
 
 #[test]
@@ -150,10 +160,10 @@ fn a_port_that_is_taken_stops_the_run_before_it_starts() {
 #[test]
 fn logs_are_structured_and_have_no_secrets() {
     let project = Project::with(SHED);
-    let served = Served::start(&project, &["--log", "info"]);
-    tell(&project, "set note hunter2");
-    tell(&project, "set temp 40");
-    let said = served.process.stop().stderr;
+    let dashboard = Dashboard::start(&project, &["--log", "info"]);
+    hill_ok(&project, "set note hunter2");
+    hill_ok(&project, "set temp 40");
+    let said = dashboard.process.stop().stderr;
     let logs = said.lines().filter(|line| line.starts_with('{'));
     let logs: Vec<Json> = logs.map(|line| serde_json::from_str(line).unwrap()).collect();
     let write = logs.iter().find(|log| log["by"] == "cool").expect(&said);

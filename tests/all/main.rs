@@ -1,4 +1,7 @@
 //! Every integration test, in one binary so that it is linked once.
+//!
+//! A test that needs something installed, or that is slow, has an `#[ignore]` that says so.
+//! `scripts/test` runs those too.
 
 mod analysis;
 mod architecture;

@@ -1,9 +1,8 @@
 //! `hill sim --plot` and `hill graph`.
 
 use std::fs;
-use std::process::Command;
 
-use crate::support::{Project, Ran, files};
+use crate::support::{Project, Ran, files, tool};
 
 const FIRST_COLOUR: &str = "#0072B2";
 
@@ -156,12 +155,13 @@ fn the_graph_as_mermaid() {
 }
 
 #[test]
+#[ignore = "needs graphviz"]
 fn graphviz_reads_the_dot() {
     let project = Project::with(TWO_DEVICES);
     let layout = |path: &str| {
         project
             .write("out.dot", project.hill(&["graph", path, "--format", "dot"]).succeeds().stdout);
-        Ran::of(Command::new("dot").arg("-Tplain").arg(project.path("out.dot"))).succeeds().stdout
+        Ran::of(tool("dot").arg("-Tplain").arg(project.path("out.dot"))).succeeds().stdout
     };
     let ours = layout("main.hill");
     assert!(ours.contains("温度") && ours.matches("\nedge ").count() == 5, "{ours}");

@@ -6,13 +6,16 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
+
+use crate::support::tool;
 
 pub const USER: &str = "ada";
 pub const PASSWORD: &str = "s3cret-word";
 
 /// How long a test waits for something that should happen at once.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -84,13 +87,13 @@ impl Server {
 
     /// Freezes or thaws it. While it is frozen its connections stay open, as over a cut cable.
     pub fn freeze(&self, frozen: bool) {
-        let id = self.process.as_ref().unwrap().id().to_string();
-        run(Command::new("kill").args([if frozen { "-STOP" } else { "-CONT" }, &id]));
+        let pid = Pid::from_child(self.process.as_ref().unwrap());
+        kill_process(pid, if frozen { Signal::STOP } else { Signal::CONT }).unwrap();
     }
 
     /// `mosquitto_pub` or `mosquitto_sub`, aimed at this server.
     pub fn client(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        let mut command = tool(program);
         command.args(["-h", "127.0.0.1", "-p", &self.port.to_string()]);
         command
     }
@@ -126,7 +129,7 @@ impl Server {
             Kind::Redis => ("redis-server", &["./server.conf"][..]),
         };
         let log = fs::File::create(self.file("log")).unwrap();
-        let process = Command::new(program)
+        let process = tool(program)
             .args(args)
             .env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()))
             .current_dir(&self.folder)
@@ -194,7 +197,7 @@ pub fn make_certificates(folder: &Path) {
 
 fn run_in(folder: &Path, line: &str) {
     let mut words = line.split_whitespace();
-    run(Command::new(words.next().unwrap()).args(words).current_dir(folder));
+    run(tool(words.next().unwrap()).args(words).current_dir(folder));
 }
 
 impl Drop for Server {
@@ -213,7 +216,7 @@ pub fn free_port() -> u16 {
 pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
     let began = Instant::now();
     while !is_done() {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(began.elapsed() < WAIT_TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -7,7 +7,7 @@ use hill::compile::Compiled;
 use hill::engine::{EffectKind, Engine, Input, Saved, Setup};
 use hill::value::Value;
 
-struct Bench {
+struct Harness {
     engine: Engine,
     disk: Saved,
 }
@@ -18,12 +18,12 @@ fn compile(text: &str) -> Arc<Compiled> {
     Arc::new(Compiled::new(checked.program))
 }
 
-impl Bench {
+impl Harness {
     fn new(text: &str) -> Self {
         let engine = Engine::new(compile(text), Setup::default());
-        let mut bench = Self { engine, disk: Saved::default() };
-        bench.until(0);
-        bench
+        let mut harness = Self { engine, disk: Saved::default() };
+        harness.until(0);
+        harness
     }
 
     /// Runs to this second, and gives the writes and logs as `SECOND WHAT`.
@@ -95,42 +95,42 @@ const CELL: &str = r#"
 
 #[test]
 fn a_stop_ends_atomic_undoes_says_farewell_and_saves_the_rest() {
-    let mut bench = Bench::new(CELL);
-    bench.emit("go");
-    assert_eq!(bench.apply(Input::Stop), NOTHING);
+    let mut harness = Harness::new(CELL);
+    harness.emit("go");
+    assert_eq!(harness.apply(Input::Stop), NOTHING);
     let stop = ["3 undone", "3 motor=false", "3 bye", "13 lamp=false", "13 motor=false"];
-    assert_eq!(bench.until(14), stop);
-    assert!(bench.engine.is_stopped());
-    bench.restart();
-    assert_eq!(bench.until(30), ["20 soaked"]);
+    assert_eq!(harness.until(14), stop);
+    assert!(harness.engine.is_stopped());
+    harness.restart();
+    assert_eq!(harness.until(30), ["20 soaked"]);
 }
 
 #[test]
 fn a_reflex_starts_during_a_stop_and_cannot_hold_it_up_for_ever() {
-    let mut bench = Bench::new(CELL);
-    bench.emit("go");
-    bench.apply(Input::Stop);
-    assert_eq!(bench.give("crash", true), ["0 braking"]);
-    bench.until(20);
-    assert!(bench.engine.is_stopped());
+    let mut harness = Harness::new(CELL);
+    harness.emit("go");
+    harness.apply(Input::Stop);
+    assert_eq!(harness.give("crash", true), ["0 braking"]);
+    harness.until(20);
+    assert!(harness.engine.is_stopped());
 }
 
 #[test]
 fn a_reflex_that_a_stop_interrupts_is_kept_again_at_the_next_start() {
-    let mut bench =
-        Bench::new(r#"reflex guard { keep { undo { log("off") }; log("on"); wait 1h } }"#);
-    assert_eq!(bench.apply(Input::Stop), ["0 off"]);
-    assert!(bench.engine.is_stopped());
-    assert_eq!(bench.restart(), ["0 on"]);
+    let mut harness =
+        Harness::new(r#"reflex guard { keep { undo { log("off") }; log("on"); wait 1h } }"#);
+    assert_eq!(harness.apply(Input::Stop), ["0 off"]);
+    assert!(harness.engine.is_stopped());
+    assert_eq!(harness.restart(), ["0 on"]);
 }
 
 #[test]
 fn an_emergency_stop_writes_the_safe_values_at_once() {
-    let mut bench = Bench::new(CELL);
-    bench.emit("go");
-    assert_eq!(bench.apply(Input::Halt), ["0 undone", "0 lamp=false", "0 motor=false", "0 bye"]);
-    assert_eq!(bench.until(10), NOTHING);
-    assert!(bench.engine.is_stopped());
+    let mut harness = Harness::new(CELL);
+    harness.emit("go");
+    assert_eq!(harness.apply(Input::Halt), ["0 undone", "0 lamp=false", "0 motor=false", "0 bye"]);
+    assert_eq!(harness.until(10), NOTHING);
+    assert!(harness.engine.is_stopped());
 }
 
 const TURNS: &str = r#"
@@ -143,58 +143,58 @@ const TURNS: &str = r#"
 
 #[test]
 fn a_keep_whose_waiting_start_is_lost_asks_again() {
-    let mut bench = Bench::new(TURNS);
-    bench.emit("hurry");
-    bench.apply(Input::Halt);
-    assert_eq!(bench.restart(), ["0 job"]);
+    let mut harness = Harness::new(TURNS);
+    harness.emit("hurry");
+    harness.apply(Input::Halt);
+    assert_eq!(harness.restart(), ["0 job"]);
 
-    bench.emit("hurry");
-    bench.reload(&TURNS.replace("\"job\"", "\"new job\""));
-    assert_eq!(bench.until(3), ["2 new job"]);
+    harness.emit("hurry");
+    harness.reload(&TURNS.replace("\"job\"", "\"new job\""));
+    assert_eq!(harness.until(3), ["2 new job"]);
 }
 
 #[test]
 fn a_run_that_resumes_and_ends_between_two_saves_stays_ended() {
-    let mut bench = Bench::new(TURNS);
-    bench.save();
-    bench.emit("hurry");
-    assert_eq!(bench.until(20), ["12 end"]);
-    assert_eq!(bench.restart(), NOTHING);
+    let mut harness = Harness::new(TURNS);
+    harness.save();
+    harness.emit("hurry");
+    assert_eq!(harness.until(20), ["12 end"]);
+    assert_eq!(harness.restart(), NOTHING);
 }
 
 #[test]
 fn a_run_that_ends_just_before_a_reload_stays_ended() {
-    let mut bench = Bench::new(TURNS);
-    bench.save();
-    assert_eq!(bench.until(20), ["10 end"]);
-    bench.reload(TURNS);
-    bench.reload(TURNS);
-    assert_eq!(bench.restart(), NOTHING);
+    let mut harness = Harness::new(TURNS);
+    harness.save();
+    assert_eq!(harness.until(20), ["10 end"]);
+    harness.reload(TURNS);
+    harness.reload(TURNS);
+    assert_eq!(harness.restart(), NOTHING);
 }
 
 #[test]
 fn last_bridges_a_restart_after_a_long_steady_time() {
-    let mut bench = Bench::new(
+    let mut harness = Harness::new(
         "sense level: float; output shown: float { safe 0.0 }
          instinct show { hold shown = level.last(10s) }",
     );
-    bench.give("level", 3.0);
-    bench.save();
-    bench.until(100);
-    assert_eq!(bench.restart(), ["100 shown=3"]);
-    assert_eq!(bench.until(200), ["110 shown=0"]);
+    harness.give("level", 3.0);
+    harness.save();
+    harness.until(100);
+    assert_eq!(harness.restart(), ["100 shown=3"]);
+    assert_eq!(harness.until(200), ["110 shown=0"]);
 }
 
 #[test]
 fn a_pause_leaves_only_safety_and_outlives_a_restart() {
-    let mut bench = Bench::new(
+    let mut harness = Harness::new(
         r#"output fan: bool { safe false }; output lamp: bool { safe false }
            instinct cool priority 100 { hold fan = true }
            instinct light { hold lamp = true; keep { undo { log("undone") }; log("begun"); wait 1h } }"#,
     );
-    assert_eq!(bench.apply(Input::SetPaused(true)), ["0 undone", "0 lamp=false"]);
-    assert_eq!(bench.restart(), ["0 lamp=false", "0 fan=true"]);
-    assert_eq!(bench.apply(Input::SetPaused(false)), ["0 begun", "0 lamp=true"]);
+    assert_eq!(harness.apply(Input::SetPaused(true)), ["0 undone", "0 lamp=false"]);
+    assert_eq!(harness.restart(), ["0 lamp=false", "0 fan=true"]);
+    assert_eq!(harness.apply(Input::SetPaused(false)), ["0 begun", "0 lamp=true"]);
 }
 
 #[test]
@@ -203,24 +203,24 @@ fn a_reload_keeps_readings_latches_timers_and_limits() {
         sense temp: float
         output heater: bool { safe false; max_on 30s }
         instinct warm { when (temp < 8.0 until temp > 12.0) for 10s; hold heater = true; do log("dose") }"#;
-    let mut bench = Bench::new(program);
-    bench.give("temp", 5.0);
-    bench.give("temp", 10.0);
-    bench.until(4);
-    assert_eq!(bench.reload(&program.replace("8.0", "2.0")), NOTHING);
-    assert_eq!(bench.until(20), ["10 dose", "10 heater=true"]);
-    assert_eq!(bench.reload(&program.replace("30s", "15s")), NOTHING);
-    assert_eq!(bench.until(60), ["25 heater=false"]);
+    let mut harness = Harness::new(program);
+    harness.give("temp", 5.0);
+    harness.give("temp", 10.0);
+    harness.until(4);
+    assert_eq!(harness.reload(&program.replace("8.0", "2.0")), NOTHING);
+    assert_eq!(harness.until(20), ["10 dose", "10 heater=true"]);
+    assert_eq!(harness.reload(&program.replace("30s", "15s")), NOTHING);
+    assert_eq!(harness.until(60), ["25 heater=false"]);
 }
 
 #[test]
 fn endless_activity_is_named_and_ends_with_the_outputs_safe() {
-    let mut bench = Bench::new(
+    let mut harness = Harness::new(
         "event go; event ping; output horn: bool { safe false }
          instinct sound { on go; do { hold horn = true; while true { wait 0s } } }
          instinct later { on ping; do log(\"alive\") }",
     );
-    let lines = bench.emit("go");
+    let lines = harness.emit("go");
     assert!(matches!(&lines[..], [line] if line.contains("endless") && line.contains("`sound`")));
-    assert_eq!(bench.emit("ping"), ["0 alive"]);
+    assert_eq!(harness.emit("ping"), ["0 alive"]);
 }

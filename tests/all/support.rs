@@ -1,5 +1,6 @@
 //! Runs the built `hill` command as a user would.
 
+use std::ffi::OsStr;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -68,6 +69,17 @@ impl Project {
         Ran::of(&mut self.here(prlimit, args))
     }
 
+    /// Runs `hill` under Valgrind, and also gives the number of instructions that it took.
+    pub fn count_instructions(&self, args: &[&str]) -> (Ran, u64) {
+        let mut valgrind = tool("valgrind");
+        valgrind.args(["--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts"]);
+        valgrind.arg(binary());
+        let ran = Ran::of(&mut self.here(valgrind, args));
+        let counts = fs::read_to_string(self.path("counts")).expect(&ran.stderr);
+        let total = counts.lines().find_map(|line| line.strip_prefix("summary: "));
+        (ran, total.unwrap().trim().parse().unwrap())
+    }
+
     fn here(&self, mut command: Command, args: &[&str]) -> Command {
         command.args(args).current_dir(self.0.path()).env("HOME", self.0.path());
         command.env("NO_COLOR", "1").env_remove("XDG_STATE_HOME").env_remove("XDG_DATA_HOME");
@@ -115,6 +127,17 @@ impl Ran {
 fn binary() -> PathBuf {
     let named = std::env::var_os("HILL_BINARY").map(|path| fs::canonicalize(path).unwrap());
     named.unwrap_or(env!("CARGO_BIN_EXE_hill").into())
+}
+
+/// A program that `scripts/test` installs, not yet started.
+///
+/// It is refused to a plain `cargo test`, so that a test which lacks its `#[ignore]` fails on every
+/// machine, and not only on those without the program.
+#[track_caller]
+pub fn tool(program: impl AsRef<OsStr>) -> Command {
+    let runs_ignored = std::env::args().any(|arg| arg == "--ignored" || arg == "--include-ignored");
+    assert!(runs_ignored, r#"mark this test #[ignore = "needs {}"]"#, program.as_ref().display());
+    Command::new(program)
 }
 
 /// The files with this extension at or under a path in the repository, in order.

@@ -29,12 +29,12 @@ reflex flood { when leak; hold pump = false }
 #[test]
 fn explanations_name_the_cause() {
     let mut engine = Engine::new(hill::compile("why.hill", PROGRAM).unwrap(), Setup::default());
-    let mut told = String::new();
+    let mut report = String::new();
     let mut ask = |engine: &mut Engine, seconds: i64, names: &[&str]| {
         engine.advance(seconds * 1000);
         engine.step();
         for name in names {
-            told += &format!("## {name}, at {seconds} s\n{}\n\n", engine.why(name).unwrap());
+            report += &format!("## {name}, at {seconds} s\n{}\n\n", engine.why(name).unwrap());
         }
     };
     ask(&mut engine, 0, &["pump", "flood"]);
@@ -48,7 +48,7 @@ fn explanations_name_the_cause() {
     engine.give(engine.sense("tank").unwrap(), 50.0);
     engine.set_override(engine.output("heater").unwrap(), Some((false.into(), 3_600_000)));
     ask(&mut engine, 190, &["lamp", "warm", "heater"]);
-    insta::assert_snapshot!(format!("{told}## status\n{}", engine.status()));
+    insta::assert_snapshot!(format!("{report}## status\n{}", engine.status()));
 }
 
 const RUNS: &str = r#"
@@ -70,12 +70,12 @@ instinct off priority 0 { do open() }
 fn an_output_names_the_runs_that_could_hold_it_and_how_the_last_ended() {
     let mut engine = Engine::new(hill::compile("why.hill", RUNS).unwrap(), Setup::default());
     let (soil, tank) = (engine.sense("soil").unwrap(), engine.sense("tank").unwrap());
-    let mut told = String::new();
+    let mut report = String::new();
     let mut ask = |engine: &mut Engine, seconds: i64, name: &str| {
         engine.advance(seconds * 1000);
         engine.step();
         let why = engine.why(name).unwrap_or_else(|_| engine.status().to_string());
-        told += &format!("## {name}, at {seconds} s\n{why}\n\n");
+        report += &format!("## {name}, at {seconds} s\n{why}\n\n");
     };
     engine.give(soil, 40.0);
     engine.give(tank, 50.0);
@@ -87,7 +87,7 @@ fn an_output_names_the_runs_that_could_hold_it_and_how_the_last_ended() {
     ask(&mut engine, 20, "flush");
     engine.give(tank, 1.0);
     ask(&mut engine, 65, "pump");
-    insta::assert_snapshot!(told);
+    insta::assert_snapshot!(report);
     let ladder = &engine.status().outputs[0].ladder;
     let rungs = Vec::from_iter(ladder.iter().map(|rung| (rung.name.as_str(), rung.state)));
     assert_eq!(rungs, [("flush", "idle"), ("water", "idle")]);
@@ -111,8 +111,11 @@ fn an_occurrence_that_starts_nothing_is_accounted_for() {
             engine.emit(engine.event("bell").unwrap(), Value::Unknown);
             engine.advance(seconds * 1000);
         }
-        let told = engine.why("ring").unwrap();
-        assert!(told.ends_with(&format!("An occurrence 5s ago started nothing: {why}.")), "{told}");
+        let report = engine.why("ring").unwrap();
+        assert!(
+            report.ends_with(&format!("An occurrence 5s ago started nothing: {why}.")),
+            "{report}"
+        );
     }
 }
 

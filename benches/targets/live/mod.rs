@@ -136,6 +136,8 @@ fn measure(name: &str, peer: &Process, probe: &Probe) -> Outcome<Figures> {
 
     let private = peer.private_megabytes()?;
     let trip = [median, p99].map(|time| time.as_micros().to_string()).join(" / ");
-    println!("| {name} | {trip} µs | {each:.1?} | {idle:.1} / {after:.1} MB | {private:.1} MB | {wakes} |");
+    println!(
+        "| {name} | {trip} µs | {each:.1?} | {idle:.1} / {after:.1} MB | {private:.1} MB | {wakes} |"
+    );
     Ok(Figures { p99, cpu: each, memory: [idle, after], private, wakes })
 }

@@ -18,7 +18,7 @@ const CHUNK: u64 = 16 << 10;
 /// How many of the last bytes read are kept, to notice a file that was cut and has grown again.
 const TAIL: usize = 64;
 
-struct Followed {
+struct FollowedFile {
     path: PathBuf,
     /// `None` until it exists.
     file: Option<File>,
@@ -37,7 +37,7 @@ pub async fn follow(files: &Files, path: &str, feed: &Feed) -> Result<(), Error>
     let changed = Arc::new(Notify::new());
     let wake = changed.clone();
     let (mut followed, is_mid_line) =
-        files.with("follow", path, |at| Followed::open(at, wake)).await?;
+        files.with("follow", path, |at| FollowedFile::open(at, wake)).await?;
     feed.up();
     let mut lines = Lines::new(MAX_LINE);
     if is_mid_line {
@@ -55,7 +55,7 @@ pub async fn follow(files: &Files, path: &str, feed: &Feed) -> Result<(), Error>
     }
 }
 
-impl Followed {
+impl FollowedFile {
     /// Opens the file, and says whether it ends in half a line, whose rest is then no reading.
     fn open(path: &Path, wake: Arc<Notify>) -> Result<(Self, bool), Error> {
         if is_special(path) {

@@ -45,7 +45,7 @@ const PING: u16 = 0;
 /// How many packets spend one unit of tokio's budget. A task must yield after 128 units.
 const PACKETS_PER_BUDGET: u64 = 16;
 
-type Codes = Vec<SubscribeReasonCode>;
+type SubscribeCodes = Vec<SubscribeReasonCode>;
 
 struct Session {
     outgoing: RefCell<BytesMut>,
@@ -53,7 +53,7 @@ struct Session {
     /// Whether anything was written since TCP was last told to acknowledge at once.
     has_written: Cell<bool>,
     /// The waiting requests, by packet id. An answer has a code for each filter that was asked for.
-    unanswered: RefCell<FxHashMap<u16, oneshot::Sender<Codes>>>,
+    unanswered: RefCell<FxHashMap<u16, oneshot::Sender<SubscribeCodes>>>,
     has_request: Notify,
     last_id: Cell<u16>,
     status: Option<String>,
@@ -218,7 +218,7 @@ impl Session {
     }
 
     /// Sends the packet that `build` makes from a free id, and waits for the broker's answer.
-    async fn round_trip(&self, build: impl FnOnce(u16) -> Packet) -> Result<Codes, Error> {
+    async fn round_trip(&self, build: impl FnOnce(u16) -> Packet) -> Result<SubscribeCodes, Error> {
         self.check_room()?;
         let mut id = self.last_id.get().wrapping_add(1);
         while id == PING || self.unanswered.borrow().contains_key(&id) {
@@ -228,7 +228,11 @@ impl Session {
         self.request(id, &build(id))?.await.map_err(Error::new)
     }
 
-    fn request(&self, id: u16, packet: &Packet) -> Result<oneshot::Receiver<Codes>, Error> {
+    fn request(
+        &self,
+        id: u16,
+        packet: &Packet,
+    ) -> Result<oneshot::Receiver<SubscribeCodes>, Error> {
         self.send(packet)?;
         let (caller, answer) = oneshot::channel();
         self.unanswered.borrow_mut().insert(id, caller);

@@ -3,9 +3,9 @@ use hill::program::Live;
 use hill::program::eval::World;
 use hill::value::Value;
 
-use super::{emit, reload, run_to, said, start};
+use super::{emit, logged, reload, run_to, start};
 
-fn sown(decay: &str, rest: &str) -> Engine {
+fn with_deposits(decay: &str, rest: &str) -> Engine {
     let mut engine = start(&format!(
         "pheromone p: int {{ decay {decay} }}
          event sow: int
@@ -18,10 +18,10 @@ fn sown(decay: &str, rest: &str) -> Engine {
 
 #[test]
 fn traces_that_nothing_watches_set_no_timer() {
-    assert_eq!(sown("half_life(1s)", "").next_deadline(), None);
+    assert_eq!(with_deposits("half_life(1s)", "").next_deadline(), None);
     let elsewhere =
         "output o: bool { safe false }\ninstinct i { when p.at(\"b\") > 1; hold o = true }";
-    assert_eq!(sown("ttl(1s)", elsewhere).next_deadline(), None);
+    assert_eq!(with_deposits("ttl(1s)", elsewhere).next_deadline(), None);
 }
 
 #[test]
@@ -30,13 +30,13 @@ fn what_does_not_fade_is_not_looked_at_each_second() {
         let rest = format!(
             "output o: bool {{ safe false }}\ninstinct i {{ when {condition}; hold o = true }}"
         );
-        assert_eq!(sown("ttl(1h)", &rest).next_deadline(), Some(3_600_000), "{condition}");
+        assert_eq!(with_deposits("ttl(1h)", &rest).next_deadline(), Some(3_600_000), "{condition}");
     }
 }
 
 #[test]
 fn a_deposit_saves_one_trace() {
-    let mut engine = sown("never", "");
+    let mut engine = with_deposits("never", "");
     engine.take_changes(false);
     emit(&mut engine, "sow", 1);
     let changes = engine.take_changes(false);
@@ -46,19 +46,19 @@ fn a_deposit_saves_one_trace() {
 
 #[test]
 fn a_reload_keeps_traces_and_tells_of_those_that_no_longer_fit() {
-    let mut engine = sown("ttl(1s)", "");
+    let mut engine = with_deposits("ttl(1s)", "");
     run_to(&mut engine, 900);
     emit(&mut engine, "sow", 2);
     run_to(&mut engine, 1500);
     reload(&mut engine, "pheromone p: float { decay ttl(1h) }");
     assert_eq!(engine.status().boards[0].traces, 2);
     reload(&mut engine, "pheromone p: degC { decay ttl(1h) }");
-    assert!(said(&mut engine)[0].contains("lost 2 of its traces"));
+    assert!(logged(&mut engine)[0].contains("lost 2 of its traces"));
 }
 
 #[test]
 fn why_and_status_speak_of_a_board() {
-    let engine = sown("ttl(1h)", "");
+    let engine = with_deposits("ttl(1h)", "");
     let why = engine.why("p").unwrap();
     assert!(why.contains("has 1000 traces") && why.contains("left by `sower`"), "{why}");
     assert!(engine.status().to_string().contains("1000 traces; \"a\" 1000"));
@@ -92,8 +92,9 @@ fn closed_forms_agree_with_adding_up() {
                 let (place, strength) =
                     (["a", "b", "c"][random.usize(..3)], random.f64() * 3.0 - 1.0);
                 traces.push((place, strength, time));
-                let sown = Value::record([("place", place.into()), ("strength", strength.into())]);
-                emit(&mut engine, "sow", sown);
+                let with_deposits =
+                    Value::record([("place", place.into()), ("strength", strength.into())]);
+                emit(&mut engine, "sow", with_deposits);
             }
             let now =
                 |&(_, strength, born): &(&str, f64, i64)| fade(strength, (time - born) as f64);

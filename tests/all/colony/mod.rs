@@ -40,7 +40,7 @@ fn emit(engine: &mut Engine, event: &str, value: impl Into<Value>) {
 }
 
 /// What was logged or went wrong since last time.
-fn said(engine: &mut Engine) -> Vec<String> {
+fn logged(engine: &mut Engine) -> Vec<String> {
     let words = engine.effects().filter_map(|effect| match effect.kind {
         EffectKind::Log(text) | EffectKind::Fault(text) | EffectKind::Endless(text) => Some(text),
         _ => None,

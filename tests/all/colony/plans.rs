@@ -1,7 +1,7 @@
 use hill::engine::{Engine, Setup};
 use hill::value::Value;
 
-use super::{emit, reload, run_to, said, start};
+use super::{emit, logged, reload, run_to, start};
 use crate::support::Project;
 
 const FAN: &str = r#"
@@ -18,7 +18,7 @@ instinct run { on go as items; do fan(items) }
 fn a_plan_of_very_many_instant_tasks_is_not_endless() {
     let mut engine = start(FAN);
     emit(&mut engine, "go", Value::list((0..120_000).map(Value::Int)));
-    assert_eq!(said(&mut engine), ["14399880000"]);
+    assert_eq!(logged(&mut engine), ["14399880000"]);
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn calling_a_plan_for_ever_is_endless() {
         "worker w\nplan p() { task a by w each x in [1, 2] { } }
          instinct spin { on start; do { while true { p() } } }",
     );
-    assert!(said(&mut engine)[0].contains("endless activity"));
+    assert!(logged(&mut engine)[0].contains("endless activity"));
     assert!(engine.is_idle());
 }
 
@@ -76,7 +76,7 @@ fn a_task_with_no_body_is_claimed_and_finished_from_outside() {
     engine.finish_task(id, Ok(true.into()));
     engine.finish_task(id, Ok(false.into()));
     engine.step();
-    assert_eq!(said(&mut engine), ["drafting", "on ants, polished: true"]);
+    assert_eq!(logged(&mut engine), ["drafting", "on ants, polished: true"]);
     assert!(engine.is_idle());
 }
 
@@ -99,7 +99,7 @@ fn a_reload_repeats_only_the_running_task_that_was_edited() {
         &BOOK.replace("polished", "shining").replace(" retry 1", " { return true }"),
     );
     run_to(&mut engine, 15_000);
-    assert_eq!(said(&mut engine), ["on ants, shining: true"]);
+    assert_eq!(logged(&mut engine), ["on ants, shining: true"]);
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_result_that_no_longer_fits_fails_its_task() {
         &mut engine,
         &BOOK.replace("polish: string", "polish: int").replace("\"{draft}, polished\"", "1"),
     );
-    assert!(said(&mut engine)[0].contains("does not fit its new type int"));
+    assert!(logged(&mut engine)[0].contains("does not fit its new type int"));
     assert!(engine.is_idle());
 }
 
@@ -120,11 +120,11 @@ fn a_stop_puts_off_a_task_that_had_to_undo() {
     engine.stop();
     run_to(&mut engine, 1000);
     assert!(engine.is_stopped());
-    assert_eq!(said(&mut engine), ["drafting", "undone"]);
+    assert_eq!(logged(&mut engine), ["drafting", "undone"]);
     let mut engine =
         Engine::restore(engine.compiled().clone(), Setup::default(), &engine.save(), 0).unwrap();
     run_to(&mut engine, 20_000);
     engine.finish_task(engine.next_task(None).unwrap(), Ok(true.into()));
     engine.step();
-    assert_eq!(said(&mut engine), ["on ants, polished: true"]);
+    assert_eq!(logged(&mut engine), ["on ants, polished: true"]);
 }

@@ -13,7 +13,7 @@ use super::compile;
 /// The server's clock is far from everybody's.
 const SKEW: Millis = 3_600_000;
 
-enum Down {
+enum FromStore {
     Change(Change),
     Reply(String, Reply),
 }
@@ -24,7 +24,7 @@ struct Node {
     is_connected: bool,
     frozen_until: Millis,
     up: VecDeque<Write>,
-    down: VecDeque<Down>,
+    down: VecDeque<FromStore>,
 }
 
 pub struct Colony {
@@ -81,8 +81,8 @@ impl Node {
         self.is_connected = false;
         self.replica.hear(now, Change::Lost);
         let unanswered = self.down.drain(..).filter_map(|message| match message {
-            Down::Reply(key, _) => Some(key),
-            Down::Change(_) => None,
+            FromStore::Reply(key, _) => Some(key),
+            FromStore::Change(_) => None,
         });
         for key in unanswered.chain(self.up.drain(..).map(|write| write.key)) {
             self.replica.reply(now, &key, Reply::Failed("cut".into()));
@@ -131,12 +131,12 @@ impl Colony {
             node.engine.advance(now);
             if !node.is_connected && self.random.u8(..10) == 0 {
                 node.is_connected = true;
-                node.down.push_back(Down::Change(self.store.whole(now + SKEW)));
+                node.down.push_back(FromStore::Change(self.store.whole(now + SKEW)));
             }
             for message in node.down.drain(..self.random.usize(..=node.down.len())) {
                 match message {
-                    Down::Change(change) => node.replica.hear(now, change),
-                    Down::Reply(key, reply) => node.replica.reply(now, &key, reply),
+                    FromStore::Change(change) => node.replica.hear(now, change),
+                    FromStore::Reply(key, reply) => node.replica.reply(now, &key, reply),
                 }
             }
             node.settle(&mut self.logs);
@@ -145,10 +145,10 @@ impl Colony {
             {
                 write.value = write.value.map(|record| (self.garble)(&mut self.random, record));
                 let (reply, change) = self.store.write(write.clone(), now + SKEW);
-                self.nodes[index].down.push_back(Down::Reply(write.key.clone(), reply));
+                self.nodes[index].down.push_back(FromStore::Reply(write.key.clone(), reply));
                 self.history.extend(change.is_some().then_some(write));
                 for node in self.nodes.iter_mut().filter(|node| node.is_connected) {
-                    node.down.extend(change.clone().map(Down::Change));
+                    node.down.extend(change.clone().map(FromStore::Change));
                 }
             }
         }
@@ -158,7 +158,7 @@ impl Colony {
         (0..length / 50).for_each(|_| self.tick());
     }
 
-    fn do_harm(&mut self) {
+    fn inject_fault(&mut self) {
         let (now, index) = (self.now, self.random.usize(..self.nodes.len()));
         let (node, identity) = (&mut self.nodes[index], self.random.u64(..));
         let (compiled, old) = (node.engine.compiled().clone(), &node.engine);
@@ -201,7 +201,7 @@ fn each_task_ends_once_whatever_fails_and_nothing_is_left_behind() {
         for _ in 0..20 {
             let pause = colony.random.i64(0..3000);
             colony.run_for(pause);
-            colony.do_harm();
+            colony.inject_fault();
         }
         colony.run_for(120_000);
         assert_eq!(

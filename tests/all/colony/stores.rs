@@ -1,7 +1,6 @@
 //! Real `hill run` processes that share a real server.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -11,9 +10,9 @@ use hill::shared::{Change, Entry, Write};
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
-use crate::live::process::{Process, tell};
+use crate::live::process::{Process, hill_ok};
 use crate::servers::{Kind, PASSWORD, Server, USER, run};
-use crate::support::{Project, eventually};
+use crate::support::{Project, eventually, tool};
 
 fn project(server: &Server, rest: &str) -> Project {
     Project::with(&format!(
@@ -35,16 +34,16 @@ fn spawn<'a>(project: &'a Project, state: &str, options: &[&str]) -> Process<'a>
 /// Every change to the store from now on, until the server ends.
 fn observe(server: &Server) -> mpsc::Receiver<Entry> {
     let (kind, settings) = (server.plugin(), Settings::new([("url", server.url().into())]));
-    let ((post, entries), (ready, is_ready)) = (mpsc::channel(), mpsc::channel());
+    let ((sender, entries), (ready, is_ready)) = (mpsc::channel(), mpsc::channel());
     std::thread::spawn(move || {
         let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         tokio::task::LocalSet::new().block_on(&tokio, async {
             let link = Registry::standard().open(kind, &settings).unwrap();
-            let tell = |change| match change {
-                Change::One(entry) => drop(post.send(entry)),
+            let on_change = |change| match change {
+                Change::One(entry) => drop(sender.send(entry)),
                 _ => drop(ready.send(())),
             };
-            let _ = link.broker().unwrap().watch_store(&tell).await;
+            let _ = link.broker().unwrap().watch_store(&on_change).await;
         });
     });
     is_ready.recv_timeout(Duration::from_secs(60)).unwrap();
@@ -62,14 +61,14 @@ plan work() {
 
 /// What the store has seen of the tasks.
 #[derive(Default)]
-struct Ledger {
+struct TaskHistory {
     holders: BTreeMap<String, Json>,
     ends: BTreeMap<String, u32>,
     takeovers: u32,
 }
 
-impl Ledger {
-    fn note(&mut self, entry: Entry) {
+impl TaskHistory {
+    fn record_entry(&mut self, entry: Entry) {
         let Some(value) = entry.value.filter(|_| entry.key.starts_with("task.")) else { return };
         let record: Json = serde_json::from_str(&value).unwrap();
         assert!(!self.ends.contains_key(&entry.key), "a task changed after its end: {record}");
@@ -86,15 +85,17 @@ fn a_thousand_tasks_each_end_once(kind: Kind) {
     let server = Server::new(kind);
     let project =
         project(&server, &THOUSAND.replace("NUMBERS", &format!("{:?}", Vec::from_iter(1..=1000))));
-    let (entries, mut ledger) = (observe(&server), Ledger::default());
+    let (entries, mut history) = (observe(&server), TaskHistory::default());
     let start = |index: usize| {
         spawn(&project, &format!("w{index}"), if index == 0 { &["--call", "work()"] } else { &[] })
     };
     let mut workers: Vec<_> = (0..4).rev().map(|index| Some(start(index))).collect();
     workers.reverse();
     let mut read_until = |count| {
-        while ledger.ends.len() < count {
-            ledger.note(entries.recv_timeout(Duration::from_secs(90)).expect("the plan is stuck"));
+        while history.ends.len() < count {
+            history.record_entry(
+                entries.recv_timeout(Duration::from_secs(90)).expect("the plan is stuck"),
+            );
         }
     };
     let mut random = fastrand::Rng::with_seed(5);
@@ -116,25 +117,28 @@ fn a_thousand_tasks_each_end_once(kind: Kind) {
     read_until(1001);
     workers[3].signal(Signal::CONT);
 
-    let id = tell(&project, "task next --state w3 --wait 1min --json").rows()[0]["id"].to_string();
-    tell(&project, &format!("task done --state w1 {id} true"));
+    let id =
+        hill_ok(&project, "task next --state w3 --wait 1min --json").rows()[0]["id"].to_string();
+    hill_ok(&project, &format!("task done --state w1 {id} true"));
     read_until(1002);
     let mut workers = workers.into_iter();
     let result = workers.next().unwrap().wait().succeeds().rows().pop().unwrap();
     assert_eq!(result["result"]["square"], json!(Vec::from_iter((1..=1000).map(|n| n * n))));
     assert_eq!(result["result"]["sum"], 333_833_500);
     workers.for_each(|worker| drop(worker.stop().succeeds()));
-    entries.try_iter().for_each(|entry| ledger.note(entry));
-    assert!(ledger.ends.len() == 1002 && ledger.ends.values().all(|&count| count == 1));
-    assert!(ledger.takeovers > 0, "no process was stopped while it had a lease");
+    entries.try_iter().for_each(|entry| history.record_entry(entry));
+    assert!(history.ends.len() == 1002 && history.ends.values().all(|&count| count == 1));
+    assert!(history.takeovers > 0, "no process was stopped while it had a lease");
 }
 
 #[test]
+#[ignore = "needs redis-server"]
 fn a_thousand_tasks_each_end_once_on_redis() {
     a_thousand_tasks_each_end_once(Kind::Redis);
 }
 
 #[test]
+#[ignore = "needs nats-server"]
 fn a_thousand_tasks_each_end_once_on_nats() {
     a_thousand_tasks_each_end_once(Kind::Nats);
 }
@@ -153,23 +157,24 @@ instinct show { hold level = note.strength }
 "#;
 
 #[test]
+#[ignore = "needs the three brokers"]
 fn processes_share_a_board_on_each_server() {
     for kind in [Kind::Redis, Kind::Nats, Kind::Mosquitto] {
         let mut server = Server::new(kind);
         let project = project(&server, NOTES);
         let (one, two) = (spawn(&project, "one", &[]), spawn(&project, "two", &[]));
         two.writes("level", 0);
-        tell(&project, "emit --state one say a");
-        tell(&project, "emit --state one say b");
+        hill_ok(&project, "emit --state one say a");
+        hill_ok(&project, "emit --state one say b");
         two.logs_line("heard b");
-        tell(&project, "emit --state two boost");
+        hill_ok(&project, "emit --state two boost");
         one.writes("level", 6);
 
         let late = spawn(&project, "late", &[]);
         late.writes("level", 6);
-        let board = tell(&project, "board --state late --json").rows();
+        let board = hill_ok(&project, "board --state late --json").rows();
         assert_eq!(Vec::from_iter(board.iter().map(|row| &row["trace"]["value"])), ["a", "b"]);
-        tell(&project, "emit --state late wipe");
+        hill_ok(&project, "emit --state late wipe");
         one.writes("level", 1);
         assert!(late.logs().is_empty(), "old traces raise no events");
 
@@ -179,11 +184,11 @@ fn processes_share_a_board_on_each_server() {
         // Mosquitto forgets what it retained.
         one.writes("level", i32::from(kind != Kind::Mosquitto));
         two.writes("level", i32::from(kind != Kind::Mosquitto));
-        tell(&project, "emit --state two say c");
+        hill_ok(&project, "emit --state two say c");
         one.logs_line("heard c");
 
         let live = one.stop().succeeds().rows();
-        let again = tell(&project, "replay --state one --json").rows();
+        let again = hill_ok(&project, "replay --state one --json").rows();
         let of_board = |rows: &[Json]| {
             let rows =
                 rows.iter().filter(|row| row.get("output").or(row.get("deposited")).is_some());
@@ -194,6 +199,7 @@ fn processes_share_a_board_on_each_server() {
 }
 
 #[test]
+#[ignore = "needs nats-server and redis-server"]
 fn no_two_processes_take_one_trace() {
     let program = r#"
         event sow
@@ -207,7 +213,7 @@ fn no_two_processes_take_one_trace() {
         let project = project(&server, program);
         let takers = ["a", "b", "c"].map(|state| spawn(&project, state, &[]));
         takers.iter().for_each(|taker| taker.writes("ready", true));
-        tell(&project, "emit --state a sow");
+        hill_ok(&project, "emit --state a sow");
         let mut taken = eventually("every trace to be taken", || {
             let logs = takers.iter().flat_map(Process::logs).map(|log| log.parse::<u32>().unwrap());
             Some(Vec::from_iter(logs)).filter(|taken| taken.len() >= 60)
@@ -218,6 +224,7 @@ fn no_two_processes_take_one_trace() {
 }
 
 #[test]
+#[ignore = "needs nats-server and redis-server"]
 fn a_plan_outlives_a_crash_of_its_server_and_a_result_may_be_too_large() {
     let program = r#"
         worker crew
@@ -231,11 +238,11 @@ fn a_plan_outlives_a_crash_of_its_server_and_a_result_may_be_too_large() {
         let mut server = Server::new(kind);
         let project = project(&server, program);
         let caller = spawn(&project, "caller", &["--call", "work()"]);
-        let id = tell(&project, "task next --state caller --wait 1min --json").rows()[0]["id"]
+        let id = hill_ok(&project, "task next --state caller --wait 1min --json").rows()[0]["id"]
             .to_string();
         server.restart();
         caller.says("the store is back");
-        tell(&project, &format!("task done --state caller {id}"));
+        hill_ok(&project, &format!("task done --state caller {id}"));
         let ran = caller.wait();
         assert_eq!(ran.stdout.matches(r#""log":"first""#).count(), 1);
         assert!(ran.stderr.contains("its result is larger than"), "{}", ran.stderr);
@@ -243,11 +250,12 @@ fn a_plan_outlives_a_crash_of_its_server_and_a_result_may_be_too_large() {
 }
 
 #[test]
+#[ignore = "needs redis-server"]
 fn a_redis_that_would_lose_the_data_is_refused() {
     let server = Server::new(Kind::Redis);
     let project = project(&server, "pheromone p { decay never }");
     let set = |settings: &str| {
-        let mut client = Command::new("redis-cli");
+        let mut client = tool("redis-cli");
         run(client
             .args(["-h", "127.0.0.1", "-p", &server.port.to_string(), "config", "set"])
             .args(settings.split(' ')));
@@ -262,6 +270,7 @@ fn a_redis_that_would_lose_the_data_is_refused() {
 }
 
 #[test]
+#[ignore = "needs the three brokers and openssl"]
 fn devices_share_a_store_over_tls() {
     let program = r#"
         event sow
@@ -300,17 +309,17 @@ fn devices_share_a_store_over_tls() {
         });
         field.writes("ready", true);
         barn.writes("count", 0);
-        tell(&project, "emit --state field sow");
+        hill_ok(&project, "emit --state field sow");
         barn.logs_line("heard seed");
-        tell(&project, "emit --state barn more");
+        hill_ok(&project, "emit --state barn more");
         barn.writes("count", 2);
         eventually("the other's trace", || {
-            (tell(&project, "board --state field --json").rows().len() == 2).then_some(())
+            (hill_ok(&project, "board --state field --json").rows().len() == 2).then_some(())
         });
-        tell(&project, "emit --state field sow");
+        hill_ok(&project, "emit --state field sow");
         eventually("the limit", || field.logs().concat().contains("limit of 2").then_some(()));
         if kind != Kind::Mosquitto {
-            tell(&project, "emit --state field order");
+            hill_ok(&project, "emit --state field order");
             field.logs_line("[1, 4, 9]");
             barn.logs_line("working");
             assert!(!field.logs().contains(&"working".into()));
@@ -336,6 +345,7 @@ fn the_checker_says_that_a_reflex_waits_for_the_store() {
 }
 
 #[test]
+#[ignore = "needs nats-server"]
 fn a_process_that_joins_while_keys_are_overwritten_gets_the_whole_store() {
     let server = Server::new(Kind::Nats);
     let settings = Settings::new([("url", server.url().into())]);
@@ -343,11 +353,11 @@ fn a_process_that_joins_while_keys_are_overwritten_gets_the_whole_store() {
     tokio::task::LocalSet::new().block_on(&tokio, async {
         let open = || Registry::standard().open("nats", &settings).unwrap();
         let whole = async || {
-            let (link, (post, mut heard)) = (open(), tokio::sync::mpsc::unbounded_channel());
-            let tell = |change| drop(post.send(change));
+            let (link, (sender, mut changes)) = (open(), tokio::sync::mpsc::unbounded_channel());
+            let on_change = |change| drop(sender.send(change));
             tokio::select! {
-                ended = link.broker().unwrap().watch_store(&tell) => panic!("{:?}", ended.err()),
-                Some(Change::Whole(entries, _)) = heard.recv() => entries,
+                ended = link.broker().unwrap().watch_store(&on_change) => panic!("{:?}", ended.err()),
+                Some(Change::Whole(entries, _)) = changes.recv() => entries,
             }
         };
         let writer = open();

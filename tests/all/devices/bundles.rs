@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::live::process::{read, tell};
-use crate::support::{Project, Ran};
+use crate::live::process::{hill_ok, read};
+use crate::support::{Project, Ran, tool};
 
 const ALONE: &str = r#"
 use "parts/limits.hill"
@@ -38,15 +38,15 @@ fn bytes(project: &Project, name: &str) -> Vec<u8> {
 #[test]
 fn a_bundle_is_the_same_wherever_it_is_built_and_needs_no_sources() {
     let (one, other) = (alone(), alone());
-    assert_eq!(tell(&one, "build main.hill --out out").stdout, "out/main.hillb\n");
+    assert_eq!(hill_ok(&one, "build main.hill --out out").stdout, "out/main.hillb\n");
     let mut from_elsewhere = other.command(&["build", "../main.hill", "--out", "../out"]);
     Ran::of(from_elsewhere.current_dir(other.path("parts"))).succeeds();
     assert!(bytes(&one, "out/main.hillb") == bytes(&other, "out/main.hillb"));
 
     let bare = Project::new();
     bare.write("main.hillb", bytes(&one, "out/main.hillb"));
-    assert!(tell(&bare, "run main.hillb --for 100ms").stdout.contains("lamp = true"));
-    assert_eq!(tell(&bare, "run main.hillb --call greet()").stdout, "hello\n");
+    assert!(hill_ok(&bare, "run main.hillb --for 100ms").stdout.contains("lamp = true"));
+    assert_eq!(hill_ok(&bare, "run main.hillb --call greet()").stdout, "hello\n");
     let listed = Ran::of(Command::new("tar").arg("-tf").arg(bare.path("main.hillb"))).succeeds();
     assert_eq!(listed.stdout, "manifest.json\nprogram.bin\nsources.json\n");
 }
@@ -57,10 +57,10 @@ fn a_bundle_lists_what_its_device_needs_and_holds_no_secret() {
     let mut build = project.command(&["build", "main.hill", "--out", "out"]);
     Ran::of(build.env("WORD", "swordfish").env("HILL_MESH_KEY", "swordfish")).succeeds();
     assert!(!String::from_utf8_lossy(&bytes(&project, "out/pi.hillb")).contains("swordfish"));
-    let shown = tell(&project, "inspect out/pi.hillb --json").rows().remove(0);
+    let shown = hill_ok(&project, "inspect out/pi.hillb --json").rows().remove(0);
     assert_eq!(shown["runs"], json!({ "outputs": ["fan"] }));
     assert_eq!(shown["plugins"], json!(["gpio", "mqtt"]));
-    let words = tell(&project, "inspect out/pi.hillb").stdout;
+    let words = hill_ok(&project, "inspect out/pi.hillb").stdout;
     assert!(
         words.contains("variables   BROKER, HILL_MESH_KEY (secret), WORD (secret)\n"),
         "{words}"
@@ -86,7 +86,7 @@ fn a_bundle_lists_what_its_device_needs_and_holds_no_secret() {
 #[test]
 fn a_damaged_bundle_is_refused_before_anything_is_written() {
     let project = alone();
-    tell(&project, "build main.hill --out .");
+    hill_ok(&project, "build main.hill --out .");
     let whole = bytes(&project, "main.hillb");
     let mut altered = whole.clone();
     altered[700] ^= 1;
@@ -106,12 +106,12 @@ fn a_damaged_bundle_is_refused_before_anything_is_written() {
 #[test]
 fn with_trust_only_what_that_key_signed_is_run() {
     let project = alone();
-    let public = tell(&project, "keygen ours").stdout;
-    tell(&project, "keygen theirs");
+    let public = hill_ok(&project, "keygen ours").stdout;
+    hill_ok(&project, "keygen theirs");
     project.hill(&["keygen", "ours"]).fails(1, "ours.key exists");
-    tell(&project, "build main.hill --out unsigned");
-    tell(&project, "build main.hill --out theirs --sign theirs.key");
-    tell(&project, "build main.hill --out ours --sign ours.key");
+    hill_ok(&project, "build main.hill --out unsigned");
+    hill_ok(&project, "build main.hill --out theirs --sign theirs.key");
+    hill_ok(&project, "build main.hill --out ours --sign ours.key");
     let run = |file, key| project.hill(&["run", file, "--for", "100ms", "--trust", key]);
     run("unsigned/main.hillb", "ours.pub").fails(1, "it is not signed");
     run("theirs/main.hillb", "ours.pub").fails(1, "which is not trusted");
@@ -120,14 +120,15 @@ fn with_trust_only_what_that_key_signed_is_run() {
     assert!(!project.path("lamp").exists());
     run("ours/main.hillb", public.trim()).succeeds();
     assert_eq!(read(&project, "lamp"), "false");
-    assert!(tell(&project, "inspect ours/main.hillb").stdout.contains(public.trim()));
+    assert!(hill_ok(&project, "inspect ours/main.hillb").stdout.contains(public.trim()));
 }
 
 #[test]
+#[ignore = "needs systemd"]
 fn systemd_accepts_the_units() {
     let project = Project::with(PAIR);
-    let public = tell(&project, "keygen site").stdout;
-    tell(&project, "build main.hill --out . --systemd --sign site.key");
+    let public = hill_ok(&project, "keygen site").stdout;
+    hill_ok(&project, "build main.hill --out . --systemd --sign site.key");
     for (name, has_pins) in [("hill-pi.service", true), ("hill-bufcro.service", false)] {
         let unit = read(&project, name);
         assert!(unit.contains(&format!("--trust {public}")), "{unit}");
@@ -137,8 +138,7 @@ fn systemd_accepts_the_units() {
         );
         project.write(name, unit.replace("/usr/local/bin/hill", env!("CARGO_BIN_EXE_hill")));
         let verified =
-            Ran::of(Command::new("systemd-analyze").arg("verify").arg(project.path(name)))
-                .succeeds();
+            Ran::of(tool("systemd-analyze").arg("verify").arg(project.path(name))).succeeds();
         assert!(!verified.stderr.contains(name), "{}", verified.stderr);
     }
 }
@@ -152,6 +152,6 @@ fn without_a_device_all_run_in_one_process_with_no_broker() {
         device pi { via mesh; runs fan }
         device cloud { via mesh; runs cool }"#,
     );
-    let ran = tell(&project, "run main.hill --for 300ms");
+    let ran = hill_ok(&project, "run main.hill --for 300ms");
     assert!(ran.stdout.contains("fan = true") && ran.stderr.is_empty(), "{ran:?}");
 }

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::proxy::Proxy;
-use crate::live::process::{Process, tell};
+use crate::live::process::{Process, hill_ok};
 use crate::servers::{Kind, PASSWORD, Server, USER};
-use crate::support::{Project, Ran, eventually, files};
+use crate::support::{Project, Ran, eventually, files, tool};
 
 const KEY: &str = "a key for the tests alone";
 
@@ -42,8 +42,8 @@ device planner { via mesh; runs cool, storm, dosing, soaking, clock_check }
 /// Builds the program with this link into `out/`.
 fn built(link: &str, program: &str) -> Project {
     let project = Project::with(&format!("link mesh = {link}\n{program}"));
-    tell(&project, "keygen site");
-    tell(&project, "build main.hill --out out --sign site.key");
+    hill_ok(&project, "keygen site");
+    hill_ok(&project, "build main.hill --out out --sign site.key");
     project
 }
 
@@ -71,7 +71,7 @@ fn run<'a>(project: &'a Project, device: &str, url: &str) -> Process<'a> {
 
 /// What a device says of the other.
 fn peer(project: &Project, device: &str) -> Json {
-    tell(project, &format!("status --json --state {device}")).rows()[0]["devices"][0].clone()
+    hill_ok(project, &format!("status --json --state {device}")).rows()[0]["devices"][0].clone()
 }
 
 #[track_caller]
@@ -82,7 +82,7 @@ fn works_together(project: &Project, control: &Process, planner: &Process) {
     let count =
         |process: &Process, line: &str| process.logs().iter().filter(|it| *it == line).count();
     let before = (count(control, "dose"), count(planner, "dosed 42"));
-    tell(project, "emit order --state control");
+    hill_ok(project, "emit order --state control");
     eventually("a remote dose", || (count(planner, "dosed 42") > before.1).then_some(()));
     eventually("its log", || (count(control, "dose") > before.0).then_some(()));
     assert_eq!(count(control, "dose"), before.0 + 1);
@@ -93,7 +93,7 @@ fn works_together(project: &Project, control: &Process, planner: &Process) {
 fn works_alone(project: &Project, control: &Process) {
     let reflex_works = || {
         for smoke in [true, false] {
-            tell(project, &format!("set smoke {smoke} --state control"));
+            hill_ok(project, &format!("set smoke {smoke} --state control"));
             control.writes("alarm", smoke);
         }
     };
@@ -106,8 +106,7 @@ fn works_alone(project: &Project, control: &Process) {
 
 fn an_hour_ahead(command: &mut Command) -> &mut Command {
     // `faketime` itself would stand between the test and the process that it has to end.
-    let asked =
-        Ran::of(Command::new("faketime").args(["-m", "-f", "+1h", "printenv", "LD_PRELOAD"]));
+    let asked = Ran::of(tool("faketime").args(["-m", "-f", "+1h", "printenv", "LD_PRELOAD"]));
     command.env("LD_PRELOAD", asked.succeeds().stdout.trim());
     command.env("FAKETIME", "+1h").env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
 }
@@ -118,7 +117,7 @@ fn survives_everything(kind: Kind) {
     let (project, url) = (built(&format!("{plugin}(env(\"BROKER\"))"), PROGRAM), server.url());
     let by_proxy = format!("{plugin}://127.0.0.1:{}", proxy.port);
     let (control, planner) = (run(&project, "control", &url), run(&project, "planner", &by_proxy));
-    tell(&project, "set temp 35 --state control");
+    hill_ok(&project, "set temp 35 --state control");
     works_together(&project, &control, &planner);
 
     drop(planner);
@@ -146,27 +145,31 @@ fn survives_everything(kind: Kind) {
 
     drop(control);
     let control = run(&project, "control", &url);
-    tell(&project, "set temp 35 --state control");
+    hill_ok(&project, "set temp 35 --state control");
     works_together(&project, &control, &planner);
     assert_eq!(peer(&project, "planner")["forged"], 0);
 }
 
 #[test]
+#[ignore = "needs mosquitto and faketime"]
 fn mqtt() {
     survives_everything(Kind::Mosquitto);
 }
 
 #[test]
+#[ignore = "needs nats-server and faketime"]
 fn nats() {
     survives_everything(Kind::Nats);
 }
 
 #[test]
+#[ignore = "needs redis-server and faketime"]
 fn redis() {
     survives_everything(Kind::Redis);
 }
 
 #[test]
+#[ignore = "needs the three brokers and openssl"]
 fn with_tls_and_a_login() {
     for server in [Kind::Mosquitto, Kind::Nats, Kind::Redis].map(Server::secure) {
         let [ca, cert, key] = ["ca.pem", "client.pem", "client.key"].map(|name| server.file(name));
@@ -177,16 +180,17 @@ fn with_tls_and_a_login() {
         let [control, planner] = ["control", "planner"].map(|device| {
             start(&project, device, command(&project, device, &server.url()).env("WORD", PASSWORD))
         });
-        tell(&project, "set temp 35 --state control");
+        hill_ok(&project, "set temp 35 --state control");
         works_together(&project, &control, &planner);
     }
 }
 
 #[test]
+#[ignore = "needs mosquitto and faketime"]
 fn forged_and_replayed_messages_are_refused_and_counted() {
     let (server, project) = (Server::new(Kind::Mosquitto), built("mqtt(env(\"BROKER\"))", PROGRAM));
     let (control, url) = (run(&project, "control", &server.url()), server.url());
-    tell(&project, "set temp 35 --state control");
+    hill_ok(&project, "set temp 35 --state control");
     let mut wrong = command(&project, "planner", &url);
     let stranger =
         start(&project, "planner", wrong.env("HILL_MESH_KEY", "not the key of this site"));
@@ -198,9 +202,9 @@ fn forged_and_replayed_messages_are_refused_and_counted() {
     let planner = run(&project, "planner", &url);
     works_together(&project, &control, &planner);
     let topic = ["-t", "hill/mesh/planner/control"];
-    let heard =
+    let received =
         server.client("mosquitto_sub").args(topic).args(["-C", "1", "-N", "-W", "60"]).output();
-    project.write("message", heard.unwrap().stdout);
+    project.write("message", received.unwrap().stdout);
     let replay = || {
         let mut client = server.client("mosquitto_pub");
         Ran::of(client.args(topic).arg("-f").arg(project.path("message"))).succeeds()
@@ -219,6 +223,7 @@ fn forged_and_replayed_messages_are_refused_and_counted() {
 }
 
 #[test]
+#[ignore = "needs redis-server and faketime"]
 fn versions_work_together_where_they_agree_and_a_reload_mends_the_rest() {
     let (server, project) = (Server::new(Kind::Redis), built("redis(env(\"BROKER\"))", PROGRAM));
     let (control, text) =
@@ -228,47 +233,48 @@ fn versions_work_together_where_they_agree_and_a_reload_mends_the_rest() {
         .replace("count: int): int", "count: float): float")
         .replace("> 30degC", "> 20degC");
     project.write("main.hill", edited);
-    tell(&project, "build main.hill --out out --sign site.key");
+    hill_ok(&project, "build main.hill --out out --sign site.key");
     let planner = run(&project, "planner", &server.url());
-    tell(&project, "set temp 25 --state control");
+    hill_ok(&project, "set temp 25 --state control");
     project.hill(&["set", "temp", "1", "--state", "planner"]).fails(1, "is on `control`");
     project.hill(&["emit", "order", "--state", "planner"]).fails(1, "is on `control`");
     control.writes("fan", true);
     for device in [&control, &planner] {
         device.says("runs another version of the program: `dosing@dose` is");
     }
-    tell(&project, "emit order --state control");
+    hill_ok(&project, "emit order --state control");
     eventually("the call to fail", || {
         planner.read("out").contains("does not offer that").then_some(())
     });
 
-    tell(&project, "reload --state control");
+    hill_ok(&project, "reload --state control");
     eventually("agreement", || {
         let peer = peer(&project, "planner");
         (peer["online"] == true && peer["mismatches"] == Json::Array(Vec::new())).then_some(())
     });
     works_together(&project, &control, &planner);
-    tell(&project, "reload --state planner");
-    tell(&project, "pause --state planner");
+    hill_ok(&project, "reload --state planner");
+    hill_ok(&project, "pause --state planner");
     control.writes("fan", false);
     control.writes("pump", false);
     control.stop().succeeds();
-    let replayed = tell(&project, "replay --json --state control").stdout;
+    let replayed = hill_ok(&project, "replay --json --state control").stdout;
     assert!(replayed.contains(r#""output":"pump","value":true,"by":"soaking""#), "{replayed}");
 }
 
 #[test]
+#[ignore = "needs nats-server"]
 fn the_arm_runs_as_a_vision_device_and_a_control_device() {
     let (server, project) = (Server::new(Kind::Nats), Project::new());
     let example = files("lang-examples/arm_devices.hill", "hill").remove(0);
-    tell(&project, "keygen site");
+    hill_ok(&project, "keygen site");
     project
         .hill(&["build", example.to_str().unwrap(), "--out", "out", "--sign", "site.key"])
         .succeeds();
     let [control, vision] = ["control", "vision"].map(|device| {
         start(&project, device, command(&project, device, "").env("NATS_URL", server.url()))
     });
-    let set = |what: &str| tell(&project, &format!("set arm.{what} --state control"));
+    let set = |what: &str| hill_ok(&project, &format!("set arm.{what} --state control"));
     let last = |output| control.values(output).pop().unwrap_or_default();
     let count = |kinds: &[&str]| {
         vision
@@ -286,7 +292,7 @@ fn the_arm_runs_as_a_vision_device_and_a_control_device() {
             Some(1.0..) => drop(set("position 30")),
             Some(..0.0) => drop(set("position 0")),
             _ if count(&["started"]) == count(&["failed", "interrupted"]) => {
-                tell(&project, "emit arm.part_seen 30 --state vision");
+                hill_ok(&project, "emit arm.part_seen 30 --state vision");
             }
             _ => {}
         }

@@ -8,10 +8,10 @@ use hill::compile::Compiled;
 use hill::{Engine, Setup};
 use ring::digest::{SHA256, digest};
 
-use super::{Evidence, devices, exercise, fuzz, mutate, pick};
+use super::{PrintOnPanic, devices, exercise, fuzz, mutate, pick};
 
 /// A key and a signature, a checksum, and the format.
-const SEAL: [usize; 3] = [96, 32, 8];
+const TRAILER: [usize; 3] = [96, 32, 8];
 
 fn with_damaged_entry(rng: &mut fastrand::Rng, archive: &[u8]) -> Vec<u8> {
     let (mut remade, chosen) = (tar::Builder::new(Vec::new()), rng.usize(..3));
@@ -38,14 +38,14 @@ fn opened_and_loaded() {
     let bundles = build(&compiled.program, None).unwrap();
     fuzz(150, |rng| {
         let whole = &pick(rng, &bundles).1;
-        let (archive, seal) = whole.split_at(whole.len() - SEAL.iter().sum::<usize>());
+        let (archive, seal) = whole.split_at(whole.len() - TRAILER.iter().sum::<usize>());
         let mut bytes = match rng.u8(..5) {
             0 => [&mutate::bytes(rng, &archive[..512]), &archive[512..]].concat(),
             _ => with_damaged_entry(rng, archive),
         };
-        bytes.extend(&seal[..SEAL[0]]);
-        bytes.extend([digest(&SHA256, &bytes).as_ref(), &seal[SEAL[0] + SEAL[1]..]].concat());
-        let _evidence = Evidence(&bytes);
+        bytes.extend(&seal[..TRAILER[0]]);
+        bytes.extend([digest(&SHA256, &bytes).as_ref(), &seal[TRAILER[0] + TRAILER[1]..]].concat());
+        let _input = PrintOnPanic(&bytes);
         let Ok(bundle) = Bundle::open(&bytes) else { return false };
         systemd::unit(&bundle.manifest, None);
         let Ok(checked) = bundle.load(&[], None) else { return false };

@@ -32,7 +32,7 @@ let peak = level.max(1s)
 const SECRET: &str = "sixteen letters!";
 const NAMES: [&str; 2] = ["a", "b"];
 
-fn resealed(from: usize, frame: &[u8]) -> Vec<u8> {
+fn signed_again(from: usize, frame: &[u8]) -> Vec<u8> {
     let parties = format!("hill mesh\n{}\n{}\n", NAMES[from], NAMES[1 - from]);
     let key = hmac::Key::new(hmac::HMAC_SHA256, SECRET.as_bytes());
     [frame, hmac::sign(&key, &[parties.as_bytes(), frame].concat()).as_ref()].concat()
@@ -70,9 +70,9 @@ fn each_device_carries_on() {
             settle(engine, node);
             for (_, mut message) in Vec::from_iter(std::iter::from_fn(|| node.transmit(now))) {
                 let frame = &message[..message.len() - 32];
-                assert_eq!(resealed(from, frame), message);
+                assert_eq!(signed_again(from, frame), message);
                 if rng.u8(..12) == 0 {
-                    message = resealed(from, &mutate::bytes(rng, frame));
+                    message = signed_again(from, &mutate::bytes(rng, frame));
                 }
                 devices[1 - from].0.receive(now, DeviceId(from as u32), &message);
             }

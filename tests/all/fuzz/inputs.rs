@@ -4,7 +4,7 @@ use hill::sim::input::{DateOrder, Inputs, Options};
 use hill::sim::{self, Printer, Simulator};
 use hill::trace::TracePrinter;
 
-use super::{Evidence, fuzz, mutate, pick};
+use super::{PrintOnPanic, fuzz, mutate, pick};
 
 const PROGRAM: &str = r#"
 sense temp: degC { stale 1min }
@@ -40,7 +40,7 @@ fn read_and_simulated() {
             0 => mutate::bytes(rng, file.as_bytes()),
             _ => mutate::text(rng, file, other).into(),
         };
-        let _evidence = Evidence(&bytes);
+        let _input = PrintOnPanic(&bytes);
         let options = Options { dates: Some(DateOrder::DayFirst), ..Options::default() };
         let Ok(mut inputs) = Inputs::open(&bytes[..], &compiled.program, &options) else {
             return false;

@@ -42,10 +42,10 @@ fn fuzz(count: u64, mut case: impl FnMut(&mut Rng) -> bool) {
     assert!(refused.min(taken) >= (refused + taken) / 50, "the damage is too slight, or too great");
 }
 
-/// Shown if a case panics.
-struct Evidence<'a>(&'a [u8]);
+/// Prints its input if a case panics.
+struct PrintOnPanic<'a>(&'a [u8]);
 
-impl Drop for Evidence<'_> {
+impl Drop for PrintOnPanic<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("the input was:\n{}", String::from_utf8_lossy(self.0));

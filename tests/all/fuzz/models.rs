@@ -6,7 +6,7 @@ use hill::plugins::{Registry, Settings};
 use hill::{EffectKind, Engine, Setup};
 use serde_json::json;
 
-use super::{Evidence, exercise, fuzz, mutate, pick};
+use super::{PrintOnPanic, exercise, fuzz, mutate, pick};
 use crate::models::server::{Response, Server};
 use crate::models::{anthropic, openai};
 
@@ -49,7 +49,7 @@ fn converse(api: &str, replies: [Response; 2]) {
     fuzz(200, |rng| {
         let response = pick(rng, &responses);
         let response = damaged(rng, response);
-        let _evidence = Evidence(response.bytes.as_bytes());
+        let _input = PrintOnPanic(response.bytes.as_bytes());
         let (mut engine, mut is_taken) = (Engine::new(compiled.clone(), Setup::default()), false);
         // The second request holds what the first reply said.
         for _ in 0..2 {

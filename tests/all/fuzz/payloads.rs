@@ -4,7 +4,7 @@ use hill::payload::{Decoded, Decoder, fit, from_json};
 use hill::value::Type;
 use hill::{Engine, Setup, Value};
 
-use super::{Evidence, fuzz, mutate, pick};
+use super::{PrintOnPanic, fuzz, mutate, pick};
 
 const RECORD: &str = r#"{"temp": 21.5, "on": "ON", "mode": "eco", "list": [1, 2e0, -3],
     "at": "2025-03-08T12:00:00Z", "switch:0": {"Id": "a1", "text": "\u00e9 \"x\""}}"#;
@@ -53,7 +53,7 @@ fn a_reading_has_the_type_of_its_sense() {
             1 => mutate::json(rng, payload).into(),
             _ => mutate::text(rng, payload, other).into(),
         };
-        let (_evidence, decoder) = (Evidence(&bytes), pick(rng, decoders));
+        let (_input, decoder) = (PrintOnPanic(&bytes), pick(rng, decoders));
         // Some plugins hand over a payload that they have taken apart.
         if let Ok(value) = from_json(&String::from_utf8_lossy(&bytes), &Type::Any) {
             decoder.decode(&value, &engine);

@@ -7,7 +7,7 @@ use hill::sim::replay::{self, Period};
 use hill::trace::TracePrinter;
 use ring::digest::{SHA256, digest};
 
-use super::{Evidence, fuzz, mutate};
+use super::{PrintOnPanic, fuzz, mutate};
 use crate::support::{Project, files};
 
 /// The signature and the version; then each block's length and checksum.
@@ -40,7 +40,7 @@ fn played_and_made_into_a_test() {
             Ok(header) if chosen == 0 => mutate::json(rng, header).into(),
             _ => mutate::bytes(rng, &blocks[chosen]),
         };
-        let _evidence = Evidence(&blocks[chosen]);
+        let _input = PrintOnPanic(&blocks[chosen]);
         let body = Vec::from_iter(blocks.iter().flat_map(|payload| block(payload)));
         project.write("recording/1.hillr", [&segment[..HEAD], &body].concat());
         let recording = Recording::open(&project.path("")).unwrap();

@@ -10,7 +10,7 @@ use hill::format::format;
 use hill::ide::{self, Workspace};
 use hill::{Engine, bundle, sim};
 
-use super::{Evidence, exercise, fuzz, mutate, pick};
+use super::{PrintOnPanic, exercise, fuzz, mutate, pick};
 use crate::support::files;
 
 /// Each with its path.
@@ -36,7 +36,7 @@ fn damaged(rng: &mut Rng) -> (&'static str, String) {
 fn checked_and_simulated() {
     fuzz(300, |rng| {
         let (path, text) = damaged(rng);
-        let _evidence = Evidence(text.as_bytes());
+        let _input = PrintOnPanic(text.as_bytes());
         let checked = check(path, &text, &disk);
         for finding in &checked.diagnostics {
             let sources = &checked.program.sources;
@@ -61,7 +61,7 @@ fn checked_and_simulated() {
 fn formatted() {
     fuzz(300, |rng| {
         let (_, text) = damaged(rng);
-        let _evidence = Evidence(text.as_bytes());
+        let _input = PrintOnPanic(text.as_bytes());
         let once = format(&text);
         once.inspect(|once| assert_eq!(format(once).as_ref(), Some(once))).is_some()
     });
@@ -71,7 +71,7 @@ fn formatted() {
 fn in_an_editor() {
     fuzz(60, |rng| {
         let (path, text) = damaged(rng);
-        let _evidence = Evidence(text.as_bytes());
+        let _input = PrintOnPanic(text.as_bytes());
         let mut workspace = Workspace::new(Box::new(disk));
         workspace.edit(path, &text);
         let view = workspace.view(path).unwrap();

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use hill::{Engine, Setup};
 use regex::Regex;
 
-use super::{Evidence, exercise, fuzz, mutate, pick};
+use super::{PrintOnPanic, exercise, fuzz, mutate, pick};
 use crate::properties::program::Sample;
 use crate::properties::world::World;
 
@@ -24,7 +24,7 @@ fn restored_and_resumed() {
     let mut snapshots = Vec::new();
     for sample in (0..12).map(Sample::new) {
         let mut world = World::new(&sample, sample.compiled());
-        while (0..25).all(|_| world.go_on()) {
+        while (0..25).all(|_| world.advance()) {
             let engine = &world.engine;
             snapshots.push((engine.compiled().clone(), [engine.save(), engine.snapshot()]));
         }
@@ -42,8 +42,8 @@ fn restored_and_resumed() {
         let whole = saved.parts.remove(&name).unwrap();
         let part = mutate::json(rng, &whole);
         let part = HUGE.replace_all(&part, "9007199254740993").into_owned();
-        let evidence = format!("{name}: {part}");
-        let _evidence = Evidence(evidence.as_bytes());
+        let input_guard = format!("{name}: {part}");
+        let _input = PrintOnPanic(input_guard.as_bytes());
         match rng.u8(..20) {
             0 => None,
             1 => saved.parts.insert(mutate::text(rng, &name, ""), part),

@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::net::TcpStream;
 
-use crate::servers::{Kind, PATIENCE};
+use crate::servers::{Kind, WAIT_TIMEOUT};
 
 pub struct Client {
     kind: Kind,
@@ -19,7 +19,7 @@ pub struct Message {
 }
 
 /// An MQTT string.
-fn counted(text: &str) -> Vec<u8> {
+fn mqtt_string(text: &str) -> Vec<u8> {
     [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat()
 }
 
@@ -27,8 +27,8 @@ impl Client {
     pub fn connect(kind: Kind, port: u16) -> io::Result<Self> {
         let socket = TcpStream::connect(("127.0.0.1", port))?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
-        socket.set_write_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(WAIT_TIMEOUT))?;
+        socket.set_write_timeout(Some(WAIT_TIMEOUT))?;
         let (reader, writer) = (BufReader::new(socket.try_clone()?), BufWriter::new(socket));
         let mut client = Self { kind, reader, writer };
         match kind {
@@ -42,7 +42,7 @@ impl Client {
     pub fn publish(&mut self, topic: &str, payload: &str) -> io::Result<()> {
         let (named, long) = (topic.len(), payload.len());
         match self.kind {
-            Kind::Mosquitto => self.packet(0x30, &[&counted(topic), payload.as_bytes()]),
+            Kind::Mosquitto => self.packet(0x30, &[&mqtt_string(topic), payload.as_bytes()]),
             Kind::Nats => write!(self.writer, "PUB {topic} {long}\r\n{payload}\r\n"),
             Kind::Redis => write!(
                 self.writer,
@@ -60,16 +60,16 @@ impl Client {
         };
         self.writer.write_all(ask)?;
         self.writer.flush()?;
-        let mut heard = Vec::new();
-        while !heard.ends_with(answer) {
-            heard.push(self.byte()?);
+        let mut received = Vec::new();
+        while !received.ends_with(answer) {
+            received.push(self.byte()?);
         }
         Ok(())
     }
 
     /// On Mosquitto.
     pub fn subscribe(&mut self, filter: &str) -> io::Result<()> {
-        self.packet(0x82, &[&[0, 1], &counted(filter), &[0]])?;
+        self.packet(0x82, &[&[0, 1], &mqtt_string(filter), &[0]])?;
         self.writer.flush()
     }
 

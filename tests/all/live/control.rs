@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 
-use super::process::{Process, tell};
+use super::process::{Process, hill_ok};
 use crate::support::Project;
 
 const SHED: &str = r#"
@@ -26,15 +26,15 @@ instinct tell { on report; do log("{mode} {target}") }
 fn an_override_beats_goals_and_yields_to_reflexes() {
     let project = Project::with(SHED);
     let hill = Process::start(&project, &[]);
-    tell(&project, "set temp 20");
-    assert!(tell(&project, "set heater on").stderr.contains("for 1h"));
+    hill_ok(&project, "set temp 20");
+    assert!(hill_ok(&project, "set heater on").stderr.contains("for 1h"));
     hill.writes("heater", true);
-    tell(&project, "set main.hill heater --clear");
+    hill_ok(&project, "set main.hill heater --clear");
     hill.writes("heater", false);
-    tell(&project, "set heater true --for 50ms");
+    hill_ok(&project, "set heater true --for 50ms");
     crate::support::eventually("it to lapse", || (hill.values("heater").len() == 5).then_some(()));
-    tell(&project, "set temp 50degC");
-    assert!(tell(&project, "set heater true").stderr.contains("overheat"));
+    hill_ok(&project, "set temp 50degC");
+    assert!(hill_ok(&project, "set heater true").stderr.contains("overheat"));
     assert_eq!(hill.values("heater"), [false, true, false, true, false]);
 }
 
@@ -49,8 +49,8 @@ fn a_margin_on_another_scale_is_not_set_as_a_temperature() {
     let _hill = Process::start(&project, &[]);
     project.hill(&["set", "bed.band", "4degF"]).fails(1, "`2.22degC` for the margin");
     project.hill(&["emit", "bed.nudge", "4degF"]).fails(1, "`2.22degC` for the margin");
-    tell(&project, "set bed.band 2degC");
-    tell(&project, "set temp 50degF");
+    hill_ok(&project, "set bed.band 2degC");
+    hill_ok(&project, "set temp 50degF");
 }
 
 #[test]
@@ -64,11 +64,11 @@ fn states_are_set_and_events_raised_as_people_type_them() {
         ("set target -- -3degC", "eco -3"),
         ("set mode --clear", "off -3"),
     ] {
-        tell(&project, set);
-        tell(&project, "emit report");
+        hill_ok(&project, set);
+        hill_ok(&project, "emit report");
         hill.logs_line(shown);
     }
-    tell(&project, "emit main.hill ring 3");
+    hill_ok(&project, "emit main.hill ring 3");
     hill.logs_line("rang 3");
     for (words, status, why) in [
         ("set heatr true", 1, "did you mean `heater`?"),
@@ -88,15 +88,15 @@ fn states_are_set_and_events_raised_as_people_type_them() {
 fn status_why_and_logs_tell_what_is_going_on() {
     let project = Project::with(SHED);
     let hill = Process::start(&project, &[]);
-    tell(&project, "set temp 5");
+    hill_ok(&project, "set temp 5");
     for words in ["status", "status --json", "why heater", "why main.hill keep_warm", "logs"] {
-        assert!(tell(&project, words).stdout.contains("keep_warm"), "{words}");
+        assert!(hill_ok(&project, words).stdout.contains("keep_warm"), "{words}");
     }
     let follower = Process::spawn(&project, &mut project.command(&["logs", "--follow", "--json"]));
     follower.writes("heater", true);
-    tell(&project, "emit ring 1");
+    hill_ok(&project, "emit ring 1");
     follower.logs_line("rang 1");
-    tell(&project, "stop");
+    hill_ok(&project, "stop");
     assert_eq!(follower.wait().succeeds().stdout, hill.wait().succeeds().stdout);
 }
 
@@ -104,16 +104,16 @@ fn status_why_and_logs_tell_what_is_going_on() {
 fn a_pause_leaves_the_reflexes_at_work() {
     let project = Project::with(SHED);
     let hill = Process::start(&project, &[]);
-    tell(&project, "set temp 5");
+    hill_ok(&project, "set temp 5");
     hill.writes("heater", true);
-    tell(&project, "pause");
+    hill_ok(&project, "pause");
     hill.writes("heater", false);
-    tell(&project, "set temp 50");
+    hill_ok(&project, "set temp 50");
     hill.writes("siren", true);
-    tell(&project, "set temp 5");
-    tell(&project, "resume");
+    hill_ok(&project, "set temp 5");
+    hill_ok(&project, "resume");
     hill.writes("heater", true);
-    tell(&project, "stop --now");
+    hill_ok(&project, "stop --now");
     hill.writes("heater", false);
     hill.wait().succeeds();
 }
@@ -131,9 +131,9 @@ fn a_program_is_found_by_its_file_or_its_state() {
         project.hill(&["emit", "other.hill", "ping"]).status.filter(|it| *it == 0)
     });
     project.hill(&["stop"]).fails(1, "several programs are running");
-    tell(&project, &format!("stop --state {far}"));
+    hill_ok(&project, &format!("stop --state {far}"));
     first.wait().succeeds();
-    tell(&project, "stop");
+    hill_ok(&project, "stop");
     second.wait().succeeds();
 }
 
@@ -154,15 +154,16 @@ fn the_socket_is_private_and_refuses_what_it_cannot_read() {
         let reply = BufReader::new(stream).lines().next().unwrap().unwrap();
         assert!(reply.contains("\"ok\":false") && reply.contains(why), "{reply}");
     }
-    tell(&project, "status");
+    hill_ok(&project, "status");
 }
 
 #[test]
 fn why_works_at_any_moment_of_a_simulation() {
     let project = Project::with(SHED);
     project.write("day.jsonl", "{\"t\": 10, \"temp\": 5.25}\n{\"t\": 120, \"temp\": 51.5}\n");
-    let why =
-        |at| tell(&project, &format!("why main.hill keep_warm --input day.jsonl --at {at}")).stdout;
+    let why = |at| {
+        hill_ok(&project, &format!("why main.hill keep_warm --input day.jsonl --at {at}")).stdout
+    };
     assert!(why("1min").contains("5.25") && why("120").contains("51.5"));
     assert_eq!(why("2025-01-01T00:01:00Z"), why("60s"));
     project

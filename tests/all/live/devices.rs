@@ -6,13 +6,14 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::process::{Process, connection, tell};
+use super::process::{Process, connection, hill_ok};
 use super::topics::Topics;
 use crate::plugins::serial::plug_in;
 use crate::servers::{Kind, Server, free_port, run};
 use crate::support::{Project, eventually};
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn the_zigbee_thermostat_heats_a_shed() {
     let project = Project::with(include_str!("../../../lang-examples/zigbee_thermostat.hill"));
     let broker = Server::new(Kind::Mosquitto);
@@ -34,7 +35,7 @@ fn the_zigbee_thermostat_heats_a_shed() {
     topics.becomes(plug, on);
     broker.publish(&format!("{shed}/availability"), &say("offline"), true);
     topics.becomes(plug, off);
-    let why = tell(&project, "why shed.temperature").stdout;
+    let why = hill_ok(&project, "why shed.temperature").stdout;
     assert!(why.contains("`available` is false") && !why.contains("online` is unknown"), "{why}");
     broker.publish(&format!("{shed}/availability"), &say("online"), true);
     topics.becomes(plug, on);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
-use super::process::{Process, holds, tell};
+use super::process::{Process, hill_ok, holds};
 use super::topics::Topics;
 use crate::servers::{Kind, Server};
 use crate::support::{Project, eventually};
@@ -35,6 +35,7 @@ fn retained(project: &Project, broker: &Server) -> BTreeSet<String> {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn senses_and_outputs_appear_with_their_units_states_and_availability() {
     let (project, broker) = (Project::with(SHED), Server::new(Kind::Mosquitto));
     let topics = Topics::watch(&project, &broker);
@@ -82,6 +83,7 @@ fn senses_and_outputs_appear_with_their_units_states_and_availability() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn commands_are_overrides_that_limits_and_reflexes_still_bind() {
     let (project, broker) = (Project::with(SHED), Server::new(Kind::Mosquitto));
     let command =
@@ -100,9 +102,9 @@ fn commands_are_overrides_that_limits_and_reflexes_still_bind() {
     command("heater", "ON");
     topics.becomes("heater", "true");
     topics.becomes("hill/shed/heater-automatic/state", "OFF");
-    tell(&project, "set leak true");
+    hill_ok(&project, "set leak true");
     topics.becomes("hill/shed/heater/state", "OFF");
-    tell(&project, "set leak false");
+    hill_ok(&project, "set leak false");
     topics.becomes("hill/shed/heater/state", "ON");
     broker.publish("temp", "25", false);
     topics.becomes("hill/shed/heater/state", "OFF");
@@ -136,6 +138,7 @@ fn commands_are_overrides_that_limits_and_reflexes_still_bind() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn an_override_runs_out_or_is_not_allowed() {
     let with = |length| SHED.replace("\"shed\"", &format!("\"shed\", override_for: {length}"));
     let (project, broker) = (Project::with(&with("200ms")), Server::new(Kind::Mosquitto));
@@ -146,7 +149,7 @@ fn an_override_runs_out_or_is_not_allowed() {
     eventually("its end", || (hill.values("vent") == [0, 40, 0]).then_some(()));
 
     project.write("main.hill", with("0s"));
-    tell(&project, "reload");
+    hill_ok(&project, "reload");
     eventually("a refusal", || {
         broker.publish("hill/shed/vent/set", "40", false);
         hill.read("err").contains("`override_for` is 0s").then_some(())
@@ -156,6 +159,7 @@ fn an_override_runs_out_or_is_not_allowed() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn everything_is_sent_again_after_a_birth_message_or_a_reconnect() {
     let (project, mut broker) = (Project::with(SHED), Server::new(Kind::Mosquitto));
     let topics = Topics::watch(&project, &broker);
@@ -173,6 +177,7 @@ fn everything_is_sent_again_after_a_birth_message_or_a_reconnect() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn what_is_removed_disappears_and_no_name_breaks_a_topic() {
     let program = |discovery: &str, rest: &str| {
         format!("link hub = mqtt(env(\"MQTT_URL\"){discovery})\n{rest}")
@@ -206,15 +211,16 @@ fn what_is_removed_disappears_and_no_name_breaks_a_topic() {
     is_left(&[("binary_sensor", "old"), ("sensor", "a-b")]);
     let many: String = (0..100).map(|n| format!("sense s{n}: int\n")).collect();
     project.write("main.hill", program(on, &many));
-    tell(&project, "reload");
+    hill_ok(&project, "reload");
     let ids = Vec::from_iter((0..100).map(|n| format!("s{n}")));
     is_left(&Vec::from_iter(ids.iter().map(|id| ("sensor", id.as_str()))));
     project.write("main.hill", program("", &many));
-    tell(&project, "reload");
+    hill_ok(&project, "reload");
     is_left(&[]);
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn a_broker_that_hangs_holds_up_no_reflex() {
     let siren = "output siren: bool to file.write(\"siren\", value) { safe false }
                  reflex sound { when leak ?? false; hold siren = true }";
@@ -225,7 +231,7 @@ fn a_broker_that_hangs_holds_up_no_reflex() {
     topics.becomes("hill/shed/siren/state", "OFF");
     broker.freeze(true);
     for leak in ["true", "false", "true"] {
-        tell(&project, &format!("set leak {leak}"));
+        hill_ok(&project, &format!("set leak {leak}"));
         holds(&project, "siren", leak);
     }
     broker.freeze(false);
@@ -233,6 +239,7 @@ fn a_broker_that_hangs_holds_up_no_reflex() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn nothing_is_announced_unless_it_is_asked_for() {
     let project = Project::with(&SHED.replace(", discovery: \"shed\"", ""));
     let broker = Server::new(Kind::Mosquitto);

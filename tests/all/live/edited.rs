@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::process::{Process, holds, read, tell};
+use super::process::{Process, hill_ok, holds, read};
 use crate::support::{Project, Ran};
 
 const BEFORE: &str = r#"
@@ -31,14 +31,14 @@ fn crashed(program: &str) -> Project {
     let project = Project::with(program);
     let mut command = project.command(&["run", "main.hill", "--json"]);
     let hill = Process::spawn(&project, command.env("MARK", "")).ready();
-    tell(&project, "emit go");
+    hill_ok(&project, "emit go");
     holds(&project, "begun", "fill;");
     holds(&project, "watching", "watch;");
     crate::support::eventually("both to wait", || {
-        (tell(&project, "why watching").stdout.contains("undone > 0")).then_some(())
+        (hill_ok(&project, "why watching").stdout.contains("undone > 0")).then_some(())
     });
     // This is answered once all before it is on the disk.
-    tell(&project, "set undone 0");
+    hill_ok(&project, "set undone 0");
     hill.signal(Signal::KILL);
     hill.wait();
     project
@@ -59,7 +59,7 @@ fn the_undos_of_an_edited_action_run_under_its_old_code() {
     assert_eq!(logs(&ran).len(), 3, "one start and one stop: {}", ran.stdout);
     assert!(!ran.stderr.contains("unrun"), "{}", ran.stderr);
 
-    let replay = tell(&project, "replay main.hill --json");
+    let replay = hill_ok(&project, "replay main.hill --json");
     assert!(logs(&replay).ends_with(&logs(&ran)), "{replay:?}");
     assert!(!replay.stderr.contains("not what happened"), "{}", replay.stderr);
     Process::start(&project, &[]).stop().succeeds();
@@ -70,7 +70,7 @@ fn the_undos_of_an_edited_action_run_under_its_old_code() {
 fn they_run_although_the_action_is_gone() {
     let project = crashed(BEFORE);
     project.write("main.hill", "action other() { log(\"other\") }");
-    tell(&project, "run main.hill --call other()");
+    hill_ok(&project, "run main.hill --call other()");
     let undone = read(&project, "undone");
     assert!(undone.contains("old inner;old outer;") && undone.contains("watch;"), "{undone}");
     assert_eq!(read(&project, "valve"), "false");

@@ -73,16 +73,19 @@ fn floods(kind: Kind) {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn on_mqtt_a_reflex_does_not_wait_for_a_flood() {
     floods(Kind::Mosquitto);
 }
 
 #[test]
+#[ignore = "needs nats-server"]
 fn on_nats_a_reflex_does_not_wait_for_a_flood() {
     floods(Kind::Nats);
 }
 
 #[test]
+#[ignore = "needs redis-server"]
 fn on_redis_a_reflex_does_not_wait_for_a_flood() {
     floods(Kind::Redis);
 }

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
-use super::process::{Process, tell};
+use super::process::{Process, hill_ok};
 use crate::servers::{free_port, make_certificates, run, wait_until};
-use crate::support::{Project, Ran};
+use crate::support::{Project, Ran, tool};
 
 /// OpenSSL's web server, which serves the files of a folder.
 struct Https(Child);
@@ -19,6 +19,7 @@ impl Drop for Https {
 }
 
 #[test]
+#[ignore = "needs openssl"]
 fn https_works_with_a_server_that_is_trusted_and_with_no_other() {
     let project = Project::with(r#"action get(): string { return http.get(env("URL")) }"#);
     project.write("site/page.txt", "over TLS").write("other/.keep", "");
@@ -26,7 +27,7 @@ fn https_works_with_a_server_that_is_trusted_and_with_no_other() {
     let port = free_port();
     // Its certificate is for the first of these only.
     let _servers = ["127.0.0.1", "127.0.0.2"].map(|host| {
-        let mut server = Command::new("openssl");
+        let mut server = tool("openssl");
         server.args(["s_server", "-WWW", "-quiet", "-cert", "server.pem", "-key", "server.key"]);
         server.args(["-accept", &format!("{host}:{port}")]).current_dir(project.path("site"));
         let server = Https(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
@@ -45,6 +46,7 @@ fn https_works_with_a_server_that_is_trusted_and_with_no_other() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_step_of_the_wall_clock_moves_the_calendar_and_no_duration() {
     let project = Project::with(
         r#"site { zone "UTC" }
@@ -64,7 +66,7 @@ fn a_step_of_the_wall_clock_moves_the_calendar_and_no_duration() {
         fs::rename(project.path("clock.new"), project.path("clock")).unwrap();
     };
     set_clock("03:00:00");
-    let library = run(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"]));
+    let library = run(tool("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"]));
     let mut command = project.command(&["run", "main.hill", "--json"]);
     command.env("LD_PRELOAD", library.trim()).env("FAKETIME_TIMESTAMP_FILE", project.path("clock"));
     command.envs([
@@ -82,7 +84,7 @@ fn a_step_of_the_wall_clock_moves_the_calendar_and_no_duration() {
         set_clock(time);
         hill.writes("night", is_night);
     }
-    tell(&project, "emit mark");
+    hill_ok(&project, "emit mark");
     hill.logs_line("mark");
     hill.says("the wall clock was stepped by -");
     hill.says("daily(12:00)");
@@ -90,7 +92,7 @@ fn a_step_of_the_wall_clock_moves_the_calendar_and_no_duration() {
     assert_eq!(hill.values("pump").last().unwrap(), true);
     let live = hill.values("night");
     hill.stop().succeeds();
-    let replayed = tell(&project, "replay main.hill --json").rows();
+    let replayed = hill_ok(&project, "replay main.hill --json").rows();
     let nights = replayed.iter().filter(|row| row["output"] == "night");
     assert_eq!(Vec::from_iter(nights.map(|row| row["value"].clone()))[..live.len()], live);
 }

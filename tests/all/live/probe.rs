@@ -36,6 +36,7 @@ fn shows(hill: &Process, words: &str) {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn it_shows_every_verdict_and_leaves_no_trace() {
     let (project, broker) = (Project::with(SHED), Server::new(Kind::Mosquitto));
     broker.publish("shed", r#"{"temperature":5.5,"action":"single"}"#, true);
@@ -80,6 +81,7 @@ fn it_shows_every_verdict_and_leaves_no_trace() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn a_payload_can_neither_steer_the_terminal_nor_show_a_secret() {
     let (project, broker) = (Project::with(SHED), Server::new(Kind::Mosquitto));
     let topic = format!("private/{TOKEN}");
@@ -143,6 +145,7 @@ fn it_shows_polls_and_ends_with_its_reader() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn it_opens_only_the_sources_of_the_device_that_it_is_given() {
     let broker = Server::new(Kind::Mosquitto);
     let project = Project::with(

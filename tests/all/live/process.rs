@@ -139,14 +139,14 @@ pub fn holds(project: &Project, name: &str, text: &str) {
     eventually(&format!("{name} to hold {text:?}"), || (read(project, name) == text).then_some(()));
 }
 
-/// Runs a command that must succeed.
+/// Runs `hill` with these words as its arguments. It must succeed.
 #[track_caller]
-pub fn tell(project: &Project, words: &str) -> Ran {
+pub fn hill_ok(project: &Project, words: &str) -> Ran {
     project.hill(&Vec::from_iter(words.split(' '))).succeeds()
 }
 
 /// How the source, sink or link of this name has fared.
 pub fn connection(project: &Project, name: &str) -> Json {
-    let status = tell(project, "status --json").rows().remove(0);
+    let status = hill_ok(project, "status --json").rows().remove(0);
     status["connections"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap().clone()
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use super::process::{Process, holds, read, tell};
+use super::process::{Process, hill_ok, holds, read};
 use crate::support::Project;
 
 const SHED: &str = r#"
@@ -52,11 +52,11 @@ fn an_output_that_moves_or_goes_is_made_safe_the_old_way() {
     let _hill = Process::start(&project, &[]);
     holds(&project, "heater", "false true ");
     project.write("main.hill", SHED.replace("\"heater\"", "\"moved\""));
-    tell(&project, "reload");
+    hill_ok(&project, "reload");
     assert_eq!(read(&project, "heater"), "false true false ");
     holds(&project, "moved", "true ");
     project.write("main.hill", "event nothing");
-    tell(&project, "reload");
+    hill_ok(&project, "reload");
     assert_eq!(read(&project, "moved"), "true false ");
 }
 
@@ -70,7 +70,7 @@ fn a_pump_stops_while_its_valve_moves() {
     let _hill = Process::start(&project, &[]);
     holds(&project, "wires", "old true, pump true, ");
     project.write("wires", "").write("main.hill", program.replace("\"old", "\"new"));
-    tell(&project, "reload");
+    hill_ok(&project, "reload");
     holds(&project, "wires", "pump false, old false, new true, pump true, ");
 }
 
@@ -81,7 +81,7 @@ fn a_changed_action_is_undone_under_its_old_code() {
     let project = Project::with(program);
     let hill = Process::start(&project, &[]);
     project.write("main.hill", program.replace("old", "new"));
-    tell(&project, "reload");
+    hill_ok(&project, "reload");
     hill.logs_line("new job");
     assert_eq!(hill.logs(), ["old job", "old undo", "new job"]);
 }

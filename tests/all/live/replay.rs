@@ -8,7 +8,7 @@ use std::{fs, thread};
 use jiff::Timestamp;
 use rustix::process::Signal;
 
-use super::process::{Process, tell};
+use super::process::{Process, hill_ok};
 use crate::support::{Project, Ran, eventually, files};
 
 const SHED: &str = r#"
@@ -36,21 +36,21 @@ fn shed() -> Project {
 }
 
 fn press(project: &Project, hill: &Process, count: u32) {
-    tell(project, "emit button tap");
+    hill_ok(project, "emit button tap");
     hill.logs_line(&format!("tap {count}: say \"{{hi}}\""));
 }
 
 /// Two runs, with the heater latched on from the first into the second. Gives their traces.
 fn two_runs(project: &Project) -> String {
     let hill = Process::start(project, &[]);
-    tell(project, "set temp 5");
+    hill_ok(project, "set temp 5");
     press(project, &hill, 1);
     let first = hill.stop().succeeds().stdout;
     let hill = Process::start(project, &[]);
-    tell(project, "set temp 10");
+    hill_ok(project, "set temp 10");
     hill.writes("heater", true);
     press(project, &hill, 2);
-    tell(project, "set temp 13");
+    hill_ok(project, "set temp 13");
     first + &hill.stop().succeeds().stdout
 }
 
@@ -69,7 +69,7 @@ fn now() -> String {
 
 #[track_caller]
 fn replay(project: &Project, options: &str) -> Ran {
-    let ran = tell(project, format!("replay {options}").trim());
+    let ran = hill_ok(project, format!("replay {options}").trim());
     assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
     ran
 }
@@ -81,15 +81,15 @@ fn the_trace_is_the_same_across_restarts_and_reloads() {
     let slow = SHED.replace("30ms", "1h");
     project.write("main.hill", &slow);
     let hill = Process::start(&project, &[]);
-    tell(&project, "emit button held");
-    let dice = "sense first: int\ninstinct dice { every 50ms; do log(\"{random()}\") }";
-    project.write("main.hill", format!("{dice}{SHED}"));
-    tell(&project, "reload");
+    hill_ok(&project, "emit button held");
+    let generator = "sense first: int\ninstinct dice { every 50ms; do log(\"{random()}\") }";
+    project.write("main.hill", format!("{generator}{SHED}"));
+    hill_ok(&project, "reload");
     hill.logs_line("undone");
     project.write("main.hill", "not a program");
     project.hill(&["reload"]).fails(1, "not reloaded");
     for words in ["set temp 1", "set heater false", "set presses 40", "pause", "resume"] {
-        tell(&project, words);
+        hill_ok(&project, words);
     }
     press(&project, &hill, 41);
     live += &hill.stop().succeeds().stdout;
@@ -104,12 +104,12 @@ fn a_stretch_of_time_can_be_played_and_questioned() {
     let project = shed();
     let hill = Process::start(&project, &[]);
     press(&project, &hill, 1);
-    tell(&project, "set temp 20");
+    hill_ok(&project, "set temp 20");
     let before = now();
-    tell(&project, "set temp 5");
-    tell(&project, "set temp 9.5");
+    hill_ok(&project, "set temp 5");
+    hill_ok(&project, "set temp 9.5");
     let during = now();
-    tell(&project, "set temp 14");
+    hill_ok(&project, "set temp 14");
     hill.stop().succeeds();
 
     let rows = replay(&project, &format!("--json --from {before} --to {during}")).rows();
@@ -117,9 +117,9 @@ fn a_stretch_of_time_can_be_played_and_questioned() {
         rows.iter().filter(|row| row["note"].is_null() && row["fault"].is_null()).collect();
     assert_eq!(writes.iter().map(|row| row["value"].clone()).collect::<Vec<_>>(), [true]);
     assert!(
-        tell(&project, &format!("why main.hill warm --at {during}")).stdout.contains("9.5degC")
+        hill_ok(&project, &format!("why main.hill warm --at {during}")).stdout.contains("9.5degC")
     );
-    assert!(tell(&project, &format!("why warm --at {before}")).stdout.contains("20degC"));
+    assert!(hill_ok(&project, &format!("why warm --at {before}")).stdout.contains("20degC"));
     let later = project.hill(&["why", "heater", "--at", "0s ago"]).succeeds();
     assert!(later.stderr.contains("This is how it was at"));
     project.hill(&["why", "heater", "--at", "2h ago"]).fails(1, "does not go back that far");
@@ -153,7 +153,7 @@ fn an_edit_shows_only_what_it_changes() {
     assert_eq!(logs, [r#"edited "tap 10: say \"{hi}\"""#, r#"edited "tap 20: say \"{hi}\"""#]);
 
     project.write("edited.hill", format!("sense wind: m{SHED}"));
-    assert!(tell(&project, "replay --with edited.hill").stderr.contains("`wind` is not in"));
+    assert!(hill_ok(&project, "replay --with edited.hill").stderr.contains("`wind` is not in"));
 }
 
 #[test]
@@ -182,13 +182,13 @@ fn a_test_from_midway_leaves_out_what_rests_on_the_time_before() {
     press(&project, &hill, 1);
     let report = r#"set report {"at":"2025-01-01T00:00:00Z","took":1.5,"tags":["a\n"],"level":-2}"#;
     for words in ["set temp 5", "set temp 10", "set mode boost", report] {
-        tell(&project, words);
+        hill_ok(&project, words);
     }
     let from = now();
     press(&project, &hill, 2);
     let to = now();
     hill.stop().succeeds();
-    let made = tell(&project, &format!("replay --as-test --from {from} --to {to}"));
+    let made = hill_ok(&project, &format!("replay --as-test --from {from} --to {to}"));
     assert!(made.stderr.contains("left as comments: 1"), "{made:?}");
     for words in ["// expect heater", "presses = 1", "Mode.boost", "  expect logs.last == \"tap 2"]
     {
@@ -255,7 +255,7 @@ fn a_torn_tail_or_damage_loses_only_itself() {
 
     *bytes.last_mut().unwrap() ^= 1;
     fs::write(first, &bytes).unwrap();
-    let damaged = tell(&project, "replay --json");
+    let damaged = hill_ok(&project, "replay --json");
     assert!(damaged.stdout == torn && damaged.stderr.contains("a checksum is wrong"));
 
     bytes[8] = 9;
@@ -286,8 +286,8 @@ fn a_recording_keeps_to_its_size_and_its_newest_part_plays() {
 #[test]
 fn there_is_none_when_it_is_off_or_cannot_be_written() {
     let project = shed();
-    tell(&project, "run main.hill --for 10ms --record off");
-    tell(&project, "run main.hill --for 10ms --dry-run");
+    hill_ok(&project, "run main.hill --for 10ms --record off");
+    hill_ok(&project, "run main.hill --for 10ms --dry-run");
     project.hill(&["replay", "main.hill"]).fails(1, "has no recording");
     project.hill(&["run", "main.hill", "--record", "lots"]).fails(2, "200MB");
 

@@ -28,7 +28,7 @@ link bus = rig(\"bus\")
 ";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mood {
+pub enum Behavior {
     Fine,
     Fail,
     Hang,
@@ -37,33 +37,33 @@ pub enum Mood {
 }
 
 #[derive(Clone)]
-struct Device {
-    moods: Arc<Mutex<BTreeMap<String, Mood>>>,
+struct FakeDevice {
+    behaviors: Arc<Mutex<BTreeMap<String, Behavior>>>,
     /// `what` for a call that was entered, `what!` for one that worked, and the trace.
     seen: Arc<Mutex<Vec<String>>>,
     health: Option<watch::Sender<Health>>,
 }
 
-impl Device {
-    fn mood(&self, what: &str) -> Mood {
-        self.moods.lock().unwrap().get(what).copied().unwrap_or(Mood::Fine)
+impl FakeDevice {
+    fn behavior(&self, what: &str) -> Behavior {
+        self.behaviors.lock().unwrap().get(what).copied().unwrap_or(Behavior::Fine)
     }
 
     async fn behave(&self, what: &str) -> Result<(), Error> {
         self.seen.lock().unwrap().push(what.into());
-        while self.mood(what) == Mood::Hang {
+        while self.behavior(what) == Behavior::Hang {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
-        match self.mood(what) {
-            Mood::Fail => return Err(Error::new("it is jammed")),
-            Mood::Panic => panic!("it blew up"),
+        match self.behavior(what) {
+            Behavior::Fail => return Err(Error::new("it is jammed")),
+            Behavior::Panic => panic!("it blew up"),
             _ => self.seen.lock().unwrap().push(format!("{what}!")),
         }
         Ok(())
     }
 }
 
-impl Plugin for Device {
+impl Plugin for FakeDevice {
     fn call<'a>(&'a self, _function: &'a str, args: Args) -> Pending<'a, Value> {
         Box::pin(async move { self.behave(args.text(0)?).await.map(|()| Value::Int(1)) })
     }
@@ -73,7 +73,7 @@ impl Plugin for Device {
             self.behave(args.text(0)?).await?;
             feed.raw(br#"{"a": 1, "b": 1}"#);
             feed.raw(br#"{"a": 2, "b": 2}"#);
-            while self.mood(args.text(0)?) == Mood::Flood {
+            while self.behavior(args.text(0)?) == Behavior::Flood {
                 feed.raw(br#"{"a": 3, "b": 3}"#);
                 tokio::task::coop::consume_budget().await;
             }
@@ -82,33 +82,35 @@ impl Plugin for Device {
     }
 
     fn health(&self) -> Option<watch::Receiver<Health>> {
-        assert!(self.mood("health") != Mood::Panic, "it blew up in the loop");
+        assert!(self.behavior("health") != Behavior::Panic, "it blew up in the loop");
         self.health.as_ref().map(watch::Sender::subscribe)
     }
 }
 
 pub struct Rig {
-    device: Device,
+    device: FakeDevice,
     state: TempDir,
     thread: Option<JoinHandle<Ending>>,
 }
 
 impl Rig {
-    pub fn start(program: &str, moods: &[(&str, Mood)]) -> Self {
-        Self::launch(program, moods, false)
+    pub fn start(program: &str, behaviors: &[(&str, Behavior)]) -> Self {
+        Self::launch(program, behaviors, false)
     }
 
     /// Only a test that has a process to itself may let the runtime own it.
-    pub fn launch(program: &str, moods: &[(&str, Mood)], owns_process: bool) -> Self {
-        let moods = moods.iter().map(|(what, mood)| (what.to_string(), *mood)).collect();
+    pub fn launch(program: &str, behaviors: &[(&str, Behavior)], owns_process: bool) -> Self {
+        let behaviors =
+            behaviors.iter().map(|(what, behavior)| (what.to_string(), *behavior)).collect();
         let health = Some(watch::Sender::new(Health::Up(1)));
-        let device = Device { moods: Arc::new(Mutex::new(moods)), seen: Arc::default(), health };
+        let device =
+            FakeDevice { behaviors: Arc::new(Mutex::new(behaviors)), seen: Arc::default(), health };
         let checked = check("rig.hill", &format!("{SIGNATURES}{program}"), &NoFiles);
         assert!(!checked.has_errors(), "{:#?}", checked.diagnostics);
         let (build, state) = (Build::new(checked), TempDir::new().unwrap());
         let (link, seen, folder) = (device.clone(), device.seen.clone(), state.path().to_owned());
         let thread = thread::spawn(move || {
-            let probe = Device { health: None, ..link.clone() };
+            let probe = FakeDevice { health: None, ..link.clone() };
             let plugins = Registry::default()
                 .implementing("rig", move |_| Ok(link.clone()))
                 .implementing("probe", move |_| Ok(probe.clone()));
@@ -144,8 +146,8 @@ impl Rig {
         }));
     }
 
-    pub fn make(&self, what: &str, mood: Mood) {
-        self.device.moods.lock().unwrap().insert(what.into(), mood);
+    pub fn make(&self, what: &str, behavior: Behavior) {
+        self.device.behaviors.lock().unwrap().insert(what.into(), behavior);
     }
 
     pub fn reconnect(&self) {
@@ -180,7 +182,7 @@ impl Drop for Rig {
         if thread::panicking() {
             eprintln!("{:#?}", self.seen());
         }
-        self.device.moods.lock().unwrap().clear();
+        self.device.behaviors.lock().unwrap().clear();
         self.ask(Command::Stop { now: true });
     }
 }

@@ -5,8 +5,8 @@ use std::process::Stdio;
 
 use rustix::process::Signal;
 
-use super::process::{Process, holds, read, tell};
-use crate::servers::PATIENCE;
+use super::process::{Process, hill_ok, holds, read};
+use crate::servers::WAIT_TIMEOUT;
 use crate::support::{Project, Ran, eventually};
 
 pub const HEATER: &str = r#"
@@ -35,7 +35,9 @@ fn a_second_signal_does_not_wait_for_an_atomic_block() {
     let hill = Process::start(&project, &[]);
     hill.logs_line("gripping");
     hill.signal(Signal::TERM);
-    eventually("the stop", || tell(&project, "status").stdout.contains("stopping").then_some(()));
+    eventually("the stop", || {
+        hill_ok(&project, "status").stdout.contains("stopping").then_some(())
+    });
     holds(&project, "heater", "true");
     hill.stop().succeeds();
     assert_eq!(read(&project, "heater"), "false");
@@ -87,7 +89,7 @@ fn a_trace_that_nobody_reads_stops_nothing() {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         drop(child.stdout.take_if(|_| is_closed));
         holds(&project, "done", "true");
-        tell(&project, "stop");
+        hill_ok(&project, "stop");
         assert!(eventually("hill to end", || child.try_wait().unwrap()).success());
     }
 }
@@ -135,7 +137,7 @@ fn a_secret_reaches_no_trace_status_or_state() {
     let hill = Process::spawn(&project, command.env("TOKEN", "hunter2-\"x")).ready();
     hill.logs_line("over");
     let commands = ["status", "status --json", "logs", "logs --json", "why leak", "why broken"];
-    let mut said: String = commands.map(|words| tell(&project, words).stdout).concat();
+    let mut said: String = commands.map(|words| hill_ok(&project, words).stdout).concat();
     let ran = hill.stop().succeeds();
     said += &(ran.stdout + &ran.stderr);
     said += &String::from_utf8_lossy(&std::fs::read(project.path("state/state.db")).unwrap());
@@ -148,9 +150,9 @@ fn a_call_prints_its_result() {
         r#"action double(x: m): m { log("thinking"); wait 10ms; return x * 2 }
            action refuse() { fail "not today" }"#,
     );
-    assert_eq!(tell(&project, "run main.hill --call double(150cm)").stdout, "3\n");
+    assert_eq!(hill_ok(&project, "run main.hill --call double(150cm)").stdout, "3\n");
     assert_eq!(
-        tell(&project, "run main.hill --json --call double(2m)").rows().pop().unwrap()["result"],
+        hill_ok(&project, "run main.hill --json --call double(2m)").rows().pop().unwrap()["result"],
         4
     );
     project.hill(&["run", "main.hill", "--call", "refuse()"]).fails(1, "failed: not today");
@@ -161,18 +163,18 @@ fn a_call_prints_its_result() {
 fn systemd_hears_of_readiness_life_and_the_stop() {
     let project = Project::with(HEATER);
     let socket = UnixDatagram::bind(project.path("notify")).unwrap();
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     let mut command = project.command(&["run", "main.hill"]);
     command.env("NOTIFY_SOCKET", project.path("notify")).env("WATCHDOG_USEC", "300000");
     let hill = Process::spawn(&project, command.env_remove("WATCHDOG_PID"));
-    let hear = || {
+    let receive = || {
         let mut message = [0; 256];
         let length = socket.recv(&mut message).unwrap();
         String::from_utf8_lossy(&message[..length]).trim().to_owned()
     };
-    assert_eq!([hear(), hear(), hear()], ["READY=1", "WATCHDOG=1", "WATCHDOG=1"]);
+    assert_eq!([receive(), receive(), receive()], ["READY=1", "WATCHDOG=1", "WATCHDOG=1"]);
     hill.signal(Signal::TERM);
-    while hear() != "STOPPING=1" {}
+    while receive() != "STOPPING=1" {}
     drop(socket);
     hill.wait().succeeds();
 }

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use super::process::{Process, tell};
-use super::rig::{Mood, Rig};
+use super::process::{Process, hill_ok};
+use super::rig::{Behavior, Rig};
 use crate::support::{Project, Ran, eventually, files};
 
 const KEY: &str = "tr0ub4dor\"and-3";
@@ -62,7 +62,7 @@ fn a_secret_in_json_that_is_shown_as_text_is_hidden() {
     let hill = Process::spawn(&project, command.env("KEY", KEY)).ready();
     eventually("the failure", || hill.read("out").contains("failed").then_some(()));
     for question in ["why answer", "why fetch", "status"] {
-        let told = tell(&project, question).stdout;
+        let told = hill_ok(&project, question).stdout;
         assert!(told.contains("***") && !told.contains("tr0ub4dor"), "{told}");
     }
 }
@@ -73,7 +73,7 @@ fn a_plugins_panic_does_not_print_a_secret() {
     if let Some(owner) = std::env::var_os("PANIC_OWNER") {
         let program =
             r#"instinct go { on start; do { bus.put("x"); bus.put(secret("PANIC_KEY")) } }"#;
-        let rig = Rig::launch(program, &[("x", Mood::Panic)], owner == "hill");
+        let rig = Rig::launch(program, &[("x", Behavior::Panic)], owner == "hill");
         return rig.sees("x", 1);
     }
     let mut itself = Command::new(std::env::current_exe().unwrap());

@@ -2,7 +2,7 @@
 
 use hill::runtime::control::Command;
 
-use super::rig::{Mood, Rig};
+use super::rig::{Behavior, Rig};
 
 const LEVELS: &str = r#"
 state wanted: int = 0
@@ -25,17 +25,17 @@ fn of(rig: &Rig, output: &str) -> Vec<String> {
 
 #[test]
 fn a_slow_output_gets_only_the_newest_value_and_delays_no_other() {
-    let rig = Rig::start(LEVELS, &[("a 1", Mood::Hang)]);
+    let rig = Rig::start(LEVELS, &[("a 1", Behavior::Hang)]);
     ["1", "2", "3"].into_iter().for_each(|value| rig.set("wanted", value));
     rig.sees("b 3!", 1);
-    rig.make("a 1", Mood::Fine);
+    rig.make("a 1", Behavior::Fine);
     rig.sees("a 3!", 1);
     assert_eq!(of(&rig, "a"), ["a 0", "a 1", "a 3"]);
 }
 
 #[test]
 fn a_hung_on_write_gives_way_to_the_safe_value() {
-    let rig = Rig::start(LEVELS, &[("a 1", Mood::Hang)]);
+    let rig = Rig::start(LEVELS, &[("a 1", Behavior::Hang)]);
     rig.set("wanted", "1");
     rig.set("wanted", "0");
     rig.sees("a 0!", 2);
@@ -44,12 +44,12 @@ fn a_hung_on_write_gives_way_to_the_safe_value() {
 
 #[test]
 fn a_write_that_fails_or_panics_is_seen_and_sent_again() {
-    for mood in [Mood::Fail, Mood::Panic] {
+    for mood in [Behavior::Fail, Behavior::Panic] {
         let rig = Rig::start(LEVELS, &[("a 1", mood)]);
         rig.set("wanted", "1");
         rig.sees("log a is ill", 1);
         rig.sees("a 1", 2);
-        rig.make("a 1", Mood::Fine);
+        rig.make("a 1", Behavior::Fine);
         rig.sees("note `a` can be written again", 1);
         assert_eq!(of(&rig, "a"), ["a 0", "a 1"]);
     }
@@ -64,13 +64,13 @@ fn min_off_counts_from_when_the_device_was_told() {
     let rig = Rig::start(program, &[]);
     rig.set("wanted", "true");
     rig.sees("motor true!", 1);
-    rig.make("motor false", Mood::Hang);
+    rig.make("motor false", Behavior::Hang);
     ["false", "true"].into_iter().for_each(|value| rig.set("wanted", value));
     rig.sees("log on", 2);
-    let told = std::time::Instant::now();
-    rig.make("motor false", Mood::Fine);
+    let asked_at = std::time::Instant::now();
+    rig.make("motor false", Behavior::Fine);
     rig.sees("motor true!", 2);
-    assert!(told.elapsed().as_millis() >= 250, "{:?}", rig.done());
+    assert!(asked_at.elapsed().as_millis() >= 250, "{:?}", rig.done());
 }
 
 #[test]
@@ -86,15 +86,15 @@ fn a_reconnect_repeats_all_but_refresh_never() {
 
 #[test]
 fn a_pump_waits_for_its_valve_but_a_safe_write_does_not_wait_for_long() {
-    let rig = Rig::start(WATER, &[("valve true", Mood::Fail)]);
+    let rig = Rig::start(WATER, &[("valve true", Behavior::Fail)]);
     rig.set("wanted", "true");
     rig.sees("valve true", 4);
     assert_eq!(rig.count("pump true"), 0);
-    rig.make("valve true", Mood::Fine);
+    rig.make("valve true", Behavior::Fine);
     rig.sees("pump true!", 1);
     rig.reconnect();
     rig.sees("pump true!", 2);
-    rig.make("pump false", Mood::Hang);
+    rig.make("pump false", Behavior::Hang);
     rig.set("wanted", "false");
     rig.sees("valve false!", 2);
     assert_eq!(
@@ -108,11 +108,11 @@ fn an_interrupted_call_is_dropped() {
     let program = r#"state wanted: bool = true
                      instinct work { when wanted; keep job() }
                      action job() { undo { bus.put("undo") }; bus.put("job") }"#;
-    let rig = Rig::start(program, &[("job", Mood::Hang)]);
+    let rig = Rig::start(program, &[("job", Behavior::Hang)]);
     rig.sees("job", 1);
     rig.set("wanted", "false");
     rig.sees("undo!", 1);
-    rig.make("job", Mood::Fine);
+    rig.make("job", Behavior::Fine);
     rig.set("wanted", "true");
     rig.sees("done work", 1);
     assert_eq!(rig.done(), ["undo", "job"]);
@@ -123,7 +123,7 @@ fn a_panic_in_the_loop_still_writes_the_safe_values_in_order() {
     let mut rig = Rig::start(WATER, &[]);
     rig.set("wanted", "true");
     rig.sees("pump true!", 1);
-    rig.make("health", Mood::Panic);
+    rig.make("health", Behavior::Panic);
     rig.ask(Command::Reload);
     assert_eq!(rig.wait().problems, ["hill has a bug, and had to stop: it blew up in the loop"]);
     assert_eq!(rig.done()[4..], ["pump false", "valve false"]);

@@ -1,6 +1,6 @@
 //! Sources that fail, hang, panic or flood.
 
-use super::rig::{Mood, Rig};
+use super::rig::{Behavior, Rig};
 
 const POLLED: &str = r#"
 sense x: int from probe.get("x") { every 10ms; stale 1h }
@@ -11,11 +11,11 @@ instinct show { hold state = "{x} {healthy(x)}" }
 #[test]
 fn a_poll_that_goes_wrong_is_unknown_at_once_and_mends() {
     let rig = Rig::start(POLLED, &[]);
-    for (round, mood) in [Mood::Fail, Mood::Hang, Mood::Panic].into_iter().enumerate() {
+    for (round, mood) in [Behavior::Fail, Behavior::Hang, Behavior::Panic].into_iter().enumerate() {
         rig.sees("state = \"1 true\"  (by show)", round + 1);
         rig.make("x", mood);
         rig.sees("state = \"unknown false\"  (by show)", round + 1);
-        rig.make("x", Mood::Fine);
+        rig.make("x", Behavior::Fine);
     }
 }
 
@@ -25,10 +25,10 @@ fn a_stream_is_restarted_until_its_retries_are_spent() {
         r#"sense lucky: int from probe.feed("lucky") { path "a"; stale never }
            sense doomed: int from probe.feed("doomed") { path "a"; stale never; retry 1 }
            instinct note { when lucky == 2 and not healthy(doomed); do log("as expected") }"#,
-        &[("lucky", Mood::Panic), ("doomed", Mood::Fail)],
+        &[("lucky", Behavior::Panic), ("doomed", Behavior::Fail)],
     );
     rig.sees("fault the source of `lucky` failed: the plugin panicked: it blew up", 1);
-    rig.make("lucky", Mood::Fine);
+    rig.make("lucky", Behavior::Fine);
     rig.sees("log as expected", 1);
     let last = "it is jammed; its `retry` is spent, so only a reload starts it again";
     rig.sees(&format!("fault gave up on the source of `doomed`: {last}"), 1);
@@ -61,7 +61,7 @@ fn neither_a_flood_nor_a_long_computation_starves_the_rest() {
            sense quiet: int from probe.get("quiet") { every 10ms }
            instinct think priority 10 { every 1ms; do { let n = 0; while true { n = n + 1 } } }
            reflex tick { when loud == 3; every 10ms; do bus.put("tick") }"#,
-        &[("loud", Mood::Flood)],
+        &[("loud", Behavior::Flood)],
     );
     rig.sees("quiet!", 5);
     rig.sees("tick!", 5);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use hill::runtime::control::{self, Client};
 use rustix::process::Signal;
 
-use super::process::{Process, holds, read, tell};
+use super::process::{Process, hill_ok, holds, read};
 use super::run::HEATER;
 use crate::support::{Project, eventually};
 
@@ -61,7 +61,7 @@ fn a_crash_buys_an_output_no_extra_time() {
          instinct fill { when wanted; hold pump = true }",
     );
     let hill = Process::start(&project, &[]);
-    tell(&project, "set wanted true");
+    hill_ok(&project, "set wanted true");
     drop(hill);
     std::thread::sleep(Duration::from_secs(2));
     let hill = Process::start(&project, &[]);
@@ -84,11 +84,11 @@ fn a_call_resumes_where_it_was_cut_off() {
     let call = ["--call", "job(\"ants\")"];
     let hill = Process::start(&project, &call);
     hill.logs_line("waiting");
-    tell(&project, "set go false");
+    hill_ok(&project, "set go false");
     drop(hill);
     Process::start(&project, &call).stop().fails(1, "stopped before");
     let hill = Process::start(&project, &call);
-    tell(&project, "set go true");
+    hill_ok(&project, "set go true");
     assert_eq!(hill.wait().succeeds().rows().pop().unwrap()["result"], "ants done");
     assert_eq!(read(&project, "steps"), "ab");
 }
@@ -104,7 +104,7 @@ fn a_call_resumes_with_or_without_its_empty_brackets() {
     hill.stop().fails(1, "stopped before");
     Process::start(&project, &["--call", "job"]).stop().fails(1, "stopped before");
     let hill = Process::start(&project, &["--call", "job()"]);
-    tell(&project, "set go true");
+    hill_ok(&project, "set go true");
     hill.wait().succeeds();
     assert_eq!(read(&project, "steps"), "a");
 }
@@ -116,7 +116,7 @@ fn a_second_process_is_refused_and_disturbs_nothing() {
     holds(&project, "heater", "true");
     project.hill(&["run", "./main.hill", "--for", "0s"]).fails(1, "already running");
     assert_eq!(read(&project, "heater"), "true");
-    tell(&project, "status");
+    hill_ok(&project, "status");
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn readings_that_change_nothing_cost_no_write() {
     project.write("temp", "20");
     let hill = Process::start(&project, &["--state", "state"]);
     hill.writes("heater", true);
-    tell(&project, "resume");
+    hill_ok(&project, "resume");
     let log = || fs::read(project.path("state/state.db-wal")).unwrap();
     let before = log();
     std::thread::sleep(Duration::from_millis(1200));
@@ -152,11 +152,11 @@ fn still_protects(project: &Project, hill: Process) {
     project.hill(&["set", "temp", "50"]);
     holds(project, "siren", "true");
     holds(project, "alerts", "hot");
-    tell(project, "resume");
+    hill_ok(project, "resume");
     holds(project, "pump", "true");
-    tell(project, "emit dose");
+    hill_ok(project, "emit dose");
     hill.logs_line("refused");
-    assert!(tell(project, "status").stdout.contains("Nothing is being saved"));
+    assert!(hill_ok(project, "status").stdout.contains("Nothing is being saved"));
     hill.stop().fails(1, "the state was not saved");
     assert_eq!(["pump", "siren", "doses"].map(|name| read(project, name)), ["false", "false", ""]);
 }
@@ -164,7 +164,7 @@ fn still_protects(project: &Project, hill: Process) {
 #[test]
 fn a_damaged_store_is_left_alone() {
     let project = Project::with(DOSER);
-    tell(&project, "run main.hill --state state --for 0s");
+    hill_ok(&project, "run main.hill --state state --for 0s");
     let mut damaged = fs::read(project.path("state/state.db")).unwrap();
     damaged[4096..].fill(0xAB);
     project.write("state/state.db", &damaged);
@@ -177,7 +177,7 @@ fn a_damaged_store_is_left_alone() {
 #[test]
 fn a_disk_that_takes_no_more_stops_no_reflex() {
     let project = Project::with(DOSER);
-    tell(&project, "run main.hill --state state --for 0s");
+    hill_ok(&project, "run main.hill --state state --for 0s");
     // No file may grow past 4 KiB, which is less than one page of the log.
     let hill = project.command(&[]);
     let mut command = Command::new("prlimit");
@@ -187,7 +187,7 @@ fn a_disk_that_takes_no_more_stops_no_reflex() {
     let hill = Process::spawn(&project, &mut command).ready();
     hill.says("cannot read or write the state");
     still_protects(&project, hill);
-    tell(&project, "run main.hill --state state --for 0s");
+    hill_ok(&project, "run main.hill --state state --for 0s");
 }
 
 #[cfg(target_os = "linux")]

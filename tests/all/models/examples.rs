@@ -1,7 +1,6 @@
 //! The examples that need more than their own `test` blocks: real tools, and the real AutoGen.
 
 use std::path::Path;
-use std::process::Command;
 use std::{fs, thread};
 
 use serde_json::json;
@@ -14,6 +13,7 @@ use crate::support::{Project, Ran, eventually, files};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
+#[ignore = "needs python3"]
 fn the_debuggers_mend_the_broken_program_and_stay_in_their_folder() {
     let project = Project::new();
     for file in files("lang-examples/colony/broken", "py") {
@@ -39,10 +39,10 @@ fn the_debuggers_mend_the_broken_program_and_stay_in_their_folder() {
     assert_eq!(traced(&ran.succeeds(), "log", "log"), ["The tests pass. Repairs: 1"]);
 
     let requests = server.requests();
-    let told =
+    let sent =
         |at: usize| requests[at].body["messages"].as_array().unwrap().last().unwrap().to_string();
-    assert!(told(0).contains("3 != 2.5") && told(1).contains("test_stats.py"));
-    assert!(told(2).contains("outside the folder") && told(4).contains("outside the folder"));
+    assert!(sent(0).contains("3 != 2.5") && sent(1).contains("test_stats.py"));
+    assert!(sent(2).contains("outside the folder") && sent(4).contains("outside the folder"));
     assert_eq!(fs::read_to_string(project.path("notes.txt")).unwrap(), "private");
 }
 
@@ -73,10 +73,11 @@ fn the_book_waits_for_a_person() {
 }
 
 #[test]
+#[ignore = "needs AutoGen"]
 fn autogen_takes_its_speakers_from_a_plan() {
     let python = Path::new(ROOT).join("target/python/bin/python");
     assert!(python.exists(), "`scripts/test` makes the virtual environment that this test needs");
-    let (mut command, home) = (Command::new(python), Project::new());
+    let (mut command, home) = (crate::support::tool(python), Project::new());
     command.args(["-B", "-m", "unittest"]).current_dir(format!("{ROOT}/lang-examples/autogen"));
     command.env("HILL", env!("CARGO_BIN_EXE_hill")).env("HOME", home.path(""));
     assert!(!Ran::of(&mut command).succeeds().stderr.contains("Ran 0 tests"));

@@ -10,9 +10,9 @@ use super::{KEY, call, project, traced};
 use crate::support::{Project, Ran, eventually};
 
 /// It is killed when dropped, as by a power cut.
-struct Running(Child);
+struct ChildGuard(Child);
 
-impl Running {
+impl ChildGuard {
     fn start(project: &Project) -> Self {
         let args = ["run", "main.hill", "--state", "state", "--call", "chat()"];
         let mut command = project.command(&args);
@@ -21,7 +21,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
@@ -43,7 +43,7 @@ fn a_crash_repeats_one_request_and_no_tool_and_wins_no_budget() {
         watering(),
     ]);
     let project = project("openai", &server, "");
-    let running = Running::start(&project);
+    let running = ChildGuard::start(&project);
     server.wait_for(2);
     let is_streaming = || project.hill(&["logs", "--state", "state"]).stdout.contains("Let me see");
     eventually("the first line of the reply", || is_streaming().then_some(()));

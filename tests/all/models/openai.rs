@@ -63,8 +63,8 @@ fn only_good_calls_of_given_tools_run() {
     let whys = ["no tool `guess`", "is not JSON", "(north, south)", "`amount`: `null`", "`force`"];
     assert_eq!(messages[4..].len(), whys.len());
     for (message, why) in messages[4..].iter().zip(whys) {
-        let told = message["content"].as_str().unwrap();
-        assert!(told.starts_with("Error: ") && told.contains(why), "{told}");
+        let sent = message["content"].as_str().unwrap();
+        assert!(sent.starts_with("Error: ") && sent.contains(why), "{sent}");
     }
 }
 

@@ -19,6 +19,7 @@ fn health(link: &Link) -> Health {
 }
 
 #[test]
+#[ignore = "needs the three brokers"]
 fn every_subscriber_gets_text_bare_and_records_as_json() {
     for server in KINDS.map(Server::new) {
         live(async {
@@ -47,6 +48,7 @@ fn every_subscriber_gets_text_bare_and_records_as_json() {
 }
 
 #[test]
+#[ignore = "needs the three brokers"]
 fn a_link_outlasts_a_server_that_is_down_at_start_and_again_later() {
     for mut server in KINDS.map(Server::new) {
         server.stop();
@@ -69,6 +71,7 @@ fn a_link_outlasts_a_server_that_is_down_at_start_and_again_later() {
 }
 
 #[test]
+#[ignore = "needs the three brokers"]
 fn a_publish_that_the_server_never_confirmed_fails_and_is_not_sent_later() {
     for mut server in KINDS.map(Server::new) {
         live(async {
@@ -89,6 +92,7 @@ fn a_publish_that_the_server_never_confirmed_fails_and_is_not_sent_later() {
 }
 
 #[test]
+#[ignore = "needs the three brokers"]
 fn publishes_keep_their_order_from_before_the_link_is_up() {
     for server in KINDS.map(Server::new) {
         live(async {
@@ -107,6 +111,7 @@ fn publishes_keep_their_order_from_before_the_link_is_up() {
 }
 
 #[test]
+#[ignore = "needs nats-server, mosquitto, redis-server and openssl"]
 fn tls_and_login_work_and_failures_hold_no_password() {
     for server in KINDS.map(Server::secure) {
         live(async {
@@ -146,6 +151,7 @@ fn a_bad_url_is_refused_without_being_shown() {
 }
 
 #[test]
+#[ignore = "needs the three brokers"]
 fn a_silent_server_is_noticed() {
     let servers = KINDS.map(Server::new);
     live(async {

@@ -1,5 +1,3 @@
-use std::process::Command;
-
 use axum::Router;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::Redirect;
@@ -8,6 +6,7 @@ use hill::value::Value;
 
 use super::{args, live, open, words};
 use crate::servers::{free_port, run};
+use crate::support::tool;
 
 /// Starts a server, and gives its URL.
 async fn serve(routes: Router) -> String {
@@ -24,7 +23,7 @@ async fn echo(method: Method, uri: Uri, headers: HeaderMap, body: String) -> Str
 
 /// The status that curl gets.
 async fn curl(url: &str, options: &[&str]) -> String {
-    let mut curl = Command::new("curl");
+    let mut curl = tool("curl");
     curl.args(["-s", "--noproxy", "*", "-w", "%{http_code}", url]).args(options);
     tokio::task::spawn_blocking(move || run(&mut curl)).await.unwrap()
 }
@@ -83,6 +82,7 @@ fn only_a_get_is_redirected_and_only_on_its_own_server() {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn webhooks_share_a_port_and_check_their_callers() {
     live(async {
         let (http, port) = (open("http", &[]), i64::from(free_port()));

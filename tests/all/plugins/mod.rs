@@ -24,12 +24,13 @@ use hill::value::Value;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, LocalSet};
 
-use crate::servers::{PATIENCE, wait_until};
+use crate::servers::{WAIT_TIMEOUT, wait_until};
+use crate::support::tool;
 
 /// Runs a test as the runtime runs plugins.
 fn live(test: impl Future<Output = ()>) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let limited = async { tokio::time::timeout(2 * PATIENCE, test).await };
+    let limited = async { tokio::time::timeout(2 * WAIT_TIMEOUT, test).await };
     LocalSet::new().block_on(&runtime, limited).expect("the test hung");
 }
 
@@ -39,10 +40,10 @@ async fn eventually(mut is_done: impl FnMut() -> bool) {
     }
 }
 
-/// A helper program, which is killed when it is dropped.
-struct Helper(Child);
+/// A child process, which is killed when it is dropped.
+struct ChildGuard(Child);
 
-impl Helper {
+impl ChildGuard {
     fn start(command: &mut Command) -> Self {
         Self(command.spawn().unwrap_or_else(|why| panic!("{command:?} (see scripts/test): {why}")))
     }
@@ -50,13 +51,13 @@ impl Helper {
     /// Two pseudo-terminals, joined as by a cable.
     fn cable(ends: [&Path; 2]) -> Self {
         let pty = |end: &Path| format!("pty,raw,echo=0,link={}", end.display());
-        let helper = Self::start(Command::new("socat").args(ends.map(pty)));
+        let helper = Self::start(tool("socat").args(ends.map(pty)));
         wait_until("socat", || ends.iter().all(|end| end.exists()));
         helper
     }
 }
 
-impl Drop for Helper {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         self.0.kill().unwrap();
         self.0.wait().unwrap();
@@ -97,10 +98,10 @@ impl Link {
     }
 
     fn stream(&self, function: &'static str, args: hill::plugins::Args) -> Stream {
-        let (tell, heard) = mpsc::unbounded_channel();
-        let (plugin, tell_end) = (self.0.clone(), tell.clone());
+        let (sender, updates) = mpsc::unbounded_channel();
+        let (plugin, end_sender) = (self.0.clone(), sender.clone());
         let feed = Feed::new(move |update| {
-            let _ = tell.send(match update {
+            let _ = sender.send(match update {
                 Update::Up => "<up>".into(),
                 Update::Down(why) => format!("<down> {why}"),
                 Update::Message { payload, retained } => {
@@ -117,22 +118,22 @@ impl Link {
         });
         let task = tokio::task::spawn_local(async move {
             let ended = plugin.stream(function, args, feed).await;
-            let _ = tell_end
+            let _ = end_sender
                 .send(ended.map_or_else(|why| format!("<failed> {why}"), |()| "<end>".into()));
         });
-        Stream { heard, task }
+        Stream { updates, task }
     }
 }
 
-/// What a stream says, as text.
+/// The updates of a stream, as text.
 struct Stream {
-    heard: mpsc::UnboundedReceiver<String>,
+    updates: mpsc::UnboundedReceiver<String>,
     task: JoinHandle<()>,
 }
 
 impl Stream {
     async fn next(&mut self) -> String {
-        let update = self.heard.recv().await.unwrap();
+        let update = self.updates.recv().await.unwrap();
         println!("{update:.100}");
         update
     }

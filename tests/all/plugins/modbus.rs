@@ -1,22 +1,20 @@
 //! Modbus against pymodbus.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use hill::plugins::{Health, Registry, Settings};
 use hill::value::Value;
 use tempfile::TempDir;
 
-use super::{Helper, Link, args, live};
+use super::{ChildGuard, Link, args, live};
 use crate::servers::{free_port, wait_until};
-use crate::support::Project;
+use crate::support::{Project, tool};
 
-fn server(wire: &str, place: &str) -> Helper {
+fn server(wire: &str, place: &str) -> ChildGuard {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/all/plugins/modbus_server.py");
     // Debian's own Python is the one that sees its packages.
-    Helper::start(
-        Command::new("/usr/bin/python3").args([script, wire, place]).stderr(Stdio::null()),
-    )
+    ChildGuard::start(tool("/usr/bin/python3").args([script, wire, place]).stderr(Stdio::null()))
 }
 
 /// Links to units 1 and 2, and to 9, which is not there.
@@ -53,13 +51,14 @@ async fn exercise([one, two, absent]: &[Link; 3]) {
     assert_eq!(both, (1.0.into(), 2.0.into()));
 }
 
-fn listening(port: u16) -> Helper {
+fn listening(port: u16) -> ChildGuard {
     let server = server("tcp", &port.to_string());
     wait_until("pymodbus", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
     server
 }
 
 #[test]
+#[ignore = "needs pymodbus"]
 fn a_program_says_what_is_not_on_the_wire() {
     let port = free_port();
     let _server = listening(port);
@@ -78,6 +77,7 @@ fn a_program_says_what_is_not_on_the_wire() {
 }
 
 #[test]
+#[ignore = "needs pymodbus"]
 fn tcp_reads_and_writes_and_tells_of_a_restart() {
     let port = free_port();
     live(async {
@@ -95,10 +95,11 @@ fn tcp_reads_and_writes_and_tells_of_a_restart() {
 }
 
 #[test]
+#[ignore = "needs socat and pymodbus"]
 fn rtu_reads_and_writes_with_several_units_on_one_line() {
     let folder = TempDir::new().unwrap();
     let [ours, theirs] = ["ours", "theirs"].map(|name| folder.path().join(name));
-    let _cable = Helper::cable([&ours, &theirs]);
+    let _cable = ChildGuard::cable([&ours, &theirs]);
     let server = server("rtu", theirs.to_str().unwrap());
     let (files, pty) = (format!("/proc/{}/fd", server.0.id()), theirs.canonicalize().unwrap());
     wait_until("pymodbus", || {

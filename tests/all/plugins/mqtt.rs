@@ -9,6 +9,7 @@ use super::{args, live, open};
 use crate::servers::{Kind, Server, run};
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn a_late_subscriber_gets_the_retained_message_and_others_do_not_go_back_to_it() {
     let server = Server::new(Kind::Mosquitto);
     server.publish("door", "old", true);
@@ -26,6 +27,7 @@ fn a_late_subscriber_gets_the_retained_message_and_others_do_not_go_back_to_it()
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn overlapping_filters_each_get_their_own_messages_once() {
     let server = Server::new(Kind::Mosquitto);
     live(async {
@@ -42,6 +44,7 @@ fn overlapping_filters_each_get_their_own_messages_once() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn a_large_message_arrives_and_one_past_the_limit_is_skipped_without_losing_the_link() {
     let server = Server::new(Kind::Mosquitto);
     for (topic, size) in [("large", 2 << 20), ("huge", 17 << 20)] {
@@ -63,6 +66,7 @@ fn a_large_message_arrives_and_one_past_the_limit_is_skipped_without_losing_the_
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn a_burst_arrives_whole_and_in_order() {
     let server = Server::new(Kind::Mosquitto);
     let lines: String = (0..20_000).map(|n| format!("{n}\n")).collect();
@@ -79,6 +83,7 @@ fn a_burst_arrives_whole_and_in_order() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn the_status_topic_goes_offline_on_a_crash_and_on_a_stop() {
     let server = Server::new(Kind::Mosquitto);
     live(async {
@@ -101,6 +106,7 @@ fn the_status_topic_goes_offline_on_a_crash_and_on_a_stop() {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn a_bad_topic_fails_alone() {
     let server = Server::new(Kind::Mosquitto);
     live(async {

@@ -16,6 +16,7 @@ fn child(version: i64, farewell: &Path) -> Link {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn calls_streams_and_cancels_go_both_ways_and_a_stop_is_gentle() {
     live(async {
         let farewell = tempfile::NamedTempFile::new().unwrap();
@@ -34,6 +35,7 @@ fn calls_streams_and_cancels_go_both_ways_and_a_stop_is_gentle() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_child_that_crashes_is_started_again_with_its_streams() {
     live(async {
         let child = child(1, Path::new("/dev/null"));
@@ -46,6 +48,7 @@ fn a_child_that_crashes_is_started_again_with_its_streams() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_child_that_hangs_is_replaced() {
     live(async {
         let child = child(1, Path::new("/dev/null"));
@@ -59,6 +62,7 @@ fn a_child_that_hangs_is_replaced() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_child_of_another_version_is_refused() {
     live(async {
         child(2, Path::new("/dev/null")).fails("echo", args![], "version 1").await;

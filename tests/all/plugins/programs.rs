@@ -37,6 +37,7 @@ fn an_output_cannot_be_written_outside_its_folder() {
 }
 
 #[test]
+#[ignore = "needs the three brokers"]
 fn the_signatures_defaults_and_the_plugins_agree() {
     let servers = [Kind::Mosquitto, Kind::Nats, Kind::Redis].map(Server::new);
     let [mqtt, nats, redis] = servers.each_ref().map(Server::url);

@@ -82,9 +82,9 @@ fn writes_and_questions_reach_the_device() {
         board.fails("write_line", args!["one\ntwo", "\n"], "line break").await;
         board.call("write_line", args![7, "\r\n"]).await;
         let answer = std::thread::spawn(move || {
-            let mut heard = [0; 7];
-            device.read_exact(&mut heard).unwrap();
-            assert_eq!(&heard, b"A7\r\nT?\n");
+            let mut received = [0; 7];
+            device.read_exact(&mut received).unwrap();
+            assert_eq!(&received, b"A7\r\nT?\n");
             device.write_all(b"21.5\r\n").unwrap();
             device
         });

@@ -1,7 +1,7 @@
-//! Random action bodies. Each run has a number, `run`, and tells the judge of its undos in logs.
+//! Random action bodies. Each run has a number, `run`, and logs its undos for the oracle.
 
 use super::colony;
-use super::expressions::Dice;
+use super::expressions::Generator;
 
 /// Where a block stands.
 #[derive(Clone, Copy)]
@@ -13,26 +13,30 @@ pub struct Context {
     pub is_undo: bool,
 }
 
-pub struct Author<'a> {
-    pub dice: &'a mut Dice,
+pub struct BodyGenerator<'a> {
+    pub generator: &'a mut Generator,
     pub names: u32,
 }
 
-impl Author<'_> {
+impl BodyGenerator<'_> {
     pub fn block(&mut self, context: Context) -> String {
-        let statements = (0..self.dice.0.u8(1..4)).map(|_| self.statement(context));
+        let statements = (0..self.generator.0.u8(1..4)).map(|_| self.statement(context));
         statements.collect::<Vec<_>>().join("; ")
     }
 
     fn statement(&mut self, context: Context) -> String {
         self.names += 1;
-        let (name, length) = (format!("x{}", self.names), self.dice.length());
+        let (name, length) = (format!("x{}", self.names), self.generator.length());
         let numbered = format!("serial = serial + 1; let {name} = serial");
         let inner = Context { depth: context.depth.saturating_sub(1), ..context };
         let sealed = Context { may_checkpoint: false, ..inner };
-        match self.dice.0.u8(..if context.depth == 0 { 14 } else { 21 }) {
+        match self.generator.0.u8(..if context.depth == 0 { 14 } else { 21 }) {
             1 | 2 => {
-                format!("hold {} = {}; wait {length}", self.dice.output(), !self.dice.one_in(6))
+                format!(
+                    "hold {} = {}; wait {length}",
+                    self.generator.output(),
+                    !self.generator.one_in(6)
+                )
             }
             3 => format!("{numbered}; file.append(\"shaky\", \"{{{name}}}\")"),
             // This call never fails, so only a crash could make the step try again.
@@ -41,9 +45,9 @@ impl Author<'_> {
             ),
             5 => format!("let {name}: string = file.read(\"shaky\"); log(\"read {{{name}}}\")"),
             6 => {
-                let condition = self.dice.condition(1, false);
-                let awaited = if self.dice.one_in(3) { "press" } else { &condition };
-                let hold = format!("hold {} = true", self.dice.output());
+                let condition = self.generator.condition(1, false);
+                let awaited = if self.generator.one_in(3) { "press" } else { &condition };
+                let hold = format!("hold {} = true", self.generator.output());
                 format!("step s{name} timeout {length} {{ {hold}; wait until {awaited} }}")
             }
             7 => {
@@ -53,7 +57,7 @@ impl Author<'_> {
                     "emit ping",
                     "log(\"{random()}\")",
                 ];
-                format!("wait {length}; {}", self.dice.pick(&changes))
+                format!("wait {length}; {}", self.generator.pick(&changes))
             }
             0 | 8 if context.may_checkpoint => "checkpoint; log(\"kept {run}\")".into(),
             9 | 10 if !context.is_undo => {
@@ -62,11 +66,14 @@ impl Author<'_> {
                 format!("{numbered}; log(\"arm {{run}} {{{name}}}\"); undo {length} {{ {body} }}")
             }
             11 if context.callees > 0 => {
-                let callee = self.dice.0.usize(..context.callees);
+                let callee = self.generator.0.usize(..context.callees);
                 format!("act{}(run)", if context.may_checkpoint { callee } else { callee & !1 })
             }
-            12 => format!("wait {length}; if {} {{ fail \"no\" }}", self.dice.condition(0, false)),
-            13 => colony::touch(self.dice, &name),
+            12 => format!(
+                "wait {length}; if {} {{ fail \"no\" }}",
+                self.generator.condition(0, false)
+            ),
+            13 => colony::touch(self.generator, &name),
             14 | 20 => format!("atomic {length} {{ {} }}", self.block(sealed)),
             15 | 16 => format!(
                 "try {{ {} }} catch {name} {{ {} }}",
@@ -74,7 +81,7 @@ impl Author<'_> {
                 self.block(sealed)
             ),
             17 | 18 => {
-                let tries = self.dice.pick(&["retry 1", "timeout 2s retry 2", "timeout 3s"]);
+                let tries = self.generator.pick(&["retry 1", "timeout 2s retry 2", "timeout 3s"]);
                 format!("step s{name} {tries} {{ {} }}", self.block(inner))
             }
             19 => format!("repeat 2 {{ {} }}", self.block(inner)),

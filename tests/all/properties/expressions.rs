@@ -6,9 +6,9 @@ pub const SENSES: [&str; 3] = ["a", "b", "c"];
 pub const BOARDS: [&str; 2] = ["p0", "p1"];
 pub const OUTPUTS: usize = 4;
 
-pub struct Dice(pub Rng);
+pub struct Generator(pub Rng);
 
-impl Dice {
+impl Generator {
     pub fn one_in(&mut self, count: u8) -> bool {
         self.0.u8(..count) == 0
     }

@@ -3,7 +3,7 @@
 mod actions;
 mod colony;
 mod expressions;
-mod judge;
+mod oracle;
 pub mod program;
 mod windows;
 pub mod world;
@@ -20,8 +20,8 @@ use self::program::Sample;
 use self::world::World;
 use crate::support::seeds;
 
-/// How long a world goes on after a crash before it is wound up.
-const AFTERMATH: i64 = 4000;
+/// How long a world runs after a crash before it is stopped.
+const AFTER_CRASH: i64 = 4000;
 
 fn for_samples(count: u64, mut property: impl FnMut(&Sample)) {
     let fails = |&seed: &u64| {
@@ -35,17 +35,17 @@ fn for_samples(count: u64, mut property: impl FnMut(&Sample)) {
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }
 
-/// The trace of a whole life, in which `meddle` is called after each move.
-fn life(
+/// The trace of a whole run, in which `after_move` is called after each move.
+fn trace_of(
     sample: &Sample,
     compiled: Arc<Compiled>,
-    mut meddle: impl FnMut(&mut World),
+    mut after_move: impl FnMut(&mut World),
 ) -> Vec<String> {
     let mut world = World::new(sample, compiled);
-    while world.go_on() {
-        meddle(&mut world);
+    while world.advance() {
+        after_move(&mut world);
     }
-    world.wind_up()
+    world.finish()
 }
 
 #[track_caller]
@@ -61,16 +61,16 @@ fn assert_same(expected: &[String], found: &[String]) {
     );
 }
 
-/// Each world's judge watches the limits, the calls and the undos.
+/// Each world's oracle checks the limits, the calls and the undos.
 #[test]
 fn a_crash_at_any_step_breaks_no_promise() {
     for_samples(8, |sample| {
-        life(sample, sample.compiled(), |world| {
+        trace_of(sample, sample.compiled(), |world| {
             let [from_disk, from_save] = [world.disk(), world.engine.save()].map(|saved| {
                 let mut crashed = world.crashed(&saved);
-                crashed.end_after(AFTERMATH);
-                while crashed.go_on() {}
-                crashed.wind_up()
+                crashed.end_after(AFTER_CRASH);
+                while crashed.advance() {}
+                crashed.finish()
             });
             assert_same(&from_save, &from_disk);
         });
@@ -82,7 +82,7 @@ fn crash_after_crash_breaks_no_promise() {
     let mut seen = String::new();
     for_samples(60, |sample| {
         let mut rng = fastrand::Rng::with_seed(sample.seed);
-        let trace = life(sample, sample.compiled(), |world| {
+        let trace = trace_of(sample, sample.compiled(), |world| {
             if rng.u8(..6) == 0 {
                 let disk = world.disk();
                 *world = world.crashed(&disk);
@@ -98,7 +98,7 @@ fn crash_after_crash_breaks_no_promise() {
 }
 
 #[test]
-fn the_judge_notices_each_limit_that_is_taken_away() {
+fn the_oracle_notices_each_limit_that_is_taken_away() {
     type Removal = fn(&mut Output);
     let removals: [(&str, Removal); 5] = [
         ("max_on", |output| output.max_on = None),
@@ -111,8 +111,8 @@ fn the_judge_notices_each_limit_that_is_taken_away() {
         let is_noticed = (0..500).map(Sample::new).any(|sample| {
             let mut program = sample.program.clone();
             program.outputs.iter_mut().for_each(remove);
-            let lawless = Arc::new(Compiled::new(program));
-            let verdict = catch_unwind(AssertUnwindSafe(|| life(&sample, lawless, |_| {})));
+            let unlimited = Arc::new(Compiled::new(program));
+            let verdict = catch_unwind(AssertUnwindSafe(|| trace_of(&sample, unlimited, |_| {})));
             verdict.is_err_and(|why| {
                 why.downcast_ref().is_some_and(|why: &String| why.contains(limit))
             })
@@ -140,7 +140,7 @@ fn resuming_from_a_snapshot_changes_nothing() {
     for_samples(25, |sample| {
         let compiled = sample.compiled();
         let mut traces =
-            [life(sample, compiled.clone(), |_| {}), life(sample, compiled, World::resume)];
+            [trace_of(sample, compiled.clone(), |_| {}), trace_of(sample, compiled, World::resume)];
         // This changes on its own, so it is worked out each second, and again on resuming.
         traces.iter_mut().for_each(|trace| trace.retain(|line| !line.contains("aroma")));
         assert_same(&traces[0], &traces[1]);
@@ -153,17 +153,20 @@ fn the_order_of_declarations_changes_nothing() {
         let mut shuffled = sample.declarations.clone();
         fastrand::Rng::with_seed(sample.seed).shuffle(&mut shuffled);
         let shuffled = Arc::new(Compiled::new(program::check(&shuffled).unwrap()));
-        assert_same(&life(sample, sample.compiled(), |_| {}), &life(sample, shuffled, |_| {}));
+        assert_same(
+            &trace_of(sample, sample.compiled(), |_| {}),
+            &trace_of(sample, shuffled, |_| {}),
+        );
     });
 }
 
 #[test]
 fn shortcuts_change_nothing() {
     for_samples(60, |sample| {
-        let plodding = Arc::new(Compiled::without_shortcuts(sample.program.clone()));
+        let unoptimised = Arc::new(Compiled::without_shortcuts(sample.program.clone()));
         let one_by_one = Sample { has_panel: false, ..sample.clone() };
-        let expected = life(&one_by_one, plodding, |_| {});
-        assert_same(&expected, &life(sample, sample.compiled(), |_| {}));
+        let expected = trace_of(&one_by_one, unoptimised, |_| {});
+        assert_same(&expected, &trace_of(sample, sample.compiled(), |_| {}));
     });
 }
 
@@ -172,7 +175,7 @@ fn shortcuts_change_nothing() {
 fn changes_in_batches_add_up_to_a_save() {
     for_samples(60, |sample| {
         let mut rng = fastrand::Rng::with_seed(sample.seed);
-        life(sample, sample.compiled(), |world| {
+        trace_of(sample, sample.compiled(), |world| {
             if rng.u8(..16) == 0 {
                 // A trace that has evaporated stays on the disk until its board is next looked at.
                 let now = world.engine.now();
@@ -195,7 +198,7 @@ fn any_edit_and_any_question_can_be_taken() {
     for_samples(15, |sample| {
         let programs = [sample.compiled(), Sample::new(sample.seed + 1).compiled()];
         let mut rng = fastrand::Rng::with_seed(sample.seed);
-        life(sample, sample.compiled(), |world| match rng.u8(..16) {
+        trace_of(sample, sample.compiled(), |world| match rng.u8(..16) {
             0 => world.reload(&programs[rng.usize(..2)]),
             1 => world.restart_as(&programs[rng.usize(..2)]),
             2 => world.ask_everything(),

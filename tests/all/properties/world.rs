@@ -12,19 +12,19 @@ use hill::trace::TracePrinter;
 use hill::value::{Text, Value};
 
 use super::expressions::{OUTPUTS, SENSES};
-use super::judge::Judge;
+use super::oracle::Oracle;
 use super::program::Sample;
 
 /// How long inputs keep coming, and the most moves that any stop or reload may take.
-const LIFE: i64 = 30_000;
-const MOST_MOVES: usize = 2000;
+const INPUT_DURATION: i64 = 30_000;
+const MAX_MOVES: usize = 2000;
 
 pub struct World {
     pub engine: Engine,
     rng: Rng,
     has_panel: bool,
     /// There is none once the program has been edited.
-    judge: Option<Judge>,
+    oracle: Option<Oracle>,
     disk: Saved,
     next_input: i64,
     end: i64,
@@ -42,10 +42,10 @@ impl World {
             engine: Engine::new(compiled, setup(0)),
             rng: Rng::with_seed(!sample.seed),
             has_panel: sample.has_panel,
-            judge: Some(Judge::new(&sample.limits)),
+            oracle: Some(Oracle::new(&sample.limits)),
             disk: Saved::default(),
             next_input: 0,
-            end: LIFE,
+            end: INPUT_DURATION,
             answers: BTreeMap::new(),
             trace: Vec::new(),
         };
@@ -60,13 +60,13 @@ impl World {
     }
 
     /// Takes the next step, unless the inputs are over.
-    pub fn go_on(&mut self) -> bool {
+    pub fn advance(&mut self) -> bool {
         let is_alive = self.next_input < self.end;
         if is_alive {
             self.take_move(true);
         }
         if self.engine.is_stopped() {
-            self.judge.iter().for_each(Judge::stopped);
+            self.oracle.iter().for_each(Oracle::stopped);
             let disk = self.disk();
             *self = self.crashed(&disk);
         }
@@ -78,17 +78,17 @@ impl World {
     }
 
     /// Stops in order, and gives the trace.
-    pub fn wind_up(mut self) -> Vec<String> {
+    pub fn finish(mut self) -> Vec<String> {
         self.give(Input::Stop);
         self.step();
         self.move_until(|engine| engine.is_stopped());
-        self.judge.iter().for_each(Judge::stopped);
+        self.oracle.iter().for_each(Oracle::stopped);
         std::mem::take(&mut self.trace)
     }
 
     /// The world in which the program crashes now, and starts again from this state.
     pub fn crashed(&self, saved: &Saved) -> Self {
-        self.restarted(self.engine.compiled(), saved, self.judge.clone())
+        self.restarted(self.engine.compiled(), saved, self.oracle.clone())
     }
 
     pub fn restart_as(&mut self, next: &Arc<Compiled>) {
@@ -98,13 +98,13 @@ impl World {
 
     /// A snapshot says nothing of a stop, so none is taken during one.
     pub fn resume(&mut self) {
-        if !self.judge.as_ref().is_some_and(|judge| judge.is_stopping) {
+        if !self.oracle.as_ref().is_some_and(|oracle| oracle.is_stopping) {
             self.resume_as(self.engine.compiled().clone());
         }
     }
 
     pub fn reload(&mut self, next: &Arc<Compiled>) {
-        self.judge = None;
+        self.oracle = None;
         self.move_until(|engine| engine.is_stopped() || engine.prepare_reload(next));
         self.resume_as(next.clone());
     }
@@ -123,13 +123,18 @@ impl World {
         self.step();
     }
 
-    fn restarted(&self, compiled: &Arc<Compiled>, saved: &Saved, mut judge: Option<Judge>) -> Self {
+    fn restarted(
+        &self,
+        compiled: &Arc<Compiled>,
+        saved: &Saved,
+        mut oracle: Option<Oracle>,
+    ) -> Self {
         let mut rng = self.rng.clone();
         let down = [0, 0, 1, 500, 1000, 4000][rng.usize(..6)];
         let now = self.engine.now() + down;
-        if let Some(judge) = &mut judge {
-            judge.pass_time(now, false);
-            (judge.door, judge.is_stopping) = (false, false);
+        if let Some(oracle) = &mut oracle {
+            oracle.pass_time(now, false);
+            (oracle.door, oracle.is_stopping) = (false, false);
         }
         let mut trace = self.trace.clone();
         trace.push(format!("CRASH at {}, down for {down}\n", self.engine.now()));
@@ -137,7 +142,7 @@ impl World {
             engine: Engine::restore(compiled.clone(), setup(now), saved, down).unwrap(),
             rng,
             has_panel: self.has_panel,
-            judge,
+            oracle,
             disk: saved.clone(),
             next_input: self.next_input.max(now),
             end: self.end,
@@ -149,7 +154,7 @@ impl World {
     }
 
     fn move_until(&mut self, mut is_so: impl FnMut(&mut Engine) -> bool) {
-        for _ in 0..MOST_MOVES {
+        for _ in 0..MAX_MOVES {
             if is_so(&mut self.engine) {
                 return;
             }
@@ -181,7 +186,7 @@ impl World {
             if self.rng.u8(..5) == 0 {
                 self.scan();
             }
-            (0..self.rng.u8(1..4)).for_each(|_| self.give_something());
+            (0..self.rng.u8(1..4)).for_each(|_| self.give_random_input());
         }
         self.step();
     }
@@ -200,7 +205,7 @@ impl World {
         }
     }
 
-    fn give_something(&mut self) {
+    fn give_random_input(&mut self) {
         let (engine, rng) = (&self.engine, &mut self.rng);
         let name = SENSES[rng.usize(..SENSES.len())];
         let (sense, event) =
@@ -222,20 +227,20 @@ impl World {
             43 if rng.bool() => ("", if rng.bool() { Input::Stop } else { Input::Halt }),
             _ => (name, Input::Give(sense(name), number.into())),
         };
-        let told = match &input {
+        let detail = match &input {
             Input::Give(_, value) | Input::Emit(_, value) => format!("{value:?}"),
             Input::SetHealthy(_, is_healthy) => format!("healthy: {is_healthy}"),
             Input::SetOverride(_, hold) => format!("{hold:?}"),
             other => format!("{other:?}"),
         };
-        self.trace.push(format!("GIVEN at {}: {name} {told}\n", engine.now()));
+        self.trace.push(format!("GIVEN at {}: {name} {detail}\n", engine.now()));
         self.give(input);
     }
 
     fn give(&mut self, input: Input) {
-        match (&input, &mut self.judge) {
-            (Input::Give(_, Value::Bool(door)), Some(judge)) => judge.door = *door,
-            (Input::Stop | Input::Halt, Some(judge)) => judge.is_stopping = true,
+        match (&input, &mut self.oracle) {
+            (Input::Give(_, Value::Bool(door)), Some(oracle)) => oracle.door = *door,
+            (Input::Stop | Input::Halt, Some(oracle)) => oracle.is_stopping = true,
             _ => {}
         }
         self.engine.apply(input);
@@ -248,7 +253,7 @@ impl World {
             let mut line = Vec::new();
             TracePrinter::default().write(&mut line, self.engine.program(), &effect).unwrap();
             self.trace.extend(String::from_utf8(line).ok().filter(|line| !line.is_empty()));
-            self.show_judge(&effect);
+            self.show_oracle(&effect);
             if let EffectKind::Call { call, request } = effect.kind {
                 let took = [0, 1, 500, 1000, 2500][self.rng.usize(..5)];
                 let fails = request.args[0].as_text() == Some("shaky") && self.rng.u8(..4) == 0;
@@ -256,29 +261,29 @@ impl World {
                 self.answers.insert((effect.at + took, call), answer);
             }
         }
-        if let Some(judge) = &mut self.judge {
-            judge.pass_time(self.engine.now(), true);
-            judge.end_step();
+        if let Some(oracle) = &mut self.oracle {
+            oracle.pass_time(self.engine.now(), true);
+            oracle.end_step();
         }
     }
 
-    fn show_judge(&mut self, effect: &Effect) {
-        let (Some(judge), program) = (&mut self.judge, self.engine.program()) else { return };
-        judge.pass_time(effect.at, true);
+    fn show_oracle(&mut self, effect: &Effect) {
+        let (Some(oracle), program) = (&mut self.oracle, self.engine.program()) else { return };
+        oracle.pass_time(effect.at, true);
         match &effect.kind {
             EffectKind::Write { output, value: Value::Bool(is_on), by, .. } => {
                 let is_reflex =
                     matches!(by, Holder::Rule(rule) if program.rules[*rule].is_reflex());
                 if let Some(index) = program.outputs[*output].item.name.strip_prefix('o') {
-                    judge.write(index.parse().unwrap(), *is_on, is_reflex);
+                    oracle.write(index.parse().unwrap(), *is_on, is_reflex);
                 }
             }
             EffectKind::Call { request, .. }
                 if !program.functions[request.target.function].repeatable =>
             {
-                judge.unrepeatable_call(request.args[1].to_string());
+                oracle.unrepeatable_call(request.args[1].to_string());
             }
-            EffectKind::Log(text) => judge.log(text),
+            EffectKind::Log(text) => oracle.log(text),
             EffectKind::Endless(what) => panic!("{what}"),
             _ => {}
         }

@@ -4,7 +4,7 @@ mod release_0_1_0;
 
 use std::fs;
 
-use crate::live::process::{Process, tell};
+use crate::live::process::{Process, hill_ok};
 use crate::servers::{Kind, Server};
 use crate::support::{Project, files};
 
@@ -33,6 +33,11 @@ fn state_in_the_first_format_carries_on() {
 #[test]
 fn a_recording_plays_although_its_calls_and_tasks_are_numbered_otherwise() {
     plays_when_renumbered("");
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_recording_with_a_shared_store_plays_although_it_is_numbered_otherwise() {
     let server = Server::new(Kind::Redis);
     plays_when_renumbered(&format!("link hub = redis(\"{}\"); store hub", server.url()));
 }
@@ -49,10 +54,10 @@ fn plays_when_renumbered(store: &str) {
     project.write("a", "first").write("b", "second");
     Process::start(&project, &[]).stop();
     let hill = Process::start(&project, &[]);
-    tell(&project, "emit go");
+    hill_ok(&project, "emit go");
     for verdict in ["yes", "no"] {
-        let id = &tell(&project, "task next --wait 1min --json").rows()[0]["id"];
-        tell(&project, &format!("task done {id} {verdict}"));
+        let id = &hill_ok(&project, "task next --wait 1min --json").rows()[0]["id"];
+        hill_ok(&project, &format!("task done {id} {verdict}"));
     }
     hill.logs_line("yesno");
     let live = hill.logs();
@@ -70,7 +75,7 @@ fn plays_when_renumbered(store: &str) {
     fs::write(segment, [&bytes[..16], &sum.as_ref()[..8], shifted.as_bytes(), records].concat())
         .unwrap();
 
-    let played = tell(&project, "replay main.hill --json");
+    let played = hill_ok(&project, "replay main.hill --json");
     let rows = played.rows();
     assert_eq!(Vec::from_iter(rows.iter().filter_map(|row| row["log"].as_str())), live);
     assert!(!played.stderr.contains("not what happened"), "{}", played.stderr);

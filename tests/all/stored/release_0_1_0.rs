@@ -8,7 +8,7 @@ use hill::{Engine, Saved, Setup};
 use regex::Regex;
 use serde_json::{Value as Json, json};
 
-use crate::live::process::{Process, read, tell};
+use crate::live::process::{Process, hill_ok, read};
 use crate::models::openai::saying;
 use crate::models::server::Server;
 use crate::servers::free_port;
@@ -100,7 +100,7 @@ fn carries_on(program: &[&str], folder: &str, starts: u32) -> Vec<String> {
     let mut command = project.command(&[&["run", "--json", "--state", folder], program].concat());
     command.env("MODEL_URL", format!("{}/v1", model.url())).env("TOKEN", TOKEN);
     let hill = Process::spawn(&project, &mut command).ready_in(folder);
-    let send = |words: &str| tell(&project, &format!("{words} --state {folder}"));
+    let send = |words: &str| hill_ok(&project, &format!("{words} --state {folder}"));
     hill.writes("valve", 3);
 
     let tasks = send("task list --json").rows();
@@ -181,7 +181,7 @@ fn a_signed_bundle_is_trusted_and_carries_on() {
 fn a_bundle_runs_without_trust_and_is_refused_under_another_key() {
     assert_eq!(carries_on(&["bundles/main.hillb"], "stopped", 2), [""; 0]);
     let project = fixture();
-    tell(&project, "keygen other");
+    hill_ok(&project, "keygen other");
     project.hill(&["run", "bundles/main.hillb", "--trust", "other.pub"]).fails(1, "signed");
 }
 
@@ -190,14 +190,17 @@ fn the_bundles_of_devices_run_and_keep_a_plan_that_has_yet_to_be_closed() {
     let project = fixture();
     let run = |device: &str| {
         let bundle = format!("bundles/{device}.hillb");
-        assert_eq!(tell(&project, &format!("inspect {bundle} --json")).rows()[0]["device"], device);
+        assert_eq!(
+            hill_ok(&project, &format!("inspect {bundle} --json")).rows()[0]["device"],
+            device
+        );
         let mut command = project.command(&["run", &bundle, "--trust", "bundles/site.pub"]);
         command.args(["--json", "--state", device]).env("HILL_MESH_KEY", "sixteen letters!");
         command.env("REDIS_URL", format!("redis://127.0.0.1:{}", free_port()));
         Process::spawn(&project, &mut command).ready_in(device)
     };
     let shed = run("shed");
-    tell(&project, "set smoke true --state shed");
+    hill_ok(&project, "set smoke true --state shed");
     shed.writes("alarm", true);
     shed.logs_line("cleared");
 
@@ -209,7 +212,7 @@ fn the_bundles_of_devices_run_and_keep_a_plan_that_has_yet_to_be_closed() {
 #[test]
 fn a_recording_plays_through_a_reload_a_stop_and_a_kill() {
     let project = fixture();
-    let played = tell(&project, "replay --state state --json");
+    let played = hill_ok(&project, "replay --state state --json");
     assert_eq!(played.stdout, read(&project, "trace.jsonl"));
     assert!(!played.stderr.contains("not what happened"), "{}", played.stderr);
 }
@@ -218,7 +221,7 @@ fn a_recording_plays_through_a_reload_a_stop_and_a_kill() {
 fn the_recordings_of_devices_with_a_shared_store_play() {
     let project = fixture();
     for device in ["shed", "office"] {
-        let played = tell(&project, &format!("replay --state {device} --json"));
+        let played = hill_ok(&project, &format!("replay --state {device} --json"));
         let live = read(&project, &format!("{device}.jsonl"));
         // A replay may also show the proxies for the other device, which a live trace hides.
         let shown = played.stdout.lines().filter(|line| !line.contains('@') || live.contains(line));

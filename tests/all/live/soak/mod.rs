@@ -2,15 +2,15 @@
 //!
 //! `HILL_SOAK` is how many readings hill must take, and `HILL_BINARY` names an optimised build.
 
-mod witness;
+mod monitor;
 
 use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use self::witness::{LIMIT, Witness};
+use self::monitor::{LIMIT, Monitor};
 use super::client::Client;
-use super::process::{Process, connection, tell};
+use super::process::{Process, connection, hill_ok};
 use crate::servers::{Kind, Server};
 use crate::support::{Project, eventually};
 
@@ -64,13 +64,13 @@ fn size(path: &Path) -> u64 {
     }
 }
 
-struct Feeder<'a> {
-    witness: &'a Witness,
+struct Publisher<'a> {
+    monitor: &'a Monitor,
     began: Instant,
     batches: u64,
 }
 
-impl Feeder<'_> {
+impl Publisher<'_> {
     /// Sends batches, no faster than hill answers them, until it has had this many readings.
     fn feed(&mut self, server: &Server, readings: u64) {
         let mut client = Client::connect(server.kind, server.port).unwrap();
@@ -78,12 +78,12 @@ impl Feeder<'_> {
         let before = self.batches;
         eventually("hill to subscribe", || {
             self.send(&mut client, 0);
-            (self.witness.echo() > before).then_some(())
+            (self.monitor.echo() > before).then_some(())
         });
         for index in 1..=batches {
             self.send(&mut client, BATCH);
             let ahead = if index == batches { 0 } else { 4 };
-            self.witness.wait_for_echo(self.batches.saturating_sub(ahead));
+            self.monitor.wait_for_echo(self.batches.saturating_sub(ahead));
             std::thread::sleep((SHORTEST_ROUND * index / batches).saturating_sub(began.elapsed()));
         }
     }
@@ -92,10 +92,10 @@ impl Feeder<'_> {
     fn heat(&mut self, server: &Server) {
         let mut client = Client::connect(server.kind, server.port).unwrap();
         eventually("the heater", || {
-            let is_on = self.witness.is_on("heater");
+            let is_on = self.monitor.is_on("heater");
             if !is_on {
                 self.send(&mut client, 1);
-                self.witness.wait_for_echo(self.batches);
+                self.monitor.wait_for_echo(self.batches);
             }
             is_on.then_some(())
         });
@@ -117,11 +117,12 @@ impl Feeder<'_> {
 }
 
 #[test]
+#[ignore = "needs mosquitto"]
 fn memory_and_disk_stay_flat_and_no_limit_is_broken() {
     let wanted: u64 = std::env::var("HILL_SOAK").map_or(40_000, |it| it.parse().unwrap());
     let rounds = wanted.div_ceil(READINGS_IN_A_ROUND).max(6);
     let (mut server, project) = (Server::new(Kind::Mosquitto), Project::with(&program(0)));
-    let (witness, began) = (Witness::new(server.port), Instant::now());
+    let (monitor, began) = (Monitor::new(server.port), Instant::now());
     let record = format!("--record={}k", RECORDING >> 10);
     let start = |server: &Server| Process::on_broker(&project, server, &["--state=state", &record]);
     let (mut readings, mut dropped) = (0, 0);
@@ -130,43 +131,43 @@ fn memory_and_disk_stay_flat_and_no_limit_is_broken() {
         readings += source["readings"].as_u64().unwrap();
         dropped += source["dropped"].as_u64().unwrap_or(0);
     };
-    let mut feeder = Feeder { witness: &witness, began, batches: 0 };
+    let mut publisher = Publisher { monitor: &monitor, began, batches: 0 };
     let mut hill = start(&server);
     let (mut upsets, mut memory, mut disk) = ([0; 3], Vec::new(), 0);
     for round in 0..rounds {
-        feeder.feed(&server, wanted.div_ceil(rounds));
+        publisher.feed(&server, wanted.div_ceil(rounds));
         memory.push(hill.memory());
         disk = disk.max(size(&project.path("state")));
-        feeder.heat(&server);
+        publisher.heat(&server);
         // One process lives through the second half, so that a leak has time to show.
         let upset = if round < rounds / 2 { round % 3 } else { 1 + round % 2 };
         match upset {
             _ if round + 1 == rounds => break,
             0 => {
                 count();
-                hill = witness.outage(true, || {
+                hill = monitor.outage(true, || {
                     drop(hill);
                     let next = start(&server);
-                    feeder.feed(&server, 0);
+                    publisher.feed(&server, 0);
                     next
                 });
                 memory.clear();
             }
-            1 => witness.outage(false, || {
+            1 => monitor.outage(false, || {
                 server.stop();
                 std::thread::sleep(LIMIT.mul_f64(0.5 + fastrand::f64()));
                 server.start();
-                feeder.feed(&server, 0);
+                publisher.feed(&server, 0);
             }),
             _ => {
                 project.write("main.hill", program(round));
-                tell(&project, "reload");
+                hill_ok(&project, "reload");
             }
         }
         upsets[upset as usize] += 1;
     }
     count();
-    witness.outage(false, || drop(hill.stop().succeeds()));
+    monitor.outage(false, || drop(hill.stop().succeeds()));
 
     let ([kills, restarts, reloads], took) = (upsets, began.elapsed());
     println!(
@@ -174,7 +175,7 @@ fn memory_and_disk_stay_flat_and_no_limit_is_broken() {
     );
     println!("the last process, round by round, in KiB: {memory:?}");
     println!("the state folder: at most {} KiB", disk >> 10);
-    witness.judge();
+    monitor.assert_limits_held();
     assert!(readings + dropped >= wanted, "readings were lost");
     assert!(disk <= RECORDING + DATABASE);
     // By then, it has been through a reload.

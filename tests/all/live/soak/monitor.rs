@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::live::client::{Client, Message};
-use crate::servers::{Kind, PATIENCE};
+use crate::servers::{Kind, WAIT_TIMEOUT};
 
 /// Of `min_off`, `min_on`, `max_on` and `quota`.
 pub const LIMIT: Duration = Duration::from_millis(1500);
@@ -16,10 +16,10 @@ const SLACK: Duration = Duration::from_millis(750);
 /// What a crash may forget.
 const UNSAVED: Duration = Duration::from_secs(1);
 
-pub struct Witness(Arc<(Mutex<Seen>, Condvar)>);
+pub struct Monitor(Arc<(Mutex<Observations>, Condvar)>);
 
 #[derive(Default)]
-struct Seen {
+struct Observations {
     echo: u64,
     /// When each output went on, off, on and so on.
     switches: BTreeMap<String, Vec<Instant>>,
@@ -28,10 +28,10 @@ struct Seen {
     broken: Vec<String>,
 }
 
-impl Witness {
+impl Monitor {
     /// It listens, across restarts of the broker, until it is dropped.
     pub fn new(port: u16) -> Self {
-        let shared = Arc::<(Mutex<Seen>, Condvar)>::default();
+        let shared = Arc::<(Mutex<Observations>, Condvar)>::default();
         let weak = Arc::downgrade(&shared);
         let listen = move || {
             while weak.strong_count() > 0 {
@@ -39,7 +39,7 @@ impl Witness {
                 let Ok(mut client) = Client::connect(Kind::Mosquitto, port) else { continue };
                 let _ = client.subscribe("out/#");
                 while let (Ok(message), Some(shared)) = (client.next_message(), weak.upgrade()) {
-                    shared.0.lock().unwrap().see(message);
+                    shared.0.lock().unwrap().on_message(message);
                     shared.1.notify_all();
                 }
             }
@@ -58,18 +58,19 @@ impl Witness {
 
     pub fn wait_for_echo(&self, batch: u64) {
         let (seen, news) = &*self.0;
-        let waited = news.wait_timeout_while(seen.lock().unwrap(), PATIENCE, |it| it.echo < batch);
+        let waited =
+            news.wait_timeout_while(seen.lock().unwrap(), WAIT_TIMEOUT, |it| it.echo < batch);
         assert!(!waited.unwrap().1.timed_out(), "batch {batch} was never answered");
     }
 
-    pub fn outage<T>(&self, is_kill: bool, until_mended: impl FnOnce() -> T) -> T {
+    pub fn outage<T>(&self, is_kill: bool, until_recovered: impl FnOnce() -> T) -> T {
         let began = Instant::now();
-        let mended = until_mended();
+        let recovered = until_recovered();
         self.0.0.lock().unwrap().outages.push((began..Instant::now(), is_kill));
-        mended
+        recovered
     }
 
-    pub fn judge(&self) {
+    pub fn assert_limits_held(&self) {
         let seen = self.0.0.lock().unwrap();
         assert_eq!(seen.broken, [""; 0]);
         let ons = |name: &str| seen.switches[name].chunks_exact(2).map(|it| it[0]..it[1]);
@@ -110,12 +111,12 @@ impl Witness {
     }
 }
 
-impl Seen {
+impl Observations {
     fn is_on(&self, name: &str) -> bool {
         self.switches.get(name).is_some_and(|switches| switches.len() % 2 == 1)
     }
 
-    fn see(&mut self, Message { topic, payload, is_retained }: Message) {
+    fn on_message(&mut self, Message { topic, payload, is_retained }: Message) {
         let name = &topic["out/".len()..];
         if name == "echo" {
             self.echo = self.echo.max(payload.parse().unwrap());

@@ -1,4 +1,4 @@
-//! Judges a trace by the words of the language, with nothing of the engine's own bookkeeping.
+//! Checks a trace against the rules of the language, with nothing of the engine's own bookkeeping.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,7 @@ pub struct Limits {
     pub min_on: Option<i64>,
     pub quota: Option<(i64, i64)>,
     pub gate: Option<Gate>,
-    pub rivals: Vec<usize>,
+    pub exclusive_with: Vec<usize>,
     /// A rule always holds it on, so nothing ever clears the count of `max_on`.
     pub is_always_wanted: bool,
 }
@@ -48,17 +48,17 @@ struct Device {
 }
 
 #[derive(Clone)]
-pub struct Judge {
+pub struct Oracle {
     now: i64,
     devices: Vec<Device>,
     pub door: bool,
     pub is_stopping: bool,
     sent: BTreeSet<String>,
-    /// For each run, the undos that it owes.
+    /// For each run, the undos that it has yet to run.
     undos: BTreeMap<String, Vec<String>>,
 }
 
-impl Judge {
+impl Oracle {
     pub fn new(limits: &[Limits]) -> Self {
         let device = |limits: &Limits| Device { limits: limits.clone(), ..Device::default() };
         Self {
@@ -106,7 +106,7 @@ impl Judge {
         let is_early = |least: Option<i64>| lasted.zip(least).is_some_and(|(it, least)| it < least);
         let may_be_cut = limits.gate.is_some()
             || limits.max_on.or(limits.quota.map(|it| it.0)).is_some()
-            || !limits.rivals.is_empty();
+            || !limits.exclusive_with.is_empty();
         if is_on {
             assert!(!is_early(limits.min_off), "o{index} broke its min_off");
         } else if !(may_be_cut || is_by_reflex || self.is_stopping) {
@@ -117,7 +117,7 @@ impl Judge {
         }
         for (index, device) in self.devices.iter().enumerate().filter(|(_, it)| it.is_on) {
             let is_on = |other: &usize| self.devices[*other].is_on;
-            assert!(!device.limits.rivals.iter().any(is_on), "o{index} is on with a rival");
+            assert!(!device.limits.exclusive_with.iter().any(is_on), "o{index} is on with a rival");
             if let Some(Gate::Output(other, wanted)) = device.limits.gate {
                 assert!(is_on(&other) == wanted, "the only_if of o{index} is broken");
             }
