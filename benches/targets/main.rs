@@ -10,6 +10,13 @@ mod sim;
 mod tools;
 mod verdict;
 
+/// What `tests/all/servers.rs` needs of the tests' support. A benchmark may start any program.
+mod support {
+    pub fn tool(program: &str) -> std::process::Command {
+        std::process::Command::new(program)
+    }
+}
+
 fn main() {
     // One to a process, as some leave threads behind.
     let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
