@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use crate::check::analysis::{Placement, reflex_waits, reflexes_on_store};
+use crate::check::analysis::{reflex_waits, reflexes_on_store};
+use crate::program::facts::Placement;
 use crate::program::{Placed, Program};
 use crate::value::{Json, Value};
 

@@ -7,13 +7,11 @@ mod flatten;
 pub(crate) mod formula;
 pub(crate) mod graph;
 mod graph_builder;
-mod leaves;
 pub(crate) mod lists;
 pub(crate) mod motion;
 pub(crate) mod names;
 mod order;
 pub(crate) mod outputs;
-mod reach;
 pub(crate) mod remote;
 pub(crate) mod senses;
 pub(crate) mod slots;
@@ -25,6 +23,7 @@ pub use names::Named;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use crate::program::facts::Calls;
 use crate::program::{ActionId, EventId, OutputId, Program, RuleId, Table};
 use crate::value::Text;
 use code::Code;
@@ -32,8 +31,7 @@ use colony::Colony;
 use graph::Graph;
 use lists::Lists;
 use names::Names;
-use outputs::Outputs;
-use reach::RunHolds;
+use outputs::{Outputs, RunHolds};
 use remote::Remotes;
 use senses::Senses;
 use starters::{Starter, StarterId};
@@ -73,7 +71,12 @@ impl Compiled {
     }
 
     fn build(program: Program, takes_shortcuts: bool) -> Self {
-        let resources = reach::resources(&program);
+        let resources = Calls::new(&program).all_reached(usize::MAX, |id| {
+            program.actions[id].uses.iter().map(|&id| (&program.resources[id].name, id)).collect()
+        });
+        // Their users are interrupted in this order, so it is by name.
+        let resources =
+            resources.map(|named| named.iter().flatten().map(|it| it.1).collect::<Vec<_>>());
         let mut waits = Table::default();
         let code = (program.actions.ids())
             .map(|action| flatten::flatten(&program, action, &resources[action], &mut waits))
@@ -107,7 +110,7 @@ impl Compiled {
 
     /// Only explanations need these, so they are found at the first question.
     pub(crate) fn run_holds(&self) -> &RunHolds {
-        self.run_holds.get_or_init(|| reach::run_holds(self))
+        self.run_holds.get_or_init(|| outputs::run_holds(&self.program))
     }
 
     /// Outputs that `only_if` or `exclusive` tie together, however loosely, share a number.

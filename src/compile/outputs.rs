@@ -1,16 +1,19 @@
 //! Who can hold each output, and which outputs must be decided together.
 
+use std::cmp::Reverse;
+
 use petgraph::unionfind::UnionFind;
 
 use super::graph::Graph;
-use super::leaves::leaves;
 use super::lists::Lists;
 use super::order::sorted;
 use super::slots::{Kind, Slot};
+use crate::program::facts::{Calls, holds_in, leaves};
 use crate::program::{
     Id, Live, Output, OutputId, Program, REFLEX_PRIORITY, Refresh, RuleId, SAFETY_PRIORITY, Table,
     ids,
 };
+use crate::source::Span;
 use crate::value::Value;
 
 ids!(GroupId, Place);
@@ -181,8 +184,22 @@ fn holds(program: &Program, graph: &Graph) -> Vec<(OutputId, RuleHold)> {
             holds.push((hold.output, rule_hold));
         }
     }
-    holds.sort_by_key(|(_, hold)| {
-        (std::cmp::Reverse(hold.rank), &program.rules[hold.rule].item.name)
-    });
+    holds.sort_by_key(|(_, hold)| (Reverse(hold.rank), &program.rules[hold.rule].item.name));
     holds
+}
+
+/// For each output, the rules whose runs can hold it, highest first, with where each value stands.
+pub type RunHolds = Lists<OutputId, (RuleId, Span)>;
+
+pub fn run_holds(program: &Program) -> RunHolds {
+    let holds = Calls::new(program).all_reached(usize::MAX, |id| {
+        holds_in(&program.actions[id]).iter().map(|hold| (hold.output, hold.value.span)).collect()
+    });
+    let mut rules = Vec::from_iter(program.rules.entries().filter(|(_, rule)| rule.priority > 0));
+    rules.sort_unstable_by_key(|(_, rule)| (Reverse(rule.priority), &rule.item.name));
+    let pairs = rules.into_iter().flat_map(|(id, rule)| {
+        let holds = rule.action.into_iter().flat_map(|action| &holds[action]).flatten();
+        holds.map(move |&(output, value)| (output, (id, value)))
+    });
+    Lists::new(program.outputs.len(), pairs)
 }

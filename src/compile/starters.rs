@@ -2,7 +2,7 @@
 
 use petgraph::unionfind::UnionFind;
 
-use super::leaves::senses;
+use crate::program::facts::senses;
 use crate::program::{
     ActionId, ActionKind, End, GOAL_PRIORITY, Id, Millis, Program, REFLEX_PRIORITY, ResourceId,
     Rule, RuleId, SenseId, Strategy, Table, ids,
@@ -70,7 +70,7 @@ pub fn starters(
         is_task: false,
     });
     let hosts = program.actions.entries().map(|(id, action)| {
-        let is_harness = matches!(action.kind, ActionKind::Test | ActionKind::Mock);
+        let is_harness = action.is_for_tests();
         Starter {
             name: action.item.name.clone(),
             name_order: 0,

@@ -12,8 +12,8 @@ use crate::program::{
 use crate::value::Value;
 
 /// How many values of one expression are followed, and through how many `let`s.
-const MOST_VALUES: usize = 8;
-const MOST_DEPTH: u32 = 12;
+const MAX_VALUES: usize = 8;
+const MAX_DEPTH: u32 = 12;
 
 #[derive(Default)]
 pub struct Thresholds {
@@ -37,13 +37,13 @@ impl Thresholds {
         };
         program.walk_exprs_outside_tests(&mut |expr| finder.look_at(expr));
         finder.timers();
-        finder.found.lengths.retain(|length| (1..=MOST_LENGTH).contains(length));
+        finder.found.lengths.retain(|length| (1..=MAX_LENGTH).contains(length));
         finder.found
     }
 }
 
 /// A longer timer is as good as never.
-const MOST_LENGTH: Millis = 31 * 86_400_000;
+const MAX_LENGTH: Millis = 31 * 86_400_000;
 
 struct Finder<'a> {
     program: &'a Program,
@@ -110,13 +110,13 @@ impl Finder<'_> {
             _ => Vec::new(),
         };
         values.retain(Value::is_known);
-        values.truncate(MOST_VALUES);
+        values.truncate(MAX_VALUES);
         values
     }
 
     fn values_of_let(&mut self, id: SignalId, depth: u32) -> Vec<Value> {
         if let SignalKind::Let(value) = &self.program.signals[id].kind
-            && depth < MOST_DEPTH
+            && depth < MAX_DEPTH
             && !self.values.contains_key(&id)
         {
             let values = self.values(value, depth + 1);

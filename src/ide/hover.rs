@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::describe::headline;
 use super::{View, glossary};
-use crate::check::analysis::{Placement, holders_of};
 use crate::check::{Mention, SymbolKind};
+use crate::program::facts::{Placement, holders_of};
 use crate::program::{Item, OutputId, Placed, Program};
 use crate::source::Span;
 use crate::syntax::Cursor;

@@ -1,29 +1,19 @@
 //! What reaches what in a program. `let`s, time operators and actions are folded into the rules
 //! that use them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 
-use crate::check::analysis::{Placement, item};
-use crate::program::{
-    ActionId, BoardOp, Callee, DeviceId, EventId, Expr, ExprKind, Live, ModelId, Origin, Part,
-    Period, PheromoneId, Placed, PlanId, Program, SignalId, SignalKind, Stmt, StmtKind,
-};
+use crate::program::facts::{Access, Node, Placement, Use, uses_in};
+use crate::program::{DeviceId, Origin, Placed, Program};
 
+/// The nodes and edges that `hill graph` draws.
 pub struct Graph<'a> {
     pub(super) program: &'a Program,
     /// By device. What is on none comes first.
     pub(super) groups: BTreeMap<Option<DeviceId>, Vec<Node>>,
     pub(super) edges: BTreeMap<(Node, Node), Edge>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Node {
-    Thing(Placed),
-    Pheromone(PheromoneId),
-    Plan(PlanId),
-    Model(ModelId),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,164 +26,57 @@ pub(super) enum Edge {
 
 impl<'a> Graph<'a> {
     pub fn new(program: &'a Program) -> Self {
-        let mut edges = BTreeMap::new();
-        let mut trace = |node, edge, follow: &dyn Fn(&mut Tracer)| {
-            let mut tracer = Tracer { program, node, edge, edges: &mut edges, pending: Vec::new() };
-            follow(&mut tracer);
-            tracer.finish();
+        let mut graph = Self { program, groups: BTreeMap::new(), edges: BTreeMap::new() };
+        let mut nodes =
+            BTreeSet::from_iter(program.senses.ids().map(Placed::Sense).map(Node::Thing));
+        let mut add = |node, edge, uses| {
+            nodes.insert(node);
+            graph.add_edges(node, edge, uses);
         };
         for (id, rule) in program.rules.entries() {
             let edge = if rule.is_reflex() { Edge::Reflex } else { Edge::Plain };
-            trace(Node::Thing(Placed::Rule(id)), edge, &|tracer| {
-                let values = rule.holds.iter().map(|hold| &hold.value);
-                tracer.exprs(values.chain(&rule.when).chain(&rule.urgency));
-                rule.on.iter().for_each(|&event| tracer.event(event));
-                rule.holds
-                    .iter()
-                    .for_each(|hold| tracer.writes(Node::Thing(Placed::Output(hold.output))));
-                tracer.pending.extend(rule.action.map(Folded::Action));
-            });
+            add(Node::Thing(Placed::Rule(id)), edge, Node::Work(Placed::Rule(id)).uses(program));
         }
         for (id, output) in program.outputs.entries() {
-            trace(Node::Thing(Placed::Output(id)), Edge::OnlyIf, &|tracer| {
-                tracer.exprs(&output.only_if)
-            });
+            add(Node::Thing(Placed::Output(id)), Edge::OnlyIf, uses_in(program, &output.only_if));
         }
         for (id, plan) in program.plans.entries() {
-            let bodies = || plan.tasks.iter().flat_map(|task| task.action).map(Folded::Action);
-            trace(Node::Plan(id), Edge::Plain, &|tracer| tracer.pending.extend(bodies()));
+            let bodies = plan.tasks.iter().flat_map(|task| task.action).map(Node::Action);
+            add(Node::Plan(id), Edge::Plain, bodies.flat_map(|it| it.uses(program)).collect());
         }
-
-        let always = (program.senses.ids().map(Placed::Sense))
-            .chain(program.rules.ids().map(Placed::Rule))
-            .chain(program.outputs.ids().map(Placed::Output));
-        let mut nodes: Vec<_> =
-            always.map(Node::Thing).chain(program.plans.ids().map(Node::Plan)).collect();
-        nodes.extend(edges.keys().flat_map(|&(from, to)| [from, to]));
-        nodes.sort();
-        nodes.dedup();
-        let (placement, mut groups) = (Placement::new(program), BTreeMap::<_, Vec<_>>::new());
+        nodes.extend(graph.edges.keys().flat_map(|&(from, to)| [from, to]));
+        let placement = Placement::new(program);
         for node in nodes {
-            let homes = if let Node::Thing(thing) = node { placement.homes(thing) } else { &[] };
-            groups.entry(homes.first().copied()).or_default().push(node);
+            let home = node.thing(program).and_then(|thing| placement.homes(thing).first());
+            graph.groups.entry(home.copied()).or_default().push(node);
         }
-        Self { program, groups, edges }
-    }
-}
-
-impl Node {
-    pub(super) fn name(self, program: &Program) -> &str {
-        match self {
-            Self::Thing(thing) => &item(program, thing).name,
-            Self::Pheromone(id) => &program.pheromones[id].item.name,
-            Self::Plan(id) => &program.plans[id].item.name,
-            Self::Model(id) => &program.models[id].item.name,
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Folded {
-    Signal(SignalId),
-    Action(ActionId),
-}
-
-/// Finds the edges of one node.
-struct Tracer<'a> {
-    program: &'a Program,
-    node: Node,
-    edge: Edge,
-    edges: &'a mut BTreeMap<(Node, Node), Edge>,
-    pending: Vec<Folded>,
-}
-
-impl Tracer<'_> {
-    fn finish(mut self) {
-        let mut seen = FxHashSet::default();
-        while let Some(folded) = self.pending.pop() {
-            match folded {
-                _ if !seen.insert(folded) => {}
-                Folded::Signal(id) => self.signal(id),
-                Folded::Action(id) => self.action(id),
-            }
-        }
+        graph
     }
 
-    fn reads(&mut self, from: Node) {
-        self.edges.insert((from, self.node), self.edge);
-    }
-
-    fn writes(&mut self, to: Node) {
-        self.edges.insert((self.node, to), self.edge);
-    }
-
-    fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
-        exprs.into_iter().for_each(|expr| expr.walk(&mut |part| self.part(part)));
-    }
-
-    fn part(&mut self, expr: &Expr) {
-        match &expr.kind {
-            ExprKind::Live(live) => self.live(*live),
-            ExprKind::Call(call) => match &call.callee {
-                Callee::Board(id, BoardOp::Read(_) | BoardOp::Take) => {
-                    self.reads(Node::Pheromone(*id))
+    /// Adds the edges of a node that has these uses, and all that they lead to.
+    fn add_edges(&mut self, node: Node, edge: Edge, mut pending: Vec<Use>) {
+        let mut folded = FxHashSet::default();
+        while let Some(Use { used, access, .. }) = pending.pop() {
+            let is_drawn = |origin: &Origin| {
+                !matches!(origin, Origin::Edge(_) | Origin::Limited(_) | Origin::Deposit(_))
+            };
+            let other = match (used, access) {
+                (_, Access::Listen(id)) if is_drawn(&self.program.events[id].origin) => {
+                    Node::Thing(Placed::Event(id))
                 }
-                Callee::Board(id, _) => self.writes(Node::Pheromone(*id)),
-                Callee::Plan(id) => self.writes(Node::Plan(*id)),
-                Callee::Ask(ask) => self.writes(Node::Model(ask.model)),
-                _ => {}
-            },
-            _ => {}
+                (Node::Signal(_) | Node::LocalEvent(_) | Node::Action(_), _) => {
+                    if folded.insert(used) {
+                        pending.extend(used.uses(self.program));
+                    }
+                    continue;
+                }
+                (Node::When(rule), _) => Node::Thing(Placed::Rule(rule)),
+                (Node::Thing(Placed::Action(_) | Placed::Resource(_)), _) => continue,
+                (Node::Function(_) | Node::Device(_), _) => continue,
+                _ => used,
+            };
+            let ends = if access == Access::Write { (node, other) } else { (other, node) };
+            self.edges.insert(ends, edge);
         }
-    }
-
-    fn live(&mut self, live: Live) {
-        let thing = match live {
-            Live::Sense(id) | Live::Age(id) | Live::Confidence(id) => Placed::Sense(id),
-            Live::Healthy(Part::Sense(id)) => Placed::Sense(id),
-            Live::Output(id) | Live::Healthy(Part::Output(id)) => Placed::Output(id),
-            Live::State(id) => Placed::State(id),
-            Live::Active(id) => Placed::Rule(id),
-            Live::Occurring(id) | Live::Healthy(Part::Event(id)) => return self.event(id),
-            Live::Signal(id) => return self.pending.push(Folded::Signal(id)),
-            _ => return,
-        };
-        self.reads(Node::Thing(thing));
-    }
-
-    fn event(&mut self, id: EventId) {
-        match &self.program.events[id].origin {
-            Origin::Edge(condition) => self.exprs([condition]),
-            Origin::Limited(output) => self.reads(Node::Thing(Placed::Output(*output))),
-            Origin::Deposit(pheromone) => self.reads(Node::Pheromone(*pheromone)),
-            _ => self.reads(Node::Thing(Placed::Event(id))),
-        }
-    }
-
-    fn signal(&mut self, id: SignalId) {
-        let kind = &self.program.signals[id].kind;
-        self.exprs(kind.operands());
-        if let SignalKind::Count { event, .. } = kind {
-            self.event(*event);
-        }
-        match kind {
-            SignalKind::Count { period: Period::Since(event), .. }
-            | SignalKind::Total { period: Period::Since(event), .. } => self.event(*event),
-            SignalKind::Board { pheromone, .. } => self.reads(Node::Pheromone(*pheromone)),
-            _ => {}
-        }
-    }
-
-    fn action(&mut self, id: ActionId) {
-        let action = &self.program.actions[id];
-        self.pending.extend(action.callees().into_iter().map(Folded::Action));
-        action.walk_exprs(&mut |expr| self.part(expr));
-        Stmt::walk(&action.body, &mut |statement| match &statement.kind {
-            StmtKind::Assign { state, .. } => self.writes(Node::Thing(Placed::State(*state))),
-            StmtKind::Hold(hold) => self.writes(Node::Thing(Placed::Output(hold.output))),
-            StmtKind::Emit(event, _) => self.writes(Node::Thing(Placed::Event(*event))),
-            StmtKind::WaitFor(event) => self.event(*event),
-            _ => {}
-        });
     }
 }

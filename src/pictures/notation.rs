@@ -1,6 +1,7 @@
 //! Writes a [`Graph`] as Mermaid or DOT. Names appear only inside quoted labels.
 
-use super::graph::{Edge, Graph, Node};
+use super::graph::{Edge, Graph};
+use crate::program::facts::Node;
 use crate::program::{Id, Placed};
 
 const REFLEX_COLOUR: &str = "#c62828";
@@ -109,12 +110,10 @@ fn look(node: Node) -> (Look, usize) {
         Node::Thing(Placed::Rule(id)) => {
             ("rule", ["(", ")"], "shape=box, style=rounded", id.index())
         }
-        Node::Thing(Placed::Resource(_) | Placed::Action(_) | Placed::Worker(_)) => {
-            ("other", ["[", "]"], "shape=box", 0)
-        }
         Node::Pheromone(id) => ("pheromone", ["{{", "}}"], "shape=hexagon", id.index()),
         Node::Plan(id) => ("plan", ["[", "]"], "shape=folder", id.index()),
         Node::Model(id) => ("model", ["[/", "/]"], "shape=component", id.index()),
+        _ => ("other", ["[", "]"], "shape=box", 0),
     };
     (Look { kind, mermaid, dot }, index)
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActionId, Ask, BoardOp, EventId, Expr, Hold, Item, Local, Millis, ModelId, OutputId,
-    PheromoneId, PlanId, ResourceId, RuleId, SenseId, StateId, Target,
+    ActionId, EventId, Expr, Hold, Item, Local, Millis, OutputId, PlanId, ResourceId, RuleId,
+    StateId,
 };
 use crate::source::Span;
 use crate::value::{Text, Type};
@@ -108,60 +108,6 @@ pub enum StmtKind {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Call {
-    pub callee: Callee,
-    /// One for each parameter, in order, with defaults filled in.
-    pub args: Vec<Expr>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Callee {
-    Action(ActionId),
-    /// The answer is decoded as this type: the one that its place calls for, if the function
-    /// returns `any`.
-    Plugin(Target, Type),
-    /// A float from 0 up to 1.
-    Random,
-    Board(PheromoneId, BoardOp),
-    Plan(PlanId),
-    /// Its arguments are the prompt and the system prompt, which is empty by default.
-    Ask(Ask),
-    Test(TestCall),
-    /// Only in one device's part of a program.
-    Remote(super::Remote),
-}
-
-/// What a test asks of the simulator.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum TestCall {
-    /// Readings that arrive together, one argument each.
-    Give(Vec<SenseId>),
-    /// A raw payload for a sense: text, or a value to send as JSON.
-    FeedSense(SenseId),
-    FeedEvent(EventId),
-    /// Its argument is the time spent down.
-    Restart,
-    /// From here on, the action answers these calls. It takes their first parameters.
-    Mock(Mocked, ActionId),
-    /// Finishes the plan's task of this index, which has no body. Its argument is the result.
-    Finish(PlanId, usize),
-    /// Everything logged so far, as a list of text.
-    Logs,
-    /// Lets the engine come to rest. The compiler puts one after each statement.
-    Settle,
-    /// In a model's mock: the model calls for this tool, with these arguments.
-    Tool(ActionId),
-    /// Its argument is how long the delay is, or the device is down.
-    Inject(super::InjectedFault),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Mocked {
-    Plugin(Target),
-    Model(ModelId),
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Test {
     pub title: Text,
     pub span: Span,
@@ -170,66 +116,8 @@ pub struct Test {
     pub action: ActionId,
 }
 
-impl Stmt {
-    /// The expressions that the statement itself evaluates.
-    pub fn operands(&self) -> Vec<&Expr> {
-        use StmtKind::*;
-        match &self.kind {
-            Set(_, x) | Do(x) | Log(x) | Wait(x) | WaitUntil(x) | Fail(x) | Expect(x) => vec![x],
-            Assign { value: x, .. } | For { list: x, .. } | Repeat { times: x, .. } => vec![x],
-            If { condition, .. } | While { condition, .. } => vec![condition],
-            Hold(hold) => vec![&hold.value],
-            Return(x) | Emit(_, x) => x.iter().collect(),
-            Step { tries, .. } => tries.timeout.iter().collect(),
-            Break | WaitFor(_) | Release(_) | Checkpoint => Vec::new(),
-            Atomic { .. } | Undo { .. } | Try { .. } => Vec::new(),
-        }
-    }
-
-    /// The blocks directly inside it.
-    pub fn blocks(&self) -> Vec<&[Stmt]> {
-        use StmtKind::*;
-        match &self.kind {
-            If { then: a, otherwise: b, .. } | Try { body: a, catch: b, .. } => vec![a, b],
-            For { body, .. } | Repeat { body, .. } | While { body, .. } => vec![body],
-            Step { body, .. } | Atomic { body, .. } | Undo { body, .. } => vec![body],
-            _ => Vec::new(),
-        }
-    }
-
-    /// Visits each statement of a block, and all inside it.
-    pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
-        for statement in block {
-            visit(statement);
-            statement.blocks().into_iter().for_each(|inner| Self::walk(inner, visit));
-        }
-    }
-}
-
 impl Action {
     pub fn is_for_tests(&self) -> bool {
         matches!(self.kind, ActionKind::Test | ActionKind::Mock)
-    }
-
-    /// Visits every expression in the action, and all inside them.
-    pub fn walk_exprs<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
-        self.tries.timeout.iter().for_each(|timeout| timeout.walk(visit));
-        Stmt::walk(&self.body, &mut |statement| {
-            statement.operands().into_iter().for_each(|operand| operand.walk(visit));
-        });
-    }
-
-    /// The actions that run as part of this one: those it calls, and the tools it offers.
-    pub fn callees(&self) -> Vec<ActionId> {
-        let mut callees = Vec::new();
-        self.walk_exprs(&mut |expr| {
-            let super::ExprKind::Call(call) = &expr.kind else { return };
-            match &call.callee {
-                Callee::Action(action) => callees.push(*action),
-                Callee::Ask(ask) => callees.extend(&ask.tools),
-                _ => {}
-            }
-        });
-        callees
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionId, Expr, Item, Millis, ModelId, Tries, WorkerId};
+use super::{ActionId, Expr, Item, Millis, Tries, WorkerId};
 use crate::value::{Text, Type};
 
 /// A trace is a record of `value`, `place`, `strength`, `age`, `by` and `trail` (an int).
@@ -21,21 +21,6 @@ pub enum Decay {
     Linear(Millis),
     Ttl(Millis),
     Never,
-}
-
-/// A place that the user left out is missing from the end of the arguments.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum BoardOp {
-    /// `[value, strength, place]`, always all three.
-    Deposit,
-    /// `[by, place?]`
-    Reinforce,
-    /// `[place?]`
-    Clear,
-    /// `[place?]`
-    Take,
-    /// A query from inside an action, where the place may be a local: `[place]` for `at`.
-    Read(super::Query),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -102,11 +87,4 @@ impl Spending {
             Self::Tokens => "tokens",
         }
     }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ask {
-    pub model: ModelId,
-    pub answer: Type,
-    pub tools: Vec<ActionId>,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActionId, Builtin, Call, DeviceId, EventId, FnId, Item, LinkId, ListOp, Local, OutputId,
+    ActionId, Builtin, Callee, DeviceId, EventId, FnId, Item, LinkId, ListOp, Local, OutputId,
     RuleId, SenseId, SignalId, StateId,
 };
 use crate::source::Span;
@@ -45,6 +45,16 @@ pub enum ExprKind {
     Call(Box<Call>),
 }
 
+/// A call, which only a run can make.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Call {
+    pub callee: Callee,
+    /// One for each parameter, in order, with defaults filled in.
+    pub args: Vec<Expr>,
+}
+
+/// An operator with two operands.
+///
 /// Operands of arithmetic are two ints or two floats, or a time or timestamp with a duration or
 /// with one of its own kind. Operands of a comparison have one type and one unit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -80,20 +80,6 @@ pub enum Loss {
     Interrupts,
 }
 
-/// What a run asks of another device, and waits for.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Remote {
-    /// Runs an action or makes an assignment, by its name there.
-    Do(DeviceId, Text),
-    /// Takes the resources that the run needs there, if there are any. Its arguments, if it has any,
-    /// are the rule's urgency and the confidences of its senses.
-    Lease(DeviceId),
-    /// Waits until the run's holds have arrived.
-    Confirm(DeviceId),
-    /// In a lease that is being taken away: waits until the run that it is for has undone its work.
-    Revoke,
-}
-
 impl End {
     pub fn is_outward(&self) -> bool {
         matches!(self, Self::Send(_) | Self::Announce(_) | Self::Ask | Self::Lease { .. })

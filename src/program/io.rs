@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActionId, Address, Expr, FunctionId, InvariantId, Item, LinkId, Millis, OutputId, PathStep,
-    PheromoneId, SignalId,
+    ActionId, Address, Expr, InvariantId, Item, Millis, OutputId, PathStep, PheromoneId, SignalId,
+    Target,
 };
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
@@ -56,13 +56,6 @@ impl PluginFunction {
             None => "a plugin cannot be given an unknown value",
         }
     }
-}
-
-/// A plugin's function, and the link that it is called on if its plugin has links.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Target {
-    pub link: Option<LinkId>,
-    pub function: FunctionId,
 }
 
 /// The call after `from` or `to`, with one argument for each parameter.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{EventId, Expr, Item, PheromoneId};
+use super::{EventId, Expr, Item, PheromoneId, Query};
 use crate::value::{Type, Value};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -86,17 +86,6 @@ pub enum Fusion {
     Ensemble,
 }
 
-/// A question put to a pheromone.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Query {
-    Strength,
-    At,
-    Strongest,
-    Latest,
-    Traces,
-    Len,
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct State {
     pub item: Item,
@@ -111,20 +100,14 @@ pub struct Invariant {
 }
 
 impl SignalKind {
-    pub fn operands(&self) -> Vec<&Expr> {
-        match self {
-            Self::Let(value) | Self::Confidence(value) => vec![value],
-            Self::For { condition: a, length: b }
-            | Self::Within { condition: a, length: b }
-            | Self::Until { set: a, clear: b }
-            | Self::Window { of: a, length: b, .. }
-            | Self::Last { of: a, length: b }
-            | Self::Total { condition: a, period: Period::Last(b) } => vec![a, b],
-            Self::Total { condition: a, period: Period::Since(_) }
-            | Self::Count { period: Period::Last(a), .. } => vec![a],
-            Self::Count { period: Period::Since(_), .. } => Vec::new(),
-            Self::Fuse { inputs, .. } => inputs.iter().collect(),
-            Self::Board { place, .. } => place.iter().collect(),
-        }
+    /// The events that it counts, or counts from.
+    pub fn events(&self) -> impl Iterator<Item = EventId> {
+        let (counted, period) = match self {
+            Self::Count { event, period } => (Some(*event), Some(period)),
+            Self::Total { period, .. } => (None, Some(period)),
+            _ => (None, None),
+        };
+        let since = if let Some(Period::Since(event)) = period { Some(*event) } else { None };
+        counted.into_iter().chain(since)
     }
 }

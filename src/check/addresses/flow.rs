@@ -5,8 +5,8 @@ use std::ptr;
 
 use rustc_hash::FxHashMap;
 
-use super::holders::{Gift, Giver, Holder, Holders, Step};
 use super::is_verbatim;
+use super::variables::{Assignment, Source, Step, Variable, Variables};
 use crate::program::{
     BinaryOp, BoardOp, Builtin, Callee, Expr, ExprKind, ListOp, Live, PheromoneId, Program, Query,
     SignalKind,
@@ -99,13 +99,13 @@ pub struct Origins<'p> {
 
 pub struct Flow<'p> {
     program: &'p Program,
-    holders: Holders<'p>,
+    variables: Variables<'p>,
     written_here: FxHashMap<Place<'p>, bool>,
 }
 
 impl<'p> Flow<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Self { program, holders: Holders::new(program), written_here: FxHashMap::default() }
+        Self { program, variables: Variables::new(program), written_here: FxHashMap::default() }
     }
 
     pub fn origins(&self, place: &Place<'p>) -> Origins<'p> {
@@ -126,21 +126,21 @@ impl<'p> Flow<'p> {
         };
         found.places = match &expr.kind {
             ExprKind::Local(_) => {
-                let Some(holder) = self.holders.read_by(expr) else { return };
-                return self.held(holder, place, found);
+                let Some(variable) = self.variables.read_by(expr) else { return };
+                return self.follow_variable(variable, place, found);
             }
             ExprKind::Live(live) => return self.live(*live, place.outside_calls(), found),
             ExprKind::Call(call) => {
-                let holder = match call.callee {
-                    Callee::Action(action) => Holder::Result(action),
-                    Callee::Plan(plan) => Holder::Plan(plan),
-                    Callee::Board(of, BoardOp::Take) => Holder::Trace(of),
+                let variable = match call.callee {
+                    Callee::Action(action) => Variable::Result(action),
+                    Callee::Plan(plan) => Variable::Plan(plan),
+                    Callee::Board(of, BoardOp::Take) => Variable::Trace(of),
                     Callee::Board(of, BoardOp::Read(query)) => {
                         return self.board(of, query, place, found);
                     }
                     _ => return,
                 };
-                return self.held(holder, place.entering(expr), found);
+                return self.follow_variable(variable, place.entering(expr), found);
             }
             ExprKind::Fn(id, _) => vec![place.at(&self.program.fns[*id].body).entering(expr)],
             ExprKind::If(parts) => each(&parts[1..]),
@@ -174,8 +174,12 @@ impl<'p> Flow<'p> {
 
     fn live(&self, live: Live, place: Place<'p>, found: &mut Origins<'p>) {
         let values = match live {
-            Live::State(state) => return self.held(Holder::State(state), place, found),
-            Live::Output(output) => return self.held(Holder::Output(output), place, found),
+            Live::State(state) => {
+                return self.follow_variable(Variable::State(state), place, found);
+            }
+            Live::Output(output) => {
+                return self.follow_variable(Variable::Output(output), place, found);
+            }
             Live::Sense(sense) => {
                 found.is_open = true;
                 self.program.senses[sense].decoding.decode.iter().map(|it| &it.body).collect()
@@ -200,27 +204,29 @@ impl<'p> Flow<'p> {
             Query::Strongest => Some(place.inside(Step::Field("place"))),
             Query::Strength | Query::At | Query::Len => None,
         };
-        in_trace.into_iter().for_each(|place| self.held(Holder::Trace(of), place, found));
+        in_trace
+            .into_iter()
+            .for_each(|place| self.follow_variable(Variable::Trace(of), place, found));
     }
 
-    fn held(&self, holder: Holder, mut place: Place<'p>, found: &mut Origins<'p>) {
-        if !self.holders.is_closed(self.program, holder) {
+    fn follow_variable(&self, variable: Variable, mut place: Place<'p>, found: &mut Origins<'p>) {
+        if !self.variables.is_closed(self.program, variable) {
             found.is_open = true;
             place = place.outside_calls();
         }
         let mut outer = place.clone();
-        let arguments = self.holders.arguments(holder, outer.calls.pop());
+        let arguments = self.variables.arguments(variable, outer.calls.pop());
         found.places.extend(arguments.iter().map(|argument| outer.at(argument)));
-        for gift in self.holders.gifts(holder) {
+        for assignment in self.variables.assignments(variable) {
             let place = place.clone();
-            let (giver, place) = match *gift {
-                Gift::Whole(giver) => (giver, Some(place)),
-                Gift::Items(list) => (Giver::Expr(list), Some(place.inside(Step::Item))),
-                Gift::Part(step, giver) => (giver, place.past(step)),
+            let (source, place) = match *assignment {
+                Assignment::Whole(source) => (source, Some(place)),
+                Assignment::Items(list) => (Source::Expr(list), Some(place.inside(Step::Item))),
+                Assignment::Part(step, source) => (source, place.past(step)),
             };
-            match (giver, place) {
-                (Giver::Expr(expr), Some(place)) => found.places.push(Place { expr, ..place }),
-                (Giver::Holder(from), Some(place)) => self.held(from, place, found),
+            match (source, place) {
+                (Source::Expr(expr), Some(place)) => found.places.push(Place { expr, ..place }),
+                (Source::Variable(from), Some(place)) => self.follow_variable(from, place, found),
                 (_, None) => {}
             }
         }

@@ -4,21 +4,21 @@
 //! to make it, and wraps their computed parts in [`Builtin::Piece`].
 
 mod flow;
-mod holders;
-mod rewrite;
+mod variables;
 
 use std::ptr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::Diagnostic;
-use crate::program::{Address, Builtin, Callee, Expr, ExprKind, Program, Target};
+use crate::program::{Address, Builtin, Callee, Expr, ExprKind, Program, Target, Walk};
 use flow::{Flow, Place};
-use holders::Step;
+use variables::Step;
 
 /// The expressions to wrap, each with what to wrap it in.
 type Wraps = FxHashMap<*const Expr, Vec<Builtin>>;
 
+/// Protects every computed address in a program, and reports those whose host is computed.
 pub fn guard(program: &mut Program) -> Vec<Diagnostic> {
     let waiting = computed_addresses(program);
     if waiting.is_empty() {
@@ -32,9 +32,21 @@ pub fn guard(program: &mut Program) -> Vec<Diagnostic> {
             guard.follow(&place, address);
         }
     }
-    let Guard { wraps, errors, .. } = guard;
-    rewrite::wrap(program, &wraps);
+    let Guard { mut wraps, errors, .. } = guard;
+    let mut in_order = Vec::new();
+    program.visit_exprs(&mut |expr| in_order.push(wraps.remove(&ptr::from_ref(expr))));
+    let mut in_order = in_order.into_iter();
+    program.edit_roots(&mut |root| apply(root, &mut in_order));
     errors
+}
+
+/// Wraps an expression and those inside it. `wraps` has an entry for each, in the order of a walk.
+fn apply(expr: &mut Expr, wraps: &mut impl Iterator<Item = Option<Vec<Builtin>>>) {
+    let own = wraps.next().flatten();
+    expr.children_mut().for_each(|child| apply(child, wraps));
+    for builtin in own.unwrap_or_default() {
+        expr.kind = ExprKind::Builtin(builtin, vec![expr.clone()]);
+    }
 }
 
 struct Guard<'p> {

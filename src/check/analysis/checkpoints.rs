@@ -1,8 +1,8 @@
 //! A run cannot resume inside `atomic`, `try` or `undo`.
 
-use super::calls::{Calls, actions_of, calls_in};
 use crate::diagnostic::Diagnostic;
-use crate::program::{ActionId, Program, Stmt, StmtKind, Table};
+use crate::program::facts::Calls;
+use crate::program::{ActionId, ExprKind, Program, Stmt, StmtKind, Table, Walk};
 use crate::source::Span;
 
 pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
@@ -54,11 +54,15 @@ fn misplaced(
     if matches!(statement.kind, StmtKind::Checkpoint) {
         return Some(error(statement.span, format!("a `checkpoint` cannot be inside `{inside}`")));
     }
-    statement.operands().into_iter().flat_map(calls_in).find_map(|(call, span)| {
-        let mut actions = actions_of(&call.callee).iter();
-        let (action, checkpoint) = actions.find_map(|&id| Some((id, reached[id]?)))?;
-        let name = &program.actions[action].item.name;
-        let message = format!("`{name}` has a `checkpoint`, so it cannot run inside `{inside}`");
-        Some(error(span, message).label(checkpoint, "the checkpoint is here"))
-    })
+    let mut found = None;
+    statement.kind.visit_exprs(&mut |expr| {
+        if let (ExprKind::Call(call), None) = (&expr.kind, found) {
+            found =
+                call.callee.actions().iter().find_map(|&id| Some((id, reached[id]?, expr.span)));
+        }
+    });
+    let (action, checkpoint, span) = found?;
+    let name = &program.actions[action].item.name;
+    let message = format!("`{name}` has a `checkpoint`, so it cannot run inside `{inside}`");
+    Some(error(span, message).label(checkpoint, "the checkpoint is here"))
 }

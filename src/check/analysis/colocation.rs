@@ -2,43 +2,58 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arrows;
-use super::placement::{Pairs, Placement, Use};
-use super::uses::Node;
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::{DeviceUse, Node, Placement};
 use crate::program::{DeviceId, Exclusive, Placed, Program, RuleId};
 
 /// A longer path is drawn by its start and its end.
 const MAX_HOPS: usize = 8;
 
-/// Notes in `reported` the devices between which something has to move, since they may then have
-/// no need of a route.
+/// Pairs of devices, either way round.
+#[derive(Default)]
+pub struct Pairs(FxHashSet<(DeviceId, DeviceId)>);
+
+impl Pairs {
+    /// Whether the pair is new.
+    pub fn insert(&mut self, a: DeviceId, b: DeviceId) -> bool {
+        self.0.insert((a.min(b), a.max(b)))
+    }
+}
+
+/// Finds reflexes and `exclusive`s that span devices. It notes those devices in `reported`, since
+/// they may need no route once something has moved.
 pub fn check(program: &Program, placement: &Placement, reported: &mut Pairs) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for device in program.devices.ids() {
-        let exits = exits(&placement.uses[device]);
+        let exits = exits(placement.uses(device));
         found.extend(placement.things_on(device).iter().filter_map(|&thing| match thing {
             Placed::Rule(id) if program.rules[id].is_reflex() => {
                 reported.insert(device, exits.get(&Node::Work(thing))?.last.remote?);
-                stranded(program, device, id, &exits)
+                reflex_across_devices(program, device, id, &exits)
             }
             _ => None,
         }));
     }
-    found.extend(program.exclusives.iter().filter_map(|group| split(program, placement, group)));
+    found.extend(
+        program
+            .exclusives
+            .iter()
+            .filter_map(|group| exclusive_across_devices(program, placement, group)),
+    );
     found
 }
 
 /// The first and the last step of a shortest way off the device.
 struct Exit {
-    first: Use,
-    last: Use,
+    first: DeviceUse,
+    last: DeviceUse,
 }
 
-fn exits(uses: &[Use]) -> FxHashMap<Node, Exit> {
-    let mut users = FxHashMap::<Node, Vec<Use>>::default();
+fn exits(uses: &[DeviceUse]) -> FxHashMap<Node, Exit> {
+    let mut users = FxHashMap::<Node, Vec<DeviceUse>>::default();
     uses.iter().for_each(|it| users.entry(it.used).or_default().push(*it));
     let leaving = uses.iter().filter(|it| it.remote.is_some());
     let mut queue: VecDeque<_> = leaving.map(|&it| Exit { first: it, last: it }).collect();
@@ -51,7 +66,7 @@ fn exits(uses: &[Use]) -> FxHashMap<Node, Exit> {
     exits
 }
 
-fn stranded(
+fn reflex_across_devices(
     program: &Program,
     device: DeviceId,
     reflex: RuleId,
@@ -62,7 +77,7 @@ fn stranded(
     let (here, there) =
         (&program.devices[device].item.name, &program.devices[last.remote?].item.name);
     let (name, far) = (rule.name.as_str(), last.used.name(program));
-    let next = |it: &Use| exits.get(&it.used).map(|exit| exit.first);
+    let next = |it: &DeviceUse| exits.get(&it.used).map(|exit| exit.first);
     let steps: Vec<_> = std::iter::successors(Some(first), next).take(MAX_HOPS).collect();
     let mut path: Vec<_> =
         [name].into_iter().chain(steps.iter().map(|it| it.used.name(program))).collect();
@@ -86,7 +101,11 @@ fn stranded(
     Some(error)
 }
 
-fn split(program: &Program, placement: &Placement, group: &Exclusive) -> Option<Diagnostic> {
+fn exclusive_across_devices(
+    program: &Program,
+    placement: &Placement,
+    group: &Exclusive,
+) -> Option<Diagnostic> {
     let mut placed = group.outputs.iter().filter_map(|&id| {
         let device = *placement.homes(Placed::Output(id)).first()?;
         Some((&program.outputs[id].item.name, &program.devices[device].item.name))

@@ -1,10 +1,8 @@
 //! Things that depend on themselves: values, `only_if`s, actions and tasks.
 
-use super::calls::Calls;
-use super::graph::{Cycle, Graph};
-use super::reads::{self, Reads};
-use super::{action_name, arrows};
+use super::arrows;
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::{Calls, Cycle, Graph, Reads, computed_in};
 use crate::program::{ActionId, Callee, Live, PlanId, Program};
 
 const MAX_LABELS: usize = 8;
@@ -17,7 +15,7 @@ pub fn check(program: &Program, calls: &Calls, reads: &Reads) -> Vec<Diagnostic>
     found
 }
 
-/// `problem` follows the first name in the message, and `link` stands between two names.
+/// The error for a cycle. `problem` follows the first name in the message, and `link` stands between two names.
 fn report<'a, N: Copy>(
     code: &'static str,
     cycle: &Cycle<N>,
@@ -35,9 +33,19 @@ fn report<'a, N: Copy>(
         })
 }
 
+/// The declaration that a value in a cycle belongs to.
+fn name_of(program: &Program, live: Live) -> &str {
+    match live {
+        Live::Signal(id) => program.signals[id].item.owner(),
+        Live::Active(id) => &program.rules[id].item.name,
+        Live::Output(id) => &program.outputs[id].item.name,
+        _ => "",
+    }
+}
+
 fn values(program: &Program, reads: &Reads) -> Vec<Diagnostic> {
     let error = |cycle| {
-        report("cycle", &cycle, |live| reads::name(program, live), ("depends on itself", "reads"))
+        report("cycle", &cycle, |live| name_of(program, live), ("depends on itself", "reads"))
             .help("to remember something, use `until` or a `state`")
     };
     Graph::new(reads.edges()).cycles(|_| true).map(error).collect()
@@ -48,13 +56,13 @@ fn gates(program: &Program, reads: &Reads) -> Vec<Diagnostic> {
         return Vec::new();
     }
     let gates = program.outputs.entries().flat_map(|(id, output)| {
-        let reads = reads::computed_in(&output.only_if).into_iter();
+        let reads = computed_in(&output.only_if).into_iter();
         reads.map(move |(read, span)| (Live::Output(id), read, span))
     });
     let signals = reads.edges().filter(|(reader, ..)| matches!(reader, Live::Signal(_)));
     let error = |cycle| {
         let words = ("waits for itself through `only_if`", "needs");
-        report("cycle", &cycle, |live| reads::name(program, live), words)
+        report("cycle", &cycle, |live| name_of(program, live), words)
             .help("to keep outputs from being on together, use `exclusive`")
             .help("to limit how long one is on, use `max_on`, `min_off` or `quota`")
     };
@@ -72,12 +80,10 @@ fn recursion(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     use Routine::{Action, Plan};
     let mut edges: Vec<_> =
         calls.edges().map(|(a, b, span)| (Action(a), Action(b), span)).collect();
-    for (id, sites) in calls.sites.entries() {
-        edges.extend(sites.iter().filter_map(|&(callee, span)| match callee {
-            Callee::Plan(plan) => Some((Action(id), Plan(*plan), span)),
-            _ => None,
-        }));
-    }
+    edges.extend(calls.sites().filter_map(|(id, callee, span)| match callee {
+        Callee::Plan(plan) => Some((Action(id), Plan(*plan), span)),
+        _ => None,
+    }));
     for (id, plan) in program.plans.entries() {
         let tasks = plan.tasks.iter();
         edges.extend(
@@ -85,7 +91,7 @@ fn recursion(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
         );
     }
     let name = |routine| match routine {
-        Action(id) => action_name(program, id),
+        Action(id) => program.action_name(id),
         Plan(id) => &program.plans[id].item.name,
     };
     let error = |cycle| {

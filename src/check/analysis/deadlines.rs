@@ -1,9 +1,7 @@
 //! The longest that each reflex's action can be kept waiting for a resource.
 
-use super::action_name;
-use super::calls::Calls;
-use super::undos::{self, UNBOUNDED};
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::{Calls, Holder, UNBOUNDED, stop_times};
 use crate::program::{ActionId, Millis, Program, ResourceId, RuleId};
 use crate::source::Span;
 use crate::value::Text;
@@ -56,15 +54,11 @@ pub fn reflex_waits(program: &Program) -> Vec<ReflexWait> {
 }
 
 fn waits(program: &Program, calls: &Calls) -> Vec<ReflexWait> {
-    let costs = undos::costs(program, calls);
-    let wait = |run: ActionId| {
-        costs[run].atomic.map_or(0, |(limit, _)| limit).saturating_add(costs[run].undos())
-    };
-    let rules = program.rules.iter().filter(|rule| rule.priority > 0);
-    let tasks = program.plans.iter().flat_map(|plan| &plan.tasks);
-    let mut runs: Vec<_> = (rules.filter_map(|rule| Some((rule.priority, rule.action?))))
-        .chain(tasks.filter_map(|task| Some((task.priority, task.action?))))
-        .collect();
+    let times = stop_times(program, calls);
+    let wait = |run: ActionId| times[run].total();
+    let runs =
+        Holder::all(program).filter_map(|it| Some((it.priority(program), it.action(program)?)));
+    let mut runs: Vec<_> = runs.filter(|&(priority, _)| priority > 0).collect();
     runs.sort_unstable();
     // For each resource, by rising priority, each run that is slower than all before it.
     let mut slowest = program.resources.map(|_| Vec::<(u32, ActionId)>::new());
@@ -85,10 +79,10 @@ fn waits(program: &Program, calls: &Calls) -> Vec<ReflexWait> {
         });
         let worst = rivals.max_by_key(|&(run, _)| wait(run));
         let blocker = worst.map(|(run, resource)| Blocker {
-            name: action_name(program, run).into(),
+            name: program.action_name(run).into(),
             resource,
-            atomic: costs[run].atomic,
-            undos: costs[run].endless.map_or(Ok(costs[run].undos()), Err),
+            atomic: times[run].atomic,
+            undos: times[run].endless.map_or(Ok(times[run].undos()), Err),
         });
         let wait = worst.map_or(0, |(run, _)| wait(run));
         ReflexWait { reflex, wait: Some(wait).filter(|&wait| wait < UNBOUNDED), blocker }

@@ -2,10 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::placement::{Pairs, Placement, placeable};
-use super::uses::{Node, item};
-use super::{colocation, store};
+use super::colocation::{self, Pairs};
+use super::store;
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::{Node, Placement, placeable};
 use crate::program::{Placed, Program};
 
 pub fn check(program: &Program) -> Vec<Diagnostic> {
@@ -29,10 +29,10 @@ pub fn check(program: &Program) -> Vec<Diagnostic> {
 }
 
 fn unplaced(program: &Program, placement: &Placement) -> Vec<Diagnostic> {
-    let homeless = placeable(program).filter(|&thing| placement.homes(thing).is_empty());
+    let without_device = placeable(program).filter(|&thing| placement.homes(thing).is_empty());
     // One `runs` places a whole agent, so its members are one mistake.
     let mut owners = FxHashSet::default();
-    let errors = homeless.map(|thing| item(program, thing)).filter_map(|item| {
+    let errors = without_device.map(|thing| program.item(thing)).filter_map(|item| {
         let owner = item.name.split('.').next().filter(|&owner| owners.insert(owner))?;
         let error =
             Diagnostic::error("unplaced", item.place(), format!("`{}` is on no device", item.name));
@@ -57,7 +57,7 @@ fn placed_twice(program: &Program) -> Vec<Diagnostic> {
             }
             let message = match thing {
                 Some(thing) => {
-                    format!("`{}` is on both `{there}` and `{here}`", item(program, thing).name)
+                    format!("`{}` is on both `{there}` and `{here}`", program.item(thing).name)
                 }
                 None => format!("both `{there}` and `{here}` take the rest"),
             };
@@ -75,7 +75,7 @@ fn placed_twice(program: &Program) -> Vec<Diagnostic> {
 fn routes(program: &Program, placement: &Placement, mut settled: Pairs) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for (id, device) in program.devices.entries() {
-        for it in &placement.uses[id] {
+        for it in placement.uses(id) {
             let other = match (it.used, it.remote) {
                 (Node::Device(other), _) | (_, Some(other)) if other != id => other,
                 _ => continue,
@@ -100,7 +100,7 @@ fn permissions(program: &Program, placement: &Placement) -> Vec<Diagnostic> {
     for (id, device) in program.devices.entries() {
         let Some(allowed) = &device.allow else { continue };
         let mut settled: FxHashSet<&str> = allowed.iter().map(|text| text.as_str()).collect();
-        for it in &placement.uses[id] {
+        for it in placement.uses(id) {
             let needs = match it.used {
                 Node::Function(function) => program.functions[function].needs.as_deref(),
                 Node::Model(_) => Some("network"),

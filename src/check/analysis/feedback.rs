@@ -2,17 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
-use super::graph::Graph;
-use super::reads::{self, Read, Reads};
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::{Graph, Read, Reads, computed_in};
 use crate::program::{Hold, Live, Program, Rule, RuleId, SignalKind};
 use crate::source::Span;
 
 pub fn check(program: &Program, reads: &Reads) -> Vec<Diagnostic> {
     let rules = || program.rules.entries().filter(|(_, rule)| rule.priority > 0);
-    let inputs = |id: RuleId, hold: &Hold| {
-        [reads.of(Live::Active(id)), &reads::computed_in([&hold.value])].concat()
-    };
+    let inputs =
+        |id: RuleId, hold: &Hold| [reads.of(Live::Active(id)), &computed_in(hold)].concat();
     let held = rules().flat_map(|(id, rule)| rule.holds.iter().map(move |hold| (id, hold)));
     let held = held.flat_map(|(id, hold)| {
         inputs(id, hold).into_iter().map(|(read, span)| (Live::Output(hold.output), read, span))
@@ -45,7 +43,7 @@ fn is_instant(program: &Program, live: Live) -> bool {
     )
 }
 
-/// Where `output` is read, by `pending` or on the way from there. Only its knot is searched.
+/// Where `output` is read, by `pending` or on the way from there. Only its component is searched.
 fn own_read(
     reads: &Reads,
     graph: &Graph<Live>,

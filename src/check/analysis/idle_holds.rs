@@ -1,7 +1,7 @@
 //! A hold in an action shows only while the run waits.
 
 use crate::diagnostic::Diagnostic;
-use crate::program::{ActionKind, Callee, ExprKind, Hold, Program, Stmt, StmtKind};
+use crate::program::{ActionKind, Callee, ExprKind, Hold, Program, Stmt, StmtKind, Walk};
 use crate::value::Value;
 
 pub fn check(program: &Program) -> Vec<Diagnostic> {
@@ -80,20 +80,18 @@ impl Search<'_> {
             statement.kind,
             StmtKind::Wait(_) | StmtKind::WaitUntil(_) | StmtKind::WaitFor(_)
         );
-        for operand in statement.operands() {
-            operand.walk(&mut |expr| {
-                waits |= match &expr.kind {
-                    ExprKind::Call(call) => match call.callee {
-                        Callee::Random => false,
-                        Callee::Board(..) => self.program.store.is_some(),
-                        _ => true,
-                    },
-                    // What is broken may have been a call.
-                    ExprKind::Const(Value::Unknown) => true,
-                    _ => false,
-                };
-            });
-        }
+        statement.kind.visit_exprs(&mut |expr| {
+            waits |= match &expr.kind {
+                ExprKind::Call(call) => match call.callee {
+                    Callee::Random => false,
+                    Callee::Board(..) => self.program.store.is_some(),
+                    _ => true,
+                },
+                // What is broken may have been a call.
+                ExprKind::Const(Value::Unknown) => true,
+                _ => false,
+            };
+        });
         waits
     }
 }

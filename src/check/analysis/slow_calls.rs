@@ -1,8 +1,7 @@
 //! Calls that take as long as others like, made by runs that must not wait so long.
 
-use super::action_name;
-use super::calls::Calls;
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::Calls;
 use crate::program::{ActionId, ActionKind, Callee, PheromoneId, Program, RuleId};
 use crate::source::Span;
 
@@ -14,16 +13,14 @@ pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
 }
 
 fn in_reflexes(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
-    let slow = calls.first_reached(|id| {
-        calls.sites[id].iter().find_map(|&(callee, span)| match callee {
-            Callee::Ask(ask) => Some(("ask the model", &program.models[ask.model].item.name, span)),
-            Callee::Plan(plan) => Some(("start the plan", &program.plans[*plan].item.name, span)),
-            _ => None,
-        })
+    let slow = calls.first_call(|callee| match callee {
+        Callee::Ask(ask) => Some(("ask the model", &program.models[ask.model].item.name)),
+        Callee::Plan(plan) => Some(("start the plan", &program.plans[*plan].item.name)),
+        _ => None,
     });
     let reflexes = program.rules.iter().filter(|rule| rule.is_reflex());
     let errors = reflexes.filter_map(|rule| {
-        let (verb, name, span) = slow[rule.action?]?;
+        let ((verb, name), span) = slow[rule.action?]?;
         let message = format!("the reflex `{}` may not {verb} `{name}`", rule.item.name);
         let error = Diagnostic::error("reflex-too-slow", rule.item.place(), message)
             .label(span, "it gets here, and nothing bounds how long this takes")
@@ -50,11 +47,9 @@ fn store_waits(program: &Program, calls: &Calls) -> Vec<StoreWait> {
     if program.store.is_none() {
         return Vec::new();
     }
-    let boards = calls.first_reached(|id| {
-        calls.sites[id].iter().find_map(|&(callee, span)| match callee {
-            Callee::Board(pheromone, _) => Some((*pheromone, span)),
-            _ => None,
-        })
+    let boards = calls.first_call(|callee| match callee {
+        Callee::Board(pheromone, _) => Some(*pheromone),
+        _ => None,
     });
     let reflexes = program.rules.entries().filter(|(_, rule)| rule.is_reflex());
     let waits = reflexes.filter_map(|(reflex, rule)| {
@@ -77,18 +72,17 @@ fn on_store(program: &Program, wait: StoreWait) -> Diagnostic {
 }
 
 fn with_resources(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
-    let plans = calls.first_reached(|id| {
-        calls.sites[id].iter().find_map(|&(callee, span)| match callee {
-            Callee::Plan(plan) => Some((*plan, span)),
-            _ => None,
-        })
+    let plans = calls.first_call(|callee| match callee {
+        Callee::Plan(plan) => Some(*plan),
+        _ => None,
     });
-    let both = |id: ActionId| plans[id].zip(calls.a_resource[id]);
+    let resources = calls.first_reached(|id| program.actions[id].uses.first().copied());
+    let both = |id: ActionId| plans[id].zip(resources[id]);
     let errors = program.actions.entries().filter_map(|(id, action)| {
         let ((plan, span), resource) = both(id)?;
         let is_inherited = calls.callees(id).any(|(callee, _)| both(callee).is_some());
         (!is_inherited && action.kind != ActionKind::Test).then(|| {
-            let (name, resource) = (action_name(program, id), &program.resources[resource].name);
+            let (name, resource) = (program.action_name(id), &program.resources[resource].name);
             let plan = &program.plans[plan].item.name;
             let message =
                 format!("`{name}` needs `{resource}`, so it may not call the plan `{plan}`");

@@ -2,10 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calls::Calls;
-use super::placement::{Placement, is_broker};
-use super::uses::Node;
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::{Calls, Node, Placement, is_broker};
 use crate::program::{BoardOp, Callee, Program};
 
 /// Whether the server that `store` names can do what is asked of it.
@@ -20,10 +18,11 @@ pub fn check_server(program: &Program, calls: &Calls) -> Option<Diagnostic> {
     if plugin != "mqtt" {
         return None;
     }
-    let mut sites = calls.sites.iter().flatten();
-    let take = sites.find(|(callee, _)| matches!(callee, Callee::Board(_, BoardOp::Take)));
+
+    let take =
+        calls.sites().find(|(_, callee, _)| matches!(callee, Callee::Board(_, BoardOp::Take)));
     let plan = program.plans.first().map(|plan| ("a plan", plan.item.span));
-    let (what, place) = plan.or(take.map(|&(_, span)| ("`take`", span)))?;
+    let (what, place) = plan.or(take.map(|(.., span)| ("`take`", span)))?;
     let error = error(format!("MQTT has no atomic claim, so `{name}` cannot serve {what}"));
     Some(error.label(place, "two devices could both get the same work here"))
 }
@@ -33,7 +32,7 @@ pub fn check_embedded(program: &Program, placement: &Placement) -> Vec<Diagnosti
     let (mut found, mut first, mut reported) =
         (Vec::new(), FxHashMap::default(), FxHashSet::default());
     for (id, device) in program.devices.entries().filter(|_| program.store.is_none()) {
-        let uses = placement.uses[id].iter();
+        let uses = placement.uses(id).iter();
         for it in uses.filter(|it| matches!(it.used, Node::Pheromone(_) | Node::Plan(_))) {
             let here = &device.item.name;
             let (there, earlier) = *first.entry(it.used).or_insert((here, it.span));

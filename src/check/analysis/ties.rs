@@ -2,9 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calls::Calls;
-use super::holders::{Holder, holds_in};
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::{Calls, Holder, holds_in, reach};
 use crate::program::{ActionId, Hold, Placed, PlanId, Program, Table, WorkerId};
 use crate::value::Value;
 
@@ -49,7 +48,8 @@ fn claims<'a>(program: &'a Program, calls: &Calls) -> Vec<Claim<'a>> {
                 *visits <= 2
             }
         };
-        let reached = holder.action(program).map(|it| calls.reach(it, enter)).unwrap_or_default();
+        let reached =
+            holder.action(program).map(|it| reach(program, it, enter)).unwrap_or_default();
         let called = reached.iter().flat_map(|&action| &holds[action]).copied();
         let all = holder.holds(program).iter().chain(called);
         let sound = all.filter(|hold| hold.value.as_constant().is_none_or(Value::is_known));

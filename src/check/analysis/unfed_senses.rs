@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::calls::Calls;
 use crate::diagnostic::Diagnostic;
+use crate::program::facts::Calls;
 use crate::program::{Callee, Program, Sense, TestCall};
 use crate::stdlib;
 
@@ -13,7 +13,7 @@ pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     if program.senses.iter().all(|sense| sense.source.is_none()) {
         return Vec::new();
     }
-    let fed = calls.sites.iter().flatten().flat_map(|(callee, _)| match callee {
+    let fed = calls.sites().flat_map(|(_, callee, _)| match callee {
         Callee::Test(TestCall::Give(senses)) => &senses[..],
         Callee::Test(TestCall::FeedSense(sense)) => std::slice::from_ref(sense),
         _ => &[],

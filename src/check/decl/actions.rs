@@ -127,7 +127,9 @@ fn always_leaves(block: &[Stmt]) -> bool {
         StmtKind::If { .. }
         | StmtKind::Try { .. }
         | StmtKind::Step { .. }
-        | StmtKind::Atomic { .. } => statement.blocks().into_iter().all(always_leaves),
+        | StmtKind::Atomic { .. } => {
+            statement.blocks().into_iter().all(|block| always_leaves(block))
+        }
         _ => false,
     })
 }
@@ -136,6 +138,6 @@ fn breaks(block: &[Stmt]) -> bool {
     block.iter().any(|statement| match statement.kind {
         StmtKind::Break => true,
         StmtKind::While { .. } | StmtKind::For { .. } | StmtKind::Repeat { .. } => false,
-        _ => statement.blocks().into_iter().any(breaks),
+        _ => statement.blocks().into_iter().any(|block| breaks(block)),
     })
 }

@@ -7,13 +7,10 @@ use crate::check::checker::Checker;
 use crate::check::types::{Ty, Typed};
 use crate::diagnostic::Diagnostic;
 use crate::program::eval::{World, eval};
-use crate::program::{Expr, ExprKind, FnId, Live, Local, Millis, Program, Variable};
+use crate::program::{Expr, ExprKind, FnId, Live, Local, MAX_DURATION, Millis, Program, Variable};
 use crate::source::Span;
 use crate::syntax::ast;
 use crate::value::{Text, Value};
-
-/// A hundred years.
-const MAX_MILLIS: Millis = 36_525 * 86_400_000;
 
 /// The duration `never`, in seconds.
 pub const NEVER: f64 = f64::MAX;
@@ -172,7 +169,7 @@ impl Checker<'_> {
         what: &str,
     ) -> Option<Millis> {
         let problem = match value.as_millis()? {
-            millis if millis > MAX_MILLIS => "must be at most 100 years",
+            millis if millis > MAX_DURATION => "must be at most 100 years",
             millis if millis >= least => return Some(millis),
             _ if least == 0 => "cannot be negative",
             _ => "must be at least 1ms",

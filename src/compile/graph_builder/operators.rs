@@ -4,10 +4,10 @@ use super::Builder;
 use crate::compile::graph::{
     Node, NodeId, Operand, Operator, OperatorId, Role, WindowId, WindowPlan, Work,
 };
-use crate::compile::leaves::{readings, senses};
 use crate::compile::order::{Draft, Inputs};
 use crate::compile::slots::{self, Kind, Slot};
-use crate::program::{Expr, Live, Period, SignalId, SignalKind};
+use crate::program::facts::{readings, senses};
+use crate::program::{Expr, Live, SignalId, SignalKind};
 use crate::value::Value;
 
 impl Builder<'_> {
@@ -41,15 +41,7 @@ impl Builder<'_> {
             inputs.listens.extend(&operand.senses);
             operands.push(operand);
         }
-        let mut occurring = |event| inputs.reads.push(self.layout.slot(Live::Occurring(event)));
-        if let SignalKind::Count { event, .. } = kind {
-            occurring(*event);
-        }
-        if let SignalKind::Count { period, .. } | SignalKind::Total { period, .. } = kind
-            && let Period::Since(event) = period
-        {
-            occurring(*event);
-        }
+        inputs.reads.extend(kind.events().map(|event| self.layout.slot(Live::Occurring(event))));
         let confidence = fuses.then(|| self.layout.kinds.push(Number));
         self.fusion_confidences.extend(confidence.map(|slot| (signal, slot)));
         let operand = |index| operands.get(index).map_or(slot, |operand: &Operand| operand.slot);

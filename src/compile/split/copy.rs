@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::Splitter;
-use crate::compile::leaves::leaves;
+use crate::program::facts::leaves;
 use crate::program::{
-    Action, ActionId, ActionKind, Decoding, Endpoint, Event, EventId, Exclusive, FnId, FunctionId,
+    Action, ActionId, ActionKind, Endpoint, Event, EventId, Exclusive, FnId, FunctionId, Id,
     InvariantId, LinkId, Live, Mocked, ModelId, Origin, Output, OutputId, Part, Period,
-    PheromoneId, Placed, Plan, PlanId, ResourceId, Rule, RuleId, SenseId, Signal, SignalId,
-    SignalKind, Source, StateId, Strategy, Target, WorkerId,
+    PheromoneId, Placed, Plan, PlanId, ResourceId, Rule, RuleId, Sense, SenseId, Signal, SignalId,
+    SignalKind, StateId, Strategy, Target, Walk, WorkerId,
 };
 
 /// For each table, a method that gives a row's id in the part, and copies the row the first time.
@@ -50,7 +50,7 @@ macro_rules! copies {
 }
 
 copies! {
-    link: links[LinkId] Link => adapt_link,
+    link: links[LinkId] Link => adapt_exprs,
     function: functions[FunctionId] Function,
     own_sense: senses[SenseId] Sense => adapt_sense,
     own_event: events[EventId] Event => adapt_event,
@@ -60,12 +60,12 @@ copies! {
     own_action: actions[ActionId] Action => adapt_action,
     rule: rules[RuleId] Rule => adapt_rule,
     signal: signals[SignalId] Signal => adapt_signal,
-    pure_fn: fns[FnId] Fn => adapt_fn,
-    invariant: invariants[InvariantId] Invariant => adapt_invariant,
+    pure_fn: fns[FnId] Fn => adapt_exprs,
+    invariant: invariants[InvariantId] Invariant => adapt_exprs,
     pheromone: pheromones[PheromoneId] Pheromone,
     worker: workers[WorkerId] Worker,
     plan: plans[PlanId] Plan => adapt_plan,
-    model: models[ModelId] Model => adapt_model,
+    model: models[ModelId] Model => adapt_exprs,
 }
 
 impl Copies {
@@ -142,93 +142,62 @@ impl Splitter<'_> {
         }
     }
 
-    fn endpoint(&mut self, endpoint: &mut Endpoint) {
-        endpoint.target = self.target(endpoint.target);
-        self.exprs(&mut endpoint.args);
+    fn adapt_exprs(&mut self, _: impl Id, row: &mut impl Walk) {
+        self.exprs(row);
     }
 
-    pub(super) fn input(&mut self, source: Option<&mut Source>, decoding: &mut Decoding) {
-        source.into_iter().for_each(|source| self.endpoint(&mut source.endpoint));
-        self.exprs(decoding.filter.iter_mut().chain(&mut decoding.decode).map(|it| &mut it.body));
+    fn endpoint(&mut self, endpoint: Option<&mut Endpoint>) {
+        if let Some(endpoint) = endpoint {
+            endpoint.target = self.target(endpoint.target);
+        }
     }
 
-    fn adapt_link(&mut self, _: LinkId, link: &mut crate::program::Link) {
-        self.exprs(link.args.iter_mut().map(|(_, arg)| arg));
-    }
-
-    fn adapt_model(&mut self, _: ModelId, model: &mut crate::program::Model) {
-        self.exprs(model.args.iter_mut().map(|(_, arg)| arg));
-    }
-
-    fn adapt_fn(&mut self, _: FnId, function: &mut crate::program::PureFn) {
-        self.expr(&mut function.body);
-    }
-
-    fn adapt_invariant(&mut self, _: InvariantId, invariant: &mut crate::program::Invariant) {
-        self.expr(&mut invariant.condition);
-    }
-
-    fn adapt_sense(&mut self, _: SenseId, sense: &mut crate::program::Sense) {
-        self.input(sense.source.as_mut(), &mut sense.decoding);
+    fn adapt_sense(&mut self, _: SenseId, sense: &mut Sense) {
+        self.endpoint(sense.source.as_mut().map(|it| &mut it.endpoint));
+        self.exprs(sense);
     }
 
     fn adapt_event(&mut self, _: EventId, event: &mut Event) {
         match &mut event.origin {
-            Origin::Declared { source, decoding } => self.input(source.as_deref_mut(), decoding),
-            Origin::Edge(condition) => self.expr(condition),
+            Origin::Declared { source, .. } => {
+                self.endpoint(source.as_mut().map(|it| &mut it.endpoint))
+            }
             Origin::Limited(id) => *id = self.own_output(*id),
             Origin::Ended(id, _) => *id = self.own_action(*id),
             Origin::Broken(id) => *id = self.invariant(*id),
             Origin::Deposit(id) => *id = self.pheromone(*id),
-            Origin::Start | Origin::Stop | Origin::Schedule(_) => {}
+            Origin::Start | Origin::Stop | Origin::Schedule(_) | Origin::Edge(_) => {}
         }
+        self.exprs(event);
     }
 
     fn adapt_output(&mut self, _: OutputId, output: &mut Output) {
-        output.sink.iter_mut().for_each(|sink| self.endpoint(sink));
-        self.exprs(&mut output.only_if);
+        self.endpoint(output.sink.as_mut());
+        self.exprs(output);
     }
 
-    fn adapt_signal(&mut self, _: SignalId, signal: &mut Signal) {
-        match &mut signal.kind {
-            SignalKind::Let(value) | SignalKind::Confidence(value) => self.expr(value),
-            SignalKind::For { condition: a, length: b }
-            | SignalKind::Within { condition: a, length: b }
-            | SignalKind::Until { set: a, clear: b }
-            | SignalKind::Window { of: a, length: b, .. }
-            | SignalKind::Last { of: a, length: b } => self.exprs([a, b]),
-            SignalKind::Total { condition, period } => {
-                self.expr(condition);
-                self.period(period);
-            }
-            SignalKind::Count { event, period } => {
-                *event = self.event(*event);
-                self.period(period);
-            }
-            SignalKind::Fuse { inputs, .. } => self.exprs(inputs),
-            SignalKind::Board { pheromone, place, .. } => {
-                *pheromone = self.pheromone(*pheromone);
-                self.exprs(place);
-            }
+    fn adapt_signal(&mut self, _: SignalId, Signal { kind, .. }: &mut Signal) {
+        match kind {
+            SignalKind::Count { event, .. } => *event = self.event(*event),
+            SignalKind::Board { pheromone, .. } => *pheromone = self.pheromone(*pheromone),
+            _ => {}
         }
-    }
-
-    fn period(&mut self, period: &mut Period) {
-        match period {
-            Period::Last(length) => self.expr(length),
-            Period::Since(event) => *event = self.event(*event),
+        self.exprs(kind);
+        if let SignalKind::Count { period, .. } | SignalKind::Total { period, .. } = kind
+            && let Period::Since(event) = period
+        {
+            *event = self.event(*event);
         }
     }
 
     fn adapt_rule(&mut self, _: RuleId, rule: &mut Rule) {
-        self.exprs(rule.when.iter_mut().chain(&mut rule.urgency));
-        self.exprs(rule.holds.iter_mut().map(|hold| &mut hold.value));
+        self.exprs(rule);
         rule.on.iter_mut().for_each(|event| *event = self.event(*event));
         rule.action = rule.action.map(|action| self.own_action(action));
         self.send_holds(rule);
     }
 
-    pub(super) fn adapt_action(&mut self, id: ActionId, action: &mut Action) {
+    fn adapt_action(&mut self, id: ActionId, action: &mut Action) {
         match &mut action.kind {
             ActionKind::Rule(rule) => *rule = self.rule(*rule),
             ActionKind::Task(plan) => *plan = self.plan(*plan),
@@ -244,7 +213,7 @@ impl Splitter<'_> {
         for task in &mut plan.tasks {
             let is_here = self.elsewhere(Placed::Worker(task.worker)).is_none();
             task.worker = self.worker(task.worker);
-            self.exprs(task.each.iter_mut().chain(&mut task.outside.timeout));
+            self.exprs(task);
             if is_here {
                 task.action = task.action.map(|action| self.own_action(action));
             } else {

@@ -20,7 +20,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::analysis::{Placement, item};
+use crate::program::facts::Placement;
 use crate::program::{
     ActionId, Device, DeviceId, EventId, Item, LinkId, Live, MESH_KEY, Mocked, OutputId, Placed,
     Program, SenseId, Table, Test, Variable,
@@ -81,7 +81,7 @@ impl SimulatedParts {
         let mocks = splitter.place_mocks();
         let homes = program.devices.ids().flat_map(|device| {
             let things = splitter.placement.things_on(device).iter();
-            things.map(move |&thing| (item(program, thing).name.clone(), device))
+            things.map(move |&thing| (program.item(thing).name.clone(), device))
         });
         let (homes, mut devices) = (homes.collect(), splitter.finish());
         let routes = (0..).map(DeviceId).zip(&devices).flat_map(|(id, part)| {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Splitter;
-use crate::compile::leaves::senses;
+use crate::program::facts::senses;
 use crate::program::{
     Callee, Decoding, DeviceId, End, Event, EventId, Expr, ExprKind, Hold, Item, Live, Origin,
     Output, OutputId, Part, PheromoneId, Placed, Port, Program, Refresh, Rule, Sense, SenseId,
@@ -144,7 +144,7 @@ impl Splitter<'_> {
             return sense;
         }
         let mut sense = self.proxy(live);
-        self.input(None, &mut sense.decoding);
+        self.exprs(&mut sense.decoding);
         let there = self.on(home, |this| this.live(live));
         let each_reading = match (live, there) {
             (Live::Sense(id), Live::Sense(there)) if self.counted.contains(&id) => Some(there),
@@ -230,7 +230,7 @@ impl Splitter<'_> {
             Origin::Declared { decoding, .. } if self.is_bench(self.here) => decoding.clone(),
             _ => Box::default(),
         };
-        self.input(None, &mut decoding);
+        self.exprs(&mut *decoding);
         let origin = Origin::Declared { source: None, decoding };
         let event = Event { item: renamed(item, name), ty: ty.clone(), origin };
         let ours = self.part().program.events.push(event);

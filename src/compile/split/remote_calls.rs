@@ -11,10 +11,11 @@ use super::proxies::shape;
 use super::rewrite::{call, remote_statement};
 use crate::compile::flatten::start_of;
 use crate::compile::starters::senses_weighed;
+use crate::program::facts::{Calls, reach, stop_times};
 use crate::program::{
     Action, ActionId, ActionKind, Callee, DeviceId, End, Expr, ExprKind, GOAL_PRIORITY, Hold, Item,
-    Live, Local, Loss, Millis, OutputId, Placed, Program, Remote, ResourceId, Rule, Service,
-    StateId, Stmt, StmtKind, Tries, proxy_name,
+    Live, Local, Loss, MAX_DURATION, Millis, OutputId, Placed, Program, Remote, ResourceId, Rule,
+    Service, StateId, Stmt, StmtKind, Tries, proxy_name,
 };
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
@@ -22,7 +23,7 @@ use crate::value::{Text, Type, Value};
 /// How long a run that has resources may wait for more, where two could wait for each other.
 const MAX_LEASE_WAIT: Millis = 60_000;
 
-/// Its ids are those of the whole program.
+/// What a run asks of another device. Its ids are those of the whole program.
 #[derive(Clone)]
 pub enum RemoteRequest {
     /// With so many arguments.
@@ -41,6 +42,9 @@ struct Root {
     priority: u32,
     is_kept: bool,
 }
+
+/// A run, another device, and the action that keeps resources there on its behalf.
+type Lease = (Root, DeviceId, ActionId);
 
 /// The resources that a run needs on one other device.
 #[derive(Default)]
@@ -62,32 +66,9 @@ fn wait_for_ever(span: Span) -> Stmt {
     statement(StmtKind::WaitUntil(Expr::constant(false, span)), span)
 }
 
-fn made(item: Item, params: Vec<(Text, Type)>, body: Vec<Stmt>) -> Action {
+fn plain_action(item: Item, params: Vec<(Text, Type)>, body: Vec<Stmt>) -> Action {
     let (kind, returns, tries) = (ActionKind::Declared, Type::Nothing, Tries::default());
     Action { item, kind, params, returns, uses: Vec::new(), tries, body }
-}
-
-/// An action, and all that run as part of it.
-fn reach(program: &Program, root: ActionId) -> Vec<ActionId> {
-    let (mut found, mut seen, mut next) = (vec![root], FxHashSet::default(), 0);
-    while let Some(&action) = found.get(next) {
-        found.extend(program.actions[action].callees().into_iter().filter(|&id| seen.insert(id)));
-        next += 1;
-    }
-    found
-}
-
-/// The longest that these actions take to give way: an `atomic` block, then all their undos.
-fn time_to_leave(program: &Program, actions: &[ActionId]) -> Millis {
-    let (mut atomic, mut undos): (Millis, Millis) = (0, 0);
-    for &action in actions {
-        Stmt::walk(&program.actions[action].body, &mut |statement| match statement.kind {
-            StmtKind::Atomic { limit, .. } => atomic = atomic.max(limit),
-            StmtKind::Undo { limit, .. } => undos = undos.saturating_add(limit),
-            _ => {}
-        });
-    }
-    atomic.saturating_add(undos)
 }
 
 /// A rule's urgency, then the confidence of each sense that the strategy weighs.
@@ -209,7 +190,7 @@ impl Splitter<'_> {
     /// An action with the name and the signature of this one, and nothing in it.
     pub(super) fn empty_copy(&mut self, id: ActionId, kind: ActionKind) -> ActionId {
         let Action { item, params, returns, .. } = &self.whole.actions[id];
-        let empty = made(item.clone(), params.clone(), Vec::new());
+        let empty = plain_action(item.clone(), params.clone(), Vec::new());
         let action = Action { kind, returns: returns.clone(), ..empty };
         self.part().program.actions.push(action)
     }
@@ -228,18 +209,19 @@ impl Splitter<'_> {
         let rules = rules.filter_map(|rule| Some(root(rule.action?, rule.priority, rule.keep)));
         let tasks = program.plans.iter().flat_map(|plan| &plan.tasks);
         let tasks = tasks.filter_map(|task| Some(root(task.action?, task.priority, false)));
-        let tests = program.actions.ids().filter(|&id| is_harness(&program.actions[id]));
+        let tests = program.actions.ids().filter(|&id| program.actions[id].is_for_tests());
         rules.chain(tasks).chain(tests.map(|id| root(id, GOAL_PRIORITY, false))).collect()
     }
 
     pub(super) fn add_remote_runs(&mut self) {
         let mut roots: VecDeque<_> = self.parts.ids().flat_map(|id| self.roots(id)).collect();
         let (mut handlers, mut ports) = (FxHashMap::default(), FxHashSet::default());
+        let mut leases = Vec::new();
         while let Some(root) = roots.pop_front() {
             self.here = root.device;
             let part = &self.parts[root.device];
             let owner = part.program.actions[root.action].item.name.clone();
-            let actions = reach(&part.program, root.action);
+            let actions = reach(&part.program, root.action, |_| true);
             let requests = actions.iter().filter_map(|action| part.requests.get(action)).flatten();
             let mut needs = BTreeMap::<DeviceId, Needs>::new();
             for (home, request) in requests.cloned().collect::<Vec<_>>() {
@@ -263,12 +245,28 @@ impl Splitter<'_> {
                     self.join(home, &name, outline, [End::Ask, serve]);
                 }
                 let there = &self.parts[home].program;
-                let uses = reach(there, action).into_iter().flat_map(|id| &there.actions[id].uses);
+                let uses = reach(there, action, |_| true)
+                    .into_iter()
+                    .flat_map(|id| &there.actions[id].uses);
                 needs.resources.extend(uses);
             }
             needs.retain(|_, needs| root.is_kept || !needs.resources.is_empty());
-            if !is_harness(&self.part().program.actions[root.action]) {
-                self.add_leases(root, &actions, needs);
+            if !self.part().program.actions[root.action].is_for_tests() {
+                leases.extend(self.add_leases(root, &actions, needs));
+            }
+        }
+        self.delay_revocations(leases);
+    }
+
+    /// Has a lease that is taken away last until its run has stopped, for as long as that can take.
+    fn delay_revocations(&mut self, leases: Vec<Lease>) {
+        let times = self.parts.map(|part| stop_times(&part.program, &Calls::new(&part.program)));
+        for (root, home, lease) in leases {
+            let limit = times[root.device][root.action].total().min(MAX_DURATION);
+            let lease = &mut self.parts[home].program.actions[lease];
+            if limit > 0 {
+                let body = vec![remote_statement(Remote::Revoke, lease.item.span)];
+                lease.body.insert(0, statement(StmtKind::Undo { limit, body }, lease.item.span));
             }
         }
     }
@@ -280,7 +278,7 @@ impl Splitter<'_> {
         request: &RemoteRequest,
     ) -> ActionId {
         let body = request.body(item.span);
-        let id = self.part().program.actions.push(made(item, params, body));
+        let id = self.part().program.actions.push(plain_action(item, params, body));
         self.pending.push_back((self.here, super::Copied::Action(id)));
         self.drain();
         id
@@ -292,29 +290,29 @@ impl Splitter<'_> {
         root: Root,
         actions: &[ActionId],
         mut needs: BTreeMap<DeviceId, Needs>,
-    ) {
+    ) -> Vec<Lease> {
         let program = &self.parts[root.device].program;
-        let (item, limit) =
-            (program.actions[root.action].item.clone(), time_to_leave(program, actions));
+        let item = program.actions[root.action].item.clone();
         let has_resources = actions.iter().any(|&id| !program.actions[id].uses.is_empty());
         let weights = match program.actions[root.action].kind {
             ActionKind::Rule(rule) => weights(program, &program.rules[rule]),
             _ => Vec::new(),
         };
-        let (span, mut first) = (item.span, Vec::new());
+        let (span, mut first, mut leases) = (item.span, Vec::new(), Vec::new());
         for home in self.devices_in_order() {
             let Some(Needs { resources, is_direct }) = needs.remove(&home) else { continue };
             let name = Text::from(format!("{}@resources", item.name));
-            let undo = StmtKind::Undo { limit, body: vec![remote_statement(Remote::Revoke, span)] };
-            let body =
-                (limit > 0).then(|| statement(undo, span)).into_iter().chain([wait_for_ever(span)]);
-            let lease =
-                made(Item { name: name.clone(), ..item.clone() }, Vec::new(), body.collect());
+            let lease = plain_action(
+                Item { name: name.clone(), ..item.clone() },
+                Vec::new(),
+                vec![wait_for_ever(span)],
+            );
             let there = &mut self.parts[home].program;
             let mut names: Vec<_> =
                 resources.iter().map(|&id| there.resources[id].name.clone()).collect();
             names.sort();
             let action = there.actions.push(Action { uses: Vec::from_iter(resources), ..lease });
+            leases.push((root, home, action));
             let loss = match (root.is_kept, is_direct) {
                 (true, _) => Loss::Interrupts,
                 (false, true) => Loss::Fails,
@@ -337,11 +335,8 @@ impl Splitter<'_> {
             });
         }
         self.part().program.actions[root.action].body.splice(0..0, first);
+        leases
     }
-}
-
-fn is_harness(action: &Action) -> bool {
-    matches!(action.kind, ActionKind::Test | ActionKind::Mock)
 }
 
 fn outline(priority: u32, params: &[(Text, Type)], returns: &Type) -> String {

@@ -7,7 +7,7 @@ use super::remote_calls::RemoteRequest;
 use crate::compile::flatten::start_of;
 use crate::program::{
     ActionId, Call, Callee, DeviceId, Expr, ExprKind, Live, Placed, Remote, Stmt, StmtKind,
-    TestCall,
+    TestCall, Walk,
 };
 use crate::source::Span;
 
@@ -22,12 +22,8 @@ pub fn remote_statement(remote: Remote, at: Span) -> Stmt {
 }
 
 impl Splitter<'_> {
-    pub(super) fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e mut Expr>) {
-        exprs.into_iter().for_each(|expr| self.expr(expr));
-    }
-
-    pub(super) fn expr(&mut self, expr: &mut Expr) {
-        self.expr_in(None, expr);
+    pub(super) fn exprs(&mut self, part: &mut impl Walk) {
+        part.edit_roots(&mut |root| self.expr_in(None, root));
     }
 
     fn expr_in(&mut self, action: Option<ActionId>, expr: &mut Expr) {
@@ -116,69 +112,35 @@ impl Splitter<'_> {
         }
     }
 
-    /// Gives the device of the output that it holds, if that is another.
+    /// Adapts a statement. If it holds an output of another device, it gives that device.
     fn statement(&mut self, action: ActionId, statement: &mut Stmt) -> Option<DeviceId> {
-        let within = Some(action);
+        statement.kind.edit_roots(&mut |root| self.expr_in(Some(action), root));
+        statement.blocks_mut().into_iter().for_each(|block| self.block(action, block));
         match &mut statement.kind {
-            StmtKind::Set(_, x)
-            | StmtKind::Do(x)
-            | StmtKind::Log(x)
-            | StmtKind::Wait(x)
-            | StmtKind::WaitUntil(x)
-            | StmtKind::Fail(x)
-            | StmtKind::Expect(x)
-            | StmtKind::Return(Some(x)) => self.expr_in(within, x),
             StmtKind::Assign { state, value, allow_unknown } => {
-                self.expr_in(within, value);
-                match self.elsewhere(Placed::State(*state)) {
-                    None => *state = self.own_state(*state),
-                    Some(home) if *allow_unknown => {
-                        let callee = self.remote_callee(action, home, RemoteRequest::Clear(*state));
-                        statement.kind = StmtKind::Do(call(callee, Vec::new(), statement.span));
-                    }
-                    Some(home) => {
-                        let callee =
-                            self.remote_callee(action, home, RemoteRequest::Assign(*state));
-                        let args = vec![value.clone()];
-                        statement.kind = StmtKind::Do(call(callee, args, statement.span));
-                    }
-                }
+                let Some(home) = self.elsewhere(Placed::State(*state)) else {
+                    *state = self.own_state(*state);
+                    return None;
+                };
+                let (request, args) = match allow_unknown {
+                    true => (RemoteRequest::Clear(*state), Vec::new()),
+                    false => (RemoteRequest::Assign(*state), vec![value.clone()]),
+                };
+                let callee = self.remote_callee(action, home, request);
+                statement.kind = StmtKind::Do(call(callee, args, statement.span));
             }
-            StmtKind::If { condition, then, otherwise } => {
-                self.expr_in(within, condition);
-                self.block(action, then);
-                self.block(action, otherwise);
-            }
-            StmtKind::For { list: x, body, .. }
-            | StmtKind::Repeat { times: x, body }
-            | StmtKind::While { condition: x, body } => {
-                self.expr_in(within, x);
-                self.block(action, body);
-            }
-            StmtKind::Emit(event, value) => {
-                value.iter_mut().for_each(|value| self.expr_in(within, value));
-                *event = self.emitted(*event);
-            }
+            StmtKind::Emit(event, _) => *event = self.emitted(*event),
             StmtKind::WaitFor(event) => *event = self.event(*event),
+            StmtKind::Release(output) => *output = self.held(*output),
             StmtKind::Hold(hold) => {
-                self.expr_in(within, &mut hold.value);
                 let home = self.elsewhere(Placed::Output(hold.output));
-                home.into_iter()
-                    .for_each(|home| self.note(action, home, RemoteRequest::Hold(hold.output)));
+                if let Some(home) = home {
+                    self.note(action, home, RemoteRequest::Hold(hold.output));
+                }
                 hold.output = self.held(hold.output);
                 return home;
             }
-            StmtKind::Release(output) => *output = self.held(*output),
-            StmtKind::Step { tries, body, .. } => {
-                self.exprs(&mut tries.timeout);
-                self.block(action, body);
-            }
-            StmtKind::Atomic { body, .. } | StmtKind::Undo { body, .. } => self.block(action, body),
-            StmtKind::Try { body, catch, .. } => {
-                self.block(action, body);
-                self.block(action, catch);
-            }
-            StmtKind::Break | StmtKind::Return(None) | StmtKind::Checkpoint => {}
+            _ => {}
         }
         None
     }

@@ -1,4 +1,4 @@
-use hill::check::analysis::Placement;
+use hill::program::facts::Placement;
 use hill::program::{DeviceId, OutputId, Placed, SenseId};
 
 use super::{assert_finds, checked};
@@ -113,10 +113,11 @@ fn exclusive_not_colocated() {
 fn a_device_needs_what_it_reads_through_lets_and_what_it_holds() {
     let text = "let near = gap < 5cm; instinct go { when not near; hold motor = true }
                 device a { via mesh; runs * }; device b { via mesh; runs go }";
-    let placement = Placement::new(&checked(&format!("{PRELUDE}{text}")).program);
+    let program = checked(&format!("{PRELUDE}{text}")).program;
+    let placement = Placement::new(&program);
     let (a, b) = (DeviceId(0), DeviceId(1));
     let (gap, motor) = (Placed::Sense(SenseId(0)), Placed::Output(OutputId(0)));
     assert_eq!(placement.homes(gap), [a]);
-    assert_eq!(placement.needs(a), []);
-    assert_eq!(placement.needs(b), [(gap, a), (motor, a)]);
+    assert_eq!(placement.needs(&program, a), [].into());
+    assert_eq!(placement.needs(&program, b), [(gap, a), (motor, a)].into());
 }

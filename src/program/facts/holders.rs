@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::calls::Calls;
+use super::Calls;
 use crate::program::{
     Action, ActionId, Hold, Item, OutputId, PlanId, Program, RuleId, Stmt, StmtKind,
 };
@@ -15,6 +15,7 @@ pub enum Holder {
 }
 
 impl Holder {
+    /// Every rule, and then every task.
     pub fn all(program: &Program) -> impl Iterator<Item = Self> {
         let plans = program.plans.entries();
         let tasks =
@@ -39,12 +40,12 @@ impl Holder {
         }
     }
 
-    pub(super) fn action(self, program: &Program) -> Option<ActionId> {
+    pub fn action(self, program: &Program) -> Option<ActionId> {
         self.parts(program).2
     }
 
     /// The holds that are clauses of its own.
-    pub(super) fn holds(self, program: &Program) -> &[Hold] {
+    pub fn holds(self, program: &Program) -> &[Hold] {
         if let Self::Rule(id) = self { &program.rules[id].holds } else { &[] }
     }
 
@@ -62,7 +63,8 @@ impl Holder {
     }
 }
 
-pub(super) fn holds_in(action: &Action) -> Vec<&Hold> {
+/// The `hold` statements of an action itself.
+pub fn holds_in(action: &Action) -> Vec<&Hold> {
     let mut holds = Vec::new();
     Stmt::walk(&action.body, &mut |statement| {
         if let StmtKind::Hold(hold) = &statement.kind {

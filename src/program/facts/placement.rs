@@ -1,38 +1,28 @@
 //! Which device each thing is on, and what each device needs from the others.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::uses::Node;
+use super::{Node, Use};
 use crate::program::{ActionKind, DeviceId, LinkId, Origin, Placed, Program, Table};
 use crate::source::Span;
 
-/// It is empty for a program with no `device`.
+/// Which device each thing is on. It is empty for a program with no `device`.
 pub struct Placement {
     homes: FxHashMap<Placed, Vec<DeviceId>>,
     things: Table<DeviceId, Vec<Placed>>,
-    /// All that each device touches. What is on another device is not looked into.
-    pub(super) uses: Table<DeviceId, Vec<Use>>,
-    needs: Table<DeviceId, Vec<(Placed, DeviceId)>>,
+    uses: Table<DeviceId, Vec<DeviceUse>>,
 }
 
+/// One use of a node by the work of a device.
 #[derive(Clone, Copy)]
-pub(super) struct Use {
+pub struct DeviceUse {
     pub user: Node,
     pub used: Node,
     pub span: Span,
     /// The other device that `used` is on.
     pub remote: Option<DeviceId>,
-}
-
-/// Pairs of devices, either way round.
-#[derive(Default)]
-pub(super) struct Pairs(FxHashSet<(DeviceId, DeviceId)>);
-
-impl Pairs {
-    /// Whether the pair is new.
-    pub fn insert(&mut self, a: DeviceId, b: DeviceId) -> bool {
-        self.0.insert((a.min(b), a.max(b)))
-    }
 }
 
 impl Placement {
@@ -51,16 +41,9 @@ impl Placement {
                 homes.entry(thing).or_insert_with(|| rest.iter().map(|(id, _)| *id).collect());
             home.iter().for_each(|&device| things[device].push(thing));
         }
-        let (uses, needs) = Default::default();
-        let mut placement = Self { homes, things, uses, needs };
+
+        let mut placement = Self { homes, things, uses: Table::default() };
         placement.uses = program.devices.ids().map(|id| placement.explore(program, id)).collect();
-        placement.needs = placement.uses.map(|uses| {
-            let remote = uses.iter().filter_map(|it| Some((it.used.thing(program)?, it.remote?)));
-            let mut needs: Vec<_> = remote.collect();
-            needs.sort_unstable();
-            needs.dedup();
-            needs
-        });
         placement
     }
 
@@ -69,14 +52,20 @@ impl Placement {
         self.homes.get(&thing).map_or(&[], Vec::as_slice)
     }
 
+    /// All that a device uses. What is on another device is not looked into.
+    pub fn uses(&self, device: DeviceId) -> &[DeviceUse] {
+        &self.uses[device]
+    }
+
     pub fn things_on(&self, device: DeviceId) -> &[Placed] {
         &self.things[device]
     }
 
     /// What a device reads, holds, assigns or calls on other devices, and where each is.
     /// It computes for itself the `let`s and time operators that it reads.
-    pub fn needs(&self, device: DeviceId) -> &[(Placed, DeviceId)] {
-        &self.needs[device]
+    pub fn needs(&self, program: &Program, device: DeviceId) -> BTreeSet<(Placed, DeviceId)> {
+        let uses = self.uses[device].iter();
+        uses.filter_map(|it| Some((it.used.thing(program)?, it.remote?))).collect()
     }
 
     /// The link over which two devices talk: of those that both have, the first by name.
@@ -86,7 +75,7 @@ impl Placement {
         brokers.min_by_key(|&link| &program.links[link].item.name)
     }
 
-    fn explore(&self, program: &Program, device: DeviceId) -> Vec<Use> {
+    fn explore(&self, program: &Program, device: DeviceId) -> Vec<DeviceUse> {
         let mut pending: Vec<_> =
             self.things[device].iter().rev().copied().map(Node::Work).collect();
         let (mut uses, mut seen) = (Vec::new(), FxHashSet::default());
@@ -95,17 +84,17 @@ impl Placement {
                 let worker = Placed::Worker(task.worker);
                 if self.homes(worker).contains(&device) {
                     let (user, span) = (Node::Work(worker), task.item.span);
-                    uses.push(Use { user, used: Node::Plan(id), span, remote: None });
+                    uses.push(DeviceUse { user, used: Node::Plan(id), span, remote: None });
                     pending.extend(task.action.map(Node::Action));
                 }
             }
         }
         while let Some(user) = pending.pop() {
-            for (used, span) in user.uses(program) {
+            for Use { used, span, .. } in user.uses(program) {
                 let homes = used.thing(program).map(|thing| self.homes(thing));
                 let is_here = homes.is_none_or(|homes| homes.contains(&device));
                 let remote = homes.filter(|_| !is_here).and_then(<[_]>::first).copied();
-                uses.push(Use { user, used, span, remote });
+                uses.push(DeviceUse { user, used, span, remote });
                 if is_here && seen.insert(used) {
                     pending.push(used);
                 }
@@ -115,12 +104,13 @@ impl Placement {
     }
 }
 
-pub(super) fn is_broker(program: &Program, link: LinkId) -> bool {
+/// Whether devices can talk over a link.
+pub fn is_broker(program: &Program, link: LinkId) -> bool {
     matches!(program.links[link].plugin.as_str(), "mqtt" | "nats" | "redis")
 }
 
 /// Everything that must be on a device.
-pub(super) fn placeable(program: &Program) -> impl Iterator<Item = Placed> {
+pub fn placeable(program: &Program) -> impl Iterator<Item = Placed> {
     let events = program.events.ids();
     let events = events.filter(|&id| matches!(program.events[id].origin, Origin::Declared { .. }));
     let actions =

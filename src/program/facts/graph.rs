@@ -13,6 +13,7 @@ use crate::source::Span;
 /// Each node of a cycle, with the place where it leads to the next.
 pub type Cycle<N> = Vec<(N, Span)>;
 
+/// A directed graph, with its strongly connected components.
 pub struct Graph<N> {
     edges: DiGraph<N, Span>,
     indexes: FxHashMap<N, NodeIndex>,
@@ -51,7 +52,7 @@ impl<N: Copy + Eq + Hash> Graph<N> {
         component(a).is_some() && component(a) == component(b)
     }
 
-    /// For each knot with a node that `is_start`, a shortest cycle through the first of them.
+    /// For each component with a node that `is_start`, a shortest cycle through the first of them.
     pub fn cycles(&self, is_start: impl Fn(N) -> bool) -> impl Iterator<Item = Cycle<N>> {
         self.components.iter().filter_map(move |nodes| {
             let starts = nodes.iter().filter(|&&node| is_start(self.edges[node]));

@@ -1,9 +1,12 @@
 //! How long an interrupted action can take to let go: its longest `atomic`, and its undos.
 
-use super::calls::{Calls, actions_of};
-use crate::program::{ActionId, Callee, Expr, ExprKind, Millis, Program, Stmt, StmtKind, Table};
+use super::Calls;
+use crate::program::{
+    ActionId, Callee, Expr, ExprKind, Millis, Program, Stmt, StmtKind, Table, Walk,
+};
 use crate::source::Span;
 
+/// The time of undos that pile up in a loop.
 pub const UNBOUNDED: Millis = Millis::MAX;
 
 /// A sum of undo limits, or `None` where no path through the code gives one.
@@ -13,10 +16,13 @@ fn plus(a: Pending, b: Pending) -> Pending {
     Some(a?.saturating_add(b?))
 }
 
-/// What a piece of code adds to the wait. A checkpoint forgets the undos before it, so paths
-/// that pass one are counted apart from those that do not.
+/// What a piece of code adds to the time that an interrupted run takes to stop.
+///
+/// A checkpoint forgets the undos before it, so paths that pass one
+/// are counted apart from those that do not.
 #[derive(Clone, Copy)]
-pub struct Cost {
+pub struct StopTime {
+    /// Its longest `atomic` block.
     pub atomic: Option<(Millis, Span)>,
     /// Added to what was pending before it: by its end, and at the most.
     added: Pending,
@@ -28,7 +34,7 @@ pub struct Cost {
     pub endless: Option<Span>,
 }
 
-impl Cost {
+impl StopTime {
     const NOTHING: Self = Self::undo(0);
     const CHECKPOINT: Self =
         Self { added: None, since: Some(0), most_since: Some(0), ..Self::NOTHING };
@@ -48,6 +54,11 @@ impl Cost {
     /// The most that its undos can take.
     pub fn undos(self) -> Millis {
         self.most_added.max(self.most_since).unwrap_or(0)
+    }
+
+    /// The most that it can take in all: its longest `atomic` block, and then its undos.
+    pub fn total(self) -> Millis {
+        self.atomic.map_or(0, |(limit, _)| limit).saturating_add(self.undos())
     }
 
     fn or(self, other: Self) -> Self {
@@ -94,15 +105,16 @@ impl Cost {
     }
 }
 
-pub fn costs(program: &Program, calls: &Calls) -> Table<ActionId, Cost> {
-    let mut costs = Costs(program.actions.map(|_| Cost::NOTHING));
-    for &id in &calls.order {
+/// How long a run of each action can take to stop.
+pub fn stop_times(program: &Program, calls: &Calls) -> Table<ActionId, StopTime> {
+    let mut times = StopTimes(program.actions.map(|_| StopTime::NOTHING));
+    for &id in calls.callees_first() {
         let body = &program.actions[id].body;
         let returns = has(body, |kind| matches!(kind, StmtKind::Return(_)));
-        let cost = costs.block(body);
-        costs.0[id] = if returns { cost.left_early() } else { cost };
+        let time = times.block(body);
+        times.0[id] = if returns { time.left_early() } else { time };
     }
-    costs.0
+    times.0
 }
 
 fn has(block: &[Stmt], wanted: impl Fn(&StmtKind) -> bool) -> bool {
@@ -111,27 +123,33 @@ fn has(block: &[Stmt], wanted: impl Fn(&StmtKind) -> bool) -> bool {
     found
 }
 
-struct Costs(Table<ActionId, Cost>);
+struct StopTimes(Table<ActionId, StopTime>);
 
-impl Costs {
-    fn block(&self, block: &[Stmt]) -> Cost {
-        block.iter().map(|statement| self.statement(statement)).fold(Cost::NOTHING, Cost::then)
+impl StopTimes {
+    fn block(&self, block: &[Stmt]) -> StopTime {
+        block
+            .iter()
+            .map(|statement| self.statement(statement))
+            .fold(StopTime::NOTHING, StopTime::then)
     }
 
-    fn statement(&self, statement: &Stmt) -> Cost {
-        let operands = self.exprs(statement.operands());
-        let repeated = |body: &[Stmt], round: Cost, count: Option<usize>| {
+    fn statement(&self, statement: &Stmt) -> StopTime {
+        let operands = self.exprs(statement.kind.roots());
+        let repeated = |body: &[Stmt], round: StopTime, count: Option<usize>| {
             let all = count.map_or(round.looped(statement.span), |count| round.times(count as u64));
             if has(body, |kind| matches!(kind, StmtKind::Break)) { all.left_early() } else { all }
         };
         operands.then(match &statement.kind {
-            StmtKind::Checkpoint => Cost::CHECKPOINT,
+            StmtKind::Checkpoint => StopTime::CHECKPOINT,
             StmtKind::Undo { limit, body } => {
                 let inner = self.block(body);
-                Cost { endless: inner.endless, ..Cost::undo(limit.saturating_add(inner.undos())) }
+                StopTime {
+                    endless: inner.endless,
+                    ..StopTime::undo(limit.saturating_add(inner.undos()))
+                }
             }
             StmtKind::Atomic { limit, body } => {
-                Cost { atomic: Some((*limit, statement.span)), ..self.block(body) }
+                StopTime { atomic: Some((*limit, statement.span)), ..self.block(body) }
             }
             StmtKind::If { then, otherwise, .. } => self.block(then).or(self.block(otherwise)),
             StmtKind::While { body, .. } => repeated(body, self.block(body).then(operands), None),
@@ -142,25 +160,25 @@ impl Costs {
             StmtKind::For { list, body, .. } => repeated(body, self.block(body), length(list)),
             _ => {
                 let blocks = statement.blocks().into_iter();
-                blocks.map(|block| self.block(block)).fold(Cost::NOTHING, Cost::then)
+                blocks.map(|block| self.block(block)).fold(StopTime::NOTHING, StopTime::then)
             }
         })
     }
 
-    fn exprs(&self, exprs: Vec<&Expr>) -> Cost {
-        exprs.into_iter().map(|expr| self.expr(expr)).fold(Cost::NOTHING, Cost::then)
+    fn exprs(&self, exprs: Vec<&Expr>) -> StopTime {
+        exprs.into_iter().map(|expr| self.expr(expr)).fold(StopTime::NOTHING, StopTime::then)
     }
 
-    fn expr(&self, expr: &Expr) -> Cost {
+    fn expr(&self, expr: &Expr) -> StopTime {
         // An operand may be skipped, as after `false and`, and any checkpoint in it too.
-        let operands = expr.children().map(|operand| self.expr(operand).or(Cost::NOTHING));
-        let operands = operands.fold(Cost::NOTHING, Cost::then);
+        let operands = expr.children().map(|operand| self.expr(operand).or(StopTime::NOTHING));
+        let operands = operands.fold(StopTime::NOTHING, StopTime::then);
         match &expr.kind {
             ExprKind::Call(call) => operands.then(match &call.callee {
                 Callee::Action(id) => self.0[*id],
                 callee => {
-                    let tools = actions_of(callee).iter().map(|&id| self.0[id]);
-                    tools.fold(Cost::NOTHING, Cost::or).looped(expr.span)
+                    let tools = callee.actions().iter().map(|&id| self.0[id]);
+                    tools.fold(StopTime::NOTHING, StopTime::or).looped(expr.span)
                 }
             }),
             ExprKind::Each(..) => operands.looped(expr.span),

@@ -1,0 +1,120 @@
+//! The program as a whole: one table for each kind of thing.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, ActionId, ActionKind, Command, Device, DeviceId, Event, EventId, Exclusive, Expr,
+    ExprKind, FnId, FunctionId, Interface, Invariant, InvariantId, Item, Link, LinkId, Live, Model,
+    ModelId, Output, OutputId, Pheromone, PheromoneId, Placed, Plan, PlanId, PluginFunction,
+    PureFn, ResourceId, Rule, RuleId, Sense, SenseId, Signal, SignalId, SignalKind, State, StateId,
+    Strategy, Table, Test, Variable, Worker, WorkerId,
+};
+use crate::source::{Sources, Span};
+use crate::value::Text;
+
+/// A checked program, to give to [`Compiled::new`](crate::Compiled::new).
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Program {
+    /// Its files, which [`Diagnostic::render`](crate::Diagnostic::render) needs.
+    pub sources: Sources,
+    #[doc(hidden)]
+    pub site: Site,
+    #[doc(hidden)]
+    pub strategy: Strategy,
+    /// Every `env` and `secret` that it reads outside its tests.
+    #[doc(hidden)]
+    pub variables: Vec<Variable>,
+    #[doc(hidden)]
+    pub links: Table<LinkId, Link>,
+    /// The signatures that the program uses.
+    #[doc(hidden)]
+    pub functions: Table<FunctionId, PluginFunction>,
+    #[doc(hidden)]
+    pub commands: Vec<Command>,
+    #[doc(hidden)]
+    pub senses: Table<SenseId, Sense>,
+    #[doc(hidden)]
+    pub events: Table<EventId, Event>,
+    #[doc(hidden)]
+    pub outputs: Table<OutputId, Output>,
+    #[doc(hidden)]
+    pub exclusives: Vec<Exclusive>,
+    #[doc(hidden)]
+    pub states: Table<StateId, State>,
+    #[doc(hidden)]
+    pub signals: Table<SignalId, Signal>,
+    #[doc(hidden)]
+    pub fns: Table<FnId, PureFn>,
+    #[doc(hidden)]
+    pub resources: Table<ResourceId, Item>,
+    #[doc(hidden)]
+    pub rules: Table<RuleId, Rule>,
+    #[doc(hidden)]
+    pub actions: Table<ActionId, Action>,
+    #[doc(hidden)]
+    pub invariants: Table<InvariantId, Invariant>,
+    #[doc(hidden)]
+    pub tests: Vec<Test>,
+    #[doc(hidden)]
+    pub pheromones: Table<PheromoneId, Pheromone>,
+    #[doc(hidden)]
+    pub workers: Table<WorkerId, Worker>,
+    #[doc(hidden)]
+    pub plans: Table<PlanId, Plan>,
+    #[doc(hidden)]
+    pub models: Table<ModelId, Model>,
+    #[doc(hidden)]
+    pub devices: Table<DeviceId, Device>,
+    /// `store LINK`.
+    #[doc(hidden)]
+    pub store: Option<(LinkId, Span)>,
+    #[doc(hidden)]
+    pub interface: Interface,
+}
+
+impl Program {
+    /// A sense as expressions see it, after its `only_if`.
+    #[doc(hidden)]
+    pub fn reading(&self, sense: SenseId) -> Live {
+        self.senses[sense].gate.map_or(Live::Sense(sense), Live::Signal)
+    }
+
+    /// The declaration of something that is placed on a device.
+    #[doc(hidden)]
+    pub fn item(&self, thing: Placed) -> &Item {
+        match thing {
+            Placed::Sense(id) => &self.senses[id].item,
+            Placed::Event(id) => &self.events[id].item,
+            Placed::Output(id) => &self.outputs[id].item,
+            Placed::State(id) => &self.states[id].item,
+            Placed::Resource(id) => &self.resources[id],
+            Placed::Rule(id) => &self.rules[id].item,
+            Placed::Action(id) => &self.actions[id].item,
+            Placed::Worker(id) => &self.workers[id].item,
+        }
+    }
+
+    /// The name that a person knows an action by: a rule's `do` goes by its rule.
+    pub(crate) fn action_name(&self, id: ActionId) -> &str {
+        match self.actions[id].kind {
+            ActionKind::Rule(rule) => &self.rules[rule].item.name,
+            _ => self.actions[id].item.owner(),
+        }
+    }
+
+    /// The sense of which this signal is the [`Sense::gate`].
+    #[doc(hidden)]
+    pub fn gated_by(&self, signal: &SignalKind) -> Option<SenseId> {
+        let SignalKind::Let(Expr { kind: ExprKind::If(parts), .. }) = signal else { return None };
+        let ExprKind::Live(Live::Sense(sense)) = parts[1].kind else { return None };
+        self.senses[sense].gate.map(|_| sense)
+    }
+}
+
+/// Where a program runs, from its `site`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Site {
+    pub zone: Option<Text>,
+    /// Latitude and longitude, in degrees.
+    pub position: Option<(f64, f64)>,
+}
