@@ -49,6 +49,7 @@ pub struct Bundle {
     pub signer: Option<PublicKey>,
     pub checksum: String,
     pub source: Source,
+    format: u8,
     program: Vec<u8>,
 }
 
@@ -66,17 +67,18 @@ pub fn build(program: &Program, key: Option<&SigningKey>) -> io::Result<Vec<(Man
 
 impl Bundle {
     pub fn open(bytes: &[u8]) -> Result<Self, Error> {
-        let trailer::Verified { archive, signer, checksum } = trailer::verify(bytes)?;
+        let trailer::Verified { format, archive, signer, checksum } = trailer::verify(bytes)?;
         let unpacked = archive::unpack(archive).map_err(|why| Error::Malformed(why.to_string()));
         let (manifest, program, source) = unpacked?;
-        Ok(Self { manifest, signer, checksum, source, program })
+        Ok(Self { manifest, signer, checksum, source, format, program })
     }
 
     /// The device's program, with a call from the command line if there is one. With any `trusted`
     /// keys, one of them must have signed it.
     ///
     /// The engine takes a [`Program`] to be sound, so the compiled one is used only if a trusted
-    /// key vouches for it and this release made it. Otherwise the sources are compiled again.
+    /// key vouches for it and this release made it, in its present format. Otherwise the sources
+    /// are compiled again.
     pub fn load(&self, trusted: &[PublicKey], call: Option<&str>) -> Result<Checked, Error> {
         match self.signer {
             _ if trusted.is_empty() => {}
@@ -84,7 +86,8 @@ impl Bundle {
             Some(signer) if !trusted.contains(&signer) => return Err(Error::Untrusted(signer)),
             Some(_) => {}
         }
-        let is_current = self.manifest.is_current()? && call.is_none();
+        let is_current =
+            self.manifest.is_current()? && self.format == trailer::FORMAT && call.is_none();
         let unlike = || Error::Malformed("its program is not what its sources give".into());
         if is_current && !trusted.is_empty() {
             let (program, rest) = postcard::take_from_bytes(&self.program).map_err(|_| unlike())?;

@@ -12,22 +12,24 @@ use ring::digest::{SHA256, digest};
 use super::{Error, PublicKey, SigningKey, hex};
 
 const MAGIC: &[u8; 7] = b"hillb\0\0";
-const FORMAT: u8 = 1;
+/// Formats differ only in their compiled program. That of format 1 has no types.
+pub const FORMAT: u8 = 2;
 
 pub struct Verified<'a> {
+    pub format: u8,
     pub archive: &'a [u8],
     pub signer: Option<PublicKey>,
     pub checksum: String,
 }
 
 /// What is signed. It could not be mistaken for anything else that the key signs.
-fn signed_message(archive: &[u8]) -> Vec<u8> {
-    [MAGIC, &[FORMAT][..], digest(&SHA256, archive).as_ref()].concat()
+fn signed_message(format: u8, archive: &[u8]) -> Vec<u8> {
+    [MAGIC, &[format][..], digest(&SHA256, archive).as_ref()].concat()
 }
 
 pub fn append(mut bytes: Vec<u8>, key: Option<&SigningKey>) -> Vec<u8> {
-    let signed =
-        key.map(|key| [&key.public().0, key.sign(&signed_message(&bytes)).as_ref()].concat());
+    let signed = key
+        .map(|key| [&key.public().0, key.sign(&signed_message(FORMAT, &bytes)).as_ref()].concat());
     bytes.extend(signed.unwrap_or(vec![0; 96]));
     bytes.extend(digest(&SHA256, &bytes).as_ref());
     bytes.extend(MAGIC.iter().chain(&[FORMAT]));
@@ -37,7 +39,7 @@ pub fn append(mut bytes: Vec<u8>, key: Option<&SigningKey>) -> Vec<u8> {
 pub fn verify(bytes: &[u8]) -> Result<Verified<'_>, Error> {
     let (&format, bytes) = bytes.split_last().ok_or(Error::NotWhole)?;
     let bytes = bytes.strip_suffix(MAGIC).ok_or(Error::NotWhole)?;
-    if format != FORMAT {
+    if !(1..=FORMAT).contains(&format) {
         return Err(Error::TooNew(format!("bundle format {format}")));
     }
     let (bytes, checksum) = bytes.split_last_chunk::<32>().ok_or(Error::NotWhole)?;
@@ -47,10 +49,10 @@ pub fn verify(bytes: &[u8]) -> Result<Verified<'_>, Error> {
     let (bytes, signature) = bytes.split_last_chunk::<64>().ok_or(Error::NotWhole)?;
     let (archive, &key) = bytes.split_last_chunk::<32>().ok_or(Error::NotWhole)?;
     let signer = (key != [0; 32]).then_some(PublicKey(key));
-    if signer.is_some_and(|key| !key.has_signed(&signed_message(archive), signature)) {
+    if signer.is_some_and(|key| !key.has_signed(&signed_message(format, archive), signature)) {
         return Err(Error::Malformed("its signature does not fit its contents".into()));
     }
-    Ok(Verified { archive, signer, checksum: hex(checksum) })
+    Ok(Verified { format, archive, signer, checksum: hex(checksum) })
 }
 
 #[cfg(test)]
@@ -105,7 +107,7 @@ mod tests {
         bytes.truncate(bytes.len() - 40);
         bytes[600] ^= 1;
         bytes.extend(ring::digest::digest(&ring::digest::SHA256, &bytes).as_ref());
-        bytes.extend(b"hillb\0\0\x01");
+        bytes.extend(super::MAGIC.iter().chain(&[super::FORMAT]));
         assert!(Bundle::open(&bytes).is_err_and(|why| why.to_string().contains("signature")));
     }
 

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::analysis::Understood;
 use super::frame::Frame;
 use super::load::Trees;
 use super::names::{EntityId, Names};
@@ -22,7 +23,7 @@ pub struct Checker<'a> {
     pub diagnostics: Vec<Diagnostic>,
     /// An agent's body is checked for each instance, but its mistakes are reported once.
     reported: FxHashSet<(Span, &'static str)>,
-    pub has_errors: bool,
+    pub understood: Understood,
     /// An agent without instances is being checked, with stand-ins for its arguments.
     pub is_rehearsal: bool,
     /// Events that no declaration names, such as `start` and `pump.limited`.
@@ -52,7 +53,7 @@ impl<'a> Checker<'a> {
             frame: Frame::default(),
             diagnostics: Vec::new(),
             reported: FxHashSet::default(),
-            has_errors: false,
+            understood: Understood::Everything,
             is_rehearsal: false,
             implied_events: FxHashMap::default(),
             settings: FxHashMap::default(),
@@ -65,6 +66,10 @@ impl<'a> Checker<'a> {
             parts: FxHashMap::default(),
             at_cursor: AtCursor::default(),
         }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.understood < Understood::Everything
     }
 
     pub fn is_built_in(&self, span: Span) -> bool {
@@ -84,7 +89,11 @@ impl<'a> Checker<'a> {
             diagnostic = diagnostic.label(instance, "with these arguments");
             diagnostic.fixes.clear();
         }
-        self.has_errors |= diagnostic.is_error();
+        if diagnostic.is_error() {
+            let left =
+                if self.frame.is_placement { Understood::Fragments } else { Understood::Placement };
+            self.understood = self.understood.min(left);
+        }
         if self.reported.insert((diagnostic.span, diagnostic.code)) {
             self.diagnostics.push(diagnostic);
         }

@@ -4,47 +4,10 @@
 use super::checker::Checker;
 use super::names::{EntityId, ScopeId};
 use super::types::Ty;
-use super::{Mention, SymbolKind};
+use super::{CURSOR, Mention, Offer, SymbolKind};
 use crate::source::Span;
 use crate::syntax::ast::{Arg, ExprKind};
-use crate::value::{Text, Type};
-
-pub const CURSOR: &str = "the_cursor_";
-
-#[derive(Debug, Default)]
-pub struct AtCursor {
-    /// Nearest first. A name may come more than once.
-    pub offers: Vec<Offer>,
-    /// The parameters that could be given by name.
-    pub labels: Vec<Offer>,
-    /// Any value could begin here.
-    pub takes_values: bool,
-    /// The type that the place calls for.
-    pub wanted: Option<Type>,
-    /// The type of the value before a `.`.
-    pub receiver: Option<Type>,
-}
-
-#[derive(Debug)]
-pub struct Offer {
-    pub name: Text,
-    /// `None` for what is built in.
-    pub kind: Option<SymbolKind>,
-    /// Empty if it has none.
-    pub declaration: Span,
-    pub ty: Option<Type>,
-}
-
-impl Offer {
-    pub(super) fn new(name: &str, kind: SymbolKind, declaration: Span, ty: &Ty) -> Self {
-        Self { name: name.into(), kind: Some(kind), declaration, ty: ty.shown() }
-    }
-
-    pub(super) fn built_in(name: &str) -> Self {
-        let name = name.split('(').next().unwrap_or(name).into();
-        Self { name, kind: None, declaration: Span::default(), ty: None }
-    }
-}
+use crate::value::Text;
 
 impl Checker<'_> {
     pub fn offer_values(&mut self) {
@@ -78,7 +41,7 @@ impl Checker<'_> {
     pub fn offer_parts(&mut self, of: &Ty) {
         for (at, (name, ty)) in of.parts().enumerate() {
             let (kind, declaration) =
-                self.declared_part(of, at).unwrap_or((of.part_kind(), Span::default()));
+                self.declared_part(of, at).unwrap_or((SymbolKind::of_parts(of), Span::default()));
             self.at_cursor.offers.push(Offer::new(name, kind, declaration, ty));
         }
     }

@@ -11,7 +11,7 @@ use super::types::{Ty, Typed};
 use super::{Mention, Offer, SymbolKind};
 use crate::program::{ExprKind, Local};
 use crate::source::Span;
-use crate::syntax::ast::Name;
+use crate::syntax::ast::{Decl, Name};
 use crate::value::Text;
 
 /// What an expression may read and do.
@@ -71,6 +71,8 @@ pub struct Frame {
     pub returns: Ty,
     /// A line that may have declared a name was lost to a syntax error.
     pub lost_a_name: bool,
+    /// Whether the declaration is a `device`, a `store` or a `link`.
+    pub is_placement: bool,
     /// The longest chain of `fn` calls so far.
     pub fn_depth: u32,
     /// Set for a first pass over a task, which only finds the results that it reads.
@@ -94,6 +96,11 @@ impl Frame {
     pub fn new(scope: ScopeId, owner: &Text, place: Place) -> Self {
         let context = Context { place, ..Context::default() };
         Self { scope, owner: owner.clone(), context, ..Self::default() }
+    }
+
+    /// The frame in which a declaration is checked.
+    pub fn of(decl: &Decl, scope: ScopeId, owner: &Text) -> Self {
+        Self { is_placement: decl.is_placement(), ..Self::new(scope, owner, Place::Rule) }
     }
 
     pub fn fresh_local(&mut self) -> Local {

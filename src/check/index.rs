@@ -8,92 +8,11 @@ use rustc_hash::{FxHashSet, FxHasher};
 use super::checker::Checker;
 use super::load::MAIN;
 use super::types::Ty;
+use super::{Mention, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::Item;
 use crate::source::Span;
-use crate::syntax::ast::{Decl, DeclKind, Name};
-use crate::value::{Text, Type};
-
-/// One place where a name is written. At its declaration, `span` and `declaration` are equal.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Mention {
-    pub span: Span,
-    pub declaration: Span,
-    pub kind: SymbolKind,
-    /// The type of its value or result, if it has one.
-    pub ty: Option<Type>,
-    pub doc: Text,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum SymbolKind {
-    Action,
-    /// An instance, as in `agent bed = Zone(...)`.
-    Agent,
-    Device,
-    Event,
-    /// Of a record. One whose type is not declared counts as its own declaration.
-    Field,
-    Fn,
-    Invariant,
-    Let,
-    Link,
-    Local,
-    Model,
-    Module,
-    Output,
-    Parameter,
-    Pheromone,
-    Plan,
-    Plugin,
-    PluginFunction,
-    Resource,
-    Rule,
-    Sense,
-    State,
-    Task,
-    /// An agent's definition, as in `agent Zone(...) { }`.
-    Template,
-    Type,
-    Unit,
-    /// A member of an enum.
-    Variant,
-    Worker,
-}
-
-impl SymbolKind {
-    /// Of a declaration that has a name.
-    pub fn of(decl: &Decl) -> Self {
-        match decl.kind {
-            DeclKind::State { .. } => Self::State,
-            DeclKind::Fn { .. } => Self::Fn,
-            DeclKind::Type { .. } | DeclKind::Enum { .. } => Self::Type,
-            DeclKind::Link { .. } => Self::Link,
-            DeclKind::Model { .. } => Self::Model,
-            DeclKind::Sense { .. } => Self::Sense,
-            DeclKind::Event { .. } => Self::Event,
-            DeclKind::Output { .. } => Self::Output,
-            DeclKind::Rule(_) => Self::Rule,
-            DeclKind::Resource { .. } => Self::Resource,
-            DeclKind::Action(_) => Self::Action,
-            DeclKind::Pheromone { .. } => Self::Pheromone,
-            DeclKind::Worker { .. } => Self::Worker,
-            DeclKind::Plan { .. } => Self::Plan,
-            DeclKind::Agent { .. } => Self::Template,
-            DeclKind::Instance { .. } => Self::Agent,
-            DeclKind::Device { .. } => Self::Device,
-            DeclKind::Invariant { .. } => Self::Invariant,
-            DeclKind::Plugin(_) => Self::Plugin,
-            _ => Self::Let,
-        }
-    }
-}
-
-impl Mention {
-    pub(super) fn new(span: Span, declaration: Span, kind: SymbolKind, ty: &Ty) -> Self {
-        Self { span, declaration, kind, ty: ty.shown(), doc: Text::new() }
-    }
-}
+use crate::syntax::ast::Name;
 
 /// Records match by their fields, so their names are all that tells one from another.
 fn parts_key(ty: &Ty) -> u64 {
@@ -121,7 +40,7 @@ impl Checker<'_> {
     pub fn mention_part(&mut self, of: &Ty, name: &Name) {
         if let Some((at, (_, ty))) = of.parts().enumerate().find(|(_, it)| *it.0 == name.text) {
             let (kind, declaration) =
-                self.declared_part(of, at).unwrap_or((of.part_kind(), name.span));
+                self.declared_part(of, at).unwrap_or((SymbolKind::of_parts(of), name.span));
             self.mentions.push(Mention::new(name.span, declaration, kind, ty));
         }
     }
@@ -143,7 +62,7 @@ impl Checker<'_> {
 
     /// A mistake may hide a use, so a program with errors gets none of these warnings.
     pub fn warn_of_unused(&mut self) {
-        if self.has_errors {
+        if self.has_errors() {
             return;
         }
         let entities = &self.names.entities;

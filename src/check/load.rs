@@ -12,6 +12,10 @@ use crate::stdlib;
 use crate::syntax::ast::{self, DeclKind, UseTarget};
 use crate::syntax::{MAX_SOURCE, parse};
 
+/// The name, among a program's sources, of a call from the command line.
+pub const CALL_FILE: &str = "--call";
+/// The built-in folder that holds what [`Files::plugins`] gave.
+pub const HOST_FOLDER: &str = "host/";
 pub const MAIN: FileId = FileId(0);
 const MAX_FILES: usize = 1000;
 
@@ -58,8 +62,7 @@ pub fn load(name: &str, text: &str, files: &dyn Files) -> (Trees, Sources, Vec<D
         loader.sources.add(format!("{}{path}", stdlib::PREFIX), text);
     }
     for (number, text) in files.plugins().iter().enumerate() {
-        let tree =
-            loader.parse(&format!("{}{}{number}.hill", stdlib::PREFIX, super::HOST_FOLDER), text);
+        let tree = loader.parse(&format!("{}{}{number}.hill", stdlib::PREFIX, HOST_FOLDER), text);
         loader.trees.plugins.push(tree);
     }
     let mut next = 0;

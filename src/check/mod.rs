@@ -10,28 +10,24 @@ mod cursor;
 mod decl;
 mod expr;
 mod files;
-mod follow_ons;
+
 mod frame;
 mod index;
 mod load;
 mod names;
+mod symbol;
 mod types;
 
-pub use cursor::{AtCursor, CURSOR, Offer};
 pub use files::{Files, NoFiles};
-pub use index::{Mention, SymbolKind};
-pub use load::imported_path;
+
+pub use load::{CALL_FILE, HOST_FOLDER, imported_path};
+pub use symbol::{AtCursor, CURSOR, Mention, Offer, SymbolKind};
 
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Program};
 use crate::source::{FileId, Span};
 use checker::Checker;
 use types::Differences;
-
-/// Among a program's sources: the name of a call from the command line, and the built-in folder
-/// that holds what [`Files::plugins`] gave.
-pub const CALL_FILE: &str = "--call";
-pub const HOST_FOLDER: &str = "host/";
 
 /// A program and all that checking found in it. The program is fit to run only if there are no errors.
 #[derive(Debug, Default)]
@@ -94,9 +90,8 @@ fn check_once(
     checker.report_all(found);
     checker.declare_files();
     checker.check_declared();
-    let found = analysis::analyse(&checker.program);
-    checker.report_all(follow_ons::remove(found, &checker.diagnostics, &trees.modules));
-    if !checker.has_errors {
+    checker.report_all(analysis::analyse_partial(&checker.program, checker.understood));
+    if !checker.has_errors() {
         let found = addresses::guard(&mut checker.program);
         checker.report_all(found);
     }
@@ -107,7 +102,7 @@ fn check_once(
 
     let index = checker.index();
     let mut diagnostics = checker.diagnostics;
-    follow_ons::remove_lost_names(&mut diagnostics, &checker.program.sources, &trees.modules);
+
     diagnostics.sort_by_key(|diagnostic| diagnostic.span);
     let imports =
         trees.imports.iter().map(|(&span, &module)| (span, trees.files[module])).collect();

@@ -1,5 +1,6 @@
 //! An action as a flat list of operations, so that a run is only a position and some locals.
 
+use std::slice;
 use std::sync::Arc;
 
 use crate::chat::Form;
@@ -23,6 +24,20 @@ pub struct Code {
 }
 
 impl Code {
+    /// The outermost expressions of its operations.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.ops.iter().flat_map(|op| match op {
+            Op::Set(_, x) | Op::Append(_, x) | Op::Assign { value: x, .. } => slice::from_ref(x),
+            Op::Branch { condition: x, .. } | Op::WaitUntil(x, _) | Op::Expect(x) => {
+                slice::from_ref(x)
+            }
+            Op::Log(x) | Op::Wait(x) | Op::Hold(_, x) | Op::Fail(x) => slice::from_ref(x),
+            Op::Return(x) | Op::Emit(_, x) | Op::Step { timeout: x, .. } => x.as_slice(),
+            Op::Call { args, .. } | Op::Ask(args) => args,
+            _ => &[],
+        })
+    }
+
     pub fn has(&self, pc: Pc) -> bool {
         (pc as usize) < self.ops.len()
     }

@@ -8,10 +8,10 @@ use super::code::{Asking, Code, Op, Pc, WaitId};
 use crate::chat::Form;
 use crate::program::{
     Action, ActionId, ActionKind, Ask, BinaryOp, Builtin, Callee, Expr, ExprKind, Id, ListOp,
-    Local, Program, ResourceId, Stmt, StmtKind, Table, TestCall, Tries,
+    Local, Program, ResourceId, Stmt, StmtKind, Table, TestCall, Tries, Walk,
 };
 use crate::source::Span;
-use crate::value::{Text, Value};
+use crate::value::{Text, Type, Value};
 
 struct Flattener<'a> {
     program: &'a Program,
@@ -58,7 +58,7 @@ pub fn flatten(
     } else {
         flattener.block(&action.body);
     }
-    flattener.push(Op::Return(None), Span { end: span.start, ..span });
+    flattener.push(Op::Return(None), start_of(span));
 
     let Flattener { ops, spans, locals, outline, .. } = flattener;
     let digest = Sha256::digest(outline.as_bytes());
@@ -74,21 +74,11 @@ fn count_locals(action: &Action) -> usize {
         StmtKind::Try { why, .. } => see(why),
         _ => {}
     });
-    action.walk_exprs(&mut |expr| match expr.kind {
+    action.visit_exprs(&mut |expr| match expr.kind {
         ExprKind::Local(local) | ExprKind::Each(_, local, _) => see(local),
         _ => {}
     });
     count
-}
-
-fn contains(expr: &Expr, test: fn(&ExprKind) -> bool) -> bool {
-    let mut found = false;
-    expr.walk(&mut |part| found |= test(&part.kind));
-    found
-}
-
-fn has_call(expr: &Expr) -> bool {
-    contains(expr, |kind| matches!(kind, ExprKind::Call(_)))
 }
 
 impl Flattener<'_> {
@@ -143,7 +133,13 @@ impl Flattener<'_> {
             if self.is_test {
                 let span = start_of(statement.span);
                 for local in std::mem::take(&mut self.logs) {
-                    self.push(Op::Set(local, Expr::constant(Value::Unknown, span)), span);
+                    self.push(
+                        Op::Set(
+                            local,
+                            Expr::constant(Value::Unknown, Type::list(Type::Text), span),
+                        ),
+                        span,
+                    );
                 }
                 let (callee, into) = (Callee::Test(TestCall::Settle), self.temporary());
                 self.push(Op::Call { callee, args: Vec::new(), into }, span);
@@ -191,10 +187,8 @@ impl Flattener<'_> {
             StmtKind::Release(output) => Op::Release(*output),
             StmtKind::Step { name, tries, body } => return self.step(name, tries, body, span),
             StmtKind::Atomic { limit, body } => {
-                {
-                    self.scope(Op::Atomic(*limit), body, start);
-                    return;
-                };
+                self.scope(Op::Atomic(*limit), body, start);
+                return;
             }
             StmtKind::Undo { limit, body } => {
                 let undo = self.push(Op::Undo { limit: *limit, after: 0 }, start);
@@ -250,7 +244,8 @@ impl Flattener<'_> {
 
     fn count(&mut self, over: &Expr, item: Option<Local>, body: &[Stmt]) {
         let (span, over) = (over.span, self.value(over));
-        let (over, index) = (self.keep(over), self.keep(Expr::constant(0, start_of(span))));
+        let (over, index) =
+            (self.keep(over), self.keep(Expr::constant(0, Type::Int, start_of(span))));
         let next = self.push(Op::Next { over, index, item, done: 0 }, span);
         self.repeat(next, next, body, start_of(span));
     }
@@ -271,20 +266,20 @@ impl Flattener<'_> {
 
     /// Emits an expression's calls, left to right, and gives what is left of it.
     fn value(&mut self, expr: &Expr) -> Expr {
-        if !has_call(expr) {
+        if !expr.has_call() {
             return expr.clone();
         }
         let span = expr.span;
-        let local = |local| Expr::new(ExprKind::Local(local), span);
+        let local = |local| Expr::local(local, expr.ty.clone(), span);
         match &expr.kind {
-            ExprKind::If(parts) if parts[1..].iter().any(has_call) => {
+            ExprKind::If(parts) if parts[1..].iter().any(Expr::has_call) => {
                 let (condition, result) = (self.value(&parts[0]), self.temporary());
                 let set = |answer| move |this: &mut Self| this.set(result, answer);
                 self.choose(condition, set(&parts[1]), set(&parts[2]));
                 local(result)
             }
             ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Otherwise), sides)
-                if has_call(&sides[1]) =>
+                if sides[1].has_call() =>
             {
                 let left = self.value(&sides[0]);
                 let (left, right) = (self.keep(left), self.temporary());
@@ -293,17 +288,21 @@ impl Flattener<'_> {
                     |this| this.set(right, &sides[1]),
                     |_| (),
                 );
-                Expr::new(ExprKind::Binary(*op, Box::new([local(left), local(right)])), span)
+                Expr::new(
+                    ExprKind::Binary(*op, Box::new([local(left), local(right)])),
+                    expr.ty.clone(),
+                    span,
+                )
             }
-            ExprKind::Each(op, item, parts) if has_call(&parts[1]) => {
-                self.each(*op, *item, parts, span)
+            ExprKind::Each(op, item, parts) if parts[1].has_call() => {
+                self.each(*op, *item, parts, &expr.ty, span)
             }
             _ => {
                 let mut rest = expr.clone();
                 let mut operands: Vec<_> = rest.children_mut().collect();
                 // Arguments that are given by name stand in their parameters' order, not as written.
                 operands.sort_by_key(|operand| operand.span.start);
-                let last_call = operands.iter().rposition(|operand| has_call(operand));
+                let last_call = operands.iter().rposition(|operand| operand.has_call());
                 for (index, operand) in operands.iter_mut().enumerate() {
                     **operand = self.value(operand);
                     if last_call.is_some_and(|last| index < last) {
@@ -331,13 +330,11 @@ impl Flattener<'_> {
     fn ask(&mut self, ask: &Ask, question: Vec<Expr>, span: Span) -> Local {
         let (form, start) = (Form::new(self.program, ask), start_of(span));
         let (args, into, why) = (self.temporary(), self.temporary(), self.temporary());
-        let expr = |kind| Expr::new(kind, span);
         self.push(Op::Ask(question), span);
         let (top, mut tools) = (self.push(Op::Jump(0), span), Vec::new());
         for tool in &form.tools {
-            let field = |(name, _): &(Text, _)| {
-                expr(ExprKind::Field(Box::new(expr(ExprKind::Local(args))), name.clone()))
-            };
+            let field =
+                |(name, ty): &(Text, Type)| field(Expr::local(args, Type::Any, span), name, ty);
             let (callee, args) = (Callee::Action(tool.action), tool.params.iter().map(field));
             tools.push(self.push(Op::Call { callee, args: args.collect(), into }, start));
             self.push(Op::Leave, start);
@@ -364,38 +361,63 @@ impl Flattener<'_> {
     }
 
     /// `list.op(item => call(item))`: makes all the calls, then applies `op` to their answers.
-    fn each(&mut self, op: ListOp, item: Local, parts: &[Expr; 2], span: Span) -> Expr {
-        let expr = |kind| Expr::new(kind, span);
-        let local = |local| expr(ExprKind::Local(local));
-        let list = self.value(&parts[0]);
-        let (over, index) = (self.keep(list), self.keep(Expr::constant(0, span)));
-        let pairs = self.keep(expr(ExprKind::List(Vec::new())));
+    fn each(
+        &mut self,
+        op: ListOp,
+        item: Local,
+        [list, body]: &[Expr; 2],
+        ty: &Type,
+        span: Span,
+    ) -> Expr {
+        let item_ty = list.ty.item();
+        let pair_ty =
+            Type::record([("item".into(), item_ty.clone()), ("answer".into(), body.ty.clone())]);
+        let pairs_ty = Type::list(pair_ty.clone());
+        let list = self.value(list);
+        let (over, index) = (self.keep(list), self.keep(Expr::constant(0, Type::Int, span)));
+        let pairs = self.keep(Expr::new(ExprKind::List(Vec::new()), pairs_ty.clone(), span));
         let next = self.push(Op::Next { over, index, item: Some(item), done: 0 }, span);
-        let pair = vec![("item".into(), local(item)), ("answer".into(), self.value(&parts[1]))];
-        self.push(Op::Append(pairs, expr(ExprKind::Record(pair))), span);
+        let pair = vec![
+            ("item".into(), Expr::local(item, item_ty.clone(), span)),
+            ("answer".into(), self.value(body)),
+        ];
+        self.push(
+            Op::Append(pairs, Expr::new(ExprKind::Record(pair), pair_ty.clone(), span)),
+            span,
+        );
         self.push(Op::Jump(next), span);
         self.land(next);
 
-        let field = |of, name: &str| expr(ExprKind::Field(Box::new(of), name.into()));
-        let each = |op, list, name| {
-            expr(ExprKind::Each(op, item, Box::new([list, field(local(item), name)])))
+        let part = |name, ty| field(Expr::local(item, pair_ty.clone(), span), name, ty);
+        let each = |op, parts, ty: &Type| {
+            Expr::new(ExprKind::Each(op, item, Box::new(parts)), ty.clone(), span)
         };
-        let result = each(op, local(pairs), "answer");
+        let answers = [Expr::local(pairs, pairs_ty.clone(), span), part("answer", &body.ty)];
         match op {
-            ListOp::Filter | ListOp::SortBy => each(ListOp::Map, result, "item"),
-            ListOp::Find => field(result, "item"),
-            ListOp::Map | ListOp::Any | ListOp::All | ListOp::Count => result,
+            ListOp::Filter | ListOp::SortBy => {
+                each(ListOp::Map, [each(op, answers, &pairs_ty), part("item", &item_ty)], ty)
+            }
+            ListOp::Find => field(each(op, answers, &pair_ty), "item", ty),
+            ListOp::Map | ListOp::Any | ListOp::All | ListOp::Count => each(op, answers, ty),
         }
     }
+}
+
+fn field(record: Expr, name: &str, ty: &Type) -> Expr {
+    let span = record.span;
+    Expr::new(ExprKind::Field(Box::new(record), name.into()), ty.clone(), span)
 }
 
 /// Whether the right side of `and`, `or` or `??` matters, given the left.
 fn needs_right(op: BinaryOp, left: Expr) -> Expr {
     let span = left.span;
-    let expr = |kind| Expr::new(kind, span);
+    let expr = |kind| Expr::new(kind, Type::Bool, span);
     let not = |inner| expr(ExprKind::Not(Box::new(inner)));
     let or = |value: bool, left| {
-        expr(ExprKind::Binary(BinaryOp::Otherwise, Box::new([left, Expr::constant(value, span)])))
+        expr(ExprKind::Binary(
+            BinaryOp::Otherwise,
+            Box::new([left, Expr::constant(value, Type::Bool, span)]),
+        ))
     };
     match op {
         BinaryOp::And => or(true, left),

@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use crate::program::facts::Calls;
-use crate::program::{ActionId, EventId, OutputId, Program, RuleId, Table};
+use crate::program::{ActionId, EventId, Expr, OutputId, Program, RuleId, Table};
 use crate::value::Text;
 use code::Code;
 use colony::Colony;
@@ -106,6 +106,12 @@ impl Compiled {
     /// What a name such as `bed.thirsty` stands for.
     pub fn lookup(&self, name: &str) -> Option<Named> {
         self.names.get(name)
+    }
+
+    /// The outermost expressions of the actions' flat code.
+    #[doc(hidden)]
+    pub fn code_exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.code.iter().flat_map(Code::exprs)
     }
 
     /// Only explanations need these, so they are found at the first question.

@@ -8,8 +8,8 @@ use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind, Engine};
 use crate::program::eval::World;
 use crate::program::{
-    Action, ActionId, ActionKind, BinaryOp, Call, Callee, Expr, ExprKind, Item, Live, Millis,
-    Program, RuleId, Stmt, StmtKind, Test, TestCall, Tries,
+    Action, ActionId, ActionKind, BinaryOp, Callee, Expr, ExprKind, Item, Live, Millis, Program,
+    RuleId, Stmt, StmtKind, Test, TestCall, Tries,
 };
 use crate::sim::{Watcher, watch_test};
 use crate::source::Span;
@@ -40,13 +40,14 @@ pub fn run(program: &Program, story: &Story, watcher: &mut dyn Watcher) -> Endin
 
 fn statement(program: &mut Program, step: &Step) -> Stmt {
     match step {
-        Step::Give(readings) => give(readings),
+        Step::Give(readings) => give(program, readings),
         Step::Steady { readings, times, pause } => stmt(StmtKind::Repeat {
-            times: constant(*times),
-            body: vec![give(readings), wait(*pause)],
+            times: constant(*times, Type::Int),
+            body: vec![give(program, readings), wait(*pause)],
         }),
         Step::Emit(event, value) => {
-            stmt(StmtKind::Emit(*event, value.is_known().then(|| expr(value))))
+            let ty = &program.events[*event].ty;
+            stmt(StmtKind::Emit(*event, value.is_known().then(|| expr(value, ty))))
         }
         Step::Wait(length) => wait(*length),
         Step::Restart(down) => request(TestCall::Restart, vec![seconds(*down)]),
@@ -55,11 +56,13 @@ fn statement(program: &mut Program, step: &Step) -> Stmt {
         }
         Step::Mock(mocked, conduct) => {
             let (returns, body) = match conduct {
-                Conduct::Fail => (Type::Any, vec![stmt(StmtKind::Fail(constant(FAILURE)))]),
+                Conduct::Fail => {
+                    (Type::Any, vec![stmt(StmtKind::Fail(constant(FAILURE, Type::Text)))])
+                }
                 Conduct::Hang => (Type::Any, vec![wait(FOR_EVER)]),
                 Conduct::Answer { after, value, ty } => {
                     let answer =
-                        value.is_known().then(|| stmt(StmtKind::Return(Some(expr(value)))));
+                        value.is_known().then(|| stmt(StmtKind::Return(Some(expr(value, ty)))));
                     (
                         ty.clone(),
                         (*after > 0).then(|| wait(*after)).into_iter().chain(answer).collect(),
@@ -79,8 +82,9 @@ fn add_action(program: &mut Program, kind: ActionKind, returns: Type, body: Vec<
     program.actions.push(Action { item, kind, params, returns, uses, tries, body })
 }
 
-fn give(readings: &Readings) -> Stmt {
-    let (senses, values) = readings.iter().map(|(sense, value)| (*sense, expr(value))).unzip();
+fn give(program: &Program, readings: &Readings) -> Stmt {
+    let typed = readings.iter().map(|(id, value)| (*id, expr(value, &program.senses[*id].ty)));
+    let (senses, values) = typed.unzip();
     request(TestCall::Give(senses), values)
 }
 
@@ -89,26 +93,25 @@ fn wait(length: Millis) -> Stmt {
 }
 
 fn request(call: TestCall, args: Vec<Expr>) -> Stmt {
-    let call = ExprKind::Call(Box::new(Call { callee: Callee::Test(call), args }));
-    stmt(StmtKind::Do(Expr::new(call, Span::default())))
+    stmt(StmtKind::Do(Expr::call(Callee::Test(call), args, Type::Nothing, Span::default())))
 }
 
 fn stmt(kind: StmtKind) -> Stmt {
     Stmt { kind, span: Span::default() }
 }
 
-fn expr(value: &Value) -> Expr {
-    let Value::Timestamp(offset) = value else { return constant(value.clone()) };
-    let operands = [Expr::new(ExprKind::Live(Live::Now), Span::default()), seconds(*offset)];
-    Expr::new(ExprKind::Binary(BinaryOp::Add, Box::new(operands)), Span::default())
+fn expr(value: &Value, ty: &Type) -> Expr {
+    let Value::Timestamp(offset) = value else { return constant(value.clone(), ty.clone()) };
+    let operands = [Expr::live(Live::Now, Type::Timestamp, Span::default()), seconds(*offset)];
+    Expr::new(ExprKind::Binary(BinaryOp::Add, Box::new(operands)), Type::Timestamp, Span::default())
 }
 
 fn seconds(length: Millis) -> Expr {
-    constant(length as f64 / 1000.0)
+    constant(length as f64 / 1000.0, Type::Duration)
 }
 
-fn constant(value: impl Into<Value>) -> Expr {
-    Expr::constant(value, Span::default())
+fn constant(value: impl Into<Value>, ty: Type) -> Expr {
+    Expr::constant(value, ty, Span::default())
 }
 
 /// Crosses off the rules that it sees at work.

@@ -7,11 +7,16 @@ use super::{
     RuleId, SenseId, SignalId, StateId,
 };
 use crate::source::Span;
-use crate::value::{Text, Value};
+use crate::value::{Text, Type, Value};
 
+/// An expression, with its type and its place in the source.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Expr {
     pub kind: ExprKind,
+    /// The type of its value, whenever that is known. It is [`Type::Any`] where a plugin's `any` is
+    /// passed on, and for an `unknown` whose place asks for no type. Each change of unit, and from
+    /// an int to a float, is a node of its own, so a unit here is only for showing the value.
+    pub ty: Type,
     pub span: Span,
 }
 
@@ -172,12 +177,24 @@ macro_rules! children {
 }
 
 impl Expr {
-    pub fn new(kind: ExprKind, span: Span) -> Self {
-        Self { kind, span }
+    pub fn new(kind: ExprKind, ty: Type, span: Span) -> Self {
+        Self { kind, ty, span }
     }
 
-    pub fn constant(value: impl Into<Value>, span: Span) -> Self {
-        Self::new(ExprKind::Const(value.into()), span)
+    pub fn constant(value: impl Into<Value>, ty: Type, span: Span) -> Self {
+        Self::new(ExprKind::Const(value.into()), ty, span)
+    }
+
+    pub fn local(local: Local, ty: Type, span: Span) -> Self {
+        Self::new(ExprKind::Local(local), ty, span)
+    }
+
+    pub fn live(live: Live, ty: Type, span: Span) -> Self {
+        Self::new(ExprKind::Live(live), ty, span)
+    }
+
+    pub fn call(callee: Callee, args: Vec<Expr>, ty: Type, span: Span) -> Self {
+        Self::new(ExprKind::Call(Box::new(Call { callee, args })), ty, span)
     }
 
     pub fn as_constant(&self) -> Option<&Value> {
@@ -201,6 +218,15 @@ impl Expr {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);
         self.children().for_each(|child| child.walk(visit));
+    }
+
+    /// Whether this expression, or one inside it, passes the `test`.
+    pub fn contains(&self, test: &impl Fn(&ExprKind) -> bool) -> bool {
+        test(&self.kind) || self.children().any(|child| child.contains(test))
+    }
+
+    pub fn has_call(&self) -> bool {
+        self.contains(&|kind| matches!(kind, ExprKind::Call(_)))
     }
 
     /// The live values that it reads directly.

@@ -36,7 +36,7 @@ pub fn parse(file: FileId, text: &str) -> (ast::File, Vec<Diagnostic>) {
         return (ast::File::default(), vec![refusal]);
     }
     let mut builder = build::Builder::new(file, text);
-    (ast::File { decls: builder.file() }, builder.finish())
+    (builder.file(), builder.finish())
 }
 
 /// Parses text that is one expression, such as `book("ants")`.

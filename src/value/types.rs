@@ -41,6 +41,19 @@ pub struct Enum {
 }
 
 impl Type {
+    pub(crate) fn list(item: Self) -> Self {
+        Self::List(Arc::new(item))
+    }
+
+    pub(crate) fn record(fields: impl IntoIterator<Item = (Text, Self)>) -> Self {
+        Self::Record(Arc::new(fields.into_iter().collect()))
+    }
+
+    /// The type of a list's items, or `Any` if it is not a list.
+    pub(crate) fn item(&self) -> Self {
+        if let Self::List(item) = self { (**item).clone() } else { Self::Any }
+    }
+
     /// Whether its known values are [`Value::Float`](super::Value::Float).
     pub fn is_float(&self) -> bool {
         matches!(self, Self::Float | Self::Duration | Self::Quantity(_))

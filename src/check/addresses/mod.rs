@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::Diagnostic;
 use crate::program::{Address, Builtin, Callee, Expr, ExprKind, Program, Target, Walk};
+use crate::value::Type;
 use flow::{Flow, Place};
 use variables::Step;
 
@@ -45,7 +46,12 @@ fn apply(expr: &mut Expr, wraps: &mut impl Iterator<Item = Option<Vec<Builtin>>>
     let own = wraps.next().flatten();
     expr.children_mut().for_each(|child| apply(child, wraps));
     for builtin in own.unwrap_or_default() {
-        expr.kind = ExprKind::Builtin(builtin, vec![expr.clone()]);
+        let ty = match builtin {
+            Builtin::Piece(_) => Type::Text,
+            Builtin::Pieces(Some(_)) => Type::list(Type::Text),
+            _ => expr.ty.clone(),
+        };
+        *expr = Expr::new(ExprKind::Builtin(builtin, vec![expr.clone()]), ty, expr.span);
     }
 }
 

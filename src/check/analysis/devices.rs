@@ -43,7 +43,7 @@ fn unplaced(program: &Program, placement: &Placement) -> Vec<Diagnostic> {
     errors.collect()
 }
 
-fn placed_twice(program: &Program) -> Vec<Diagnostic> {
+pub fn placed_twice(program: &Program) -> Vec<Diagnostic> {
     let (mut found, mut first, mut reported) =
         (Vec::new(), FxHashMap::default(), FxHashSet::default());
     for device in program.devices.iter() {

@@ -23,7 +23,22 @@ use crate::diagnostic::Diagnostic;
 use crate::program::Program;
 use crate::program::facts::{Calls, Reads};
 
+/// How much of a program the checker understood. An analysis runs only if all that it rests on is there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Understood {
+    /// A `device`, `store` or `link` may be missing, or lack a part.
+    Fragments,
+    /// It has errors, but not in what says where things are and how they talk.
+    Placement,
+    Everything,
+}
+
+/// The errors and warnings of a program in which the checker found no error.
 pub fn analyse(program: &Program) -> Vec<Diagnostic> {
+    analyse_partial(program, Understood::Everything)
+}
+
+pub(super) fn analyse_partial(program: &Program, understood: Understood) -> Vec<Diagnostic> {
     let (calls, reads) = (Calls::new(program), Reads::new(program));
     let mut found = cycles::check(program, &calls, &reads);
     found.extend(ties::check(program, &calls));
@@ -32,10 +47,18 @@ pub fn analyse(program: &Program) -> Vec<Diagnostic> {
     found.extend(checkpoints::check(program, &calls));
     found.extend(slow_calls::check(program, &calls));
     found.extend(deadlines::check(program, &calls));
-    found.extend(store::check_server(program, &calls));
-    found.extend(devices::check(program));
-    found.extend(useless_rules::check(program));
-    found.extend(unfed_senses::check(program, &calls));
+    if understood >= Understood::Placement {
+        found.extend(store::check_server(program, &calls));
+        found.extend(devices::check(program));
+    } else {
+        found.extend(devices::placed_twice(program));
+    }
+    // A rule that lost its `when` would seem always to win, so the warnings wait.
+    if understood == Understood::Everything {
+        found.extend(slow_calls::warn_of_store(program, &calls));
+        found.extend(useless_rules::check(program));
+        found.extend(unfed_senses::check(program, &calls));
+    }
     found
 }
 

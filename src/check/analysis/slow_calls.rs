@@ -8,8 +8,11 @@ use crate::source::Span;
 pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     let mut found = in_reflexes(program, calls);
     found.extend(with_resources(program, calls));
-    found.extend(store_waits(program, calls).into_iter().map(|it| on_store(program, it)));
     found
+}
+
+pub fn warn_of_store(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
+    store_waits(program, calls).into_iter().map(|it| on_store(program, it)).collect()
 }
 
 fn in_reflexes(program: &Program, calls: &Calls) -> Vec<Diagnostic> {

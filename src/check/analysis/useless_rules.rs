@@ -91,7 +91,7 @@ impl Bounds {
     fn implied_by(program: &Program, condition: &Expr) -> Self {
         let (mut bounds, mut pending) = (Self::default(), vec![condition]);
         for _ in 0..MAX_PARTS {
-            let Some(Expr { kind, span }) = pending.pop() else { break };
+            let Some(Expr { kind, span, .. }) = pending.pop() else { break };
             let mut add = |x: &Expr, side, is_strict, at| bounds.add(x, side, is_strict, at, *span);
             let number = |expr: &Expr| expr.as_constant()?.as_float();
             match kind {

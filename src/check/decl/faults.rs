@@ -7,6 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::program::{Expr, FaultKind, FaultScope, InjectedFault, StmtKind, TestCall};
 use crate::source::Span;
 use crate::syntax::ast::Arg;
+use crate::value::Type;
 
 impl Checker<'_> {
     /// A declaration of the same name comes first.
@@ -40,7 +41,7 @@ impl Checker<'_> {
             self.report(Diagnostic::error("wrong-arguments", span, message));
             return None;
         };
-        let length = length.unwrap_or(Expr::constant(0.0, span));
+        let length = length.unwrap_or(Expr::constant(0.0, Type::Duration, span));
         Some(self.ask_simulator(TestCall::Inject(fault), vec![length], span))
     }
 }

@@ -30,7 +30,10 @@ impl Checker<'_> {
     pub fn define(&mut self, id: EntityId) -> Def {
         let entity = &self.names.entities[id];
         let (item, origin) = (entity.item.clone(), entity.origin);
-        let frame = Frame::new(entity.scope, &item.name, Place::Rule);
+        let frame = match origin {
+            Origin::Decl(decl) => Frame::of(decl, entity.scope, &item.name),
+            _ => Frame::new(entity.scope, &item.name, Place::Rule),
+        };
         self.in_frame(frame, |checker| match origin {
             Origin::Decl(decl) => checker.define_decl(id, item, decl),
             Origin::Parameter(param, argument) => {
@@ -92,7 +95,7 @@ impl Checker<'_> {
 
     pub fn check_body(&mut self, scope: ScopeId, decl: &Decl, item: &Item, def: Def) {
         let whole = !decl.incomplete;
-        self.in_frame(Frame::new(scope, &item.name, Place::Rule), |it| match (&decl.kind, def) {
+        self.in_frame(Frame::of(decl, scope, &item.name), |it| match (&decl.kind, def) {
             (DeclKind::Sense { source, clauses, .. }, def) => {
                 if let Some((id, ty)) = def.as_sense() {
                     it.check_sense(id, &ty, source, clauses, whole);
@@ -120,7 +123,7 @@ impl Checker<'_> {
     }
 
     pub fn check_unnamed(&mut self, scope: ScopeId, decl: &Decl) {
-        self.in_frame(Frame::new(scope, &"".into(), Place::Rule), |it| match &decl.kind {
+        self.in_frame(Frame::of(decl, scope, &"".into()), |it| match &decl.kind {
             DeclKind::Site { clauses } => it.check_site(decl, clauses),
             DeclKind::Exclusive { outputs } => it.check_exclusive(outputs, decl.span),
             DeclKind::Decide { .. } | DeclKind::DecideBy { .. } => it.check_decide(decl),

@@ -5,7 +5,7 @@ use crate::check::expr::answer_type;
 use crate::check::names::Def;
 use crate::check::types::{Ty, Typed};
 use crate::diagnostic::Diagnostic;
-use crate::program::{ActionId, Ask, Budget, Callee, Expr, Item, Model, ModelId, Spending};
+use crate::program::{ActionId, Ask, Budget, Callee, Item, Model, ModelId, Spending};
 use crate::source::Span;
 use crate::syntax::ast::{self, Arg, Clause, ClauseKind, ExprKind};
 
@@ -65,7 +65,7 @@ impl Checker<'_> {
             self.arguments(callee, ["prompt", "system?", "tools?"], args, span)?;
         let mut text = |given: Option<&ast::Expr>| match given {
             Some(text) => self.without_secrets(|it| it.expect(text, &Ty::Text)),
-            None => Expr::constant("", span),
+            None => Typed::constant("", Ty::Text, span).expr,
         };
         let args = vec![text(prompt), text(system)];
         let tools = tools.map_or(Some(Vec::new()), |tools| self.tools(tools))?;

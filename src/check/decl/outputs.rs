@@ -4,12 +4,13 @@ use rustc_hash::FxHashSet;
 
 use crate::check::SymbolKind;
 use crate::check::checker::Checker;
-use crate::check::expr::contains;
 
 use crate::check::names::Def;
 use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
-use crate::program::{Endpoint, Exclusive, ExprKind, Hold, Item, Output, OutputId, Quota, Refresh};
+use crate::program::{
+    Endpoint, Exclusive, Expr, ExprKind, Hold, Item, Output, OutputId, Quota, Refresh,
+};
 use crate::source::Span;
 use crate::syntax::ast::{self, Clause, ClauseKind, Name, Path};
 use crate::value::Value;
@@ -94,14 +95,15 @@ impl Checker<'_> {
             checker.endpoint(call, "the call after `to`")
         })?;
         let sends_value =
-            |arg| contains(arg, &|kind| matches!(kind, ExprKind::Local(it) if it.0 == 0));
+            |arg: &Expr| arg.contains(&|kind| matches!(kind, ExprKind::Local(it) if it.0 == 0));
         if function.declared.is_stream {
             self.error(
                 "type-mismatch",
                 call.span,
                 "an output is sent with a call, and this is a stream",
             );
-        } else if !self.has_errors && !self.is_rehearsal && !endpoint.args.iter().any(sends_value) {
+        } else if !self.has_errors() && !self.is_rehearsal && !endpoint.args.iter().any(sends_value)
+        {
             let message = "this sends the same whether the output is on or safe";
             self.report(
                 Diagnostic::warning("no-effect", call.span, message)

@@ -49,8 +49,7 @@ impl Checker<'_> {
             (Kind::Output(wanted), Def::Output(_, ty))
             | (Kind::Event(Some(wanted)), Def::Event(_, ty)) => {
                 if !agree(wanted, ty) {
-                    let mut error = self
-                        .mismatch(&Typed { ty: ty.clone(), ..Typed::error(value.span) }, wanted);
+                    let mut error = self.mismatch(&Typed::unknown(ty.clone(), value.span), wanted);
                     error.help.clear();
                     self.report(error.label(written.span, "the agent asks for this"));
                     return None;
@@ -95,7 +94,7 @@ impl Checker<'_> {
     /// Something of the right type, for an agent that has no instance.
     fn stand_in(&mut self, item: Item, kind: Kind) -> Option<Def> {
         Some(match kind {
-            Kind::Value(ty) => Def::Value(Typed { ty: ty?, ..Typed::error(item.span) }),
+            Kind::Value(ty) => Def::Value(Typed::unknown(ty?, item.span)),
             Kind::Output(ty) => self.add_output(item, ty),
             Kind::Event(ty) => self.add_event(item, ty.unwrap_or(Ty::Nothing)),
             Kind::Action(types) => {

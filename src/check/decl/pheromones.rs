@@ -131,8 +131,10 @@ impl Checker<'_> {
                 } else {
                     self.arguments(callee, ["value", "at?", "strength?"], args, span)?
                 };
-                let mut or = |given: Option<&ast::Expr>, ty, default: Value| {
-                    given.map_or(Expr::constant(default, span), |it| self.expect(it, ty))
+                let mut or = |given: Option<&ast::Expr>, ty: &Ty, default: Value| {
+                    given.map_or(Expr::constant(default, ty.to_type(), span), |it| {
+                        self.expect(it, ty)
+                    })
                 };
                 let args = vec![
                     or(value, ty, Value::Unknown),

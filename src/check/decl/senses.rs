@@ -7,12 +7,11 @@ use crate::check::names::Def;
 use crate::check::types::{Fit, Ty, Typed, fit};
 use crate::diagnostic::Diagnostic;
 use crate::program::{
-    Decoding, Event, EventId, Expr, ExprKind, Item, Lambda, Live, Local, Origin, PathStep, Sense,
+    Decoding, Event, EventId, ExprKind, Item, Lambda, Live, Local, Origin, PathStep, Sense,
     SenseId, SignalId, SignalKind, Source, path,
 };
 use crate::source::Span;
 use crate::syntax::ast::{self, BinaryOp, Clause, ClauseKind};
-use crate::value::Value;
 
 /// How many polls may be missed before a reading is stale.
 const STALE_PERIODS: i64 = 3;
@@ -40,10 +39,10 @@ impl Checker<'_> {
 
     fn gate(&mut self, reading: Typed, condition: &ast::Expr) -> Option<SignalId> {
         let (span, condition) = (condition.span, self.expect(condition, &Ty::Bool));
-        let choice =
-            ExprKind::If([condition, reading.expr, Expr::constant(Value::Unknown, span)].into());
-        let gate =
-            self.signal("only_if", SignalKind::Let(Expr::new(choice, span)), reading.ty, span);
+        let unknown = Typed::unknown(reading.ty.clone(), span).expr;
+        let choice = ExprKind::If([condition, reading.expr, unknown].into());
+        let Typed { expr, ty } = Typed::new(choice, reading.ty, span);
+        let gate = self.signal("only_if", SignalKind::Let(expr), ty, span);
         if let ExprKind::Live(Live::Signal(id)) = gate.expr.kind { Some(id) } else { None }
     }
 

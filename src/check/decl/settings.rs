@@ -6,6 +6,7 @@ use crate::check::types::{Fit, Ty, Typed, fit};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Builtin, Expr, ExprKind, Item, Local, PureFn, Strategy};
 use crate::syntax::ast::{self, Clause, ClauseKind, Decl, DeclKind, Name, Path};
+use crate::value::Type;
 
 impl Checker<'_> {
     fn is_first(&mut self, word: &'static str, decl: &Decl) -> bool {
@@ -155,10 +156,10 @@ impl Checker<'_> {
             return None;
         }
         let span = path.span;
-        let mut args: Vec<_> =
-            (0..3).map(|at| Expr::new(ExprKind::Local(Local(at)), span)).collect();
+        let mut args: Vec<_> = (0..3).map(|at| Expr::local(Local(at), Type::Float, span)).collect();
         if signature.params[0].ty == Ty::Int {
-            args[0].kind = ExprKind::Builtin(Builtin::Int, vec![args[0].clone()]);
+            args[0] =
+                Expr::new(ExprKind::Builtin(Builtin::Int, vec![args[0].clone()]), Type::Int, span);
         }
         let body = self.coerce(
             Typed::new(ExprKind::Fn(id, args), signature.returns.clone(), span),

@@ -2,7 +2,6 @@
 
 use crate::check::SymbolKind;
 use crate::check::checker::Checker;
-use crate::check::expr::has_call;
 use crate::check::frame::{Context, Place, Role};
 use crate::check::names::Def;
 use crate::check::types::{Ty, Typed};
@@ -131,7 +130,7 @@ impl Checker<'_> {
             format!("{} does nothing on its own", self.quote(span)),
         );
         self.report(match result {
-            Def::Value(Typed { expr, .. }) if has_call(&expr) => {
+            Def::Value(Typed { expr, .. }) if expr.has_call() => {
                 return Some(Stmt { kind: StmtKind::Do(expr), span });
             }
             _ if result.is_broken() => return None,

@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::program::{ActionKind, Callee, Expr, Item, Mocked, SenseId, StmtKind, Test, TestCall};
 use crate::source::Span;
 use crate::syntax::ast::{self, Arg, Block, Name, Param, Path, StmtKind as Written};
-use crate::value::Value;
+use crate::value::{Type, Value};
 
 impl Checker<'_> {
     pub(super) fn check_test(&mut self, title: &Name, from: &Option<ast::Expr>, body: &Block) {
@@ -60,7 +60,7 @@ impl Checker<'_> {
                     args,
                     span,
                 )?;
-                let down = down.map_or(Expr::constant(0.0, span), |it| {
+                let down = down.map_or(Expr::constant(0.0, Type::Duration, span), |it| {
                     self.length(it, 0, "the time spent down")
                 });
                 Some(self.ask_simulator(TestCall::Restart, vec![down], span))
@@ -144,7 +144,7 @@ impl Checker<'_> {
             }
             (Ty::Nothing, _) => self
                 .arguments(path.span, [], args, span)
-                .map(|[]| Expr::constant(Value::Unknown, span))?,
+                .map(|[]| Expr::constant(Value::Unknown, Type::Nothing, span))?,
             (ty, _) => {
                 let [result] = self.arguments(path.span, ["result"], args, span)?;
                 self.expect(result?, ty)

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::check::checker::Checker;
-use crate::check::expr::{contains, has_secret, leak};
+use crate::check::expr::{has_secret, leak};
 use crate::check::frame::Place;
 use crate::check::names::{Def, Parameter, Signature};
 use crate::check::types::{Ty, Typed};
@@ -36,7 +36,7 @@ impl Checker<'_> {
         if value.ty.is_error() {
             return Def::Broken;
         }
-        if !contains(&value.expr, &|kind| matches!(kind, ExprKind::Live(_))) {
+        if !value.expr.contains(&|kind| matches!(kind, ExprKind::Live(_))) {
             let mut parts = 0;
             value.expr.walk(&mut |_| parts += 1);
             if parts > MAX_COPIED_PARTS {
@@ -65,7 +65,7 @@ impl Checker<'_> {
         let ty = ty.as_ref().map(|ty| self.ty(ty));
         let value = match value {
             Some(value) => self.annotated(value, ty),
-            None => Typed { ty: ty.unwrap_or_default(), ..Typed::error(item.span) },
+            None => Typed::unknown(ty.unwrap_or_default(), item.span),
         };
         let initial = self.folded(&value.expr, "a state's first value").unwrap_or_default();
         let ty = self.settled(value.ty, item.span);

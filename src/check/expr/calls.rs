@@ -1,6 +1,5 @@
 //! Calls of every kind.
 
-use super::constant::contains;
 use super::functions;
 use crate::check::checker::Checker;
 use crate::check::frame::Place;
@@ -8,16 +7,12 @@ use crate::check::names::{Def, Function, Signature};
 use crate::check::types::{Ty, Typed};
 use crate::check::{CURSOR, SymbolKind};
 use crate::diagnostic::Diagnostic;
-use crate::program::{Call, Callee, Expr, ExprKind, LinkId, Target, TestCall};
+use crate::program::{Callee, Expr, ExprKind, LinkId, Target, TestCall};
 use crate::source::Span;
 use crate::syntax::ast::{self, Arg, Name};
 
 const SPECIAL: [&str; 9] =
     ["env", "secret", "age", "confidence", "healthy", "daily", "cron", "random", "log"];
-
-pub fn has_call(expr: &Expr) -> bool {
-    contains(expr, &|kind| matches!(kind, ExprKind::Call(_)))
-}
 
 impl Checker<'_> {
     /// The result may be no value, or an event such as `daily(06:30)`.
@@ -78,11 +73,14 @@ impl Checker<'_> {
                     let candidates = declared.chain(SPECIAL).chain(functions::names());
                     let message = format!("there is no function or action called `{}`", name.text);
                     let error = self.unknown_name(name, message, candidates);
-                    self.report(match &*name.text {
-                        "print" => error.suggest(name.span, "log"),
-                        "sleep" | "delay" => error.help("to pause, write `wait 5s`"),
-                        _ => error,
-                    });
+                    self.report_undeclared(
+                        name,
+                        match &*name.text {
+                            "print" => error.suggest(name.span, "log"),
+                            "sleep" | "delay" => error.help("to pause, write `wait 5s`"),
+                            _ => error,
+                        },
+                    );
                     Def::Broken
                 },
                 Def::Value,
@@ -203,7 +201,7 @@ impl Checker<'_> {
     pub fn effect(&mut self, callee: Callee, args: Vec<Expr>, ty: Ty, span: Span) -> Typed {
         let (place, advice) = match self.frame.context.place {
             Place::Body | Place::RuleCall => {
-                return Typed::new(ExprKind::Call(Call { callee, args }.into()), ty, span);
+                return Typed { expr: Expr::call(callee, args, ty.to_type(), span), ty };
             }
 
             Place::Reading(place) => (place, "work it out before, or poll it with a sense"),

@@ -31,14 +31,9 @@ impl World for BeforeRunning<'_> {
     }
 }
 
-/// Whether any part of `expr` passes the `test`.
-pub fn contains(expr: &Expr, test: &impl Fn(&ExprKind) -> bool) -> bool {
-    test(&expr.kind) || expr.children().any(|child| contains(child, test))
-}
-
 /// Whether it reads nothing but `item` and the locals that it binds itself.
 fn is_closed(body: &Expr, item: Local) -> bool {
-    !contains(body, &|kind| match kind {
+    !body.contains(&|kind| match kind {
         ExprKind::Local(local) => *local < item,
         _ => matches!(kind, ExprKind::Live(_) | ExprKind::Env(_) | ExprKind::Call(_)),
     })
@@ -50,7 +45,7 @@ impl Checker<'_> {
         if ty.is_error() {
             return Typed::error(span);
         }
-        let expr = Expr::new(kind, span);
+        let expr = Expr::new(kind, ty.to_type(), span);
         let is_constant = |operand: &Expr| operand.as_constant().is_some();
         let folds = match &expr.kind {
             ExprKind::Binary(_, operands) => operands.iter().all(is_constant),
@@ -68,7 +63,7 @@ impl Checker<'_> {
     /// Whether it may be the unknown that stands for a mistake, or for an argument of an agent
     /// that has no instance.
     pub fn is_stand_in(&self, expr: &Expr) -> bool {
-        (self.has_errors || self.is_rehearsal) && expr.as_constant() == Some(&Value::Unknown)
+        (self.has_errors() || self.is_rehearsal) && expr.as_constant() == Some(&Value::Unknown)
     }
 
     /// The value, which may be unknown, of what must be a constant. `what` names it in messages.

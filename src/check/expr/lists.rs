@@ -42,7 +42,9 @@ impl Checker<'_> {
             Builtin::Join => {
                 (builtin, values.next().map(|it| self.coerce(it, &Ty::Text)), Ty::Text)
             }
-            Builtin::Sum => (builtin, Some(Expr::constant(zero, list.span())), item),
+            Builtin::Sum => {
+                (builtin, Some(Expr::constant(zero, item.to_type(), list.span())), item)
+            }
             Builtin::Mean | Builtin::Median => (builtin, None, item.widened()),
             Builtin::Min => (Builtin::Smallest, None, item),
             Builtin::Max => (Builtin::Largest, None, item),

@@ -11,8 +11,8 @@ mod operators;
 mod secrets;
 mod time;
 
-pub use calls::{answer_type, has_call};
-pub use constant::{NEVER, contains};
+pub use calls::answer_type;
+pub use constant::NEVER;
 pub use secrets::{has_secret, leak};
 pub use time::FUSIONS;
 
@@ -25,7 +25,7 @@ use crate::diagnostic::Diagnostic;
 use crate::program::{self, BinaryOp, Expr};
 use crate::source::Span;
 use crate::syntax::ast::{self, ExprKind, Name, Number, StringPart};
-use crate::value::Value;
+use crate::value::{Type, Value};
 
 impl Checker<'_> {
     /// Checks an expression that must be a `ty`.
@@ -151,7 +151,9 @@ impl Checker<'_> {
         }
         let mut is_broken = false;
         let parts = parts.iter().map(|part| match part {
-            StringPart::Text(text) => (Expr::constant(Value::Text(text.clone()), span), None),
+            StringPart::Text(text) => {
+                (Expr::constant(Value::Text(text.clone()), Type::Text, span), None)
+            }
             StringPart::Value { value, decimals } => {
                 let value = self.infer(value, None);
                 let value = self.in_familiar_unit(value);
@@ -202,7 +204,7 @@ impl Checker<'_> {
             })
             .collect();
         // Calls go from left to right, so a record with calls is put in order afterwards.
-        if !checked.iter().any(|(.., field)| calls::has_call(&field.expr)) {
+        if !checked.iter().any(|(.., field)| field.expr.has_call()) {
             checked.sort_by_key(|(at, ..)| at.unwrap_or(usize::MAX));
         }
         let ty = Ty::record(checked.iter().map(|(_, name, field)| (&*name.text, field.ty.clone())));
@@ -257,7 +259,9 @@ impl Checker<'_> {
         let (then, otherwise) = (self.infer(then, hint), self.infer(otherwise, hint));
         let ([then, otherwise], ty) = self.unify_all([then, otherwise], hint);
         match condition.as_constant().and_then(Value::as_bool) {
-            Some(truth) => Typed::new(if truth { then.kind } else { otherwise.kind }, ty, span),
+            Some(truth) => {
+                Typed { expr: Expr { span, ..if truth { then } else { otherwise } }, ty }
+            }
             None => self.node(program::ExprKind::If([condition, then, otherwise].into()), ty, span),
         }
     }

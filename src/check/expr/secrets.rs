@@ -1,6 +1,5 @@
 //! `env` and `secret`, and keeping secrets where they belong.
 
-use super::constant::contains;
 use crate::check::checker::Checker;
 use crate::check::frame::{Place, Role};
 use crate::check::types::{Ty, Typed};
@@ -10,11 +9,11 @@ use crate::source::Span;
 use crate::syntax::ast::{Arg, Name};
 
 pub fn has_secret(expr: &Expr) -> bool {
-    contains(expr, &|kind| matches!(kind, ExprKind::Env(variable) if variable.is_secret))
+    expr.contains(&|kind| matches!(kind, ExprKind::Env(variable) if variable.is_secret))
 }
 
 pub fn has_variable(expr: &Expr) -> bool {
-    contains(expr, &|kind| matches!(kind, ExprKind::Env(_)))
+    expr.contains(&|kind| matches!(kind, ExprKind::Env(_)))
 }
 
 pub fn leak(span: Span) -> Diagnostic {

@@ -85,7 +85,7 @@ impl Checker<'_> {
             }
         }
         if ty.is_error() || self.frame.draft.is_some() {
-            return Typed { ty, ..Typed::error(span) };
+            return Typed::unknown(ty, span);
         }
         let item = Item { name, span, ..Item::default() };
         let id = self.program.signals.push(Signal { item, ty: ty.to_type(), kind });
@@ -205,7 +205,7 @@ impl Checker<'_> {
         };
         let live = match (&*name.text, sense, &def) {
             (_, _, Def::Value(value)) if self.is_stand_in(&value.expr) => {
-                return Some(Typed { ty, ..Typed::error(span) });
+                return Some(Typed::unknown(ty, span));
             }
             ("age", Some(sense), _) => Live::Age(sense),
             ("age", None, _) => return self.wrong_kind(&def, at, "a sense"),

@@ -4,6 +4,7 @@ use std::mem;
 use std::path::Path;
 
 use super::{Def, Entity, EntityId, MAIN, Origin, PRELUDE, Progress, Scope, ScopeId};
+use crate::check::analysis::Understood;
 use crate::check::checker::Checker;
 use crate::check::types::{Ty, Unit};
 use crate::check::{SymbolKind, load};
@@ -68,6 +69,9 @@ impl<'a> Checker<'a> {
 
     pub(super) fn declare_all(&mut self, scope: ScopeId, decls: &'a [Decl]) {
         for decl in decls {
+            if decl.incomplete && decl.is_placement() {
+                self.understood = Understood::Fragments;
+            }
             match (&decl.kind, decl.name()) {
                 (DeclKind::Use { target, alias }, _) => {
                     let name = import_name(target, alias);
@@ -96,6 +100,9 @@ impl<'a> Checker<'a> {
 
     fn declare_named(&mut self, scope: ScopeId, name: &Name, decl: &'a Decl) {
         let Some(id) = self.declare(scope, name, SymbolKind::of(decl), Origin::Decl(decl)) else {
+            if decl.is_placement() {
+                self.understood = Understood::Fragments;
+            }
             return;
         };
         match &decl.kind {

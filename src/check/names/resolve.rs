@@ -54,7 +54,7 @@ impl Checker<'_> {
                 self.offer_values();
             }
             if !self.frame.lost_a_name {
-                self.report(self.nothing_called(name));
+                self.report_undeclared(name, self.nothing_called(name));
             }
             Def::Broken
         })
@@ -129,7 +129,8 @@ impl Checker<'_> {
                     return self.use_entity(id, name.span);
                 }
                 let message = format!("{} has no `{text}`", self.quote(at));
-                self.report(self.unknown_name(name, message, names.keys().map(|name| &**name)));
+                let error = self.unknown_name(name, message, names.keys().map(|name| &**name));
+                self.report_undeclared(name, error);
                 return Def::Broken;
             }
             (Def::Output(id, ty), "limited") if ty.field("limited").is_none() => {

@@ -3,7 +3,7 @@
 use crate::check::checker::Checker;
 use crate::check::{CURSOR, Offer};
 use crate::diagnostic::Diagnostic;
-use crate::syntax::ast::Name;
+use crate::syntax::ast::{File, Name};
 
 /// Each search reads every name, so only the first errors get one.
 const MAX_SEARCHES: usize = 100;
@@ -30,6 +30,17 @@ impl Checker<'_> {
             return error;
         }
         error.suggest_nearest(&name.text, candidates)
+    }
+
+    /// Reports an unknown name, unless a line with a syntax error may have declared it.
+    pub fn report_undeclared(&mut self, name: &Name, error: Diagnostic) {
+        // One that is close to a declared name is a slip of its own, unless the line spells it too.
+        let is_lost = |file: &File| {
+            file.lost.includes(&name.text) || file.lost.has_unnamed && error.fixes.is_empty()
+        };
+        if !self.trees.modules.iter().any(is_lost) {
+            self.report(error);
+        }
     }
 
     /// Reports that `owner` has nothing called `name`, and says what it has.

@@ -126,7 +126,9 @@ impl Checker<'_> {
                 let candidates = types.chain(BUILT_IN_TYPES).chain(self.unit_names());
                 let message = format!("there is no type or unit called `{text}`");
                 let error = self.unknown_name(name, message, candidates);
-                respelled(respelled(error, text, UNIT_SPELLINGS), text, TYPE_SPELLINGS)
+                let error = respelled(respelled(error, text, UNIT_SPELLINGS), text, TYPE_SPELLINGS);
+                self.report_undeclared(name, error);
+                return Ty::Error;
             }
         };
         self.fail(error).ty
@@ -154,7 +156,7 @@ impl Checker<'_> {
         if error.fixes.is_empty() {
             error = error.help(format!("to add it, declare `unit {}`", name.text));
         }
-        self.report(error);
+        self.report_undeclared(name, error);
         None
     }
 

@@ -5,7 +5,7 @@ use crate::check::checker::Checker;
 use crate::check::names::listed;
 use crate::diagnostic::Diagnostic;
 use crate::program::{Builtin, Conversion, Expr, ExprKind, ListOp};
-use crate::value::Value;
+use crate::value::{Type, Value};
 
 /// From best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,6 +107,10 @@ impl Checker<'_> {
             }
         }
         match fit(&value.ty, to) {
+            // `unknown` and `[]` take the type of their place.
+            Fit::Same if value.ty.is_open() && !to.is_error() => {
+                Expr { ty: to.to_type(), ..value.expr }
+            }
             Fit::Same => value.expr,
             Fit::Converts => self.convert(value, to),
             _ => self.fail(self.mismatch(&value, to)).expr,
@@ -116,9 +120,9 @@ impl Checker<'_> {
     fn convert(&mut self, Typed { expr, ty }: Typed, to: &Ty) -> Expr {
         self.differences.convert(&ty, to);
         let span = expr.span;
-        let node = |kind| Expr::new(kind, span);
+        let (node, result) = (|kind, ty| Expr::new(kind, ty, span), to.to_type());
         if let Some(value) = expr.as_constant() {
-            return Expr::constant(convert_constant(value, &ty, to), span);
+            return Expr::constant(convert_constant(value, &ty, to), result, span);
         }
         let kind = match (&ty, to) {
             (Ty::Quantity(from), Ty::Quantity(to)) => ExprKind::Convert(
@@ -134,24 +138,24 @@ impl Checker<'_> {
             (Ty::Record(_), Ty::Record(fields)) => {
                 // A list of one binds the record to a local, so that it is worked out once.
                 let record = self.frame.fresh_local();
-                let read = || node(ExprKind::Local(record));
+                let read = || Expr::local(record, ty.to_type(), span);
                 let fields = fields.iter().map(|(name, to)| {
                     let from = ty.field(name).unwrap_or(to).clone();
                     let field =
                         Typed::new(ExprKind::Field(read().into(), name.clone()), from, span);
                     (name.clone(), self.align(field, to))
                 });
-                let rebuilt = node(ExprKind::Record(fields.collect()));
-                let is_known = node(ExprKind::Builtin(Builtin::Known, vec![read()]));
-                let unknown = Expr::constant(Value::Unknown, span);
-                let body = node(ExprKind::If([is_known, rebuilt, unknown].into()));
-                let one = node(ExprKind::List(vec![expr]));
-                let mapped = node(ExprKind::Each(ListOp::Map, record, [one, body].into()));
-                ExprKind::Builtin(Builtin::First, vec![mapped])
+                let rebuilt = node(ExprKind::Record(fields.collect()), result.clone());
+                let is_known = node(ExprKind::Builtin(Builtin::Known, vec![read()]), Type::Bool);
+                let unknown = Expr::constant(Value::Unknown, result.clone(), span);
+                let body = node(ExprKind::If([is_known, rebuilt, unknown].into()), result.clone());
+                let one = node(ExprKind::List(vec![expr]), Type::list(ty.to_type()));
+                let mapped = ExprKind::Each(ListOp::Map, record, [one, body].into());
+                ExprKind::Builtin(Builtin::First, vec![node(mapped, Type::list(result.clone()))])
             }
             _ => ExprKind::Convert(expr.into(), Conversion::WIDEN),
         };
-        node(kind)
+        node(kind, result)
     }
 
     /// Brings values to their [shared type](Self::shared_type).

@@ -9,7 +9,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Ty;
-use super::margins::Choice;
+use super::literal::Choice;
 use crate::source::Span;
 
 /// Past this many, every store counts as taking differences.

@@ -3,7 +3,7 @@
 use super::{Base, Ratio, Ty, Typed, Unit};
 use crate::check::checker::Checker;
 use crate::program::{BinaryOp, Expr, ExprKind};
-use crate::value::Value;
+use crate::value::{Type, Value};
 
 /// `km` stands for `km/h`.
 const FAMILIAR: [&str; 15] =
@@ -45,7 +45,7 @@ impl Checker<'_> {
 }
 
 /// So that `3kWh / 2h` is 1.5 kW, though it has no exact value in `kWh/s`.
-fn rounded_once(Expr { kind, span }: Expr) -> Expr {
+fn rounded_once(Expr { kind, ty, span }: Expr) -> Expr {
     let kind = match kind {
         ExprKind::Const(Value::Float(number)) => {
             let short = format!("{number:.13e}").parse().unwrap_or(number);
@@ -55,13 +55,13 @@ fn rounded_once(Expr { kind, span }: Expr) -> Expr {
         ExprKind::Convert(inner, conversion) => match inner.kind {
             ExprKind::Binary(BinaryOp::Divide, sides) => {
                 let [above, below] = *sides;
-                let above =
-                    Expr { span: above.span, kind: ExprKind::Convert(above.into(), conversion) };
+                let at = above.span;
+                let above = Expr::new(ExprKind::Convert(above.into(), conversion), Type::Float, at);
                 ExprKind::Binary(BinaryOp::Divide, [above, below].into())
             }
             _ => ExprKind::Convert(inner, conversion),
         },
         other => other,
     };
-    Expr { kind, span }
+    Expr { kind, ty, span }
 }

@@ -4,6 +4,7 @@ mod annotation;
 mod coerce;
 mod differences;
 mod familiar;
+mod literal;
 mod margins;
 mod ratio;
 mod ty;

@@ -1,12 +1,13 @@
 //! Types as the checker sees them: with whole units, and with room for what it could not tell.
 
 use std::fmt;
+use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::margins::Choice;
+use super::literal::Choice;
 use super::unit::Unit;
-use crate::check::SymbolKind;
+
 use crate::program::{Expr, ExprKind, Live};
 use crate::source::Span;
 use crate::value::{self, Enum, Text, Type, Value};
@@ -30,11 +31,33 @@ pub enum Ty {
     /// A duration is a quantity in seconds.
     Quantity(Unit),
     List(Rc<Ty>),
-    Record(Rc<[(Text, Ty)]>),
+    Record(Rc<Fields>),
     Enum(Arc<Enum>),
 }
 
-/// A checked expression.
+/// The fields of a record type.
+#[derive(Debug)]
+pub struct Fields {
+    list: Vec<(Text, Ty)>,
+    /// The same record as a [`Type`], which all expressions of this type share.
+    shared: Type,
+}
+
+impl Deref for Fields {
+    type Target = [(Text, Ty)];
+
+    fn deref(&self) -> &Self::Target {
+        &self.list
+    }
+}
+
+impl PartialEq for Fields {
+    fn eq(&self, other: &Self) -> bool {
+        self.list == other.list
+    }
+}
+
+/// A checked expression, with all that the checker knows of its type.
 #[derive(Debug, Clone)]
 pub struct Typed {
     pub expr: Expr,
@@ -43,19 +66,23 @@ pub struct Typed {
 
 impl Typed {
     pub fn new(kind: ExprKind, ty: Ty, span: Span) -> Self {
-        Self { expr: Expr::new(kind, span), ty }
+        Self { expr: Expr::new(kind, ty.to_type(), span), ty }
     }
 
     pub fn constant(value: impl Into<Value>, ty: Ty, span: Span) -> Self {
-        Self { expr: Expr::constant(value, span), ty }
+        Self::new(ExprKind::Const(value.into()), ty, span)
     }
 
     pub fn live(live: Live, ty: Ty, span: Span) -> Self {
         Self::new(ExprKind::Live(live), ty, span)
     }
 
+    pub fn unknown(ty: Ty, span: Span) -> Self {
+        Self::constant(Value::Unknown, ty, span)
+    }
+
     pub fn error(span: Span) -> Self {
-        Self::constant(Value::Unknown, Ty::Error, span)
+        Self::unknown(Ty::Error, span)
     }
 
     pub fn span(&self) -> Span {
@@ -100,7 +127,9 @@ impl Ty {
     }
 
     pub fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Ty)>) -> Self {
-        Self::Record(fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect())
+        let list = Vec::from_iter(fields.into_iter().map(|(name, ty)| (Text::from(name), ty)));
+        let shared = Type::record(list.iter().map(|(name, ty)| (name.clone(), ty.to_type())));
+        Self::Record(Rc::new(Fields { list, shared }))
     }
 
     pub fn is_error(&self) -> bool {
@@ -151,10 +180,6 @@ impl Ty {
         let members = if let Self::Enum(it) = self { &it.members[..] } else { &[] };
         let fields = self.fields().iter().map(|(name, ty)| (name, ty));
         fields.chain(members.iter().map(move |name| (name, self)))
-    }
-
-    pub fn part_kind(&self) -> SymbolKind {
-        if let Self::Enum(_) = self { SymbolKind::Variant } else { SymbolKind::Field }
     }
 
     /// As an editor shows it.
@@ -223,10 +248,8 @@ impl Ty {
             Self::Timestamp => Type::Timestamp,
             Self::Quantity(_) if self.is_duration() => Type::Duration,
             Self::Quantity(unit) => Type::Quantity(value::Unit(unit.name().clone())),
-            Self::List(item) => Type::List(Arc::new(item.to_type())),
-            Self::Record(fields) => Type::Record(Arc::new(
-                fields.iter().map(|(name, ty)| (name.clone(), ty.to_type())).collect(),
-            )),
+            Self::List(item) => Type::list(item.to_type()),
+            Self::Record(fields) => fields.shared.clone(),
             Self::Enum(members) => Type::Enum(members.clone()),
         }
     }

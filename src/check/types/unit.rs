@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use super::differences::Store;
-use super::margins::Choice;
+use super::literal::Choice;
 use super::ratio::Ratio;
 use crate::program::Conversion;
 use crate::value::Text;

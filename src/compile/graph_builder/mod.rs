@@ -17,7 +17,7 @@ use super::slots::{Kind, Layout, Slot};
 use crate::program::{
     End, Expr, ExprKind, Id, Live, Origin, Program, Rule, RuleId, SignalId, SignalKind, Table,
 };
-use crate::value::Value;
+use crate::value::{Type, Value};
 
 /// A moving `let` that would be larger than this when written out is sampled each second instead.
 const LARGEST_INLINED: usize = 256;
@@ -156,7 +156,7 @@ impl Builder<'_> {
         if rule.priority == 0 || !rule.on.is_empty() {
             return RuleSlots::default();
         }
-        let always = Expr::constant(true, rule.item.span);
+        let always = Expr::constant(true, Type::Bool, rule.item.span);
         let (condition, active) =
             (rule.when.as_ref().unwrap_or(&always), self.layout.slot(Live::Active(id)));
         let when = if rule.is_reflex() { self.layout.kinds.push(Kind::Truth) } else { active };

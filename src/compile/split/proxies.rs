@@ -150,7 +150,7 @@ impl Splitter<'_> {
             (Live::Sense(id), Live::Sense(there)) if self.counted.contains(&id) => Some(there),
             _ => None,
         };
-        let value = Expr::new(ExprKind::Live(there), sense.item.span);
+        let value = Expr::live(there, sense.ty.clone(), sense.item.span);
         let sent = SentValue { value, ty: sense.ty.clone(), each_reading, priority: None };
         let (name, shape) = (sense.item.name.clone(), shape(&sense.ty));
         let sense = self.part().program.senses.push(sense);
@@ -298,7 +298,7 @@ impl Splitter<'_> {
             }
             hold.output = self.on(home, |this| this.own_output(hold.output));
         }
-        let value = rule.when.clone().unwrap_or(Expr::constant(true, rule.item.span));
+        let value = rule.when.clone().unwrap_or(Expr::constant(true, Type::Bool, rule.item.span));
         let sent =
             SentValue { value, ty: Type::Bool, each_reading: None, priority: Some(rule.priority) };
         let when = Some(self.send(home, rule, "when", outline, sent));
@@ -326,10 +326,11 @@ impl Splitter<'_> {
         shape: String,
         sent: SentValue,
     ) -> Expr {
-        let (name, span) = (proxy_name(&rule.item.name, part), sent.value.span);
-        let sense = bare_sense(renamed(&rule.item, name.clone()), sent.ty.clone());
+        let (name, ty, span) =
+            (proxy_name(&rule.item.name, part), sent.ty.clone(), sent.value.span);
+        let sense = bare_sense(renamed(&rule.item, name.clone()), ty.clone());
         let sense = self.parts[home].program.senses.push(sense);
         self.join(home, &name, shape, [End::Send(Box::new(sent)), End::Receive(sense)]);
-        Expr::new(ExprKind::Live(Live::Sense(sense)), span)
+        Expr::live(Live::Sense(sense), ty, span)
     }
 }

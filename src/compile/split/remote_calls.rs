@@ -8,13 +8,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Splitter;
 use super::proxies::shape;
-use super::rewrite::{call, remote_statement};
+use super::rewrite::remote_statement;
 use crate::compile::flatten::start_of;
 use crate::compile::starters::senses_weighed;
 use crate::program::facts::{Calls, reach, stop_times};
 use crate::program::{
-    Action, ActionId, ActionKind, Callee, DeviceId, End, Expr, ExprKind, GOAL_PRIORITY, Hold, Item,
-    Live, Local, Loss, MAX_DURATION, Millis, OutputId, Placed, Program, Remote, ResourceId, Rule,
+    Action, ActionId, ActionKind, Callee, DeviceId, End, Expr, GOAL_PRIORITY, Hold, Item, Live,
+    Local, Loss, MAX_DURATION, Millis, OutputId, Placed, Program, Remote, ResourceId, Rule,
     Service, StateId, Stmt, StmtKind, Tries, proxy_name,
 };
 use crate::source::Span;
@@ -58,12 +58,18 @@ fn statement(kind: StmtKind, span: Span) -> Stmt {
     Stmt { kind, span: start_of(span) }
 }
 
-fn locals(count: usize, span: Span) -> Vec<Expr> {
-    (0..count as u32).map(|index| Expr::new(ExprKind::Local(Local(index)), span)).collect()
+/// A statement that passes an action's parameters on to `callee`, and returns its result.
+fn forward(callee: Callee, params: &[(Text, Type)], returns: &Type, span: Span) -> Stmt {
+    let args =
+        (0..).zip(params).map(|(index, (_, ty))| Expr::local(Local(index), ty.clone(), span));
+    statement(
+        StmtKind::Return(Some(Expr::call(callee, args.collect(), returns.clone(), span))),
+        span,
+    )
 }
 
 fn wait_for_ever(span: Span) -> Stmt {
-    statement(StmtKind::WaitUntil(Expr::constant(false, span)), span)
+    statement(StmtKind::WaitUntil(Expr::constant(false, Type::Bool, span)), span)
 }
 
 fn plain_action(item: Item, params: Vec<(Text, Type)>, body: Vec<Stmt>) -> Action {
@@ -74,9 +80,9 @@ fn plain_action(item: Item, params: Vec<(Text, Type)>, body: Vec<Stmt>) -> Actio
 /// A rule's urgency, then the confidence of each sense that the strategy weighs.
 fn weights(program: &Program, rule: &Rule) -> Vec<Expr> {
     let span = rule.item.span;
-    let confidence = |sense| Expr::new(ExprKind::Live(Live::Confidence(sense)), span);
+    let confidence = |sense| Expr::live(Live::Confidence(sense), Type::Float, span);
     let confidences = senses_weighed(program, rule).into_iter().map(confidence);
-    [rule.urgency.clone().unwrap_or(Expr::constant(1.0, span))]
+    [rule.urgency.clone().unwrap_or(Expr::constant(1.0, Type::Float, span))]
         .into_iter()
         .chain(confidences)
         .collect()
@@ -125,19 +131,20 @@ impl RemoteRequest {
     }
 
     /// What does it, on the device that is asked.
-    fn body(&self, span: Span) -> Vec<Stmt> {
-        let value = Expr::new(ExprKind::Local(Local(0)), span);
+    fn body(&self, whole: &Program) -> Vec<Stmt> {
+        let (Item { span, .. }, params, returns) = self.signature(whole);
+        let value = || Expr::local(Local(0), params[0].1.clone(), span);
         let kind = match *self {
-            Self::Call(ref callee, count) => {
-                StmtKind::Return(Some(call(callee.clone(), locals(count, span), span)))
+            Self::Call(ref callee, _) => {
+                return vec![forward(callee.clone(), &params, &returns, span)];
             }
-            Self::Assign(state) => StmtKind::Assign { state, value, allow_unknown: false },
+            Self::Assign(state) => StmtKind::Assign { state, value: value(), allow_unknown: false },
             Self::Clear(state) => {
-                let value = Expr::constant(Value::Unknown, span);
+                let value = Expr::constant(Value::Unknown, whole.states[state].ty.clone(), span);
                 StmtKind::Assign { state, value, allow_unknown: true }
             }
             Self::Hold(output) => {
-                let hold = StmtKind::Hold(Hold { output, value, span });
+                let hold = StmtKind::Hold(Hold { output, value: value(), span });
                 return vec![statement(hold, span), wait_for_ever(span)];
             }
             Self::Use(_) => return Vec::new(),
@@ -177,12 +184,11 @@ impl Splitter<'_> {
         if let Some(&stub) = self.part().stubs.get(&id) {
             return stub;
         }
-        let (count, span) = (self.whole.actions[id].params.len(), self.whole.actions[id].item.span);
+        let Action { item, params, returns, .. } = &self.whole.actions[id];
         let stub = self.empty_copy(id, ActionKind::Declared);
-        let callee = self.remote_callee(stub, home, RemoteRequest::Call(Callee::Action(id), count));
-        let result = call(callee, locals(count, span), span);
-        self.part().program.actions[stub].body =
-            vec![statement(StmtKind::Return(Some(result)), span)];
+        let request = RemoteRequest::Call(Callee::Action(id), params.len());
+        let callee = self.remote_callee(stub, home, request);
+        self.part().program.actions[stub].body = vec![forward(callee, params, returns, item.span)];
         self.part().stubs.insert(id, stub);
         stub
     }
@@ -277,7 +283,7 @@ impl Splitter<'_> {
         params: Vec<(Text, Type)>,
         request: &RemoteRequest,
     ) -> ActionId {
-        let body = request.body(item.span);
+        let body = request.body(self.whole);
         let id = self.part().program.actions.push(plain_action(item, params, body));
         self.pending.push_back((self.here, super::Copied::Action(id)));
         self.drain();
@@ -322,11 +328,13 @@ impl Splitter<'_> {
             let outline = format!("at priority {}, uses [{}]", root.priority, names.join(", "));
             self.join(home, &name, outline, [End::Lease { root: root.action, loss }, serve]);
 
-            let take = call(Callee::Remote(Remote::Lease(home)), weights.clone(), start_of(span));
+            let callee = Callee::Remote(Remote::Lease(home));
+            let take = Expr::call(callee, weights.clone(), Type::Nothing, start_of(span));
             let (take, devices) = (statement(StmtKind::Do(take), span), &self.whole.devices);
             let is_out_of_order = devices[home].item.name < devices[root.device].item.name;
             first.push(if has_resources && is_out_of_order && !names.is_empty() {
-                let timeout = Some(Expr::constant(MAX_LEASE_WAIT as f64 / 1000.0, take.span));
+                let seconds = MAX_LEASE_WAIT as f64 / 1000.0;
+                let timeout = Some(Expr::constant(seconds, Type::Duration, take.span));
                 let name = format!("the wait for {}", names.join(", ")).into();
                 let tries = Tries { timeout, retry: 0 };
                 statement(StmtKind::Step { name, tries, body: vec![take] }, span)

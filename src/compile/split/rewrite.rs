@@ -6,19 +6,19 @@ use super::Splitter;
 use super::remote_calls::RemoteRequest;
 use crate::compile::flatten::start_of;
 use crate::program::{
-    ActionId, Call, Callee, DeviceId, Expr, ExprKind, Live, Placed, Remote, Stmt, StmtKind,
-    TestCall, Walk,
+    ActionId, Callee, DeviceId, Expr, ExprKind, Live, Placed, Remote, Stmt, StmtKind, TestCall,
+    Walk,
 };
 use crate::source::Span;
-
-pub fn call(callee: Callee, args: Vec<Expr>, span: Span) -> Expr {
-    Expr::new(ExprKind::Call(Box::new(Call { callee, args })), span)
-}
+use crate::value::Type;
 
 /// A statement that the user did not write, at the start of one that they did.
 pub fn remote_statement(remote: Remote, at: Span) -> Stmt {
     let span = start_of(at);
-    Stmt { kind: StmtKind::Do(call(Callee::Remote(remote), Vec::new(), span)), span }
+    Stmt {
+        kind: StmtKind::Do(Expr::call(Callee::Remote(remote), Vec::new(), Type::Nothing, span)),
+        span,
+    }
 }
 
 impl Splitter<'_> {
@@ -127,7 +127,8 @@ impl Splitter<'_> {
                     false => (RemoteRequest::Assign(*state), vec![value.clone()]),
                 };
                 let callee = self.remote_callee(action, home, request);
-                statement.kind = StmtKind::Do(call(callee, args, statement.span));
+                statement.kind =
+                    StmtKind::Do(Expr::call(callee, args, Type::Nothing, statement.span));
             }
             StmtKind::Emit(event, _) => *event = self.emitted(*event),
             StmtKind::WaitFor(event) => *event = self.event(*event),

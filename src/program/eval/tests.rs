@@ -21,7 +21,7 @@ impl World for OneFn {
 }
 
 fn node(kind: ExprKind) -> Expr {
-    Expr::new(kind, Span::default())
+    Expr::new(kind, crate::value::Type::Any, Span::default())
 }
 
 fn constant(value: Value) -> Expr {

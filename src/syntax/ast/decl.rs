@@ -152,6 +152,12 @@ pub enum DeclKind {
 }
 
 impl Decl {
+    /// Whether it says, or may have said, where things run or how devices talk.
+    pub fn is_placement(&self) -> bool {
+        use DeclKind::{Broken, Device, Link, Store};
+        matches!(self.kind, Device { .. } | Store { .. } | Link { .. } | Broken { .. })
+    }
+
     /// The name that it adds to its scope. A `use`, a unit and a test add none here.
     pub fn name(&self) -> Option<&Name> {
         use DeclKind as Kind;

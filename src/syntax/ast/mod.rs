@@ -10,12 +10,32 @@ pub use decl::*;
 pub use expr::*;
 pub use stmt::*;
 
+use std::collections::BTreeSet;
+
 use crate::source::Span;
 use crate::value::Text;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct File {
     pub decls: Vec<Decl>,
+    pub lost: LostNames,
+}
+
+/// The names that lines with syntax errors may have declared. Their uses are not mistakes.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct LostNames {
+    /// The first words of each such line.
+    pub words: BTreeSet<Text>,
+    /// Whether one of those lines is a declaration whose name could not be found.
+    pub has_unnamed: bool,
+}
+
+impl LostNames {
+    /// Whether `name` is one of the words, perhaps run together with the next.
+    pub fn includes(&self, name: &str) -> bool {
+        let next = self.words.range(Text::from(name)..).next();
+        next.is_some_and(|word| word == name || name.len() > 2 && word.starts_with(name))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

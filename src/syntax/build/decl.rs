@@ -1,7 +1,7 @@
 //! Declarations, and the tasks of a plan.
 
 use super::Builder;
-use super::signature::Head;
+use super::clause::Head;
 use crate::syntax::ast::{self, Action, Decl, DeclKind, Name, Plugin, Task, UseTarget};
 use crate::syntax::explain;
 use crate::syntax::layout::{Layout, Line};
@@ -10,12 +10,13 @@ use crate::syntax::token::TokenKind as Kind;
 use crate::syntax::tree::{Nodes, Rule};
 
 impl Builder<'_> {
-    pub fn file(&mut self) -> Vec<Decl> {
+    pub fn file(&mut self) -> ast::File {
         self.layout = Layout::new(self.layout.text, 0..self.layout.text.len());
         for error in explain::foreign_comments(self.file, &self.layout) {
             self.report(error);
         }
-        self.decls(0..self.layout.items.len())
+        let decls = self.decls(0..self.layout.items.len());
+        ast::File { decls, lost: std::mem::take(&mut self.lost) }
     }
 
     pub(super) fn decls(&mut self, items: Line) -> Vec<Decl> {
@@ -37,15 +38,15 @@ impl Builder<'_> {
         decls
     }
 
-    fn broken_decl(&self, line: &Line) -> DeclKind {
+    fn broken_decl(&mut self, line: &Line) -> DeclKind {
         let is_word = |&at: &usize| at < line.end && self.layout.items[at].kind.is_word();
         let word = self.layout.word(line.start);
         let is_declaration = Place::File.keywords().contains(&word);
         let is_clause =
             !is_declaration && Place::ALL.iter().any(|place| place.keywords().contains(&word));
+        let takes_name = !matches!(word, "exclusive" | "decide" | "store" | "site" | "test");
         let name = match word {
-            "exclusive" | "decide" | "store" | "site" | "test" => None,
-            _ if is_clause => None,
+            _ if is_clause || !takes_name => None,
             "use" | "import" => line.clone().rfind(is_word),
             _ if !is_declaration
                 && matches!(self.layout.word(line.start + 1), "=" | "(" | "{" | ":") =>
@@ -56,6 +57,7 @@ impl Builder<'_> {
         };
         let name = name.filter(|&at| self.layout.items[at].kind == Kind::Name);
         let keyword = Some(line.start).filter(is_word);
+        self.lost.has_unnamed |= is_declaration && takes_name && name.is_none();
         DeclKind::Broken {
             keyword: keyword.map(|at| self.name_at(at)),
             name: name.map(|at| self.name_at(at)),

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::literal::{self, StringReader};
 use super::{Builder, ambiguity};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::MAX_DEPTH;
-use crate::syntax::ast::{Arg, BinaryOp, Expr, ExprKind, UnaryOp};
+use crate::syntax::ast::{Arg, BinaryOp, Expr, ExprKind, Name, StringPart, UnaryOp};
 use crate::syntax::explain;
 use crate::syntax::layout::Layout;
 use crate::syntax::token::TokenKind as Kind;
@@ -209,5 +210,43 @@ impl Builder<'_> {
             }
             _ => ExprKind::Name(self.layout.word(at).into()),
         }
+    }
+
+    fn literal(&mut self, at: usize) -> ExprKind {
+        let (text, span) = (self.layout.word(at), self.item_span(at));
+        let read = match self.layout.items[at].kind {
+            Kind::Number => literal::number(text, span).map(ExprKind::Number),
+            Kind::Time => literal::time(text, span).map(ExprKind::Time),
+            _ => StringReader { file: self.file, text: self.layout.text }
+                .read(span, |value| self.lone_expr(value))
+                .map(ExprKind::String),
+        };
+        read.unwrap_or_else(|error| {
+            self.report(*error);
+            ExprKind::Error
+        })
+    }
+
+    /// The next part, which is a name or plain text in quotes.
+    pub(super) fn key(&mut self, parts: &mut Nodes) -> Name {
+        let at = parts.required().items.start;
+        let mut name = self.name_at(at);
+        if self.layout.items[at].kind == Kind::String
+            && let ExprKind::String(parts) = self.literal(at)
+        {
+            match parts.as_slice() {
+                [] => name.text = "".into(),
+                [StringPart::Text(text)] => name.text = text.clone(),
+                _ => self.report(
+                    Diagnostic::error(
+                        "syntax",
+                        name.span,
+                        "this text is fixed, so it cannot hold a `{value}`",
+                    )
+                    .help("write `\\{` for a brace"),
+                ),
+            }
+        }
+        name
     }
 }

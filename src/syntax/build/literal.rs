@@ -2,57 +2,33 @@
 
 use std::ops::Range;
 
-use super::Builder;
 use crate::diagnostic::Diagnostic;
-use crate::source::Span;
-use crate::syntax::ast::{ExprKind, Name, Number, StringPart};
+use crate::source::{FileId, Span};
+use crate::syntax::ast::{Expr, Name, Number, StringPart};
 use crate::syntax::quotes::{self, Quotes};
-use crate::syntax::token::TokenKind as Kind;
-use crate::syntax::tree::Nodes;
 
 const MAX_DECIMALS: u8 = 17;
 
-type Read<T> = Result<T, Box<Diagnostic>>;
+type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 fn error(span: Span, message: impl Into<String>) -> Diagnostic {
     Diagnostic::error("syntax", span, message)
 }
 
-impl Builder<'_> {
-    pub(super) fn literal(&mut self, at: usize) -> ExprKind {
-        let (text, span) = (self.layout.word(at), self.item_span(at));
-        let read = match self.layout.items[at].kind {
-            Kind::Number => number(text, span).map(ExprKind::Number),
-            Kind::Time => time(text, span).map(ExprKind::Time),
-            _ => self.string(span).map(ExprKind::String),
-        };
-        read.unwrap_or_else(|error| {
-            self.report(*error);
-            ExprKind::Error
-        })
-    }
+/// Reads the strings of one file.
+pub struct StringReader<'a> {
+    pub file: FileId,
+    pub text: &'a str,
+}
 
-    /// The next part, which is a name or plain text in quotes.
-    pub(super) fn key(&mut self, parts: &mut Nodes) -> Name {
-        let at = parts.required().items.start;
-        let mut name = self.name_at(at);
-        if self.layout.items[at].kind == Kind::String
-            && let ExprKind::String(parts) = self.literal(at)
-        {
-            match parts.as_slice() {
-                [] => name.text = "".into(),
-                [StringPart::Text(text)] => name.text = text.clone(),
-                _ => self.report(
-                    error(name.span, "this text is fixed, so it cannot hold a `{value}`")
-                        .help("write `\\{` for a brace"),
-                ),
-            }
-        }
-        name
-    }
-
-    fn string(&mut self, span: Span) -> Read<Vec<StringPart>> {
-        let text = self.layout.text;
+impl StringReader<'_> {
+    /// The parts of the string at `span`. `parse` reads each value that stands in braces.
+    pub fn read(
+        &self,
+        span: Span,
+        mut parse: impl FnMut(Range<usize>) -> Expr,
+    ) -> Parsed<Vec<StringPart>> {
+        let text = self.text;
         let quotes = Quotes::of(text[span.range()].as_bytes());
         let mut at = span.start as usize + quotes.opening_length();
         let mut end = span.end as usize - quotes.closing.len();
@@ -88,7 +64,8 @@ impl Builder<'_> {
                     let close =
                         quotes::value_end(&text[..end], at).ok_or_else(|| self.bare_brace(at))?;
                     parts.extend(flush(&mut plain));
-                    parts.push(self.interpolation(at + 1..close)?);
+                    let (value, decimals) = self.interpolation(at + 1..close)?;
+                    parts.push(StringPart::Value { value: parse(value), decimals });
                     at = close + 1;
                 }
                 Some(b'\n') => {
@@ -110,8 +87,8 @@ impl Builder<'_> {
     }
 
     /// The character that the escape at the start of `part` stands for, and its length.
-    fn escape(&self, part: Range<usize>) -> Read<(char, usize)> {
-        let rest = &self.layout.text[part.start + 1..part.end];
+    fn escape(&self, part: Range<usize>) -> Parsed<(char, usize)> {
+        let rest = &self.text[part.start + 1..part.end];
         let letter = rest.chars().next().unwrap_or('\\');
         let span = Span::new(self.file, part.start..part.start + 1 + letter.len_utf8());
         let escaped = match letter {
@@ -138,9 +115,9 @@ impl Builder<'_> {
         Ok((escaped, 2))
     }
 
-    /// What stands between the braces of `{value:.1}`.
-    fn interpolation(&mut self, mut part: Range<usize>) -> Read<StringPart> {
-        let inner = &self.layout.text[part.clone()];
+    /// The place of the value, and the decimals, between the braces of `{value:.1}`.
+    fn interpolation(&self, mut part: Range<usize>) -> Parsed<(Range<usize>, Option<u8>)> {
+        let inner = &self.text[part.clone()];
         if inner.trim().is_empty() || (inner.starts_with('{') && !inner.contains(':')) {
             return Err(self.bare_brace(part.start - 1).into());
         }
@@ -156,7 +133,7 @@ impl Builder<'_> {
             decimals = Some(count);
             part.end = span.start as usize;
         }
-        Ok(StringPart::Value { value: self.lone_expr(part), decimals })
+        Ok((part, decimals))
     }
 }
 
@@ -168,7 +145,7 @@ fn common_indent(body: &str) -> usize {
     body.lines().skip(1).filter(|line| !line.trim().is_empty()).map(indent_of).min().unwrap_or(0)
 }
 
-fn number(text: &str, span: Span) -> Read<Number> {
+pub fn number(text: &str, span: Span) -> Parsed<Number> {
     let run = |from: usize, radix| {
         let rest = &text[from..];
         from + rest.find(|c: char| !c.is_digit(radix) && c != '_').unwrap_or(rest.len())
@@ -211,7 +188,7 @@ fn number(text: &str, span: Span) -> Read<Number> {
     })
 }
 
-fn time(text: &str, span: Span) -> Read<u32> {
+pub fn time(text: &str, span: Span) -> Parsed<u32> {
     let mut fields = text.split(':').map(|field| field.parse().unwrap_or(0));
     let [hours, minutes, seconds]: [u32; 3] = std::array::from_fn(|_| fields.next().unwrap_or(0));
     if hours > 23 || minutes > 59 || seconds > 59 {

@@ -1,7 +1,6 @@
 //! What the grammar made of each token, for tools that work on tokens and not on the tree.
 
-use super::Builder;
-use crate::syntax::layout::Line;
+use crate::syntax::layout::{Layout, Line};
 use crate::syntax::tree::{Nodes, Rule};
 
 /// What starts at a token.
@@ -27,36 +26,22 @@ pub enum Part {
     Variants,
 }
 
-impl Builder<'_> {
-    /// The mark at each byte of the text, unless it has a mistake.
-    pub fn marks(mut self) -> Option<Vec<Mark>> {
-        self.marks = vec![Mark::default(); self.layout.text.len()];
-        self.file();
-        self.diagnostics.is_empty().then_some(self.marks)
+/// Marks a line that matched `rule`. `marks` has one for each byte of the text, or is empty.
+pub fn mark_line(marks: &mut [Mark], layout: &Layout, line: &Line, rule: Rule, parts: Nodes) {
+    let Some(first) = marks.get_mut(layout.items[line.start].start as usize) else { return };
+    first.starts_line = true;
+    if rule == Rule::variants {
+        first.part = Part::Variants;
+        return;
     }
-
-    pub(super) fn mark_line(&mut self, line: &Line, rule: Rule, parts: Nodes) {
-        let Some(first) = self.marks.get_mut(self.layout.items[line.start].start as usize) else {
-            return;
+    for node in parts.flattened() {
+        marks[layout.items[node.items.start].start as usize].part = match node.rule {
+            Rule::block => Part::Block,
+            Rule::type_ => Part::Type,
+            Rule::primary | Rule::lambda | Rule::together => Part::Value,
+            Rule::prefix => Part::Prefix,
+            Rule::operator => Part::Infix,
+            _ => continue,
         };
-        first.starts_line = true;
-        match rule {
-            Rule::variants => first.part = Part::Variants,
-            _ => self.mark_parts(parts),
-        }
-    }
-
-    fn mark_parts(&mut self, parts: Nodes) {
-        for node in parts.flattened() {
-            let part = match node.rule {
-                Rule::block => Part::Block,
-                Rule::type_ => Part::Type,
-                Rule::primary | Rule::lambda | Rule::together => Part::Value,
-                Rule::prefix => Part::Prefix,
-                Rule::operator => Part::Infix,
-                _ => continue,
-            };
-            self.marks[self.layout.items[node.items.start].start as usize].part = part;
-        }
     }
 }

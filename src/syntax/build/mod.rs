@@ -6,12 +6,12 @@ mod decl;
 mod expr;
 mod literal;
 pub mod marks;
-mod signature;
+
 mod stmt;
 
 use std::ops::Range;
 
-use super::ast::{Name, Path};
+use super::ast::{LostNames, Name, Path};
 use super::explain::{self, Mistake};
 use super::layout::{Layout, Line, Role};
 use super::place::Place;
@@ -26,6 +26,8 @@ use crate::value::Text;
 const MAX_ERRORS: usize = 200;
 /// Of one line. Matching takes some hundred bytes for each.
 const MAX_TOKENS: usize = 1_000_000;
+/// How far into a line the name that it declares can be, in bytes.
+const MAX_HEAD: usize = 120;
 
 pub struct Builder<'a> {
     file: FileId,
@@ -34,6 +36,7 @@ pub struct Builder<'a> {
     diagnostics: Vec<Diagnostic>,
     /// How many lines and clauses have been left out.
     dropped: usize,
+    lost: LostNames,
     blocks: usize,
     /// How many levels of the tree are above what is being built.
     depth: usize,
@@ -53,12 +56,20 @@ impl<'a> Builder<'a> {
             matcher: Matcher::default(),
             diagnostics: Vec::new(),
             dropped: 0,
+            lost: LostNames::default(),
             blocks: 0,
             depth: 0,
             height: 0,
             too_deep: false,
             marks: Vec::new(),
         }
+    }
+
+    /// The mark at each byte of the text, unless it has a mistake.
+    pub fn marks(mut self) -> Option<Vec<marks::Mark>> {
+        self.marks = vec![marks::Mark::default(); self.layout.text.len()];
+        self.file();
+        self.diagnostics.is_empty().then_some(self.marks)
     }
 
     pub fn finish(mut self) -> Vec<Diagnostic> {
@@ -131,8 +142,9 @@ impl<'a> Builder<'a> {
             };
             let entries = self.matched(&line, Some(place), rule);
             if let Some(entries) = &entries {
-                self.mark_line(&line, rule, Nodes(entries));
+                marks::mark_line(&mut self.marks, &self.layout, &line, rule, Nodes(entries));
             } else {
+                self.note_lost_names(&line);
                 self.look_inside(&line, place);
                 self.skip_dependants(&line, place, &mut items);
             }
@@ -155,6 +167,16 @@ impl<'a> Builder<'a> {
         let built = build(self, self.layout.inside(at));
         (self.blocks, self.depth) = (self.blocks - 1, self.depth - 1);
         built
+    }
+
+    fn note_lost_names(&mut self, broken: &Line) {
+        if self.diagnostics.len() < MAX_ERRORS {
+            let rest = &self.layout.text[self.layout.items[broken.start].start as usize..];
+            let head =
+                rest[..rest.floor_char_boundary(MAX_HEAD)].lines().next().unwrap_or_default();
+            let words = head.split(|c: char| !c.is_alphanumeric() && c != '_');
+            self.lost.words.extend(words.map(Text::from));
+        }
     }
 
     /// Reports the mistakes inside the block that ends a broken line.

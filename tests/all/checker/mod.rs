@@ -7,6 +7,7 @@ mod mutations;
 mod programs;
 mod scale;
 mod shapes;
+mod types;
 mod values;
 
 use hill::check::{Checked, NoFiles, check};

@@ -2,7 +2,7 @@
 
 use super::{error_codes, in_world, rendered};
 
-const ACCEPTED: &[&str] = &[
+pub const ACCEPTED: &[&str] = &[
     "sense rpm: rpm; sense time: time; sense list: list<int>",
     "link mqtt = mqtt(env(\"URL\"), password: secret(\"P\"))",
     "let token = \"Bearer {secret(\"T\")}\"\naction a() { hub.publish(\"t\", {auth: token}) }",
