@@ -14,7 +14,7 @@ use super::origin::Origin;
 use crate::payload::parse_duration;
 use crate::plugins::Registry;
 use crate::program::Millis;
-use crate::runtime::probe::{self, Sighting, Verdict};
+use crate::runtime::probe::{self, Observation, Verdict};
 use crate::runtime::{Build, Runtime};
 use crate::value::{Json, Text, one_line};
 
@@ -59,7 +59,7 @@ impl Args {
             dry_run: true,
             recording_size: 0,
             owns_process: true,
-            probe: Some(Box::new(move |sighting| shared.borrow_mut().show(sighting))),
+            probe: Some(Box::new(move |observation| shared.borrow_mut().show(observation))),
             listener: Some(Box::new(|entry| {
                 if entry.is_message() {
                     let _ = entry.write(&mut io::stderr().lock(), false);
@@ -97,19 +97,19 @@ impl Args {
 }
 
 impl Printer {
-    fn show(&mut self, mut sighting: Sighting) -> ControlFlow<()> {
-        sighting.verdicts.retain(|(name, _)| self.wanted.contains(name));
-        for (name, _) in &sighting.verdicts {
+    fn show(&mut self, mut observation: Observation) -> ControlFlow<()> {
+        observation.verdicts.retain(|(name, _)| self.wanted.contains(name));
+        for (name, _) in &observation.verdicts {
             self.silent.remove(name);
         }
-        if self.written.is_ok() && !sighting.verdicts.is_empty() {
-            let text = if self.json { self.rows(&sighting) } else { words(&sighting) };
+        if self.written.is_ok() && !observation.verdicts.is_empty() {
+            let text = if self.json { self.rows(&observation) } else { words(&observation) };
             self.written = io::stdout().write_all(text.as_bytes());
         }
         if self.written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
-    fn rows(&self, Sighting { source, payload, retained, verdicts }: &Sighting) -> String {
+    fn rows(&self, Observation { source, payload, retained, verdicts }: &Observation) -> String {
         let t = self.began.elapsed().as_millis() as f64 / 1000.0;
         let row = |(name, verdict): &(Text, Verdict)| {
             let mut row = json!({
@@ -125,7 +125,7 @@ impl Printer {
     }
 }
 
-fn words(Sighting { source, payload, retained, verdicts }: &Sighting) -> String {
+fn words(Observation { source, payload, retained, verdicts }: &Observation) -> String {
     let time =
         jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%H:%M:%S%.3f");
     let mut lines = vec![

@@ -9,6 +9,8 @@ mod args;
 mod broker;
 mod child;
 mod data;
+#[cfg(feature = "mqtt")]
+pub(crate) mod discovery;
 mod error;
 mod exec;
 mod feed;

@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 use super::writer::Writer;
 use super::{Begin, FOLDER, Header, IssuedIds, Names, NoteKind, Record, Source};
 use crate::compile::Compiled;
-use crate::engine::{Effect, Engine, Input, Setup};
+use crate::engine::{Engine, Input, Setup};
 use crate::program::{ExprKind, Millis};
 use crate::redact::{HIDDEN, Redact, Redactor};
 use crate::value::Text;
@@ -102,23 +102,26 @@ impl Recorder {
         self.flush_within(FLUSH_AFTER_INPUTS);
     }
 
-    /// Records the end of a step that gave these effects.
+    /// Records a step that gave so many effects, and gave out these numbers.
     #[inline]
-    pub fn stepped(&mut self, engine: &Engine, effects: &[Effect]) {
-        if !effects.is_empty() {
-            for issue in effects.iter().filter_map(|effect| IssuedIds::of(engine, effect)) {
-                self.push(Record::Issued(issue));
-            }
-            self.push(Record::Effects(effects.len()));
+    pub fn stepped(&mut self, effects: usize, issued: Vec<IssuedIds>) {
+        self.push(Record::Step);
+        if effects > 0 {
+            issued.into_iter().for_each(|ids| self.push(Record::Issued(ids)));
+            self.push(Record::Effects(effects));
             self.flush_within(FLUSH_AFTER_EFFECTS);
         }
+    }
+
+    /// Keeps the buffer small. Call it between steps.
+    #[inline]
+    pub fn flush_if_full(&mut self, engine: &Engine) {
         if self.buffer.len() >= BATCH {
-            self.flush_within(0);
             if self.buffer.len() >= MAX_BATCH {
                 self.flush(engine);
-                // Any failure is reported at the next pause.
-                self.flush_within(0);
             }
+            // Any failure is reported at the next pause.
+            self.flush_within(0);
         }
     }
 

@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::{Error, clock};
+use super::error::Error;
+use super::{clock, panics};
 use crate::engine::Setup;
-use crate::program::Program;
+use crate::mesh::{Key, SHORTEST_KEY};
+use crate::program::{MESH_KEY, Program};
 
 /// The world as it is now. It fails if variables are missing, and names them all.
 pub fn setup(program: &Program) -> Result<Setup, Error> {
+    // All of a program's devices in one process need no server.
+    let is_alone = program.devices.is_empty() || program.interface.device.is_some();
     let mut setup = Setup {
         wall: clock::wall(),
         zone: Some(jiff::tz::TimeZone::system()),
         seed: fastrand::u64(..),
-        shares: shares(program).then(|| fastrand::u64(..)),
+        shares: (program.store.is_some() && is_alone).then(random),
         ..Setup::default()
     };
     let mut missing = BTreeSet::new();
@@ -23,16 +27,19 @@ pub fn setup(program: &Program) -> Result<Setup, Error> {
             Err(_) => drop(missing.insert(variable.name.to_string())),
         }
     }
-    super::panics::hide_secrets(program, &setup);
-    if missing.is_empty() {
-        super::mesh::key(program, &setup)?;
-        Ok(setup)
-    } else {
+    panics::hide_secrets(program, &setup);
+    let key = setup.variables.get(MESH_KEY).filter(|_| !program.interface.peers.is_empty());
+    if !missing.is_empty() {
         Err(Error::MissingVariables(Vec::from_iter(missing)))
+    } else if key.is_some_and(|key| Key::new(key).is_none()) {
+        Err(Error::ShortKey(SHORTEST_KEY))
+    } else {
+        Ok(setup)
     }
 }
 
-/// All of a program's devices in one process need no server.
-pub fn shares(program: &Program) -> bool {
-    program.store.is_some() && (program.devices.is_empty() || program.interface.device.is_some())
+/// A number that no other start has had, even on a machine whose clock always starts the same.
+pub fn random() -> u64 {
+    let bytes = ring::rand::generate(&ring::rand::SystemRandom::new());
+    bytes.map_or_else(|_| fastrand::u64(..), |bytes| u64::from_le_bytes(bytes.expose()))
 }

@@ -13,7 +13,7 @@ use crate::program::{Millis, SenseId, Table};
 /// A time on the engine's clock, and the value from then on, unless it was unknown.
 type Point = (Millis, Option<f64>);
 
-/// Cloning it copies no points.
+/// The recent values of senses. Cloning it copies no points.
 #[derive(Clone, Default)]
 pub struct History {
     compiled: Option<Arc<Compiled>>,

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 use tokio::task::{spawn_local, yield_now};
 
-use super::lane::Lane;
+use super::source_queue::SourceQueue;
 use crate::plugins::{Feed, Update};
 
 /// How long messages are taken before links, timers and writes get their turn.
@@ -24,11 +24,11 @@ const LOUD: Duration = Duration::from_millis(10);
 pub trait Receiver: 'static {
     fn take(&self, update: Update<'_>);
 
-    /// So many have been dropped since the last was taken.
-    fn missed(&self, count: u64);
+    /// Counts the messages that were dropped since the last was taken.
+    fn on_dropped(&self, count: u64);
 
-    /// How long a message is worth waiting with, once there is a newer one.
-    fn patience(&self) -> Duration;
+    /// How long a message is worth keeping, once there is a newer one.
+    fn max_wait(&self) -> Duration;
 }
 
 #[derive(Default)]
@@ -44,15 +44,15 @@ pub struct Inbox {
 
 struct Source {
     receiver: Box<dyn Receiver>,
-    lane: RefCell<Lane>,
-    /// Since its lane was last empty.
+    queue: RefCell<SourceQueue>,
+    /// Since its queue was last empty.
     time_taken: Cell<Duration>,
 }
 
 impl Inbox {
     pub fn feed(self: &Rc<Self>, receiver: impl Receiver) -> Feed {
-        let (inbox, (lane, time_taken)) = (self.clone(), Default::default());
-        let source = Rc::new(Source { receiver: Box::new(receiver), lane, time_taken });
+        let (inbox, (queue, time_taken)) = (self.clone(), Default::default());
+        let source = Rc::new(Source { receiver: Box::new(receiver), queue, time_taken });
         Feed::new(move |update| inbox.arrive(&source, update))
     }
 
@@ -68,13 +68,13 @@ impl Inbox {
             }
             spawn_local(self.clone().catch_up());
         }
-        let (serial, mut lane) = (self.next_serial(), source.lane.borrow_mut());
-        if lane.first_serial().is_none() {
+        let (serial, mut queue) = (self.next_serial(), source.queue.borrow_mut());
+        if queue.first_serial().is_none() {
             source.time_taken.take();
             self.line.borrow_mut().insert((false, serial), source.clone());
             self.joined.notify_waiters();
         }
-        lane.push(serial, now, update);
+        queue.push(serial, now, update);
     }
 
     fn next_serial(&self) -> u64 {
@@ -102,21 +102,21 @@ impl Inbox {
         self.line.borrow().first_key_value().is_some_and(|((is_loud, _), _)| !is_loud)
     }
 
-    /// True if it met a lane that had run out of room.
+    /// True if it met a queue that had run out of room.
     fn take_slice(&self, began: Instant, payload: &mut Vec<u8>) -> bool {
         let (mut now, mut has_overflowed) = (began, false);
         while now - began < SLICE {
             let Some(((was_loud, _), source)) = self.line.borrow_mut().pop_first() else { break };
-            let Source { receiver, lane, time_taken } = &*source;
-            let mut lane = lane.borrow_mut();
-            has_overflowed |= lane.has_overflowed();
-            if let count @ 1.. = lane.drop_older_than(now, receiver.patience()) {
-                receiver.missed(count);
+            let Source { receiver, queue, time_taken } = &*source;
+            let mut queue = queue.borrow_mut();
+            has_overflowed |= queue.has_overflowed();
+            if let count @ 1.. = queue.drop_older_than(now, receiver.max_wait()) {
+                receiver.on_dropped(count);
             }
-            lane.pop(payload, |update| receiver.take(update));
+            queue.pop(payload, |update| receiver.take(update));
             let before = std::mem::replace(&mut now, Instant::now());
             time_taken.set(time_taken.get() + (now - before));
-            if let Some(serial) = lane.first_serial() {
+            if let Some(serial) = queue.first_serial() {
                 let is_loud = time_taken.get() >= LOUD;
                 let place = if is_loud { self.next_serial() } else { serial };
                 self.line.borrow_mut().insert((is_loud, place), source.clone());
@@ -149,9 +149,9 @@ mod tests {
             std::thread::sleep(LOUD * u32::from(letter.is_ascii_uppercase()));
         }
 
-        fn missed(&self, _count: u64) {}
+        fn on_dropped(&self, _count: u64) {}
 
-        fn patience(&self) -> Duration {
+        fn max_wait(&self) -> Duration {
             Duration::MAX
         }
     }

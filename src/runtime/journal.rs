@@ -1,109 +1,32 @@
 //! The live trace: printed on a thread that may block, and remembered for `hill logs`.
 
 use std::collections::VecDeque;
-use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use jiff::tz::TimeZone;
 use tokio::sync::broadcast;
-use tracing::Level;
 
-use super::turn::Core;
-use super::{logging, readings};
+use super::entry::{Content, Entry, Format, Listener};
+use super::logging;
 use crate::compile::Compiled;
-use crate::engine::{Effect, EffectKind, PlanReport};
-use crate::program::{Millis, Part};
-use crate::recording::NoteKind;
-use crate::redact::Redact;
+use crate::engine::{Effect, EffectKind, Engine};
+use crate::program::{Millis, Part, Program};
+use crate::redact::Redactor;
 use crate::trace::TracePrinter;
 use crate::value::{Text, Value};
 
 /// How many entries `hill logs` can show.
-const REMEMBERED: usize = 1000;
+const MAX_RECENT: usize = 1000;
 /// How many entries may wait for the listener. More are dropped, and counted.
-const BACKLOG: usize = 50_000;
+const MAX_BACKLOG: usize = 50_000;
 /// At the end, how long to wait for a listener that is not getting on.
-const STALL: Duration = Duration::from_secs(2);
-
-/// Is called on a thread of its own, so it may block.
-pub type Listener = Box<dyn FnMut(&Entry) + Send>;
-
-/// One line of the trace.
-#[derive(Clone)]
-pub struct Entry {
-    view: Arc<View>,
-    what: What,
-}
-
-#[derive(Clone)]
-enum What {
-    Effect(Effect),
-    Reading(Millis, Part, Value),
-    Remark(Millis, Text),
-    /// A fault that takes several lines.
-    Report(Millis, Text),
-}
-
-/// What it takes to print an entry, as it was when the entry was made.
-struct View {
-    compiled: Arc<Compiled>,
-    words: TracePrinter,
-    json: TracePrinter,
-}
-
-impl Entry {
-    /// Prints the line, without secrets.
-    pub fn write(&self, out: &mut impl Write, json: bool) -> io::Result<()> {
-        let trace = if json { &self.view.json } else { &self.view.words };
-        let program = &self.view.compiled.program;
-        match &self.what {
-            What::Effect(effect) => trace.write(out, program, effect),
-            What::Remark(at, text) => trace.note(out, *at, "note", text),
-            What::Report(at, text) if json => trace.note(out, *at, "fault", text),
-            What::Report(at, text) => {
-                let kinds = std::iter::once("fault").chain(std::iter::repeat("     "));
-                kinds
-                    .zip(text.lines())
-                    .try_for_each(|(kind, line)| trace.note(out, *at, kind, line))
-            }
-            What::Reading(at, part, value) => readings::describe(program, *part, value)
-                .map_or(Ok(()), |(kind, text)| trace.note(out, *at, kind, &text)),
-        }
-    }
-
-    /// The news of a plan that it carries, with the plan's name.
-    pub fn plan(&self) -> Option<(&str, &PlanReport)> {
-        let What::Effect(Effect { kind: EffectKind::Plan(report), .. }) = &self.what else {
-            return None;
-        };
-        Some((&self.view.compiled.program.plans[report.plan].item.name, report))
-    }
-
-    pub(super) fn level(&self) -> Level {
-        match &self.what {
-            What::Effect(effect) => logging::level(&effect.kind),
-            What::Report(..) => Level::WARN,
-            What::Remark(..) => Level::INFO,
-            What::Reading(..) => Level::DEBUG,
-        }
-    }
-
-    /// Whether it is about hill or its surroundings, and not something that the program did.
-    pub fn is_message(&self) -> bool {
-        matches!(
-            self.what,
-            What::Remark(..)
-                | What::Report(..)
-                | What::Effect(Effect { kind: EffectKind::Fault(_), .. })
-        )
-    }
-}
+const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Journal {
-    view: Arc<View>,
+    format: Arc<Format>,
     news: Vec<Entry>,
     recent: VecDeque<Entry>,
     followers: Option<broadcast::Sender<Entry>>,
@@ -113,14 +36,13 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(
-        compiled: Arc<Compiled>,
-        trace: TracePrinter,
-        listener: Option<Listener>,
-    ) -> io::Result<Self> {
+    /// A trace that starts at the engine's present, when the wall clock reads `wall`.
+    pub fn new(engine: &Engine, wall: i64, listener: Option<Listener>) -> io::Result<Self> {
+        let wall = Some((wall, TimeZone::UTC));
+        let trace = TracePrinter { start: engine.now(), wall, ..TracePrinter::default() };
         let backlog = Arc::<AtomicUsize>::default();
         Ok(Self {
-            view: View::new(compiled, trace),
+            format: Format::new(engine.compiled().clone(), trace),
             news: Vec::new(),
             recent: VecDeque::new(),
             followers: None,
@@ -132,30 +54,29 @@ impl Journal {
         })
     }
 
-    /// The secrets of earlier programs stay secret.
-    pub fn serve(
-        &mut self,
-        compiled: Arc<Compiled>,
-        program: &crate::program::Program,
-        setup: &crate::engine::Setup,
-    ) {
-        let mut trace = self.view.words.clone();
-        trace.redactor.add(program, &setup.variables);
+    /// Prints later entries as those of this program.
+    pub fn configure(&mut self, compiled: Arc<Compiled>, redactor: Redactor) {
+        let mut trace = TracePrinter { redactor, ..self.trace().clone() };
         if let Some((_, zone)) = &mut trace.wall {
             let site = compiled.program.site.zone.as_deref();
             *zone = site.and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(TimeZone::system);
         }
-        self.view = View::new(compiled, trace);
+        self.format = Format::new(compiled, trace);
     }
 
     pub fn set_wall(&mut self, wall_at_start: i64) {
-        let mut trace = self.view.words.clone();
+        let mut trace = self.trace().clone();
         trace.wall = trace.wall.map(|(_, zone)| (wall_at_start, zone));
-        self.view = View::new(self.view.compiled.clone(), trace);
+        self.format = Format::new(self.format.compiled().clone(), trace);
+    }
+
+    /// The program that the next entries are about.
+    pub fn program(&self) -> &Program {
+        &self.format.compiled().program
     }
 
     pub fn trace(&self) -> &TracePrinter {
-        &self.view.words
+        self.format.printer()
     }
 
     /// How many entries wait for the listener.
@@ -163,31 +84,26 @@ impl Journal {
         self.backlog.load(Relaxed)
     }
 
-    pub fn hide(&self, text: &str) -> String {
-        self.view.words.redactor.hide(text).into_owned()
-    }
-
-    /// How much of an unfinished text cannot be the start of a secret.
-    pub fn before_any_secret(&self, text: &str) -> usize {
-        self.view.words.redactor.safe_length(text)
-    }
-
-    pub fn hide_in(&self, value: &Value) -> Value {
-        value.hidden(&self.view.words.redactor)
-    }
-
-    pub fn effect(&mut self, effect: Effect) {
-        if !matches!(effect.kind, EffectKind::Cancel { .. } | EffectKind::Share(_)) {
-            self.add(What::Effect(effect));
+    pub fn add_effect(&mut self, effect: Effect) {
+        if !matches!(effect.kind, EffectKind::Cancel { .. }) {
+            self.add(Content::Effect(effect));
         }
     }
 
-    pub fn reading(&mut self, at: Millis, part: Part, value: Value) {
-        self.add(What::Reading(at, part, value));
+    pub fn add_reading(&mut self, at: Millis, part: Part, value: Value) {
+        self.add(Content::Reading(at, part, value));
     }
 
-    fn add(&mut self, what: What) {
-        self.news.push(Entry { view: self.view.clone(), what });
+    pub fn add_note(&mut self, at: Millis, text: Text) {
+        self.add(Content::Note(at, text));
+    }
+
+    pub fn add_long_fault(&mut self, at: Millis, text: Text) {
+        self.add(Content::LongFault(at, text));
+    }
+
+    fn add(&mut self, content: Content) {
+        self.news.push(Entry::new(&self.format, content));
     }
 
     pub fn has_news(&self) -> bool {
@@ -197,35 +113,33 @@ impl Journal {
     /// Hands the news on. That wakes a thread, so it is not done on a reflex's way out.
     pub fn publish(&mut self) {
         for entry in std::mem::take(&mut self.news) {
-            if !matches!(entry.what, What::Reading(..)) {
-                if self.recent.len() == REMEMBERED {
+            if !entry.is_reading() {
+                if self.recent.len() == MAX_RECENT {
                     self.recent.pop_front();
                 }
                 self.recent.push_back(entry.clone());
             }
             self.followers.take_if(|followers| followers.send(entry.clone()).is_err());
-            self.tell_listener(entry);
+            self.send_to_listener(entry);
         }
     }
 
-    fn tell_listener(&mut self, entry: Entry) {
+    fn send_to_listener(&mut self, entry: Entry) {
         let Some(listener) = &self.listener else { return };
         let send = |entry| {
             self.backlog.fetch_add(1, Relaxed);
             let _ = listener.send(entry);
         };
         // After a gap, it waits for some room, so that there are few gaps and not many.
-        if self.backlog.load(Relaxed) >= if self.dropped == 0 { BACKLOG } else { BACKLOG / 2 } {
+        if self.backlog.load(Relaxed)
+            >= if self.dropped == 0 { MAX_BACKLOG } else { MAX_BACKLOG / 2 }
+        {
             self.dropped += 1;
             return;
         }
         if self.dropped > 0 {
-            let (What::Effect(Effect { at, .. })
-            | What::Reading(at, ..)
-            | What::Remark(at, _)
-            | What::Report(at, _)) = entry.what;
             let text = format!("{} lines of the trace were not read in time", self.dropped);
-            send(Entry { view: self.view.clone(), what: What::Remark(at, text.into()) });
+            send(Entry::new(&self.format, Content::Note(entry.at(), text.into())));
             self.dropped = 0;
         }
         send(entry);
@@ -234,7 +148,7 @@ impl Journal {
     /// What has happened lately, and a way to hear of what happens next.
     pub fn follow(&mut self) -> (Vec<Entry>, broadcast::Receiver<Entry>) {
         self.publish();
-        let followers = self.followers.get_or_insert_with(|| broadcast::Sender::new(REMEMBERED));
+        let followers = self.followers.get_or_insert_with(|| broadcast::Sender::new(MAX_RECENT));
         (self.recent.iter().cloned().collect(), followers.subscribe())
     }
 
@@ -245,19 +159,13 @@ impl Journal {
         let backlog = self.backlog.clone();
         async move {
             let (mut left, mut since) = (usize::MAX, Instant::now());
-            while left > 0 && since.elapsed() < STALL {
+            while left > 0 && since.elapsed() < STALL_TIMEOUT {
                 tokio::time::sleep(Duration::from_millis(1)).await;
                 if backlog.load(Relaxed) < left {
                     (left, since) = (backlog.load(Relaxed), Instant::now());
                 }
             }
         }
-    }
-}
-
-impl View {
-    fn new(compiled: Arc<Compiled>, words: TracePrinter) -> Arc<Self> {
-        Arc::new(Self { compiled, json: TracePrinter { json: true, ..words.clone() }, words })
     }
 }
 
@@ -270,23 +178,4 @@ fn listen(mut listener: Listener, backlog: Arc<AtomicUsize>) -> io::Result<mpsc:
         }
     })?;
     Ok(sender)
-}
-
-impl Core {
-    /// Something is wrong, and a person should know.
-    pub fn fault(&mut self, text: String) {
-        self.engine.note(NoteKind::Fault, &self.journal.hide(&text));
-        self.journal.effect(Effect { at: self.now(), kind: EffectKind::Fault(text.into()) });
-    }
-
-    /// A fault in several lines, which hill itself has laid out.
-    pub fn report(&mut self, text: String) {
-        self.engine.note(NoteKind::Fault, &self.journal.hide(&text));
-        self.journal.add(What::Report(self.now(), text.into()));
-    }
-
-    pub fn remark(&mut self, text: String) {
-        self.engine.note(NoteKind::Remark, &self.journal.hide(&text));
-        self.journal.add(What::Remark(self.now(), text.into()));
-    }
 }

@@ -4,11 +4,9 @@ use serde_json::{Map, Value as Json};
 use tracing::Level;
 use tracing::level_filters::LevelFilter;
 
-use super::{Entry, Listener};
-use crate::engine::EffectKind;
-use crate::program::Outcome;
+use super::entry::{Entry, Listener};
 
-/// The same listener, unless there is a subscriber.
+/// Adds logging to a listener, if there is a subscriber.
 pub fn added_to(mut listener: Option<Listener>) -> Option<Listener> {
     if !tracing::enabled!(target: "hill", Level::ERROR) {
         return listener;
@@ -17,27 +15,14 @@ pub fn added_to(mut listener: Option<Listener>) -> Option<Listener> {
         if entry.level() <= LevelFilter::current() {
             log(entry);
         }
-        listener.iter_mut().for_each(|listener| listener(entry));
+        if let Some(listener) = &mut listener {
+            listener(entry);
+        }
     }))
 }
 
-pub fn level(effect: &EffectKind) -> Level {
-    match effect {
-        EffectKind::Broken(_) | EffectKind::Endless(_) => Level::ERROR,
-        EffectKind::Fault(_)
-        | EffectKind::Stale(_)
-        | EffectKind::Limited { .. }
-        | EffectKind::Ended { outcome: Outcome::Failed, .. } => Level::WARN,
-        EffectKind::Write { refresh: true, .. }
-        | EffectKind::Call { .. }
-        | EffectKind::Ask { .. }
-        | EffectKind::Says { .. }
-        | EffectKind::Board { .. } => Level::DEBUG,
-        _ => Level::INFO,
-    }
-}
-
-/// It goes by the line of the JSON trace, which has no secrets: the time, then `KIND: SUBJECT`.
+/// Logs an entry. It goes by the line of the JSON trace, which has no secrets: the time, then
+/// `KIND: SUBJECT`.
 fn log(entry: &Entry) -> Option<()> {
     let mut line = Vec::new();
     entry.write(&mut line, true).ok()?;

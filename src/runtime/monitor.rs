@@ -2,13 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use tokio::sync::oneshot;
-
-use super::History;
-use super::control::Reply;
-use crate::engine::{Effect, EffectKind, Engine, Holder, Incoming, Input};
+use super::history::History;
+use crate::engine::{EffectKind, Engine, Holder, Incoming, Input};
+use crate::host::Record;
 use crate::program::eval::World;
-use crate::program::{Id, Live, Part, SenseId};
+use crate::program::{Id, Live, Program, SenseId};
 
 /// A histogram of lengths of time.
 #[derive(Debug, Clone, Default)]
@@ -47,13 +45,11 @@ impl Timings {
 
 #[derive(Default)]
 pub struct Monitor {
-    pub history: History,
+    history: History,
     /// From the start of a turn until the engine has decided.
-    pub steps: Timings,
+    steps: Timings,
     /// From the start of a turn in which a reflex acts until the plugins have been entered.
-    pub reflexes: Timings,
-    /// Those who wait to hear how the stop went.
-    pub stoppers: Vec<oneshot::Sender<Reply>>,
+    reflexes: Timings,
     began: Option<Instant>,
     has_reflex_acted: bool,
     read: Vec<SenseId>,
@@ -62,40 +58,41 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn turn_begins(&mut self) {
+    pub fn history(&mut self) -> &mut History {
+        &mut self.history
+    }
+
+    /// The timings of steps, and those of reflexes.
+    pub fn timings(&self) -> (Timings, Timings) {
+        (self.steps.clone(), self.reflexes.clone())
+    }
+
+    pub fn begin_turn(&mut self) {
         self.began = Some(Instant::now());
     }
 
-    pub fn read(&mut self, part: Part) {
-        if let Part::Sense(id) = part {
-            self.read.push(id);
+    pub fn on_record(&mut self, record: &Record) {
+        match (record, self.began) {
+            (Record::Input(Input::Give(id, _)), _) => self.read.push(*id),
+            (Record::Input(Input::Remote(Incoming::Reading(id, ..))), _) => self.changed.push(*id),
+            (Record::Stepped(..), Some(began)) => self.steps.add(began.elapsed()),
+            _ => {}
         }
     }
 
-    #[cfg_attr(not(feature = "broker"), expect(dead_code))]
-    pub fn hear(&mut self, input: &Input) {
-        if let Input::Remote(Incoming::Reading(id, ..)) = input {
-            self.changed.push(*id);
-        }
-    }
-
-    pub fn stepped(&mut self, engine: &Engine, effects: &[Effect]) {
-        let Some(began) = self.began else { return };
-        self.steps.add(began.elapsed());
-        for effect in effects {
-            match &effect.kind {
-                EffectKind::Write { by: Holder::Rule(rule), refresh: false, .. } => {
-                    self.has_reflex_acted |= engine.program().rules[*rule].is_reflex();
-                }
-                EffectKind::Call { request, .. } => self.has_reflex_acted |= request.urgent,
-                EffectKind::Stale(id) => self.changed.push(*id),
-                _ => {}
+    pub fn on_effect(&mut self, program: &Program, effect: &EffectKind) {
+        match effect {
+            EffectKind::Write { by: Holder::Rule(rule), refresh: false, .. } => {
+                self.has_reflex_acted |= program.rules[*rule].is_reflex();
             }
+            EffectKind::Call { request, .. } => self.has_reflex_acted |= request.urgent,
+            EffectKind::Stale(id) => self.changed.push(*id),
+            _ => {}
         }
     }
 
-    /// After the plugins, so that none of it is on a reflex's way out.
-    pub fn turn_ends(&mut self, engine: &Engine) {
+    /// Ends a turn, after its plugins have been entered, so that none of this delays a reflex.
+    pub fn end_turn(&mut self, engine: &Engine) {
         if let (Some(began), true) = (self.began.take(), std::mem::take(&mut self.has_reflex_acted))
         {
             self.reflexes.add(began.elapsed());

@@ -1,10 +1,15 @@
-//! Keeps secrets out of the message that Rust prints when any thread panics.
+//! Contains the panics of plugins, and keeps secrets out of the message that Rust prints for one.
 
+use std::any::Any;
 use std::io::Write;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{io, panic};
 
+use futures_util::FutureExt;
+
 use crate::engine::Setup;
+use crate::plugins::Error;
 use crate::program::Program;
 use crate::redact::Redactor;
 
@@ -36,4 +41,23 @@ pub fn hide_secrets(program: &Program, setup: &Setup) {
     if let Some(mut redactor) = redactor() {
         redactor.add(program, &setup.variables);
     }
+}
+
+/// Turns a plugin's panic into its failure.
+pub async fn contain<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked)
+}
+
+/// The same for work that does not wait.
+pub fn contain_now<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked)
+}
+
+fn panicked<T>(panic: Box<dyn Any + Send>) -> Result<T, Error> {
+    Err(Error::new(format!("the plugin panicked: {}", message(&*panic))))
+}
+
+pub fn message(panic: &(dyn Any + Send)) -> &str {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason given")
 }

@@ -2,27 +2,29 @@
 
 use std::collections::VecDeque;
 
-use super::turn::Core;
+use super::journal::Journal;
+use crate::engine::Input;
+use crate::host::Record;
 use crate::program::{Millis, Part, Program, SenseId, Table};
-use crate::value::{Value, with_unit};
+use crate::value::Value;
 
 /// Readings that made nothing happen are shown once in a period for each sense, and only so many.
 const PERIOD: Millis = 1000;
-const MOST: usize = 10;
+const MAX_SHOWN: usize = 10;
 
 pub struct Readings {
-    senses: Table<SenseId, Seen>,
+    senses: Table<SenseId, Sense>,
     /// Senses whose latest reading may not have been shown, longest waiting first.
     waiting: VecDeque<SenseId>,
     next_sample: Millis,
-    samples: Allowance,
-    events: Allowance,
-    /// What this turn was given.
+    samples: RateLimit,
+    events: RateLimit,
+    /// What the next step has been given.
     causes: Vec<(Part, Value)>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct Sense {
     latest: Value,
     at: Millis,
     shown: Value,
@@ -33,110 +35,81 @@ struct Seen {
 
 /// The period in which something was last shown, and how many were.
 #[derive(Default)]
-struct Allowance(Millis, usize);
+struct RateLimit(Millis, usize);
 
-impl Allowance {
+impl RateLimit {
     fn take(&mut self, now: Millis) -> bool {
         let Self(period, count) = *self;
         *self = Self(now / PERIOD, if period == now / PERIOD { count + 1 } else { 1 });
-        self.1 <= MOST
+        self.1 <= MAX_SHOWN
     }
 }
 
 impl Readings {
     pub fn new(program: &Program) -> Self {
-        let senses = program.senses.map(|_| Seen::default());
-        Self {
-            senses,
-            waiting: VecDeque::new(),
-            next_sample: Millis::MIN,
-            samples: Allowance::default(),
-            events: Allowance::default(),
-            causes: Vec::new(),
-        }
+        let (waiting, samples, events, causes) = Default::default();
+        let senses = program.senses.map(|_| Sense::default());
+        Self { senses, waiting, next_sample: Millis::MIN, samples, events, causes }
     }
 
-    pub fn due(&self) -> Option<Millis> {
+    pub fn next_deadline(&self) -> Option<Millis> {
         (!self.waiting.is_empty()).then_some(self.next_sample)
     }
-}
 
-impl Core {
     #[inline]
-    pub fn note_reading(&mut self, part: Part, value: &Value) {
-        let Some(readings) = &mut self.readings else { return };
-        if let Part::Sense(id) = part {
-            let sense = &mut readings.senses[id];
-            (sense.latest, sense.at) = (value.clone(), self.clock.turn);
-            if !sense.is_waiting && sense.shown != *value {
-                sense.is_waiting = true;
-                readings.waiting.push_back(id);
+    pub fn on_record(&mut self, now: Millis, record: &Record, journal: &mut Journal) {
+        match record {
+            Record::Input(Input::Give(id, value)) => {
+                let sense = &mut self.senses[*id];
+                (sense.latest, sense.at) = (value.clone(), now);
+                if !sense.is_waiting && sense.shown != *value {
+                    sense.is_waiting = true;
+                    self.waiting.push_back(*id);
+                }
+                self.causes.push((Part::Sense(*id), value.clone()));
             }
+            Record::Input(Input::Emit(id, value)) => {
+                self.causes.push((Part::Event(*id), value.clone()))
+            }
+            Record::Stepped(effects, _) => self.show_causes(now, *effects > 0, journal),
+            _ => {}
         }
-        readings.causes.push((part, value.clone()));
     }
 
     #[inline]
-    pub fn show_causes(&mut self, had_effects: bool) {
-        let Some(readings) = &mut self.readings else { return };
-        if !had_effects {
-            let now = self.clock.turn;
-            readings.causes.retain(|(part, value)| match part {
-                Part::Sense(id) => {
-                    let sense = &readings.senses[*id];
-                    sense.quiet_until <= now && sense.shown != *value && readings.samples.take(now)
+    fn show_causes(&mut self, now: Millis, had_effects: bool, journal: &mut Journal) {
+        for (part, value) in self.causes.drain(..) {
+            if let Part::Sense(id) = part {
+                let sense = &mut self.senses[id];
+                let is_due = sense.quiet_until <= now && sense.shown != value;
+                if !(had_effects || is_due && self.samples.take(now)) {
+                    continue;
                 }
-                _ => readings.events.take(now),
-            });
+                (sense.shown, sense.quiet_until) = (value.clone(), now + PERIOD);
+            } else if !(had_effects || self.events.take(now)) {
+                continue;
+            }
+            journal.add_reading(now, part, value);
         }
-        if readings.causes.is_empty() {
+    }
+
+    /// Shows the latest readings of the senses that have waited longest, if it is time.
+    pub fn sample(&mut self, now: Millis, journal: &mut Journal) {
+        if self.next_deadline().is_none_or(|due| due > now) {
             return;
         }
-        for (part, value) in std::mem::take(&mut readings.causes) {
-            self.show(self.clock.turn, part, value);
-        }
-    }
-
-    pub fn show_readings(&mut self) {
-        let now = self.now();
-        let is_due = |readings: &&mut Readings| readings.due().is_some_and(|due| due <= now);
-        let Some(readings) = self.readings.as_mut().filter(is_due) else { return };
-        readings.next_sample = now + PERIOD;
-        let mut sample = Vec::new();
-        while let Some(&id) = readings.waiting.front() {
-            let sense = &mut readings.senses[id];
-            let is_news = sense.shown != sense.latest;
-            if is_news && !readings.samples.take(now) {
-                break;
+        self.next_sample = now + PERIOD;
+        while let Some(&id) = self.waiting.front() {
+            let sense = &mut self.senses[id];
+            if sense.shown != sense.latest {
+                if !self.samples.take(now) {
+                    break;
+                }
+                (sense.shown, sense.quiet_until) = (sense.latest.clone(), now + PERIOD);
+                journal.add_reading(sense.at, Part::Sense(id), sense.latest.clone());
             }
             sense.is_waiting = false;
-            readings.waiting.pop_front();
-            sample.extend(is_news.then(|| (sense.at, id, sense.latest.clone())));
+            self.waiting.pop_front();
         }
-        sample.into_iter().for_each(|(at, id, value)| self.show(at, Part::Sense(id), value));
     }
-
-    fn show(&mut self, at: Millis, part: Part, value: Value) {
-        if let (Part::Sense(id), Some(readings)) = (part, &mut self.readings) {
-            let sense = &mut readings.senses[id];
-            (sense.shown, sense.quiet_until) = (value.clone(), self.clock.turn + PERIOD);
-        }
-        self.journal.reading(at, part, value);
-    }
-}
-
-/// The kind and the text of a reading's line in the trace.
-pub fn describe(program: &Program, part: Part, value: &Value) -> Option<(&'static str, String)> {
-    Some(match part {
-        Part::Sense(id) => {
-            let sense = &program.senses[id];
-            ("read", format!("{} = {}", sense.item.name, with_unit(value, &sense.ty)))
-        }
-        Part::Event(id) => {
-            let event = &program.events[id];
-            let value = value.is_known().then(|| format!(": {}", with_unit(value, &event.ty)));
-            ("event", format!("{}{}", event.item.name, value.unwrap_or_default()))
-        }
-        Part::Output(_) | Part::Link(_) => return None,
-    })
 }

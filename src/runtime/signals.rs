@@ -1,24 +1,28 @@
-//! SIGINT and SIGTERM stop, a second one or SIGQUIT halts, and SIGHUP reloads.
+//! What the system asks of the process. SIGINT and SIGTERM stop, a second one or SIGQUIT halts,
+//! SIGHUP reloads, and a watchdog wants signs of life.
 
 use std::io;
 use std::rc::Rc;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::driver::Handle;
 use super::reload::Reloader;
-use super::turn::{Core, Handle};
+use super::systemd::{self, State};
+use crate::engine::Input;
+use crate::host::Event;
 
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
     quit: Signal,
     hangup: Signal,
-    /// Only so that it does not kill: a write past a limit on file size then fails like any other.
+    /// Taken so that it does not kill: a write past a limit on file size then fails like any other.
     _file_too_large: Signal,
 }
 
 impl Signals {
-    /// From here on none of them ends the process, so do this before the first write.
+    /// Takes the signals over, so that none ends the process. Do this before the first write.
     pub fn take() -> io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
@@ -43,7 +47,16 @@ impl Signals {
                 }
             };
             was_asked = true;
-            handle.turn(if is_urgent { Core::halt } else { Core::stop });
+            handle.send(Event::Input(if is_urgent { Input::Halt } else { Input::Stop }));
         }
+    }
+}
+
+/// Feeds systemd's watchdog. Each sign of life follows a step, so a loop that is stuck gives none.
+pub async fn feed_watchdog(handle: Handle) {
+    let Some(interval) = systemd::watchdog_interval() else { return };
+    while handle.now(|driver| Ok(driver.host().has_panicked())) == Ok(false) {
+        systemd::notify(State::Alive);
+        tokio::time::sleep(interval).await;
     }
 }

@@ -1,32 +1,31 @@
 //! Readiness and the watchdog. Without systemd, none of this does anything.
 
+use std::time::Duration;
+
 use sd_notify::NotifyState;
 
-use super::turn::Handle;
-
 #[derive(Clone, Copy)]
-pub enum News {
+pub enum State {
     Ready,
     Reloading,
     Stopping,
+    /// A sign of life, for the watchdog.
+    Alive,
 }
 
-pub fn tell(news: News) {
-    let states = match news {
-        News::Ready => vec![NotifyState::Ready],
-        News::Stopping => vec![NotifyState::Stopping],
-        News::Reloading => {
+pub fn notify(state: State) {
+    let states = match state {
+        State::Ready => vec![NotifyState::Ready],
+        State::Stopping => vec![NotifyState::Stopping],
+        State::Alive => vec![NotifyState::Watchdog],
+        State::Reloading => {
             [NotifyState::Reloading].into_iter().chain(NotifyState::monotonic_usec_now()).collect()
         }
     };
     let _ = sd_notify::notify(&states);
 }
 
-/// Each sign of life follows a turn of the engine, so a loop that is stuck gives none.
-pub async fn feed_watchdog(handle: Handle) {
-    let Some(limit) = sd_notify::watchdog_enabled() else { return };
-    while handle.turn(|core| !core.engine.is_broken()) == Some(true) {
-        let _ = sd_notify::notify(&[NotifyState::Watchdog]);
-        tokio::time::sleep(limit / 3).await;
-    }
+/// How often the watchdog wants a sign of life, if there is one.
+pub fn watchdog_interval() -> Option<Duration> {
+    sd_notify::watchdog_enabled().map(|limit| limit / 3)
 }

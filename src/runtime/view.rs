@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::control::Connection;
-use super::turn::Core;
-use super::{History, Timings};
+use super::history::History;
+use super::monitor::Timings;
 use crate::compile::Compiled;
 use crate::engine::{Engine, OutsideTask, Status, status};
+use crate::host::Connection;
 use crate::mesh::Report;
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Part, SenseId, plain_name};
@@ -14,25 +14,25 @@ use crate::trace::TracePrinter;
 use crate::value::{Text, Value};
 
 /// How many of the tasks that wait to be done from outside are in a view.
-const TASKS: usize = 50;
+const MAX_TASKS: usize = 50;
 
-/// It may hold secrets, which its `trace` hides.
+/// How a program stands. It may hold secrets, which its `trace` hides.
 pub struct View {
     pub compiled: Arc<Compiled>,
     pub now: Millis,
     pub trace: TracePrinter,
     pub status: Status,
     pub history: History,
-    /// Each with whether it is healthy.
+    /// The links, each with whether it is healthy.
     pub links: Vec<(Text, bool)>,
     pub tasks: Vec<OutsideTask>,
     pub task_count: usize,
     pub is_stopping: bool,
-    /// A recording is not, nor is a simulation that has ended.
+    /// Whether it takes commands. A recording does not, nor does a simulation that has ended.
     pub is_changeable: bool,
-    /// Of a live run.
+    /// What only a live run has.
     pub vitals: Option<Vitals>,
-    /// Of a simulation or a recording, until it has ended.
+    /// The speed of a simulation or a recording, until it has ended.
     pub speed: Option<f64>,
     /// Why the state is not being saved, or why a simulation could not go on.
     pub problem: Option<String>,
@@ -50,7 +50,7 @@ pub struct Vitals {
 }
 
 impl View {
-    /// Without those that splitting a program among devices has made up.
+    /// The senses, without those that splitting a program among devices has made up.
     pub fn senses(&self) -> impl Iterator<Item = (SenseId, &status::Sense)> {
         let senses = self.compiled.program.senses.ids().zip(&self.status.senses);
         senses.filter(|(_, it)| it.reading.name == plain_name(&it.reading.name))
@@ -68,36 +68,13 @@ impl View {
             status: engine.status(),
             history: history.clone(),
             links: links.map(|(id, link)| (link.item.name.clone(), is_up(id))).collect(),
-            tasks: tasks.iter().take(TASKS).filter_map(|&id| engine.outside_task(id)).collect(),
+            tasks: tasks.iter().take(MAX_TASKS).filter_map(|&id| engine.outside_task(id)).collect(),
             task_count: tasks.len(),
             is_stopping: engine.is_stopped(),
             is_changeable: true,
             vitals: None,
             speed: None,
             problem: None,
-        }
-    }
-}
-
-impl Core {
-    pub fn view(&mut self) -> View {
-        let connections = self.connections();
-        let monitor = self.monitor.get_or_insert_default();
-        let vitals = Vitals {
-            uptime: self.clock.turn - self.clock.start,
-            is_dry_run: self.life.is_dry_run,
-            connections,
-            devices: self.mesh.reports(),
-            steps: monitor.steps.clone(),
-            reflexes: monitor.reflexes.clone(),
-            open_calls: self.calls.count(),
-            trace_backlog: self.journal.backlog(),
-        };
-        View {
-            is_stopping: self.life.is_stopping,
-            vitals: Some(vitals),
-            problem: self.saving.problem().map(|why| format!("nothing is being saved: {why}")),
-            ..View::new(&self.engine, &mut monitor.history, self.journal.trace().clone())
         }
     }
 }

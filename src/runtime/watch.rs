@@ -10,22 +10,25 @@ use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
+use super::driver::Handle;
 use super::reload::Reloader;
-use super::turn::Handle;
+use crate::host::{self, Severity};
 use crate::source::Sources;
 use crate::stdlib;
 
 /// Saving takes an editor several steps, and this much quiet marks the end of them.
-const SETTLING: Duration = Duration::from_millis(200);
+const DEBOUNCE: Duration = Duration::from_millis(200);
 
 pub async fn watch(handle: Handle, reloader: Rc<Reloader>) {
     if let Err(why) = keep_watching(&handle, &reloader).await {
-        handle.turn(|core| core.fault(format!("cannot watch the program's files: {why}")));
+        let text = format!("cannot watch the program's files: {why}");
+        handle.send(host::Event::Note(Severity::Fault, &text));
     }
 }
 
 async fn keep_watching(handle: &Handle, reloader: &Reloader) -> notify::Result<()> {
-    let Some(mut seen) = handle.with(|core| core.engine.program().sources.clone()) else {
+    let Some(mut seen) = handle.with(|driver| driver.host().engine().program().sources.clone())
+    else {
         return Ok(());
     };
     let touched = Arc::new(Notify::new());
@@ -34,7 +37,7 @@ async fn keep_watching(handle: &Handle, reloader: &Reloader) -> notify::Result<(
         let _watcher = watcher(watched.clone(), touched.clone())?;
         // The first look is for a save that came before the watcher.
         while paths(&seen) == watched {
-            while timeout(SETTLING, touched.notified()).await.is_ok() {}
+            while timeout(DEBOUNCE, touched.notified()).await.is_ok() {}
             let _ = reloader
                 .reload_if(|loaded| {
                     let sources = match loaded {

@@ -1,6 +1,5 @@
 //! The SQLite file.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -10,7 +9,7 @@ use rusqlite::{Connection, ErrorCode};
 
 use super::Error;
 use super::folder::checksum;
-use crate::engine::Saved;
+use crate::engine::{Change, Saved};
 
 const FORMAT: i32 = 1;
 const FILE: &str = "state.db";
@@ -18,9 +17,6 @@ const FILE: &str = "state.db";
 /// large part would read all of it.
 const UPSERT: &str = "INSERT INTO parts VALUES (?1, ?2, ?3)
                       ON CONFLICT (name) DO UPDATE SET body = ?2, sum = ?3";
-
-/// Parts to write, and with `None` to delete.
-pub(super) type Batch = BTreeMap<String, Option<String>>;
 
 pub struct Database {
     path: PathBuf,
@@ -77,8 +73,8 @@ impl Database {
         Ok(Ok(saved))
     }
 
-    /// All of the batch is on the disk when this succeeds, and none of it when it fails.
-    pub(super) fn write(&mut self, batch: &Batch) -> Result<(), Error> {
+    /// Writes a batch. All of it is on the disk when this succeeds, and none of it when it fails.
+    pub(super) fn write(&mut self, batch: &[Change]) -> Result<(), Error> {
         // SQLite would go on writing to a file that no start will ever find.
         if inode(&self.path) != self.inode {
             return Err(Error::Disk(self.path.clone(), "it has been deleted or moved".into()));
@@ -86,7 +82,7 @@ impl Database {
         self.commit(batch).map_err(|error| explain(&self.path, &error))
     }
 
-    fn commit(&mut self, batch: &Batch) -> rusqlite::Result<()> {
+    fn commit(&mut self, batch: &[Change]) -> rusqlite::Result<()> {
         let transaction = self.connection.transaction()?;
         for (name, body) in batch {
             match body {
@@ -161,9 +157,9 @@ mod tests {
     use std::os::unix::fs::PermissionsExt;
     use std::path::Path;
 
-    use super::{Batch, Database, Error, FILE};
+    use super::{Change, Database, Error, FILE};
 
-    fn batch(parts: &[(&str, Option<&str>)]) -> Batch {
+    fn batch(parts: &[(&str, Option<&str>)]) -> Vec<Change> {
         parts.iter().map(|(name, body)| (name.to_string(), body.map(String::from))).collect()
     }
 
@@ -202,9 +198,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (mut database, _) = Database::open(folder.path()).unwrap();
         database.write(&batch(&[("large", Some(&"x".repeat(8 << 20)))])).unwrap();
-        let mut parts = Batch::new();
         for round in 0..3 {
-            parts.extend((0..10_000).map(|i| (format!("l{i}"), Some(round.to_string()))));
+            let parts =
+                Vec::from_iter((0..10_000).map(|i| (format!("l{i}"), Some(round.to_string()))));
             database.write(&parts).unwrap();
         }
         drop(database);

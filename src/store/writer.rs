@@ -1,16 +1,15 @@
 //! The thread that waits for the disk, so that nothing else has to.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use tokio::sync::oneshot;
 
-use super::database::Batch;
 use super::{Database, Error};
 use crate::engine::Change;
 
 enum Job {
-    Write(Vec<Change>, oneshot::Sender<Result<(), Error>>),
+    Write(Arc<[Change]>, oneshot::Sender<Result<(), Error>>),
     Close(oneshot::Sender<()>),
 }
 
@@ -22,13 +21,9 @@ impl Writer {
     pub fn start(mut database: Database) -> std::io::Result<Self> {
         let (jobs, queue) = mpsc::channel();
         thread::Builder::new().name("store".into()).spawn(move || {
-            let mut unwritten = Batch::new();
             for job in queue {
                 match job {
-                    Job::Write(changes, done) => {
-                        unwritten.extend(changes);
-                        let _ = done.send(database.write(&unwritten).map(|()| unwritten.clear()));
-                    }
+                    Job::Write(changes, done) => drop(done.send(database.write(&changes))),
                     Job::Close(done) => {
                         drop(database);
                         let _ = done.send(());
@@ -40,11 +35,17 @@ impl Writer {
         Ok(Self { jobs })
     }
 
-    /// Answers once the changes are on the disk. Those of a write that fails go with the next.
-    pub fn write(&self, changes: Vec<Change>) -> oneshot::Receiver<Result<(), Error>> {
+    /// Begins to write changes. The future is ready once they are on the disk, or have failed.
+    pub fn write(
+        &self,
+        changes: Arc<[Change]>,
+    ) -> impl Future<Output = Result<(), String>> + use<> {
         let (done, answer) = oneshot::channel();
         let _ = self.jobs.send(Job::Write(changes, done));
-        answer
+        async {
+            let result = answer.await.map_err(|_| "the thread that saves the state has ended")?;
+            result.map_err(|error| error.to_string())
+        }
     }
 
     /// Waits until the file is closed.

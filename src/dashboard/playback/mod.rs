@@ -15,7 +15,7 @@ pub use simulated::Simulated;
 use super::Activity;
 use crate::engine::{Effect, Engine, Input};
 use crate::program::Millis;
-use crate::runtime::control::{Changed, Command, Host, Question, Questions, Reply, obey};
+use crate::runtime::control::{Changed, Command, Controllable, Question, Questions, Reply, obey};
 use crate::runtime::{History, View};
 use crate::sim::Watcher;
 use crate::trace::TracePrinter;
@@ -181,7 +181,7 @@ async fn answer<S: Stage>(show: &RefCell<Show<S>>, question: Question) {
     let _ = asker.send(reply.unwrap_or_else(Reply::error));
 }
 
-impl<S: Stage> Host for RefCell<Show<S>> {
+impl<S: Stage> Controllable for RefCell<Show<S>> {
     const HAS_SOURCES: bool = false;
 
     fn look<T>(&self, look: impl FnOnce(&Engine) -> Result<T, String>) -> Result<T, String> {

@@ -4,35 +4,36 @@ use serde_json::json;
 
 use super::Reply;
 use super::commands::parse;
-use super::host::{Host, after_step};
+use super::controllable::Controllable;
 use crate::engine::{Engine, Input, OutsideTask, TaskId, TraceFilter};
 use crate::payload::excerpt;
 use crate::program::{Millis, WorkerId};
-use crate::runtime::turn::Handle;
+use crate::redact::Redact;
+use crate::runtime::driver::Handle;
 use crate::value::{Json, Literal, Type, Value};
 
 /// How many tasks a list shows.
-const MOST_LISTED: usize = 10_000;
-/// How long a command waits for a shared store.
-pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
+const MAX_LISTED: usize = 10_000;
 
 pub fn board(handle: &Handle, sought: &TraceFilter) -> Result<Reply, String> {
-    let listing = after_step(handle, |core| {
-        let mut listing = core.engine.list_traces(sought)?;
+    let listing = handle.now(|driver| {
+        let (engine, redactor) = (driver.host().engine(), driver.host().redactor());
+        let mut listing = engine.list_traces(sought)?;
         // Before they are cut short, which could leave half of a secret.
-        listing.traces.iter_mut().for_each(|(_, trace)| *trace = core.journal.hide_in(trace));
+        listing.traces.iter_mut().for_each(|(_, trace)| *trace = trace.hidden(redactor));
         Ok(listing)
     })?;
     Ok(Reply { data: listing.to_json(), ..Reply::ok(listing.to_string().trim_end()) })
 }
 
 pub fn list_tasks(handle: &Handle) -> Result<Reply, String> {
-    after_step(handle, |core| {
-        let ids = core.engine.outside_tasks();
-        let tasks = ids.iter().take(MOST_LISTED).filter_map(|&id| core.engine.outside_task(id));
+    handle.now(|driver| {
+        let (engine, redactor) = (driver.host().engine(), driver.host().redactor());
+        let ids = engine.outside_tasks();
+        let tasks = ids.iter().take(MAX_LISTED).filter_map(|&id| engine.outside_task(id));
         let tasks: Vec<_> = tasks.collect();
         let shown = |value: &Value| {
-            excerpt(&Literal(&core.journal.hide_in(value)).to_string()).trim_matches('`').to_owned()
+            excerpt(&Literal(&value.hidden(redactor)).to_string()).trim_matches('`').to_owned()
         };
         let mut lines: Vec<_> = tasks.iter().map(|task| describe(task, shown)).collect();
         match ids.len() - tasks.len() {
@@ -44,7 +45,7 @@ pub fn list_tasks(handle: &Handle) -> Result<Reply, String> {
     })
 }
 
-/// Its reply has no data if no task can be claimed.
+/// Claims the next task. The reply has no data if no task can be claimed.
 pub async fn next_task(
     handle: &Handle,
     worker: Option<&str>,
@@ -59,11 +60,11 @@ pub async fn next_task(
     };
     // With a shared store, another process may be first.
     let task = loop {
-        let Some(task) = after_step(handle, |core| next(&core.engine))? else {
+        let Some(task) = handle.look(next)? else {
             return Ok(Reply::ok("no task is ready for a worker with a free slot"));
         };
         let claim = Input::ClaimTask(task.id, length);
-        if handle.tell_of_task(task.id, claim, news(&task, "was claimed")).await?.is_ok() {
+        if handle.update_task(task.id, claim, news(&task, "was claimed")).await?.is_ok() {
             break task;
         }
     };
@@ -71,9 +72,9 @@ pub async fn next_task(
     Ok(Reply { data: to_json(&task), ..Reply::ok(describe(&task, |it| Literal(it).to_string())) })
 }
 
-/// With its result as a person would type it, or the reason why it failed.
+/// Ends a task, with its result as a person would type it, or the reason why it failed.
 pub async fn finish_task(
-    host: &impl Host,
+    running: &impl Controllable,
     id: TaskId,
     result: Result<Option<String>, String>,
 ) -> Result<Reply, String> {
@@ -81,8 +82,8 @@ pub async fn finish_task(
         let missing = || format!("no task {} is waiting; see `hill task list`", id.0);
         engine.outside_task(id).ok_or_else(missing)
     };
-    host.expect_task(id).await;
-    let OutsideTask { name, ty, .. } = host.look(find)?;
+    running.expect_task(id).await;
+    let OutsideTask { name, ty, .. } = running.look(find)?;
     let result = match (result, &ty) {
         (Err(why), _) => Err(why.into()),
         (Ok(None), Type::Nothing) => Ok(Value::Unknown),
@@ -94,17 +95,17 @@ pub async fn finish_task(
     if let Some(gap) = result.as_ref().ok().and_then(first_gap) {
         return Err(format!("`{name}` has type {ty}: the result lacks {gap}"));
     }
-    let task = host.look(find)?;
+    let task = running.look(find)?;
     let verb = if result.is_ok() { "is done" } else { "has failed" };
-    let told = host.tell_of_task(id, Input::FinishTask(id, result), news(&task, verb));
-    told.await?.map_err(|why| format!("the store did not take it: {why}"))
+    let updated = running.update_task(id, Input::FinishTask(id, result), news(&task, verb));
+    updated.await?.map_err(|why| format!("the store did not take it: {why}"))
 }
 
 fn news(task: &OutsideTask, verb: &str) -> String {
     format!("task {} (`{}`) {verb}", task.id.0, task.name)
 }
 
-/// A reading may lack a field, but a result that does was mistyped.
+/// The first part that a value lacks. A reading may lack one, but a result that does was mistyped.
 fn first_gap(value: &Value) -> Option<String> {
     let gap = |part: &Value, name| if part.is_known() { first_gap(part) } else { Some(name) };
     match value {

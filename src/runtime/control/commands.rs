@@ -1,42 +1,41 @@
 //! The commands that change a running program.
 
 use super::Reply;
-use super::host::{Changed, Host};
+use super::controllable::{Changed, Controllable};
 use crate::check::{NoFiles, check};
 use crate::engine::{Engine, Input};
 use crate::payload::from_text;
 use crate::program::eval::World;
 use crate::program::{EventId, Live, Millis, Origin, Program};
 use crate::recording::Source;
-
 use crate::value::{Type, Value, with_unit};
 
 /// How long an override lasts unless it says otherwise.
-const OVERRIDE: Millis = 3_600_000;
+const DEFAULT_OVERRIDE: Millis = 3_600_000;
 
-pub async fn set<H: Host>(
-    host: &H,
+pub async fn set<C: Controllable>(
+    running: &C,
     name: &str,
     text: Option<String>,
     duration: Option<Millis>,
 ) -> Result<Reply, String> {
-    let (target, ty) = host.look(|engine| settable(engine, name, H::HAS_SOURCES))?;
+    let (target, ty) = running.look(|engine| settable(engine, name, C::HAS_SOURCES))?;
     let value = match text {
         Some(text) => {
             let code = match target {
                 Live::Output(_) => format!("action _typed() {{ hold {name} = {text}; wait 1s }}"),
                 _ => format!("test \"typed\" {{ {name} = {text} }}"),
             };
-            Some(parse_as_if(host, name, text, &ty, code).await?)
+            Some(parse_as_if(running, name, text, &ty, code).await?)
         }
         None => None,
     };
     let shown = value.as_ref().map(|value| with_unit(value, &ty));
-    let length = duration.unwrap_or(OVERRIDE);
-    let changed = host.change(|engine| {
+    let length = duration.unwrap_or(DEFAULT_OVERRIDE);
+    let changed = running.change(|engine| {
         // A reload may have come between.
         let (target, _) =
-            settable(engine, name, H::HAS_SOURCES).and_then(|found| same_type(found, &ty))?;
+            settable(engine, name, C::HAS_SOURCES).and_then(|found| same_type(found, &ty))?;
         let input = match target {
             Live::Output(_) if length <= 0 => return Err("`--for` must be longer than 0s".into()),
             Live::Output(id) => Input::SetOverride(id, value.clone().map(|value| (value, length))),
@@ -64,7 +63,7 @@ pub async fn set<H: Host>(
     });
     let (mut text, saved) = changed.await?;
     saved.map_err(|why| format!("{text}, but a restart will forget it: {why}"))?;
-    let refusal = host.look(|engine| {
+    let refusal = running.look(|engine| {
         let actual = engine.output(name).map(|id| engine.live(Live::Output(id)));
         let is_refused = value.zip(actual).is_some_and(|(value, actual)| value != actual);
         is_refused.then(|| engine.why(name)).transpose()
@@ -75,27 +74,31 @@ pub async fn set<H: Host>(
     Ok(Reply::ok(text))
 }
 
-pub async fn emit(host: &impl Host, name: &str, text: Option<String>) -> Result<Reply, String> {
-    let (_, ty) = host.look(|engine| emittable(engine, name))?;
+pub async fn emit(
+    running: &impl Controllable,
+    name: &str,
+    text: Option<String>,
+) -> Result<Reply, String> {
+    let (_, ty) = running.look(|engine| emittable(engine, name))?;
     let value = match (text, &ty) {
         (None, Type::Nothing) => Value::Unknown,
         (Some(_), Type::Nothing) => return Err(format!("`{name}` takes no value")),
         (None, _) => return Err(format!("`{name}` needs a value of type {ty}")),
         (Some(text), _) => {
             let code = format!("test \"typed\" {{ emit {name}({text}) }}");
-            parse_as_if(host, name, text, &ty, code).await?
+            parse_as_if(running, name, text, &ty, code).await?
         }
     };
-    let changed = host.change(|engine| {
+    let changed = running.change(|engine| {
         let (event, _) = emittable(engine, name).and_then(|found| same_type(found, &ty))?;
         Ok((Input::Emit(event, value), format!("emitted `{name}`")))
     });
     changed.await.map(saved_or_not)
 }
 
-pub async fn set_paused(host: &impl Host, paused: bool) -> Result<Reply, String> {
+pub async fn set_paused(running: &impl Controllable, paused: bool) -> Result<Reply, String> {
     let done = if paused { "paused: only reflexes and safety instincts act" } else { "resumed" };
-    host.change(|_| Ok((Input::SetPaused(paused), done.into()))).await.map(saved_or_not)
+    running.change(|_| Ok((Input::SetPaused(paused), done.into()))).await.map(saved_or_not)
 }
 
 pub fn saved_or_not((done, saved): Changed) -> Reply {
@@ -127,7 +130,7 @@ pub async fn parse(name: &str, text: String, ty: Type) -> Result<Value, String> 
 
 /// The same, but it refuses a change of scale that the program would refuse in this `code`.
 async fn parse_as_if(
-    host: &impl Host,
+    running: &impl Controllable,
     name: &str,
     text: String,
     ty: &Type,
@@ -138,7 +141,7 @@ async fn parse_as_if(
     if is_plain {
         return Ok(value);
     }
-    let source = host.look(|engine| Ok(Source::of(engine.program())))?;
+    let source = running.look(|engine| Ok(Source::of(engine.program())))?;
     let refusal = tokio::task::spawn_blocking(move || {
         let checked = check(&source.name, &format!("{}\n{code}", source.text), &source);
         let error = checked.diagnostics.into_iter().find(|it| it.code == "unit-mismatch")?;

@@ -5,7 +5,7 @@
 mod client;
 mod colony;
 mod commands;
-mod host;
+mod controllable;
 mod questions;
 mod server;
 mod socket;
@@ -14,11 +14,13 @@ mod status;
 use serde::{Deserialize, Serialize};
 
 pub use client::{Client, Error};
-pub use host::{Changed, Host, obey};
 pub(super) use questions::answer_all;
-pub use questions::{Question, Questions};
 pub(super) use server::Server;
-pub use status::Connection;
+#[doc(hidden)]
+pub use {
+    controllable::{Changed, Controllable, obey},
+    questions::{Question, Questions},
+};
 
 use crate::engine::TraceFilter;
 use crate::program::Millis;
@@ -27,41 +29,45 @@ const VERSION: u32 = 1;
 /// The longest request, in bytes.
 const MAX_REQUEST: u64 = 1 << 20;
 
+/// A request to a running program.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Command {
-    /// Which program is this?
+    /// Asks which program this is.
     Hello,
     Status,
     Why {
         name: String,
     },
-    /// A value is text, as a person would type it. Without one, it clears.
+    /// Sets a state or overrides an output. The value is text, as a person would type it. Without
+    /// one, it clears.
     Set {
         name: String,
         value: Option<String>,
-        /// Of an override, in milliseconds.
+        /// The length of an override, in milliseconds.
         duration: Option<Millis>,
     },
     Emit {
         name: String,
         value: Option<String>,
     },
-    /// The reply has one line for each line of the trace.
+    /// Reads the trace. The reply has one line for each of its lines.
     Logs {
         #[serde(default)]
         follow: bool,
     },
     Reload,
-    /// The reply comes when the program has stopped.
+    /// Stops the program. The reply comes when it has stopped.
     Stop {
         #[serde(default)]
         now: bool,
     },
     Pause,
     Resume,
+    #[doc(hidden)]
     Board(TraceFilter),
-    /// Those that wait to be done from outside.
+    /// Lists the tasks that wait to be done from outside.
     Tasks,
     /// Claims a task for so many milliseconds. The reply has no data if none is ready.
     NextTask {

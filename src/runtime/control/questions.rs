@@ -3,12 +3,13 @@
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{spawn_local, yield_now};
 
-use super::host::{after_step, obey};
+use super::controllable::obey;
+use super::server::{Problems, hide_secrets, stop};
 use super::{Command, Reply};
-use crate::runtime::View;
-use crate::runtime::turn::{Core, Handle};
+use crate::runtime::driver::{Driver, Handle};
+use crate::runtime::view::View;
 
-/// The engine's thread never waits for whoever asks.
+/// A request, with the way back for its answer, so that the engine's thread never waits.
 pub enum Question {
     View(oneshot::Sender<View>),
     Command(Command, oneshot::Sender<Reply>),
@@ -18,20 +19,23 @@ pub enum Question {
 
 pub type Questions = mpsc::Receiver<Question>;
 
-pub async fn answer_all(handle: Handle, mut questions: Questions) {
+pub async fn answer_all(handle: Handle, mut questions: Questions, problems: Problems) {
     while let Some(question) = questions.recv().await {
         match question {
             Question::View(asker) => {
-                if let Ok(view) = after_step(&handle, |core| Ok(core.view())) {
+                if let Ok(view) = handle.now(view) {
                     let _ = asker.send(view);
                 }
             }
-            Question::Command(Command::Stop { now }, asker) => {
-                handle.with(|core| core.monitor.as_mut().map(|it| it.stoppers.push(asker)));
-                handle.turn(if now { Core::halt } else { Core::stop });
-            }
             Question::Command(command, asker) => {
-                spawn_local(answer(handle.clone(), command, asker));
+                let (handle, problems) = (handle.clone(), problems.clone());
+                spawn_local(async move {
+                    let reply = match command {
+                        Command::Stop { now } => stop(&handle, now, problems).await,
+                        other => obey(&handle, other).await,
+                    };
+                    asker.send(hide_secrets(&handle, reply))
+                });
             }
             Question::Speed(_, asker) => drop(asker.send(Reply::error("this is a live run"))),
         }
@@ -40,22 +44,7 @@ pub async fn answer_all(handle: Handle, mut questions: Questions) {
     }
 }
 
-async fn answer(handle: Handle, command: Command, asker: oneshot::Sender<Reply>) {
-    let reply = match command {
-        Command::Why { name } => after_step(&handle, |core| core.why(&name)),
-        other => obey(&handle, other).await,
-    };
-    let mut reply = reply.unwrap_or_else(Reply::error);
-    if handle.with(|core| core.hide_in_reply(&mut reply)).is_some() {
-        let _ = asker.send(reply);
-    }
-}
-
-impl Core {
-    /// Answers those who asked for the stop.
-    pub fn tell_of_stop(&mut self, problems: &[String]) {
-        for asker in self.monitor.iter_mut().flat_map(|monitor| monitor.stoppers.drain(..)) {
-            let _ = asker.send(Reply::of_stop(problems).unwrap_or_else(Reply::error));
-        }
-    }
+fn view(driver: &mut Driver) -> Result<View, String> {
+    let (observers, host) = driver.observers();
+    Ok(observers.view(host))
 }

@@ -9,36 +9,39 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::watch;
-use tokio::task::{JoinHandle, spawn_local};
+use tokio::task::{JoinSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
-use super::host::{after_step, obey};
+use super::controllable::obey;
 use super::socket::{self, Listing};
-use super::{Command, MAX_REQUEST, Reply, colony, decode, encode};
+use super::{Command, MAX_REQUEST, Reply, colony, decode, encode, status};
+use crate::engine::Input;
+use crate::host::{Event, STOPPING};
+use crate::redact::{Mode, Redact};
+use crate::runtime::driver::Handle;
+use crate::runtime::entry::Entry;
 use crate::runtime::reload::Reloader;
-use crate::runtime::turn::{Core, Handle};
-use crate::runtime::{Ending, Entry};
-use crate::store::Folder;
 
 /// How long a client has to send its request.
-const ASKING: Duration = Duration::from_secs(10);
-/// How long clients have to take their last lines.
-const LEAVING: Duration = Duration::from_secs(1);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// What went wrong in stopping, once the run is over. Its end waits a little for all who hold one.
+pub type Problems = watch::Receiver<Option<Vec<String>>>;
+
+/// The control socket. Dropping it removes the socket, and lets open connections finish.
 pub struct Server {
-    listing: Listing,
-    accepting: JoinHandle<()>,
-    /// What went wrong in stopping, once that is known. Each connection holds a receiver.
-    verdict: watch::Sender<Option<Vec<String>>>,
+    _listing: Listing,
+    _accepting: JoinSet<()>,
 }
 
+/// What each connection needs to answer a request.
 #[derive(Clone)]
-struct Desk {
+struct Service {
     file: Rc<str>,
     folder: Rc<Path>,
     handle: Handle,
     reloader: Rc<Reloader>,
-    verdict: watch::Receiver<Option<Vec<String>>>,
+    problems: Problems,
 }
 
 impl Server {
@@ -47,28 +50,20 @@ impl Server {
         file: Option<PathBuf>,
         handle: Handle,
         reloader: Rc<Reloader>,
+        problems: Problems,
     ) -> io::Result<Self> {
         let (listener, listing) = socket::bind(folder, file.is_some())?;
         listener.set_nonblocking(true)?;
         let file = file.map(|file| file.canonicalize().unwrap_or(file)).unwrap_or_default();
-        let (verdict, receiver) = watch::channel(None);
         let (file, folder) = (file.to_string_lossy().into(), folder.into());
-        let desk = Desk { file, folder, handle, reloader, verdict: receiver };
-        let accepting = spawn_local(desk.accept(UnixListener::from_std(listener)?));
-        Ok(Self { listing, accepting, verdict })
-    }
-
-    /// Frees the folder, and only then tells those who wait for the stop, who may start again.
-    pub async fn finish(self, ending: &Ending, folder: Option<Folder>) {
-        self.accepting.abort();
-        drop(self.listing);
-        drop(folder);
-        self.verdict.send_replace(Some(ending.problems.clone()));
-        let _ = timeout(LEAVING, self.verdict.closed()).await;
+        let service = Service { file, folder, handle, reloader, problems };
+        let mut accepting = JoinSet::new();
+        accepting.spawn_local(service.accept(UnixListener::from_std(listener)?));
+        Ok(Self { _listing: listing, _accepting: accepting })
     }
 }
 
-impl Desk {
+impl Service {
     async fn accept(self, listener: UnixListener) {
         let owner = rustix::process::geteuid().as_raw();
         loop {
@@ -76,7 +71,7 @@ impl Desk {
                 Ok((stream, _)) => {
                     // The socket's mode says the same, but was set a moment after it was bound.
                     if stream.peer_cred().is_ok_and(|peer| [owner, 0].contains(&peer.uid())) {
-                        spawn_local(self.clone().converse(stream));
+                        spawn_local(self.clone().serve(stream));
                     }
                 }
                 // Most likely the process is out of files for now.
@@ -85,49 +80,42 @@ impl Desk {
         }
     }
 
-    async fn converse(self, mut stream: UnixStream) -> io::Result<()> {
+    async fn serve(self, mut stream: UnixStream) -> io::Result<()> {
         let mut line = Vec::new();
         let mut request = BufReader::new(&mut stream).take(MAX_REQUEST + 1);
-        timeout(ASKING, request.read_until(b'\n', &mut line)).await??;
+        timeout(REQUEST_TIMEOUT, request.read_until(b'\n', &mut line)).await??;
         let command = match line.len() as u64 > MAX_REQUEST {
             true => Err(format!("the request is larger than {} MiB", MAX_REQUEST >> 20)),
             false => decode(&line),
         };
-        let handle = self.handle.clone();
-        let mut reply = match command {
+        let reply = match command {
             Ok(Command::Logs { follow }) => return self.logs(stream, follow).await,
-            Ok(command) => self.clone().answer(command).await.unwrap_or_else(Reply::error),
-            Err(why) => Reply::error(why),
+            Ok(command) => self.answer(command).await,
+            Err(why) => Err(why),
         };
-        handle.with(|core| core.hide_in_reply(&mut reply));
-        stream.write_all(encode(&reply).as_bytes()).await
+        stream.write_all(encode(&hide_secrets(&self.handle, reply)).as_bytes()).await
     }
 
-    async fn answer(mut self, command: Command) -> Result<Reply, String> {
-        let handle = &self.handle;
+    async fn answer(&self, command: Command) -> Result<Reply, String> {
+        let Self { file, folder, handle, .. } = self;
         match command {
-            Command::Hello | Command::Logs { .. } => Ok(Reply::ok(&*self.file)),
-            Command::Status => after_step(handle, |core| Ok(core.status(&self.file, &self.folder))),
-            Command::Why { name } => after_step(handle, |core| core.why(&name)),
+            Command::Hello | Command::Logs { .. } => Ok(Reply::ok(&**file)),
+            Command::Status => handle.now(|driver| Ok(status::status(driver.host(), file, folder))),
             Command::Board(sought) => colony::board(handle, &sought),
             Command::Tasks => colony::list_tasks(handle),
             Command::NextTask { worker, duration } => {
                 colony::next_task(handle, worker.as_deref(), duration).await
             }
             Command::Reload => self.reloader.reload().await.map(|()| Reply::ok("reloaded")),
-            Command::Stop { now } => {
-                handle.turn(if now { Core::halt } else { Core::stop });
-                let verdict = self.verdict.wait_for(Option::is_some).await;
-                Reply::of_stop(
-                    verdict.map_err(|why| why.to_string())?.as_deref().unwrap_or_default(),
-                )
-            }
+            Command::Stop { now } => stop(handle, now, self.problems.clone()).await,
             change => obey(handle, change).await,
         }
     }
 
     async fn logs(&self, mut stream: UnixStream, follow: bool) -> io::Result<()> {
-        let Some((recent, mut news)) = self.handle.with(|core| core.journal.follow()) else {
+        let Some((recent, mut news)) =
+            self.handle.with(|driver| driver.observers().0.journal().follow())
+        else {
             return Ok(());
         };
         for entry in recent {
@@ -149,6 +137,28 @@ impl Desk {
             stream.write_all(line.as_bytes()).await?;
         }
     }
+}
+
+/// Stops the program, and replies when it has stopped.
+pub async fn stop(
+    handle: &Handle,
+    is_urgent: bool,
+    mut problems: Problems,
+) -> Result<Reply, String> {
+    handle.send(Event::Input(if is_urgent { Input::Halt } else { Input::Stop }));
+    let problems = problems.wait_for(Option::is_some).await.map_err(|why| why.to_string())?;
+    Reply::of_stop(problems.as_deref().unwrap_or_default())
+}
+
+/// A reply as it may leave the process.
+pub fn hide_secrets(handle: &Handle, reply: Result<Reply, String>) -> Reply {
+    let mut reply = reply.unwrap_or_else(Reply::error);
+    let hidden = handle.with(|driver| {
+        reply.text = driver.host().redactor().hide(&reply.text).into();
+        reply.data.redact(driver.host().redactor(), Mode::Hide);
+        reply
+    });
+    hidden.unwrap_or_else(|| Reply::error(STOPPING))
 }
 
 fn line(entry: &Entry) -> io::Result<String> {

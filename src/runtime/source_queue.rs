@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use crate::plugins::{Error, Payload, Update};
 use crate::value::Value;
 
-/// In bytes, besides the newest message.
-const ROOM: usize = 16 << 20;
+/// How much may wait, besides the newest message.
+const MAX_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
-pub struct Lane {
+pub struct SourceQueue {
     entries: VecDeque<Entry>,
     /// The payloads, end to end: one block goes back to the system, where many small ones may not.
     bytes: VecDeque<u8>,
-    /// How many messages have been dropped and not yet told of.
+    /// How many messages have been dropped and not yet reported.
     dropped: u64,
 }
 
@@ -33,7 +33,7 @@ enum Kind {
     TooLarge(usize),
 }
 
-impl Lane {
+impl SourceQueue {
     pub fn first_serial(&self) -> Option<u64> {
         self.entries.front().map(|entry| entry.serial)
     }
@@ -43,7 +43,7 @@ impl Lane {
     }
 
     pub fn push(&mut self, serial: u64, at: Instant, update: Update<'_>) {
-        while self.bytes.len() + self.entries.len() * size_of::<Entry>() > ROOM {
+        while self.bytes.len() + self.entries.len() * size_of::<Entry>() > MAX_BYTES {
             self.drop_first();
         }
         let kind = match update {
@@ -61,7 +61,8 @@ impl Lane {
         self.entries.push_back(Entry { serial, at, kind });
     }
 
-    /// Never the newest. Gives how many have been dropped, for either reason, since it last did.
+    /// Drops old messages, but never the newest. Gives how many have been dropped, for their age or
+    /// for room, since the last call.
     pub fn drop_older_than(&mut self, now: Instant, age: Duration) -> u64 {
         while self.entries.len() > 1 && now - self.entries[0].at > age {
             self.drop_first();
@@ -111,34 +112,35 @@ impl Lane {
 mod tests {
     use std::time::{Duration, Instant};
 
-    use super::Lane;
+    use super::SourceQueue;
     use crate::plugins::{Payload, Update};
 
-    fn push(lane: &mut Lane, at: Instant, payload: &[u8]) {
-        lane.push(0, at, Update::Message { payload: Payload::Raw(payload), retained: false });
+    fn push(queue: &mut SourceQueue, at: Instant, payload: &[u8]) {
+        queue.push(0, at, Update::Message { payload: Payload::Raw(payload), retained: false });
     }
 
-    fn pop(lane: &mut Lane) -> Vec<u8> {
+    fn pop(queue: &mut SourceQueue) -> Vec<u8> {
         let mut payload = Vec::new();
-        lane.pop(&mut payload, |_| {});
+        queue.pop(&mut payload, |_| {});
         payload
     }
 
     #[test]
     fn the_oldest_give_way_and_the_rest_stay_whole() {
-        let (mut lane, now) = (Lane::default(), Instant::now());
-        (0..100).for_each(|number| push(&mut lane, now, &vec![number; 1_000_000]));
-        assert_eq!(lane.drop_older_than(now, Duration::ZERO), 83);
-        assert!((83..100).all(|number| pop(&mut lane) == vec![number; 1_000_000]));
-        assert_eq!((lane.first_serial(), lane.bytes.capacity()), (None, 0));
+        let (mut queue, now) = (SourceQueue::default(), Instant::now());
+        (0..100).for_each(|number| push(&mut queue, now, &vec![number; 1_000_000]));
+        assert_eq!(queue.drop_older_than(now, Duration::ZERO), 83);
+        assert!((83..100).all(|number| pop(&mut queue) == vec![number; 1_000_000]));
+        assert_eq!((queue.first_serial(), queue.bytes.capacity()), (None, 0));
     }
 
     #[test]
     fn the_newest_is_kept_however_old_it_is() {
-        let (mut lane, now, second) = (Lane::default(), Instant::now(), Duration::from_secs(1));
-        (0..5).for_each(|number| push(&mut lane, now + second * number.into(), &[number]));
-        assert_eq!(lane.drop_older_than(now + second * 3, second), 2);
-        assert_eq!(lane.drop_older_than(now + second * 60, second), 2);
-        assert_eq!(pop(&mut lane), [4]);
+        let (mut queue, now, second) =
+            (SourceQueue::default(), Instant::now(), Duration::from_secs(1));
+        (0..5).for_each(|number| push(&mut queue, now + second * number.into(), &[number]));
+        assert_eq!(queue.drop_older_than(now + second * 3, second), 2);
+        assert_eq!(queue.drop_older_than(now + second * 60, second), 2);
+        assert_eq!(pop(&mut queue), [4]);
     }
 }

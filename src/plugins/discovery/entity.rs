@@ -5,19 +5,21 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashSet;
 use serde_json::{Value as Json, json};
 
+use super::controller::Controller;
 use super::site::{Site, slug};
 use super::units::{device_class, unit};
-use crate::program::eval::World;
+use crate::payload::{excerpt, from_text};
 use crate::program::{End, Live, OutputId, Part, Program, SenseId, plain_name};
-use crate::runtime::turn::Core;
 use crate::value::{Text, Type, Value};
 
 /// Home Assistant refuses a longer state.
-const LONGEST_STATE: usize = 255;
+const MAX_STATE: usize = 255;
+const MAX_COMMAND: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub enum Subject {
-    Sense(SenseId),
+    /// A sense, and where its reading is.
+    Sense(SenseId, Live),
     Output(OutputId),
     /// A switch that is on while nobody overrides the output.
     Automatic(OutputId),
@@ -51,7 +53,12 @@ impl Entity {
                 continue;
             }
             let component = if sense.ty == Type::Bool { "binary_sensor" } else { "sensor" };
-            add(Subject::Sense(id), sense.item.name.clone(), &sense.ty, component);
+            add(
+                Subject::Sense(id, program.reading(id)),
+                sense.item.name.clone(),
+                &sense.ty,
+                component,
+            );
         }
         for (id, output) in program.outputs.entries() {
             if !is_shown(&output.item.name, &output.ty) || elsewhere.contains(&Part::Output(id)) {
@@ -136,27 +143,59 @@ impl Entity {
     }
 
     /// Its state, and whether it is available.
-    pub fn look(&self, core: &Core) -> (Value, bool) {
-        let engine = &*core.engine;
-        let works = |part| engine.live(Live::Healthy(part)) != Value::Bool(false);
-        match self.subject {
-            Subject::Sense(id) => {
-                (engine.live(engine.program().reading(id)), works(Part::Sense(id)))
+    pub fn state(&self, program: &dyn Controller) -> Option<(Value, bool)> {
+        let works = |part| Some(program.value(Live::Healthy(part))? != Value::Bool(false));
+        Some(match self.subject {
+            Subject::Sense(id, reading) => (program.value(reading)?, works(Part::Sense(id))?),
+            Subject::Output(id) => (program.value(Live::Output(id))?, works(Part::Output(id))?),
+            Subject::Automatic(id) => ((!program.is_overridden(id)?).into(), true),
+        })
+    }
+
+    /// Makes an override of a command, as `hill set` does.
+    pub fn obey(
+        &self,
+        program: &dyn Controller,
+        site: &Site,
+        payload: &[u8],
+    ) -> Result<(), String> {
+        let length =
+            site.override_for.ok_or("`override_for` is 0s, so nothing can be overridden")?;
+        match (self.subject, self.read(payload)?) {
+            (Subject::Output(id), value) => program.set_override(id, Some(value), length),
+            (Subject::Automatic(id), Value::Bool(true)) => program.end_override(id),
+            (Subject::Automatic(id), _) if program.is_overridden(id) == Some(false) => {
+                program.set_override(id, None, length);
             }
-            Subject::Output(id) => (engine.live(Live::Output(id)), works(Part::Output(id))),
-            Subject::Automatic(id) => ((!engine.is_overridden(id)).into(), true),
+            (Subject::Automatic(_) | Subject::Sense(..), _) => {}
+        }
+        Ok(())
+    }
+
+    fn read(&self, payload: &[u8]) -> Result<Value, String> {
+        if payload.len() > MAX_COMMAND {
+            return Err(format!("it is longer than {MAX_COMMAND} bytes"));
+        }
+        let text = str::from_utf8(payload).map_err(|_| "it is not UTF-8 text")?;
+        let (value, range) = (from_text(text, &self.ty)?, self.range());
+        match value.as_float() {
+            _ if !value.is_known() => Err(format!("{} is no value", excerpt(text))),
+            Some(number) if !range.contains(&number) => {
+                Err(format!("{number} is not from {} to {}", range.start(), range.end()))
+            }
+            _ => Ok(value),
         }
     }
 }
 
-pub fn state_payload(core: &Core, value: &Value) -> String {
-    let text = match core.journal.hide_in(value) {
+pub fn state_payload(value: &Value) -> String {
+    let text = match value {
         Value::Unknown => "None".into(),
-        Value::Bool(is_on) => if is_on { "ON" } else { "OFF" }.into(),
+        Value::Bool(is_on) => if *is_on { "ON" } else { "OFF" }.into(),
         structured @ (Value::List(_) | Value::Record(_)) => structured.to_json_text(),
         plain => plain.to_string(),
     };
-    text.chars().take(LONGEST_STATE).collect()
+    text.chars().take(MAX_STATE).collect()
 }
 
 fn is_number(ty: &Type) -> bool {

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -12,16 +11,15 @@ use tokio::sync::Notify;
 use tokio::task::{unconstrained, yield_now};
 use tokio::time::sleep;
 
+use super::controller::Controller;
 use super::entity::{Entity, state_payload};
 use super::site::{Site, id_in};
-use crate::compile::Compiled;
 use crate::plugins::{BrokerEvent, Error, Health, Plugin};
-use crate::runtime::trouble::Trouble;
-use crate::runtime::turn::{Core, Handle};
+use crate::program::Program;
 use crate::value::Value;
 
 /// The least time between two looks at the program, however fast it runs.
-const PAUSE: Duration = Duration::from_millis(500);
+const MIN_INTERVAL: Duration = Duration::from_millis(500);
 /// How many entities are sent at once. A reflex's message may have to queue behind them.
 const BATCH: usize = 8;
 
@@ -29,11 +27,10 @@ const BATCH: usize = 8;
 type Message = (String, String);
 
 pub struct Publisher {
-    pub site: Site,
-    pub stepped: Notify,
-    handle: Handle,
+    site: Site,
+    stepped: Notify,
+    program: Rc<dyn Controller>,
     link: Rc<dyn Plugin>,
-    compiled: Arc<Compiled>,
     entities: Vec<Entity>,
     by_id: FxHashMap<String, usize>,
     /// There is something to send that should not wait for the pause to end.
@@ -41,39 +38,50 @@ pub struct Publisher {
     is_all_due: Cell<bool>,
     /// Messages that put right what was found on the broker.
     corrections: RefCell<BTreeSet<Message>>,
-    trouble: RefCell<Trouble>,
 }
 
 impl Publisher {
-    pub fn new(handle: Handle, link: Rc<dyn Plugin>, site: Site, compiled: Arc<Compiled>) -> Self {
-        let entities = Entity::all(&compiled.program);
+    pub fn new(
+        controller: Rc<dyn Controller>,
+        link: Rc<dyn Plugin>,
+        site: Site,
+        program: &Program,
+    ) -> Self {
+        let entities = Entity::all(program);
         Self {
             by_id: entities.iter().map(|entity| entity.id.clone()).zip(0..).collect(),
             site,
             stepped: Notify::new(),
-            handle,
+            program: controller,
             link,
-            compiled,
             entities,
             urgent: Notify::new(),
             is_all_due: Cell::new(true),
             corrections: RefCell::default(),
-            trouble: RefCell::default(),
         }
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.site
+    }
+
+    #[inline]
+    pub fn on_step(&self) {
+        self.stepped.notify_one();
     }
 
     pub async fn run(self: Rc<Self>) {
         let site = &self.site;
         let ended = tokio::try_join!(
-            self.listen(site.topic("+", "set"), Self::hear_command),
-            self.listen(site.config_topic("+", "+"), Self::hear_config),
-            self.listen(format!("{}/status", site.prefix), Self::hear_birth),
-            self.listen(site.status.clone(), Self::hear_status),
+            self.listen(site.topic("+", "set"), Self::on_command),
+            self.listen(site.config_topic("+", "+"), Self::on_config),
+            self.listen(format!("{}/status", site.prefix), Self::on_birth),
+            self.listen(site.status.clone(), Self::on_status),
             self.follow_link(),
             self.publish(),
         );
         if let Err(why) = ended {
-            self.complain(format!("discovery has stopped: {why}"));
+            self.program.report(&format!("discovery has stopped: {why}"));
         }
     }
 
@@ -87,40 +95,24 @@ impl Publisher {
         let _ = unconstrained(self.send(removals)).await;
     }
 
-    /// Uses the core, unless the program is stopping, or has been reloaded so that our ids are void.
-    fn with<T>(&self, act: impl FnOnce(&mut Core) -> T) -> Option<T> {
-        self.handle.with(|core| {
-            let is_ours = Arc::ptr_eq(core.engine.compiled(), &self.compiled);
-            (is_ours && !core.life.is_stopping).then(|| act(core))
-        })?
-    }
-
-    fn complain(&self, why: String) {
-        self.with(|core| {
-            if let Some(text) = self.trouble.borrow_mut().report(core.now(), why) {
-                core.fault(format!("Home Assistant: {text}"));
-            }
-        });
-    }
-
-    /// A link that is down has said so itself.
-    fn complain_if_up(&self, why: &Error) {
+    /// Logs a failure, unless the link is down and has said so itself.
+    fn report_if_up(&self, why: &Error) {
         if self.link.health().is_some_and(|health| matches!(*health.borrow(), Health::Up(_))) {
-            self.complain(why.to_string());
+            self.program.report(&why.to_string());
         }
     }
 
     async fn listen(
         self: &Rc<Self>,
         filter: String,
-        hear: fn(&Self, &str, &[u8], bool),
+        on_message: fn(&Self, &str, &[u8], bool),
     ) -> Result<(), Error> {
         let (this, Some(broker)) = (self.clone(), self.link.broker()) else { return Ok(()) };
-        let listener = move |news: BrokerEvent<'_>| match news {
+        let listener = move |event: BrokerEvent<'_>| match event {
             BrokerEvent::Message { topic, payload, retained } => {
-                hear(&this, topic, payload, retained)
+                on_message(&this, topic, payload, retained)
             }
-            BrokerEvent::Down(why) => this.complain_if_up(why),
+            BrokerEvent::Down(why) => this.report_if_up(why),
             BrokerEvent::Up | BrokerEvent::TooLarge => {}
         };
         broker.subscribe(&filter, listener).await
@@ -130,26 +122,27 @@ impl Publisher {
         self.by_id.get(id_in(topic)).map(|&index| &self.entities[index])
     }
 
-    fn hear_command(&self, topic: &str, payload: &[u8], retained: bool) {
+    fn on_command(&self, topic: &str, payload: &[u8], retained: bool) {
         let Some(entity) = self.entity(topic).filter(|entity| entity.takes_commands()) else {
             return;
         };
         // An empty message is how a retained one is removed.
-        if payload.is_empty() || self.with(|_| ()).is_none() {
+        if payload.is_empty() {
             return;
         }
         let done = match retained {
-            true => Some(Err("it is an old, retained one".into())),
-            false => self.handle.turn(|core| core.obey(&self.site, entity, payload)),
+            true => Err("it is an old, retained one".into()),
+            false => entity.obey(&*self.program, &self.site, payload),
         };
-        if let Some(Err(why)) = done {
-            self.complain(format!("a command for `{}` was refused: {why}", entity.name));
+        if let Err(why) = done {
+            self.program.report(&format!("a command for `{}` was refused: {why}", entity.name));
         }
         self.urgent.notify_one();
     }
 
-    /// The broker remembers what earlier programs announced, so nothing else has to.
-    fn hear_config(&self, topic: &str, payload: &[u8], _: bool) {
+    /// Removes entities that are no longer ours. The broker remembers what earlier programs
+    /// announced.
+    fn on_config(&self, topic: &str, payload: &[u8], _: bool) {
         let entity = self.entity(topic);
         let is_ours =
             entity.is_some_and(|it| self.site.config_topic(it.component, &it.id) == topic);
@@ -159,15 +152,15 @@ impl Publisher {
         }
     }
 
-    fn hear_birth(&self, _: &str, payload: &[u8], retained: bool) {
+    fn on_birth(&self, _: &str, payload: &[u8], retained: bool) {
         if payload == b"online" && !retained {
             self.send_all_again();
         }
     }
 
-    /// The last will of a connection that was lost can come long after the next one was made.
-    fn hear_status(&self, topic: &str, payload: &[u8], _: bool) {
-        if payload == b"offline" && self.with(|_| ()).is_some() {
+    /// Corrects the last will of a lost connection, which can come long after the next was made.
+    fn on_status(&self, topic: &str, payload: &[u8], _: bool) {
+        if payload == b"offline" && self.program.is_running() {
             self.correct(topic.into(), "online");
         }
     }
@@ -202,10 +195,10 @@ impl Publisher {
             }
             if let Err(why) = self.catch_up(&mut sent).await {
                 self.is_all_due.set(true);
-                self.complain_if_up(&why);
+                self.report_if_up(&why);
             }
             let next_step = async {
-                sleep(PAUSE).await;
+                sleep(MIN_INTERVAL).await;
                 self.stepped.notified().await;
             };
             tokio::select! {
@@ -220,34 +213,29 @@ impl Publisher {
             self.send(removals.to_vec()).await?;
         }
         for (entities, sent) in self.entities.chunks(BATCH).zip(sent.chunks_mut(BATCH)) {
-            let messages = self.with(|core| {
-                entities
-                    .iter()
-                    .zip(sent)
-                    .flat_map(|(entity, sent)| self.news(core, entity, sent))
-                    .collect()
-            });
-            self.send(messages.unwrap_or_default()).await?;
+            let changes = entities.iter().zip(sent).flat_map(|(it, sent)| self.changes(it, sent));
+            self.send(changes.collect()).await?;
             yield_now().await;
         }
         Ok(())
     }
 
-    fn news(&self, core: &Core, entity: &Entity, sent: &mut Option<(Value, bool)>) -> Vec<Message> {
-        let (value, works) = entity.look(core);
-        let (before, mut news) = (sent.replace((value.clone(), works)), Vec::new());
+    /// The messages that bring the broker from what was `sent` to the present.
+    fn changes(&self, entity: &Entity, sent: &mut Option<(Value, bool)>) -> Vec<Message> {
+        let Some((value, works)) = entity.state(&*self.program) else { return Vec::new() };
+        let (before, mut messages) = (sent.replace((value.clone(), works)), Vec::new());
         if before.is_none() {
             let topic = self.site.config_topic(entity.component, &entity.id);
-            news.push((topic, entity.config(&self.site).to_string()));
+            messages.push((topic, entity.config(&self.site).to_string()));
         }
         if before.as_ref().is_none_or(|(before, _)| *before != value) {
-            news.push((self.site.topic(&entity.id, "state"), state_payload(core, &value)));
+            messages.push((self.site.topic(&entity.id, "state"), state_payload(&value)));
         }
         if before.is_none_or(|(_, worked)| worked != works) {
             let word = if works { "online" } else { "offline" };
-            news.push((self.site.topic(&entity.id, "available"), word.into()));
+            messages.push((self.site.topic(&entity.id, "available"), word.into()));
         }
-        news
+        messages
     }
 
     async fn send(&self, messages: Vec<Message>) -> Result<(), Error> {

@@ -1,0 +1,198 @@
+//! All that follows a run and changes nothing: the trace, the recording, a dashboard and a probe.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::journal::Journal;
+use super::monitor::Monitor;
+use super::probe::{self, Probe};
+use super::readings::Readings;
+use super::view::{View, Vitals};
+use crate::compile::Compiled;
+use crate::engine::{Effect, EffectKind};
+use crate::host::{DecodedPayload, Host, Record, Severity};
+use crate::mesh::{Notice, NoticeKind};
+use crate::program::Millis;
+use crate::recording::{NoteKind, Recorder};
+use crate::value::Text;
+
+pub struct Observers {
+    journal: Journal,
+    recorder: Option<Recorder>,
+    readings: Option<Readings>,
+    monitor: Option<Box<Monitor>>,
+    probe: Option<Probe>,
+    runs_ended: u64,
+}
+
+impl Observers {
+    pub fn new(
+        journal: Journal,
+        recorder: Option<Recorder>,
+        readings: Option<Readings>,
+        monitor: Option<Box<Monitor>>,
+        probe: Option<Probe>,
+    ) -> Self {
+        Self { journal, recorder, readings, monitor, probe, runs_ended: 0 }
+    }
+
+    pub fn journal(&mut self) -> &mut Journal {
+        &mut self.journal
+    }
+
+    /// How many runs have ended since the start.
+    pub fn runs_ended(&self) -> u64 {
+        self.runs_ended
+    }
+
+    #[inline]
+    pub fn begin_turn(&mut self) {
+        if let Some(monitor) = &mut self.monitor {
+            monitor.begin_turn();
+        }
+    }
+
+    #[inline]
+    pub fn end_turn(&mut self, host: &Host) {
+        if let Some(monitor) = &mut self.monitor {
+            monitor.end_turn(host.engine());
+        }
+        if let Some(recorder) = self.recorder.as_mut().filter(|_| !host.has_panicked()) {
+            recorder.flush_if_full(host.engine());
+        }
+    }
+
+    pub fn on_loaded(&mut self, host: &Host, compiled: Arc<Compiled>) {
+        if let Some(readings) = &mut self.readings {
+            *readings = Readings::new(&compiled.program);
+        }
+        self.journal.configure(compiled, host.redactor().clone());
+    }
+
+    #[inline]
+    pub fn on_record(&mut self, host: &Host, record: Record) {
+        if let Some(monitor) = &mut self.monitor {
+            monitor.on_record(&record);
+        }
+        if let Some(readings) = &mut self.readings {
+            readings.on_record(host.now(), &record, &mut self.journal);
+        }
+        let Some(recorder) = &mut self.recorder else { return };
+        match record {
+            Record::Began(began) => recorder.begin(host.engine(), began.0, &began.1),
+            Record::Input(input) => recorder.input(&input),
+            Record::Stepped(effects, issued) => recorder.stepped(effects, issued),
+            Record::PrepareReload(next) => recorder.prepare_reload(&next),
+        }
+    }
+
+    pub fn on_effect(&mut self, effect: Effect) {
+        if let Some(monitor) = &mut self.monitor {
+            monitor.on_effect(self.journal.program(), &effect.kind);
+        }
+        match &effect.kind {
+            EffectKind::Ended { .. } => self.runs_ended += 1,
+            EffectKind::Says { model, call, text } => {
+                self.record(NoteKind::Says { model: model.clone(), call: *call }, text);
+            }
+            _ => {}
+        }
+        self.journal.add_effect(effect);
+    }
+
+    /// Takes a line whose secrets are hidden already.
+    pub fn on_note(&mut self, at: Millis, severity: Severity, text: Text) {
+        let is_fault = severity == Severity::Fault;
+        self.record(if is_fault { NoteKind::Fault } else { NoteKind::Remark }, &text);
+        match is_fault {
+            true => self.journal.add_effect(Effect { at, kind: EffectKind::Fault(text) }),
+            false => self.journal.add_note(at, text),
+        }
+    }
+
+    /// Takes a fault in several lines that hill itself has laid out, with its secrets hidden.
+    pub fn on_long_fault(&mut self, at: Millis, text: &str) {
+        self.record(NoteKind::Fault, text);
+        self.journal.add_long_fault(at, text.into());
+    }
+
+    pub fn on_notice(&mut self, host: &Host, notice: &Notice) {
+        let is_fault = matches!(notice.kind, NoticeKind::Fault);
+        let severity = if is_fault { Severity::Fault } else { Severity::Info };
+        self.on_note(host.now(), severity, host.redactor().hide(&notice.text).into());
+    }
+
+    /// Shows a payload to the probe, which may ask for a stop.
+    pub fn on_payload(&mut self, host: &Host, payload: DecodedPayload) -> ControlFlow<()> {
+        match (&mut self.probe, probe::observe(host, payload)) {
+            (Some(probe), Some(observation)) => probe(observation),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+
+    fn record(&mut self, kind: NoteKind, text: &str) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.note(kind, text);
+        }
+    }
+
+    /// When to [`flush`](Self::flush), on the engine's clock.
+    #[inline]
+    pub fn next_deadline(&self, host: &Host) -> Option<Millis> {
+        if self.journal.has_news() {
+            return Some(host.now());
+        }
+        let recorder = self.recorder.as_ref().filter(|_| !host.has_panicked());
+        let readings = self.readings.as_ref().and_then(Readings::next_deadline);
+        recorder.and_then(Recorder::due).into_iter().chain(readings).min()
+    }
+
+    /// Hands on what has gathered. That wakes threads, so it is not done on a reflex's way out.
+    pub fn flush(&mut self, host: &Host) {
+        if let Some(readings) = &mut self.readings {
+            readings.sample(host.now(), &mut self.journal);
+        }
+        let recorder = self.recorder.as_mut().filter(|_| !host.has_panicked());
+        if let Some(why) = recorder.and_then(|recorder| recorder.flush_if_due(host.engine())) {
+            let text = format!("the recording has a gap from here: {why}");
+            self.on_note(host.now(), Severity::Fault, text.into());
+        }
+        self.journal.publish();
+    }
+
+    /// A copy of how the program stands, for a dashboard.
+    pub fn view(&mut self, host: &Host) -> View {
+        let monitor = self.monitor.get_or_insert_default();
+        let (steps, reflexes) = monitor.timings();
+        let vitals = Vitals {
+            uptime: host.now() - host.start_time(),
+            is_dry_run: host.is_dry_run(),
+            connections: host.connections(),
+            devices: host.devices(),
+            steps,
+            reflexes,
+            open_calls: host.open_calls(),
+            trace_backlog: self.journal.backlog(),
+        };
+        View {
+            is_stopping: host.is_stopping(),
+            vitals: Some(vitals),
+            problem: host.save_problem().map(|why| format!("nothing is being saved: {why}")),
+            ..View::new(host.engine(), monitor.history(), self.journal.trace().clone())
+        }
+    }
+
+    /// Ends the trace and the recording. The future waits for both.
+    pub fn close(&mut self, disk_timeout: Duration) -> impl Future<Output = ()> + use<> {
+        let (printed, writer) = (self.journal.close(), self.recorder.take().map(Recorder::close));
+        let recorded = async move {
+            while writer.as_ref().is_some_and(|writer| !writer.is_finished()) {
+                sleep(Duration::from_millis(1)).await;
+            }
+        };
+        async move { drop(tokio::join!(printed, timeout(disk_timeout, recorded))) }
+    }
+}
