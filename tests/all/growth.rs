@@ -1,18 +1,69 @@
-//! Jobs that take a moment if time grows in step with their size, and far too long otherwise.
+//! Work must grow in step with the size of a job.
+//!
+//! The work is counted in instructions, by Valgrind, so a busy machine changes nothing.
 
 use hill::engine::{EffectKind, Saved};
 use hill::{Engine, Setup};
 
 use crate::support::Project;
 
+/// How much more an item may cost in a job eight times the size. It leaves room for a logarithm.
+const MAX_GROWTH: f64 = 1.25;
+
 #[track_caller]
 fn passes(program: &str) {
     Project::with(program).hill(&["test"]).succeeds();
 }
 
+/// The instructions in the program's test "job", which must pass. Those of an empty test are taken
+/// off, so that compiling the program does not hide the job's growth.
+fn instructions(program: &str) -> f64 {
+    let project = Project::with(&format!("{program}\ntest \"empty\" {{ }}"));
+    let [job, empty] = ["job", "empty"].map(|title| {
+        let (ran, count) = project.count_instructions(&["test", "--only", title]);
+        ran.succeeds();
+        count as f64
+    });
+    job - empty
+}
+
+/// What an item costs at `size`, over what it costs at an eighth of that.
+fn growth(size: usize, program: impl Fn(usize) -> String) -> f64 {
+    let [small, large] = [size / 8, size].map(|size| instructions(&program(size)) / size as f64);
+    println!("an item takes {small:.0} instructions, and {large:.0} among {size}");
+    large / small
+}
+
+/// The job is counted up to one size. It must also pass at a larger one, which is too slow to count.
+#[track_caller]
+fn assert_linear(counted_size: usize, full_size: usize, program: impl Fn(usize) -> String) {
+    let growth = growth(counted_size, &program);
+    assert!(growth < MAX_GROWTH, "an item costs {growth:.2} times as much in the larger job");
+    passes(&program(full_size));
+}
+
+/// A value that has a second reader cannot grow in place, so each turn copies it.
 #[test]
+#[ignore = "needs valgrind"]
+fn a_quadratic_job_breaks_the_bound() {
+    for (size, first, item) in [(2000, "[0]", "[i]"), (8000, r#""""#, r#""{fifty}""#)] {
+        let growth = growth(size, |size| {
+            format!(
+                r#"test "job" {{
+                  let fifty = "Fifty characters, all of which are in plain ASCII."
+                  let all = {first}
+                  for i in 1..{size} {{ let old = all; all = all + {item}; expect all.len > old.len }}
+                }}"#
+            )
+        });
+        assert!(growth > MAX_GROWTH, "copying {first} grew only {growth:.2} times");
+    }
+}
+
+#[test]
+#[ignore = "needs valgrind"]
 fn text_and_lists_grow_in_place() {
-    passes(
+    assert_linear(8000, 150_000, |size| {
         r#"
         state notes: string = ""
         state kept: list<int> = []
@@ -20,7 +71,7 @@ fn text_and_lists_grow_in_place() {
           let added = ""
           let written = ""
           let items: list<int> = []
-          for i in 1..150000 {
+          for i in 1..SIZE {
             added = added + "Fifty characters, with an é to make it no ASCII.." + "\n"
             written = "{written}{added.len} is its length, which is not counted again\n"
             notes = notes + "Fifty characters, all of which are in plain ASCII."
@@ -30,10 +81,11 @@ fn text_and_lists_grow_in_place() {
           }
           let are_same = kept == items
           while items.len > 1 { items = items.take(items.len - 1) }
-          return added.len == 7500000 and written.lines.len == 150000 and are_same and items == [1]
+          return added.len == 50 * SIZE and written.lines.len == SIZE and are_same and items == [1]
         }
-        test "builds" { expect build() }"#,
-    );
+        test "job" { expect build() }"#
+            .replace("SIZE", &size.to_string())
+    });
 }
 
 #[test]
@@ -72,61 +124,82 @@ fn growing_in_place_changes_nothing_else() {
 }
 
 #[test]
+#[ignore = "needs valgrind"]
 fn a_test_reads_its_logs_without_copying_them() {
-    passes(r#"test "logs" { for i in 1..60000 { log("{i}"); expect logs.len == i } }"#);
+    assert_linear(4000, 60_000, |size| {
+        format!(r#"test "job" {{ for i in 1..{size} {{ log("{{i}}"); expect logs.len == i }} }}"#)
+    });
 }
 
-#[test]
-fn many_runs_hold_one_output() {
-    passes(
+/// The latest hold wins, and is the first to end. `then` is what each run does after its wait.
+fn holders(size: usize, then: &str) -> String {
+    format!(
         r#"
         event go: int
-        output level: int { safe 0 }
-        instinct each { on go as i; slots 20000; do { hold level = i; wait 1s * (20001 - i) } }
-        test "the latest hold wins" {
-          for i in 1..20000 { emit go(i) }
-          expect level == 20000
-          wait 19999s
-          expect level == 1
-        }"#,
-    );
-}
-
-#[test]
-fn starts_that_wait_for_other_resources_are_left_alone() {
-    let cells = (0..2000).map(|i| format!("sense s{i}: bool; agent c{i} = Cell(s{i})\n"));
-    let steps = (0..2000).map(|i| format!("s{i} = true\n"));
-    passes(&format!(
-        r#"
-        agent Cell(go: bool) {{
-          resource arm
-          action work() uses arm {{ wait 1h }}
-          instinct first {{ when go; do work() }}
-          instinct second priority 40 {{ when go; do work() }}
+        output level: int {{ safe 0 }}
+        instinct each {{
+          on go as i; slots {size}
+          do {{ hold level = i; wait 1s * ({size} + 1 - i); {then} }}
         }}
-        {}
-        test "each waits its turn" {{ {} wait 1h; expect c0.work.runs == 2 }}"#,
-        cells.collect::<String>(),
-        steps.collect::<String>()
-    ));
+        test "job" {{
+          for i in 1..{size} {{ emit go(i) }}
+          expect level == {size}
+          wait 1s * ({size} - 1)
+          expect level == 1
+        }}"#
+    )
+}
+
+/// The runs that are counted stay alive, as a run that ends is looked for among its rule's runs.
+#[test]
+#[ignore = "needs valgrind"]
+fn many_runs_hold_one_output() {
+    assert_linear(4000, 20_000, |size| holders(size, "release level; wait 1d"));
+    passes(&holders(20_000, ""));
 }
 
 #[test]
-fn a_deposit_wakes_only_those_who_watch_its_place() {
-    let rules = (0..3000).map(|i| {
-        format!("instinct r{i} {{ when p.at(\"{i}\") > 0.5; do {{ seen = seen + 1 }} }}\n")
+#[ignore = "needs valgrind"]
+fn starts_that_wait_for_other_resources_are_left_alone() {
+    assert_linear(800, 2000, |size| {
+        let cells = (0..size).map(|i| format!("sense s{i}: bool; agent c{i} = Cell(s{i})\n"));
+        let steps = (0..size).map(|i| format!("s{i} = true\n"));
+        format!(
+            r#"
+            agent Cell(go: bool) {{
+              resource arm
+              action work() uses arm {{ wait 1h }}
+              instinct first {{ when go; do work() }}
+              instinct second priority 40 {{ when go; do work() }}
+            }}
+            {}
+            test "job" {{ {} wait 1h; expect c0.work.runs == 2 }}"#,
+            cells.collect::<String>(),
+            steps.collect::<String>()
+        )
     });
-    passes(&format!(
-        r#"
-        pheromone p {{ decay half_life(1h) }}
-        state seen: int = 0
-        {}
-        test "each" {{
-          repeat 10 {{ for i in 0..2999 {{ p.deposit(at: "{{i}}"); p.clear(at: "{{i}}") }} }}
-          expect seen == 30000
-        }}"#,
-        rules.collect::<String>()
-    ));
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn a_deposit_wakes_only_those_who_watch_its_place() {
+    assert_linear(400, 3000, |size| {
+        let rules = (0..size).map(|i| {
+            format!("instinct r{i} {{ when p.at(\"{i}\") > 0.5; do {{ seen = seen + 1 }} }}\n")
+        });
+        format!(
+            r#"
+            pheromone p {{ decay half_life(1h) }}
+            state seen: int = 0
+            {}
+            test "job" {{
+              repeat 10 {{ for i in 0..{} {{ p.deposit(at: "{{i}}"); p.clear(at: "{{i}}") }} }}
+              expect seen == 10 * {size}
+            }}"#,
+            rules.collect::<String>(),
+            size - 1
+        )
+    });
 }
 
 /// With a crash now and then, after which each item must still be logged once and in order.
