@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use crate::program::Millis;
-
-/// A schedule of delays, each twice the one before, up to a maximum. The caller counts the tries.
+/// A schedule of delays in milliseconds, each twice the one before, up to a maximum. The caller
+/// counts the tries.
 #[derive(Debug, Clone, Copy)]
 pub struct Backoff {
-    pub first: Millis,
-    pub max: Millis,
+    pub first: i64,
+    pub max: i64,
 }
 
 impl Backoff {
@@ -16,7 +15,7 @@ impl Backoff {
     pub const RETRY: Self = Self { first: 1000, max: 60_000 };
 
     /// The delay that follows `earlier` delays.
-    pub fn after(self, earlier: u32) -> Millis {
+    pub fn after(self, earlier: u32) -> i64 {
         self.first.saturating_mul(1 << earlier.min(32)).min(self.max)
     }
 
