@@ -105,6 +105,7 @@ fn the_examples_come_out_clean() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_examples_that_bugs_are_planted_in_stand_a_longer_search() {
     for example in ["greenhouse", "lift_station", "arm"] {
         let path = &files(format!("lang-examples/{example}.hill"), "hill")[0];

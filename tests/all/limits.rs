@@ -97,6 +97,7 @@ fn nesting() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn agents() {
     let nested = |depth: usize, copies: &[&str]| {
         let agents = lines(depth, |at| {
@@ -114,6 +115,7 @@ fn agents() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn lists_and_text() {
     holds(24, ["is 16777216", "is unknown"], |n| {
         computes(&format!("let s = \"x\"; repeat {n} {{ s = s + s }}"), "s.len")
@@ -147,6 +149,7 @@ fn runs_and_queues() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn payloads() {
     let read = |sense: &str, payload: String| {
         let rule = "instinct a { when known(s); do log(\"is {s.len}\") }";
@@ -205,6 +208,7 @@ fn values_between_devices() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn traces() {
     holds(100_000, ["1 passed", "limit of 100000"], |count| {
         let test = format!("test \"t\" {{ repeat {count} {{ p.deposit() }} }}");

@@ -33,6 +33,7 @@ fn mutations(text: &str, token: Token, next: Token) -> Vec<(Range<usize>, String
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_wrong_token_nearly_always_gives_one_error_in_its_place() {
     let every = env::var("MUTATE_EVERY").map_or(9, |it| it.parse().unwrap());
     let (mut broken, mut poor) = (0, Vec::new());

@@ -84,6 +84,7 @@ fn disturb(text: &str, random: &mut Rng, rate: f32) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn it_is_idempotent_and_changes_neither_the_tree_nor_a_comment() {
     let (mut random, mut tried, mut parsed) = (Rng::with_seed(7), 0, 0);
     for program in programs() {

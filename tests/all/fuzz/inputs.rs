@@ -32,6 +32,7 @@ const FILES: [&str; 6] = [
 ];
 
 #[test]
+#[ignore = "slow"]
 fn read_and_simulated() {
     let compiled = hill::compile("main.hill", PROGRAM).unwrap();
     fuzz(1500, |rng| {

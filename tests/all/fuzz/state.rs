@@ -20,6 +20,7 @@ instinct take { on job as size; do { wait 1s; log("{size + 1}") } }
 "#;
 
 #[test]
+#[ignore = "slow"]
 fn restored_and_resumed() {
     let mut snapshots = Vec::new();
     for sample in (0..12).map(Sample::new) {

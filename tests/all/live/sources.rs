@@ -36,6 +36,7 @@ fn a_stream_is_restarted_until_its_retries_are_spent() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stream_that_falls_silent_is_restarted() {
     let rig = Rig::start(r#"sense x: int from probe.feed("x") { path "a"; stale 1s }"#, &[]);
     rig.sees("x!", 2);

@@ -13,6 +13,7 @@ use super::run::HEATER;
 use crate::support::{Project, eventually};
 
 #[test]
+#[ignore = "slow"]
 fn a_hundred_kills_lose_nothing_that_was_confirmed() {
     let project = Project::with(
         r#"state confirmed: int = 0

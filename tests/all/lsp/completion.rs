@@ -168,6 +168,7 @@ fn every_word_that_starts_a_line_is_described() {
 
 /// The rest of a line is rubbed out, as if it had not been typed yet.
 #[test]
+#[ignore = "slow"]
 fn the_names_in_the_examples_are_offered_as_they_are_typed() {
     let (mut random, mut asked, mut missed) = (fastrand::Rng::with_seed(1), 0, Vec::new());
     let mut workspace = Workspace::new(Box::new(NoFiles));

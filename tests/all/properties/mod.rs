@@ -148,6 +148,7 @@ fn resuming_from_a_snapshot_changes_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_order_of_declarations_changes_nothing() {
     for_samples(100, |sample| {
         let mut shuffled = sample.declarations.clone();

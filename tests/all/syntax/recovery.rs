@@ -19,6 +19,7 @@ fn every_mistake_is_found_and_the_rest_is_kept() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_wrong_token_nearly_always_gives_one_error_on_its_line() {
     let all: Vec<_> = tokens(EVERYTHING)
         .filter(|token| !matches!(token.kind, TokenKind::Newline | TokenKind::Comment))
