@@ -93,7 +93,7 @@ impl Scenario {
         let end = self.end(program, setup.wall)?;
         let watcher = watcher(trace.clone(), progress.clone());
         let mut simulator = if !program.devices.is_empty() && inputs.has_faults() {
-            Simulator::apart(SimulatedParts::new(program, None), setup, watcher)
+            Simulator::distributed(SimulatedParts::new(program, None), setup, watcher)
         } else {
             Simulator::new(compiled.clone(), setup, watcher)
         };

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::link::Links;
 use super::protocol::{Action, Record, Severity};
 use crate::compile::Compiled;
-use crate::engine::{Change, Effect, Engine, Input, Setup};
-use crate::program::{Millis, Program};
+use crate::engine::{Change, Effect, Engine, Input, RunId, Setup};
+use crate::program::{ActionId, Millis, Program};
 use crate::recording::{Begin, IssuedIds};
 use crate::redact::Redactor;
+use crate::value::Value;
 
 /// The only way to change the engine, so that a recording misses nothing.
 pub struct Context {
@@ -105,6 +106,15 @@ impl Context {
             self.engine.apply(input);
         }
         self.needs_step = true;
+    }
+
+    /// Feeds an [`Input::Call`], and gives the run that it starts.
+    pub fn call(&mut self, action: ActionId, args: Vec<Value>) -> RunId {
+        if self.records {
+            self.push(Action::Record(Record::Input(Input::Call(action, args.clone()))));
+        }
+        self.needs_step = true;
+        self.engine.call(action, args)
     }
 
     #[inline]

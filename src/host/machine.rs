@@ -21,9 +21,9 @@ use super::sources::Sources;
 use super::status::Connection;
 use crate::chat::Prompt;
 use crate::engine::sharing::Share;
-use crate::engine::{CallId, Effect, EffectKind, Engine, Input, Outgoing, Request};
+use crate::engine::{CallId, Effect, EffectKind, Engine, Input, Outgoing, Request, RunId};
 use crate::mesh::Report;
-use crate::program::{DeviceId, Millis, Remote, Target};
+use crate::program::{ActionId, DeviceId, Millis, Remote, Target};
 use crate::redact::Redactor;
 use crate::value::{Text, Value};
 
@@ -416,6 +416,26 @@ impl Host {
     /// Starts the polls of one function, in a host that does not read its sources.
     pub fn enable_polls(&mut self, target: Target) {
         self.sources.enable_polls(&self.cx, target);
+    }
+
+    /// Starts a run in the next step, as [`Input::Call`] does, and says which it is.
+    pub fn call(&mut self, action: ActionId, args: Vec<Value>) -> RunId {
+        self.cx.call(action, args)
+    }
+
+    /// Takes in events and answers other devices, but leaves the step to the next
+    /// [`handle`](Self::handle). So a test sees its devices only once they have all settled.
+    pub fn handle_without_step<'a>(
+        &mut self,
+        now: Time,
+        events: impl IntoIterator<Item = Event<'a>>,
+    ) {
+        if self.lifecycle.is_active() {
+            self.clock.advance(&mut self.cx, now);
+        }
+        events.into_iter().for_each(|event| self.on_event(event));
+        self.peers.after_step(&mut self.cx);
+        self.peers.transmit(&mut self.cx);
     }
 
     /// How every link, source and sink has fared, by name.

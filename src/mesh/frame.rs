@@ -128,10 +128,6 @@ impl Key {
         Hmac::new_from_slice(secret).ok().filter(|_| secret.len() >= SHORTEST_KEY).map(Self)
     }
 
-    pub fn for_simulation() -> Self {
-        Self(Hmac::new(&Default::default()))
-    }
-
     pub fn seal(&self, from: &str, to: &str) -> Seal {
         Seal(self.0.clone().chain_update(format!("hill mesh\n{from}\n{to}\n")))
     }

@@ -63,8 +63,8 @@ pub struct Notice {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum NoticeKind {
     /// It is online for the first time, as expected.
-    Met,
-    Back,
+    FirstOnline,
+    OnlineAgain,
     Fault,
 }
 

@@ -245,8 +245,11 @@ impl Peer {
         let ends: FxHashMap<_, _> = wanted.iter().zip(&self.ports).collect();
         self.matched = self.listed.iter().map(|listed| ends.get(listed).map(|&&id| id)).collect();
         let mismatches = mismatches(self.name(), &wanted, &self.listed);
-        let kind =
-            if self.online.replace(true).is_none() { NoticeKind::Met } else { NoticeKind::Back };
+        let kind = if self.online.replace(true).is_none() {
+            NoticeKind::FirstOnline
+        } else {
+            NoticeKind::OnlineAgain
+        };
         self.report.online = true;
         out.tell(Incoming::Online(self.id, Some(true)));
         self.say(kind, format!("`{}` is online", self.name()), out);

@@ -13,7 +13,7 @@ pub struct Memory {
 
 impl Memory {
     /// What a process that connects is told first.
-    pub fn whole(&self, time: Millis) -> Change {
+    pub fn snapshot(&self, time: Millis) -> Change {
         Change::Whole(self.entries.values().cloned().collect(), time)
     }
 

@@ -4,15 +4,16 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
-use super::mocks::decode;
+use super::environment::placeholders;
 use super::{DEFAULT_START, Printer, SimError, Simulator, Watcher};
 use crate::compile::Compiled;
 use crate::compile::split::SimulatedParts;
-use crate::engine::{CallId, Effect, EffectKind, Engine, Input};
+use crate::engine::{CallId, Effect, EffectKind, Engine, Input, Setup};
+use crate::payload::{Decoded, Decoder};
 use crate::program::eval::DAY;
 use crate::program::{
-    ActionId, ActionKind, Callee, ExprKind, Millis, Outcome, Part, Program, Stmt, StmtKind, Test,
-    TestCall,
+    ActionId, ActionKind, Callee, ExprKind, Millis, Origin, Outcome, Part, Program, Stmt, StmtKind,
+    Test, TestCall,
 };
 use crate::trace::TracePrinter;
 use crate::value::Value;
@@ -23,6 +24,7 @@ const RECENT_LINES: usize = 12;
 const MAX_YEARS: i64 = 10;
 const MAX_DEADLINES: u32 = 5_000_000;
 
+/// Why a test failed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TestFailure {
     pub message: String,
@@ -39,34 +41,35 @@ pub fn run_test(compiled: &Arc<Compiled>, test: &Test, seed: u64) -> Result<(), 
     watch_test(compiled, test, seed, MAX_DEADLINES, &mut ())
 }
 
-/// The same, for at most so many deadlines, and with someone to see its effects and steps.
+/// Runs a test for at most so many deadlines, and shows its effects and steps to an observer.
 pub fn watch_test(
     compiled: &Arc<Compiled>,
     test: &Test,
     seed: u64,
     deadlines: u32,
-    guest: &mut dyn Watcher,
+    observer: &mut dyn Watcher,
 ) -> Result<(), TestFailure> {
     let program = &compiled.program;
-    let stand_ins = compiled.test_variables.get_or_init(|| super::stand_ins(program));
-    let setup = super::setup_with(stand_ins.clone(), test.from.unwrap_or(DEFAULT_START), seed);
+    let variables = compiled.test_variables.get_or_init(|| placeholders(program)).clone();
+    let wall = test.from.unwrap_or(DEFAULT_START);
+    let setup = Setup { wall, seed, is_virtual: true, variables, ..Setup::default() };
     let trace = TracePrinter {
         wall: test.from.map(|from| (from, super::zone(program))),
         ..TracePrinter::default()
     };
-    let record = Record {
+    let watcher = TestWatcher {
         printer: Printer { trace, out: Vec::new() },
         recent: VecDeque::new(),
         logs: Arc::default(),
         verdict: None,
-        guest,
+        observer,
     };
     let (mut simulator, action) = if has_faults(program, test) {
         let parts = SimulatedParts::new(program, Some(test));
         let action = parts.test.unwrap_or_default();
-        (Simulator::apart(parts, setup, record), action)
+        (Simulator::distributed(parts, setup, watcher), action)
     } else {
-        (Simulator::new(compiled.clone(), setup, record), test.action)
+        (Simulator::new(compiled.clone(), setup, watcher), test.action)
     };
     let compiled = simulator.engine().compiled().clone();
 
@@ -109,14 +112,14 @@ enum Ending {
 }
 
 fn drive(
-    simulator: &mut Simulator<Record>,
+    simulator: &mut Simulator<TestWatcher>,
     test: ActionId,
     deadlines: u32,
 ) -> Result<Ending, SimError> {
     simulator.apply(0, [Input::Call(test, Vec::new())])?;
     for _ in 0..deadlines {
         while simulator.watcher.verdict.is_none()
-            && let Some((call, request, args)) = simulator.mocks.requests.pop()
+            && let Some((call, request, args)) = simulator.pop_request()
         {
             serve(simulator, call, request, args)?;
         }
@@ -141,7 +144,7 @@ fn drive(
 }
 
 fn serve(
-    simulator: &mut Simulator<Record>,
+    simulator: &mut Simulator<TestWatcher>,
     call: CallId,
     request: TestCall,
     args: Vec<Value>,
@@ -169,7 +172,7 @@ fn serve(
         TestCall::Mock(mocked, action) => simulator.mock(mocked, action),
         TestCall::Finish(plan, task) => match simulator.engine().next_task_of(plan, task) {
             Some(id) => inputs.push(Input::FinishTask(id, Ok(first.clone()))),
-            None if simulator.finish_apart(plan, task, first) => {}
+            None if simulator.finish_task_in_fleet(plan, task, first) => {}
             None => {
                 let plan = &simulator.engine().program().plans[plan];
                 let (plan, task) = (&plan.item.name, &plan.tasks[task].item.name);
@@ -188,8 +191,12 @@ fn serve(
     simulator.apply(time, inputs)
 }
 
-/// A structured value is sent as JSON, so that it is decoded just as it would be live.
-fn feed(simulator: &mut Simulator<Record>, part: Part, sent: &Value) -> io::Result<Option<Input>> {
+/// Decodes a payload. A structured value is sent as JSON, so that it is decoded just as it would be live.
+fn feed(
+    simulator: &mut Simulator<TestWatcher>,
+    part: Part,
+    sent: &Value,
+) -> io::Result<Option<Input>> {
     let payload = match sent {
         Value::Text(_) | Value::Bytes(_) => sent.clone(),
         structured => structured.to_json_text().into(),
@@ -207,22 +214,45 @@ fn feed(simulator: &mut Simulator<Record>, part: Part, sent: &Value) -> io::Resu
     Ok(input)
 }
 
+/// What a payload for a sense or an event tells the engine, if anything.
+fn decode(engine: &Engine, part: Part, payload: &Value) -> Option<Input> {
+    match part {
+        Part::Sense(id) => {
+            let sense = &engine.program().senses[id];
+            match Decoder::new(&sense.ty, &sense.decoding).decode(payload, engine) {
+                Decoded::Reading(value) => Some(Input::Give(id, value)),
+                Decoded::Ignored(_) => None,
+                Decoded::Bad(_) => Some(Input::Give(id, Value::Unknown)),
+            }
+        }
+        Part::Event(id) => {
+            let event = &engine.program().events[id];
+            let Origin::Declared { decoding, .. } = &event.origin else { return None };
+            match Decoder::for_event(&event.ty, decoding).decode(payload, engine) {
+                Decoded::Reading(value) => Some(Input::Emit(id, value)),
+                _ => None,
+            }
+        }
+        Part::Output(_) | Part::Link(_) => None,
+    }
+}
+
 fn as_request(statement: &Stmt) -> Option<&TestCall> {
     let StmtKind::Do(expr) = &statement.kind else { return None };
     let ExprKind::Call(call) = &expr.kind else { return None };
     if let Callee::Test(request) = &call.callee { Some(request) } else { None }
 }
 
-/// What a test has seen so far.
-struct Record<'a> {
+/// Keeps a test's logs, the end of its trace, and its verdict.
+struct TestWatcher<'a> {
     printer: Printer<Vec<u8>>,
     recent: VecDeque<String>,
     logs: Arc<Vec<Value>>,
     verdict: Option<Verdict>,
-    guest: &'a mut dyn Watcher,
+    observer: &'a mut dyn Watcher,
 }
 
-impl Record<'_> {
+impl TestWatcher<'_> {
     fn keep_line(&mut self) {
         if !self.printer.out.is_empty() {
             if self.recent.len() == RECENT_LINES {
@@ -253,7 +283,7 @@ impl Record<'_> {
     }
 }
 
-impl Watcher for Record<'_> {
+impl Watcher for TestWatcher<'_> {
     fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
         self.printer.trace.note(&mut self.printer.out, at, kind, text).map(|()| self.keep_line())
     }
@@ -268,12 +298,12 @@ impl Watcher for Record<'_> {
             }
             _ => {}
         }
-        self.guest.effect(engine, effect)?;
+        self.observer.effect(engine, effect)?;
         self.printer.effect(engine, effect).map(|()| self.keep_line())
     }
 
     fn settled(&mut self, engine: &Engine) {
-        self.guest.settled(engine);
+        self.observer.settled(engine);
     }
 
     fn crash(&mut self, engine: &Engine, down: Millis) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Those who follow a simulation as it goes.
+//! Observers of a simulation.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,7 @@ use crate::program::Millis;
 use crate::trace::TracePrinter;
 use crate::value::Value;
 
-/// An error from a watcher ends the simulation.
+/// Follows a simulation as it goes. An error from it ends the simulation.
 pub trait Watcher {
     fn effect(&mut self, _engine: &Engine, _effect: &Effect) -> io::Result<()> {
         Ok(())
@@ -18,7 +18,7 @@ pub trait Watcher {
         Ok(())
     }
 
-    /// A line that is no engine's, such as that a link between devices is cut.
+    /// A line of the trace that is no effect, such as a failed write or a cut link.
     fn note(&mut self, _at: Millis, _kind: &str, _text: &str) -> io::Result<()> {
         Ok(())
     }
@@ -26,14 +26,15 @@ pub trait Watcher {
     /// The engine has come to rest after an input or a deadline.
     fn settled(&mut self, _engine: &Engine) {}
 
-    /// The engine takes no step between these times. With devices apart, it is told of each that is up.
+    /// The engine takes no step between these times. In a fleet, this is called for each device
+    /// that is up.
     fn resting(&mut self, _engine: &Engine, _from: Millis, _until: Millis) {}
 }
 
-/// Looks away.
+/// Ignores everything.
 impl Watcher for () {}
 
-/// Two at once. The caller keeps the second, and so has it even if the simulation fails.
+/// Two watchers at once. The caller keeps the second, and so has it even if the simulation fails.
 impl<A: Watcher, B: Watcher> Watcher for (A, &mut B) {
     fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
         self.0.effect(engine, effect)?;

@@ -31,6 +31,7 @@ mod stored;
 mod support;
 mod syntax;
 mod test_blocks;
+mod test_delivery;
 mod why;
 mod wide;
 mod yielding;

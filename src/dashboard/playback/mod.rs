@@ -200,7 +200,10 @@ impl<S: Stage> Controllable for RefCell<Show<S>> {
         }
         let (input, done) = decide(show.stage.parts().0)?;
         let (engine, audience) = show.stage.parts();
-        let _ = audience.note(engine.now(), "note", &done);
+        // The host notes an emergency stop itself.
+        if input != Input::Halt {
+            let _ = audience.note(engine.now(), "note", &done);
+        }
         show.end = show.stage.give(input).err().map(Err);
         Ok((done, Ok(())))
     }

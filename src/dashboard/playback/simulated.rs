@@ -24,7 +24,7 @@ impl<'a, 'b> Simulated<'a, 'b> {
     ) -> Result<Self, SimError> {
         // Devices that are apart have an engine each, and the page shows one.
         if inputs.has_faults() {
-            return Err(SimError::NotApart);
+            return Err(SimError::NotDistributed);
         }
         simulator.play(inputs, Some(0))?;
         Ok(Self { simulator, inputs, end, now: 0 })

@@ -131,7 +131,7 @@ impl Colony {
             node.engine.advance(now);
             if !node.is_connected && self.random.u8(..10) == 0 {
                 node.is_connected = true;
-                node.down.push_back(FromStore::Change(self.store.whole(now + SKEW)));
+                node.down.push_back(FromStore::Change(self.store.snapshot(now + SKEW)));
             }
             for message in node.down.drain(..self.random.usize(..=node.down.len())) {
                 match message {
@@ -178,7 +178,7 @@ impl Colony {
     }
 
     fn stored(&self) -> Vec<String> {
-        let Change::Whole(entries, _) = self.store.whole(0) else { unreachable!() };
+        let Change::Whole(entries, _) = self.store.snapshot(0) else { unreachable!() };
         entries.into_iter().map(|entry| entry.key).collect()
     }
 }

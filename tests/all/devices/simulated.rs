@@ -56,7 +56,9 @@ fn play(program: &Program, case: &Case, is_apart: bool) -> Outcome {
     let from = option("--from").map(|text| text.parse::<jiff::Timestamp>().unwrap());
     let setup = sim::setup(program, from.map_or(sim::DEFAULT_START, |it| it.as_millisecond()), 0);
     let mut simulator = match is_apart {
-        true => Simulator::apart(SimulatedParts::new(program, None), setup, Outcome::default()),
+        true => {
+            Simulator::distributed(SimulatedParts::new(program, None), setup, Outcome::default())
+        }
         false => {
             Simulator::new(Arc::new(Compiled::new(program.clone())), setup, Outcome::default())
         }

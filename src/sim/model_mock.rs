@@ -1,4 +1,4 @@
-//! Plays a model's part for its mock: what the mock does becomes a reply, as a client would give.
+//! Turns what a model's mock does into a reply, such as a model's client would give.
 
 use crate::chat::{Completion, End, Message, Prompt, Reply, Tokens, ToolCall, ToolResult};
 use crate::engine::CallId;
@@ -10,7 +10,7 @@ use crate::value::{Text, Type, Value};
 const BYTES_PER_TOKEN: usize = 4;
 
 /// The mock's arguments: the question and the system prompt.
-pub fn cue(prompt: &Prompt) -> Vec<Value> {
+pub fn arguments(prompt: &Prompt) -> Vec<Value> {
     let question = match prompt.messages.first() {
         Some(Message::User(question)) => question.clone(),
         _ => Text::new(),
@@ -18,8 +18,8 @@ pub fn cue(prompt: &Prompt) -> Vec<Value> {
     vec![Value::Text(question), Value::Text(prompt.system.clone())]
 }
 
-/// The mock has returned. Text is what the model says, and any other value is said as JSON.
-pub fn say(prompt: &Prompt, value: Value) -> Value {
+/// The reply of a mock that has returned. Text is what the model says, and any other value is said as JSON.
+pub fn text_reply(prompt: &Prompt, value: Value) -> Value {
     let text = match value {
         Value::Unknown => return value,
         Value::Text(text) => text,
@@ -28,8 +28,8 @@ pub fn say(prompt: &Prompt, value: Value) -> Value {
     reply(prompt, Completion { text, ..Completion::default() })
 }
 
-/// The mock has called an action, and waits on `call`.
-pub fn use_tool(
+/// The reply of a mock that has called an action, and waits on `call`.
+pub fn tool_reply(
     program: &Program,
     prompt: &Prompt,
     call: CallId,
@@ -46,13 +46,14 @@ pub fn use_tool(
     reply(prompt, Completion { calls: vec![call], ..Completion::default() })
 }
 
-/// The tool's result that a request brings, and the call on which a mock waits for it.
-pub fn awaited(prompt: &Prompt) -> Option<(CallId, &ToolResult)> {
+/// The tool's result that a prompt brings, and the call on which a mock waits for it.
+pub fn tool_result(prompt: &Prompt) -> Option<(CallId, &ToolResult)> {
     let Message::Results(results) = prompt.messages.last()? else { return None };
     let result = results.first()?;
     Some((CallId(result.id.parse().ok()?), result))
 }
 
+/// A tool's result, as the value that the mock's call gives.
 pub fn read_result(tool: &Action, result: &ToolResult) -> Result<Value, Text> {
     match &tool.returns {
         _ if result.is_error => Err(result.text.clone()),
