@@ -7,7 +7,7 @@ use super::build::Build;
 use super::link::{Call, Link};
 use crate::chat::{Prompt, Reply};
 use crate::compile::Compiled;
-use crate::engine::{CallId, Change, Effect, Input, Setup, TaskId};
+use crate::engine::{CallId, Effect, Input, Setup, TaskId};
 use crate::payload::{Decoded, Payload};
 use crate::program::{DeviceId, Millis, Outcome, Part};
 use crate::recording::{Begin, IssuedIds};
@@ -108,8 +108,9 @@ pub enum Action {
     Subscribe { request: RequestId, call: Call, max_wait: Millis },
     /// Drop this call or stream.
     Cancel(RequestId),
-    /// Apply these changes to the saved state, all or none, and give [`Event::Saved`].
-    Save(Arc<[Change]>),
+    /// Apply these changes to the saved state, all or none, and give [`Event::Saved`]. Each is the
+    /// name of a part and its new text, or `None` to delete it.
+    Save(Arc<[(String, Option<String>)]>),
     /// The answer to an [`Event::Sync`].
     Synced(u64, Result<(), Text>),
     /// A line of the trace: something that the program did.
