@@ -71,6 +71,9 @@ pub struct Frame {
     pub returns: Ty,
     /// A line that may have declared a name was lost to a syntax error.
     pub lost_a_name: bool,
+    /// Whether a line of the declaration was lost to a syntax error, so that what seems to be
+    /// missing from it is no mistake.
+    pub is_incomplete: bool,
     /// Whether the declaration is a `device`, a `store` or a `link`.
     pub is_placement: bool,
     /// The longest chain of `fn` calls so far.
@@ -100,7 +103,8 @@ impl Frame {
 
     /// The frame in which a declaration is checked.
     pub fn of(decl: &Decl, scope: ScopeId, owner: &Text) -> Self {
-        Self { is_placement: decl.is_placement(), ..Self::new(scope, owner, Place::Rule) }
+        let (is_incomplete, is_placement) = (decl.incomplete, decl.is_placement());
+        Self { is_incomplete, is_placement, ..Self::new(scope, owner, Place::Rule) }
     }
 
     pub fn fresh_local(&mut self) -> Local {

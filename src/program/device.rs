@@ -9,7 +9,7 @@ use super::{
 use crate::source::Span;
 use crate::value::Text;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Device {
     pub item: Item,
     pub via: Vec<LinkId>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ActionId, DeviceId, EventId, Expr, LinkId, OutputId, SenseId, Table, ids};
-use crate::value::{Text, Type};
+use crate::value::Text;
 
 ids!(PortId);
 
@@ -63,7 +63,6 @@ pub enum Service {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SentValue {
     pub value: Expr,
-    pub ty: Type,
     /// Something counts the readings of this sense, so even those that change nothing are sent.
     pub each_reading: Option<SenseId>,
     /// It is a rule's `when`, and so false while a pause is in force for this priority.
@@ -89,8 +88,8 @@ impl End {
 impl Interface {
     /// The device that a sense really is on, if that is another.
     pub fn home_of(&self, sense: SenseId) -> Option<DeviceId> {
-        let is_heard = |port: &&Port| matches!(port.end, End::Receive(heard) if heard == sense);
-        self.ports.iter().find(is_heard).map(|port| port.peer)
+        let receives = |port: &&Port| matches!(port.end, End::Receive(id) if id == sense);
+        self.ports.iter().find(receives).map(|port| port.peer)
     }
 }
 

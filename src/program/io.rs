@@ -108,6 +108,14 @@ pub struct Sense {
     pub gate: Option<SignalId>,
 }
 
+impl Sense {
+    /// A sense with no source and no clauses.
+    pub fn new(item: Item, ty: Type) -> Self {
+        let decoding = Decoding::default();
+        Self { item, ty, source: None, decoding, stale: None, confidence: 1.0, gate: None }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Event {
     /// One that is not declared is named as it is written: `start`, `pump.limited`,
@@ -154,7 +162,7 @@ pub enum Outcome {
     Interrupted,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Output {
     pub item: Item,
     pub ty: Type,

@@ -31,6 +31,11 @@ pub struct Item {
 }
 
 impl Item {
+    /// An item that the checker or the compiler makes, and that has no documentation.
+    pub fn new(name: impl Into<Text>, span: Span) -> Self {
+        Self { name: name.into(), span, ..Self::default() }
+    }
+
     /// The declaration that it is or belongs to: `drain` for `drain#until0`.
     pub fn owner(&self) -> &str {
         self.name.split('#').next().unwrap_or_default()

@@ -12,7 +12,7 @@ pub const SAFETY_PRIORITY: u32 = 100;
 /// The lowest priority of a goal instinct, and an instinct's default.
 pub const GOAL_PRIORITY: u32 = 50;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Rule {
     pub item: Item,
     /// At 0 the rule is switched off.

@@ -204,9 +204,9 @@ impl<'p> Flow<'p> {
             Query::Strongest => Some(place.inside(Step::Field("place"))),
             Query::Strength | Query::At | Query::Len => None,
         };
-        in_trace
-            .into_iter()
-            .for_each(|place| self.follow_variable(Variable::Trace(of), place, found));
+        if let Some(place) = in_trace {
+            self.follow_variable(Variable::Trace(of), place, found);
+        }
     }
 
     fn follow_variable(&self, variable: Variable, mut place: Place<'p>, found: &mut Origins<'p>) {
@@ -259,6 +259,5 @@ impl<'p> Flow<'p> {
 
 /// Whether it is made of constants, `env` and `secret` alone.
 pub fn is_fixed(expr: &Expr) -> bool {
-    !matches!(expr.kind, ExprKind::Live(_) | ExprKind::Local(_) | ExprKind::Call(_))
-        && expr.children().all(is_fixed)
+    !expr.contains(&|it| matches!(it, ExprKind::Live(_) | ExprKind::Local(_) | ExprKind::Call(_)))
 }

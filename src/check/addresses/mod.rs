@@ -92,7 +92,9 @@ impl<'p> Guard<'p> {
                 items.iter().flat_map(|it| [Some(it), separator]).flatten().collect();
             self.assembled(place, &parts, address);
         } else {
-            separator.into_iter().for_each(|separator| _ = self.piece(separator, address, ""));
+            if let Some(separator) = separator {
+                self.piece(separator, address, "");
+            }
             if self.flow.is_written_here(&items) {
                 self.waiting.push((items, address));
             } else if address == Address::Url {

@@ -43,21 +43,14 @@ impl Checker<'_> {
         id: ActionId,
         signature: &Signature,
         action: &ast::Action,
-        whole: bool,
     ) {
         self.bind_params(&action.params, signature);
         self.frame.returns = signature.returns.clone();
-        self.fill_action(id, &action.modifiers, &action.body, whole);
+        self.fill_action(id, &action.modifiers, &action.body);
     }
 
     /// Checks the modifiers and the body of an action or a task.
-    pub(super) fn fill_action(
-        &mut self,
-        id: ActionId,
-        modifiers: &Modifiers,
-        block: &Block,
-        whole: bool,
-    ) {
+    pub(super) fn fill_action(&mut self, id: ActionId, modifiers: &Modifiers, block: &Block) {
         let uses = modifiers.uses.iter().filter_map(|path| match self.resolve_path(path) {
             Def::Resource(resource) => Some(resource),
             other => self.wrong_kind(&other, path.span, "a resource"),
@@ -68,7 +61,10 @@ impl Checker<'_> {
         let tries = self.tries(modifiers);
         let body = self.in_place(Place::Body, |it| it.block(block));
         let returns = &self.frame.returns;
-        if whole && !matches!(returns, Ty::Nothing | Ty::Error) && !always_leaves(&body) {
+        if !self.frame.is_incomplete
+            && !matches!(returns, Ty::Nothing | Ty::Error)
+            && !always_leaves(&body)
+        {
             let name = self.program.actions[id].item.span;
             let end = Span { start: block.span.end.saturating_sub(1), ..block.span };
             let message = format!("{} must return {}", self.quote(name), returns.described());
@@ -99,9 +95,8 @@ impl Checker<'_> {
         let (call, found) = parse_expression(file, &self.program.sources.file(file).text);
         self.report_all(found);
         self.in_frame(Frame::new(MAIN, &name, Place::Body), |checker| {
-            let (span, (callee, args)) = (call.span, call.as_call());
-            let mut body = Vec::new();
-            if let Def::Value(result) = checker.call(callee, args, None, span) {
+            let (span, mut body) = (call.span, Vec::new());
+            if let Def::Value(result) = checker.call(&call, None) {
                 let kind = match result.ty {
                     Ty::Nothing => StmtKind::Do(result.expr),
                     _ => StmtKind::Return(Some(result.expr)),
@@ -109,7 +104,7 @@ impl Checker<'_> {
                 checker.frame.returns = result.ty;
                 body.push(Stmt { kind, span });
             }
-            let item = Item { name: name.clone(), span, ..Item::default() };
+            let item = Item::new(name.clone(), span);
             checker.add_action(item, ActionKind::Declared, Vec::new(), body)
         })
     }

@@ -12,14 +12,8 @@ const DEFAULT_SILENCE: Millis = 3000;
 
 impl Checker<'_> {
     pub(super) fn add_device(&mut self, item: Item) -> Def {
-        Def::Device(self.program.devices.push(Device {
-            item,
-            via: Vec::new(),
-            runs: Vec::new(),
-            runs_the_rest: None,
-            allow: None,
-            silence: DEFAULT_SILENCE,
-        }))
+        let device = Device { item, silence: DEFAULT_SILENCE, ..Device::default() };
+        Def::Device(self.program.devices.push(device))
     }
 
     pub(super) fn check_device(&mut self, id: DeviceId, clauses: &[Clause]) {

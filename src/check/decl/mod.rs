@@ -62,7 +62,7 @@ impl Checker<'_> {
             DeclKind::Plugin(plugin) => self.define_plugin(item, plugin),
             DeclKind::Link { value, .. } => self.define_link(item, value).unwrap_or(Def::Broken),
             DeclKind::Model { value, clauses, .. } => {
-                self.define_model(item, value, clauses, decl.incomplete).unwrap_or(Def::Broken)
+                self.define_model(item, value, clauses).unwrap_or(Def::Broken)
             }
             DeclKind::Sense { ty, clauses, .. } => {
                 let ty = self.ty(ty);
@@ -79,9 +79,7 @@ impl Checker<'_> {
             DeclKind::Rule(_) => self.add_rule(item),
             DeclKind::Resource { .. } => Def::Resource(self.program.resources.push(item)),
             DeclKind::Action(action) => self.define_action(item, action),
-            DeclKind::Pheromone { ty, clauses, .. } => {
-                self.define_pheromone(item, ty, clauses, decl.incomplete)
-            }
+            DeclKind::Pheromone { ty, clauses, .. } => self.define_pheromone(item, ty, clauses),
             DeclKind::Worker { clauses, .. } => self.define_worker(item, clauses),
             DeclKind::Plan { params, tasks, .. } => self.define_plan(item, params, tasks),
             DeclKind::Device { .. } => self.add_device(item),
@@ -94,25 +92,24 @@ impl Checker<'_> {
     }
 
     pub fn check_body(&mut self, scope: ScopeId, decl: &Decl, item: &Item, def: Def) {
-        let whole = !decl.incomplete;
         self.in_frame(Frame::of(decl, scope, &item.name), |it| match (&decl.kind, def) {
             (DeclKind::Sense { source, clauses, .. }, def) => {
                 if let Some((id, ty)) = def.as_sense() {
-                    it.check_sense(id, &ty, source, clauses, whole);
+                    it.check_sense(id, &ty, source, clauses);
                 }
             }
             (DeclKind::Event { source, clauses, .. }, Def::Event(id, ty)) => {
-                it.check_event(id, &ty, source, clauses, whole);
+                it.check_event(id, &ty, source, clauses)
             }
             (DeclKind::Output { sink, clauses, .. }, Def::Output(id, ty)) => {
-                it.check_output(id, &ty, sink, clauses, whole);
+                it.check_output(id, &ty, sink, clauses)
             }
-            (DeclKind::Rule(rule), Def::Rule(id)) => it.check_rule(id, rule, whole),
+            (DeclKind::Rule(rule), Def::Rule(id)) => it.check_rule(id, rule),
             (DeclKind::Action(action), Def::Action(id, signature)) => {
-                it.check_action(id, &signature, action, whole);
+                it.check_action(id, &signature, action)
             }
             (DeclKind::Plan { params, tasks, .. }, Def::Plan(id, plan)) => {
-                it.check_plan(id, &plan, params, tasks, whole);
+                it.check_plan(id, &plan, params, tasks)
             }
             (DeclKind::Device { clauses, .. }, Def::Device(id)) => it.check_device(id, clauses),
             (DeclKind::Invariant { condition, .. }, Def::Invariant(id)) => {

@@ -1,13 +1,13 @@
 //! Models, their budgets, and `ask`.
 
 use crate::check::checker::Checker;
-use crate::check::expr::answer_type;
+use crate::check::expr::{CallSite, answer_type};
 use crate::check::names::Def;
 use crate::check::types::{Ty, Typed};
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Ask, Budget, Callee, Item, Model, ModelId, Spending};
-use crate::source::Span;
-use crate::syntax::ast::{self, Arg, Clause, ClauseKind, ExprKind};
+
+use crate::syntax::ast::{self, Clause, ClauseKind, ExprKind};
 
 impl Checker<'_> {
     pub(super) fn define_model(
@@ -15,7 +15,6 @@ impl Checker<'_> {
         item: Item,
         value: &ast::Expr,
         clauses: &[Clause],
-        incomplete: bool,
     ) -> Option<Def> {
         let connection = self.connection(value, true);
         let written: Vec<_> =
@@ -25,7 +24,7 @@ impl Checker<'_> {
                     if let ClauseKind::Budget(limits) = &clause.kind { &limits[..] } else { &[] }
                 })
                 .collect();
-        if written.is_empty() && !incomplete {
+        if written.is_empty() && !self.frame.is_incomplete {
             let message = format!("the model {} has no budget", self.quote(item.span));
             let advice = "add `{ budget calls(200, per: 1h) }`, so that a rule gone wild cannot run up a bill";
             self.report(Diagnostic::error("missing-budget", item.span, message).help(advice));
@@ -41,45 +40,35 @@ impl Checker<'_> {
     }
 
     fn budget(&mut self, written: &ast::Expr) -> Option<Budget> {
-        let (callee, args) = written.as_call();
+        let (callee, site) = CallSite::of(written);
         let of = match self.word(callee, "`budget`", &["calls", "tokens"])? {
             "calls" => Spending::Calls,
             _ => Spending::Tokens,
         };
-        let [amount, per] = self.arguments(callee.span, ["amount", "per"], args, written.span)?;
+        let [amount, per] = self.arguments(["amount", "per"], site)?;
         let (amount, per) =
             (self.constant_count(amount?, 0, "a budget"), self.period(per?, "a budget's period"));
         Some(Budget { of, amount: amount?.into(), per: per? })
     }
 
     /// `model.ask(prompt, system:, tools:)`.
-    pub fn ask(
-        &mut self,
-        model: ModelId,
-        callee: Span,
-        args: &[Arg],
-        hint: Option<&Ty>,
-        span: Span,
-    ) -> Option<Typed> {
-        let [prompt, system, tools] =
-            self.arguments(callee, ["prompt", "system?", "tools?"], args, span)?;
+    pub fn ask(&mut self, model: ModelId, site: CallSite) -> Option<Typed> {
+        let span = site.span;
+        let [prompt, system, tools] = self.arguments(["prompt", "system?", "tools?"], site)?;
         let mut text = |given: Option<&ast::Expr>| match given {
             Some(text) => self.without_secrets(|it| it.expect(text, &Ty::Text)),
             None => Typed::constant("", Ty::Text, span).expr,
         };
         let args = vec![text(prompt), text(system)];
         let tools = tools.map_or(Some(Vec::new()), |tools| self.tools(tools))?;
-        let ty = answer_type(hint);
+        let ty = answer_type(site.hint);
         Some(self.effect(Callee::Ask(Ask { model, answer: ty.to_type(), tools }), args, ty, span))
     }
 
     fn tools(&mut self, list: &ast::Expr) -> Option<Vec<ActionId>> {
         let ExprKind::List(names) = &list.kind else {
-            self.error(
-                "type-mismatch",
-                list.span,
-                "`tools` is a list of actions, such as `[water, vent]`",
-            );
+            let message = "`tools` is a list of actions, such as `[water, vent]`";
+            self.error("type-mismatch", list.span, message);
             return None;
         };
         let mut tools = Vec::new();

@@ -13,22 +13,10 @@ use crate::program::{
 };
 use crate::source::Span;
 use crate::syntax::ast::{self, Clause, ClauseKind, Name, Path};
-use crate::value::Value;
 
 impl Checker<'_> {
     pub(super) fn add_output(&mut self, item: Item, ty: Ty) -> Def {
-        let output = Output {
-            item,
-            ty: ty.to_type(),
-            sink: None,
-            safe: Value::Unknown,
-            only_if: None,
-            max_on: None,
-            quota: None,
-            min_off: None,
-            min_on: None,
-            refresh: Refresh::default(),
-        };
+        let output = Output { item, ty: ty.to_type(), ..Output::default() };
         Def::Output(self.program.outputs.push(output), ty)
     }
 
@@ -38,7 +26,6 @@ impl Checker<'_> {
         ty: &Ty,
         to: &Option<ast::Expr>,
         clauses: &[Clause],
-        whole: bool,
     ) {
         let mut output = self.program.outputs[id].clone();
         output.sink = to.as_ref().and_then(|call| self.sink(call, ty));
@@ -71,7 +58,9 @@ impl Checker<'_> {
                 _ => {}
             }
         }
-        if whole && !clauses.iter().any(|clause| matches!(clause.kind, ClauseKind::Safe(_))) {
+        if !self.frame.is_incomplete
+            && !clauses.iter().any(|clause| matches!(clause.kind, ClauseKind::Safe(_)))
+        {
             let example = match ty {
                 Ty::Bool => "false".into(),
                 Ty::Int | Ty::Float => "0".into(),
@@ -97,11 +86,8 @@ impl Checker<'_> {
         let sends_value =
             |arg: &Expr| arg.contains(&|kind| matches!(kind, ExprKind::Local(it) if it.0 == 0));
         if function.declared.is_stream {
-            self.error(
-                "type-mismatch",
-                call.span,
-                "an output is sent with a call, and this is a stream",
-            );
+            let message = "an output is sent with a call, and this is a stream";
+            self.error("type-mismatch", call.span, message);
         } else if !self.has_errors() && !self.is_rehearsal && !endpoint.args.iter().any(sends_value)
         {
             let message = "this sends the same whether the output is on or safe";
@@ -140,11 +126,8 @@ impl Checker<'_> {
             }
         }
         if paths.len() < 2 {
-            self.report(Diagnostic::warning(
-                "no-effect",
-                span,
-                "`exclusive` needs two outputs or more",
-            ));
+            let message = "`exclusive` needs two outputs or more";
+            self.report(Diagnostic::warning("no-effect", span, message));
         }
         self.program.exclusives.push(Exclusive { outputs, span });
     }

@@ -1,6 +1,7 @@
 //! Pheromones, and what can be done with them.
 
 use crate::check::checker::Checker;
+use crate::check::expr::CallSite;
 use crate::check::frame::Place;
 use crate::check::names::Def;
 use crate::check::types::{Ty, Typed};
@@ -9,7 +10,7 @@ use crate::program::{
     BoardOp, Callee, Decay, Expr, Item, Pheromone, PheromoneId, Query, SignalKind,
 };
 use crate::source::Span;
-use crate::syntax::ast::{self, Arg, Clause, ClauseKind, Name};
+use crate::syntax::ast::{self, Clause, ClauseKind, Name};
 use crate::value::Value;
 
 const DEFAULT_FLOOR: f64 = 0.01;
@@ -45,7 +46,6 @@ impl Checker<'_> {
         item: Item,
         ty: &Option<ast::Type>,
         clauses: &[Clause],
-        incomplete: bool,
     ) -> Def {
         let ty = self.optional_ty(ty);
         let (mut decay, mut floor, mut limit) = (None, None, None);
@@ -62,7 +62,7 @@ impl Checker<'_> {
                 _ => {}
             }
         }
-        if decay.is_none() && !incomplete {
+        if decay.is_none() && !self.frame.is_incomplete {
             let message = format!("the pheromone {} must say how it fades", self.quote(item.span));
             let advice = "add `{ decay half_life(30s) }`, or `linear(D)`, `ttl(D)` or `never`";
             self.report(Diagnostic::error("missing-decay", item.span, message).help(advice));
@@ -78,14 +78,14 @@ impl Checker<'_> {
     }
 
     fn decay(&mut self, written: &ast::Expr) -> Option<Decay> {
-        let (callee, args) = written.as_call();
+        let (callee, site) = CallSite::of(written);
         let rule = match self.word(callee, "`decay`", &["half_life", "linear", "ttl", "never"])? {
             "half_life" => Decay::HalfLife,
             "linear" => Decay::Linear,
             "ttl" => Decay::Ttl,
             _ => return None,
         };
-        let [period] = self.arguments(callee.span, ["period"], args, written.span)?;
+        let [period] = self.arguments(["period"], site)?;
         self.period(period?, "the time of a decay").map(rule)
     }
 
@@ -96,10 +96,10 @@ impl Checker<'_> {
         ty: &Ty,
         at: Span,
         name: &Name,
-        args: &[Arg],
-        span: Span,
+        site: CallSite,
     ) -> Typed {
-        let Some((op, args, ty)) = self.without_secrets(|it| it.board_op(ty, at, name, args, span))
+        let span = site.span;
+        let Some((op, args, ty)) = self.without_secrets(|it| it.board_op(ty, at, name, site))
         else {
             return Typed::error(span);
         };
@@ -118,23 +118,19 @@ impl Checker<'_> {
         ty: &Ty,
         at: Span,
         name: &Name,
-        args: &[Arg],
-        span: Span,
+        site: CallSite,
     ) -> Option<(BoardOp, Vec<Expr>, Ty)> {
-        let callee = at.to(name.span);
         let (query, ty) = match &*name.text {
             "deposit" => {
                 let [value, place, strength] = if *ty == Ty::Nothing {
-                    let [place, strength] =
-                        self.arguments(callee, ["at?", "strength?"], args, span)?;
+                    let [place, strength] = self.arguments(["at?", "strength?"], site)?;
                     [None, place, strength]
                 } else {
-                    self.arguments(callee, ["value", "at?", "strength?"], args, span)?
+                    self.arguments(["value", "at?", "strength?"], site)?
                 };
                 let mut or = |given: Option<&ast::Expr>, ty: &Ty, default: Value| {
-                    given.map_or(Expr::constant(default, ty.to_type(), span), |it| {
-                        self.expect(it, ty)
-                    })
+                    let default = Expr::constant(default, ty.to_type(), site.span);
+                    given.map_or(default, |it| self.expect(it, ty))
                 };
                 let args = vec![
                     or(value, ty, Value::Unknown),
@@ -144,18 +140,13 @@ impl Checker<'_> {
                 return Some((BoardOp::Deposit, args, Ty::Nothing));
             }
             "reinforce" => {
-                let [place, by] = self.arguments(callee, ["at?", "by"], args, span)?;
+                let [place, by] = self.arguments(["at?", "by"], site)?;
                 let mut args = vec![self.expect(by?, &Ty::Float)];
                 args.extend(place.map(|place| self.expect(place, &Ty::Text)));
                 return Some((BoardOp::Reinforce, args, Ty::Nothing));
             }
             word @ ("clear" | "take" | "at") => {
-                let [place] = self.arguments(
-                    callee,
-                    [if word == "at" { "place" } else { "at?" }],
-                    args,
-                    span,
-                )?;
+                let [place] = self.arguments([if word == "at" { "place" } else { "at?" }], site)?;
                 let args = place.map(|place| self.expect(place, &Ty::Text)).into_iter().collect();
                 return Some(match word {
                     "clear" => (BoardOp::Clear, args, Ty::Nothing),
@@ -173,7 +164,7 @@ impl Checker<'_> {
                 return None;
             }
         };
-        self.arguments(callee, [], args, span)?;
+        self.arguments([], site)?;
         Some((BoardOp::Read(query), Vec::new(), ty))
     }
 }

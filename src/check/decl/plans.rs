@@ -17,9 +17,13 @@ use crate::value::{Text, Type};
 
 const DEFAULT_HALF_LIFE: Millis = 300_000;
 
+fn default_worker(item: Item) -> Worker {
+    Worker { item, slots: 1, wake: 0.0, half_life: DEFAULT_HALF_LIFE }
+}
+
 impl Checker<'_> {
     pub(super) fn define_worker(&mut self, item: Item, clauses: &[Clause]) -> Def {
-        let mut worker = Worker { item, slots: 1, wake: 0.0, half_life: DEFAULT_HALF_LIFE };
+        let mut worker = default_worker(item);
         for clause in clauses {
             match &clause.kind {
                 ClauseKind::Slots(count) => {
@@ -53,11 +57,8 @@ impl Checker<'_> {
         }));
         let spans = tasks.iter().map(|task| task.name.span).collect();
         self.declare_parts(&signature.returns, SymbolKind::Task, spans);
-        let id = self.program.plans.push(Plan {
-            item,
-            params: signature.param_types(),
-            tasks: Vec::new(),
-        });
+        let plan = Plan { item, params: signature.param_types(), tasks: Vec::new() };
+        let id = self.program.plans.push(plan);
         Def::Plan(id, Rc::new(PlanDef { signature, tasks: results }))
     }
 
@@ -67,7 +68,6 @@ impl Checker<'_> {
         plan: &PlanDef,
         params: &[Param],
         tasks: &[ast::Task],
-        whole: bool,
     ) {
         let results = plan.signature.returns.fields();
         let by_name = tasks.iter().zip(results).enumerate();
@@ -83,7 +83,8 @@ impl Checker<'_> {
             let owner = Text::from(format!("{}.{}", self.frame.owner, item.name));
             let frame = |checker: &Self| {
                 let mut frame = Frame::new(checker.frame.scope, &owner, Place::Body);
-                (frame.returns, frame.lost_a_name) = (ty.clone(), !whole);
+                (frame.returns, frame.is_incomplete) = (ty.clone(), checker.frame.is_incomplete);
+                frame.lost_a_name = frame.is_incomplete;
                 frame
             };
             let mention = Mention::new(item.span, item.span, SymbolKind::Task, &results[at].1);
@@ -95,12 +96,12 @@ impl Checker<'_> {
                 checker.bind_params(params, &plan.signature);
                 checker.each(task);
                 checker.tries(&task.modifiers);
-                task.body.iter().for_each(|body| drop(checker.block(body)));
+                if let Some(body) = &task.body {
+                    checker.block(body);
+                }
                 checker.frame.draft.take().map_or(Vec::new(), |(_, read)| read)
             });
-            needs.extend(
-                task.after.iter().filter_map(|name| self.task_named(name, &by_name, whole)),
-            );
+            needs.extend(task.after.iter().filter_map(|name| self.task_named(name, &by_name)));
             needs.sort_unstable();
             needs.dedup();
 
@@ -117,23 +118,16 @@ impl Checker<'_> {
                 let action = task.body.as_ref().map(|body| {
                     let item = Item { name: owner.clone(), ..item.clone() };
                     let action = checker.add_action(item, ActionKind::Task(id), locals, Vec::new());
-                    checker.fill_action(action, &task.modifiers, body, whole);
+                    checker.fill_action(action, &task.modifiers, body);
                     action
                 });
                 (each, action, outside.unwrap_or_default())
             });
             let (worker, priority) =
                 (self.worker(task), self.task_priority(task).unwrap_or(GOAL_PRIORITY));
-            self.program.plans[id].tasks.push(Task {
-                item,
-                ty: ty.to_type(),
-                worker,
-                priority,
-                needs,
-                each,
-                action,
-                outside,
-            });
+            let ty = ty.to_type();
+            let task = Task { item, ty, worker, priority, needs, each, action, outside };
+            self.program.plans[id].tasks.push(task);
         }
     }
 
@@ -147,13 +141,13 @@ impl Checker<'_> {
         Some((list.expr, (name.text.clone(), ty.to_type())))
     }
 
-    fn task_named(&mut self, name: &ast::Name, tasks: &Tasks, whole: bool) -> Option<usize> {
+    fn task_named(&mut self, name: &ast::Name, tasks: &Tasks) -> Option<usize> {
         let Some((at, ty, declared)) = tasks.get(&name.text) else {
             if name.text == CURSOR {
                 self.at_cursor.offers.extend(task_offers(tasks));
             }
             let message = format!("this plan has no task called `{}`", name.text);
-            if whole {
+            if !self.frame.is_incomplete {
                 self.report(self.unknown_name(name, message, tasks.keys().map(Text::as_str)));
             }
             return None;
@@ -169,12 +163,7 @@ impl Checker<'_> {
         };
         found.unwrap_or_else(|| {
             let item = Item { span: task.worker.span, ..Item::default() };
-            self.program.workers.push(Worker {
-                item,
-                slots: 1,
-                wake: 0.0,
-                half_life: DEFAULT_HALF_LIFE,
-            })
+            self.program.workers.push(default_worker(item))
         })
     }
 
@@ -183,11 +172,8 @@ impl Checker<'_> {
         let number = self.constant(written, &Ty::Int, "a priority")?.as_int()?;
         let priority = u32::try_from(number).ok().filter(|it| (1..SAFETY_PRIORITY).contains(it));
         if priority.is_none() {
-            self.report(Diagnostic::error(
-                "priority-band",
-                written.span,
-                "a task's priority is from 1 to 99",
-            ));
+            let message = "a task's priority is from 1 to 99";
+            self.report(Diagnostic::error("priority-band", written.span, message));
         }
         priority
     }

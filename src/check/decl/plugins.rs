@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::check::checker::Checker;
+use crate::check::expr::CallSite;
 use crate::check::frame::Place;
 use crate::check::names::{Def, Function, Plugin};
 use crate::check::types::Ty;
@@ -98,7 +99,7 @@ impl Checker<'_> {
         value: &ast::Expr,
         is_model: bool,
     ) -> Option<(Rc<Plugin>, Settings)> {
-        let (callee, args) = value.as_call();
+        let (callee, site) = CallSite::of(value);
         // In `link mqtt = mqtt(...)`, the link does not hide the plugin.
         let visible = match &callee.kind {
             ExprKind::Name(name) => self.names.all_called(self.frame.scope, name).collect(),
@@ -113,11 +114,8 @@ impl Checker<'_> {
         };
         let Def::Plugin(plugin) = def else {
             let example = if is_model { "openai" } else { "mqtt" };
-            return self.wrong_kind(
-                &def,
-                callee.span,
-                &format!("a plugin such as `{example}(...)`"),
-            );
+            let wanted = format!("a plugin such as `{example}(...)`");
+            return self.wrong_kind(&def, callee.span, &wanted);
         };
         let Some(signature) = plugin.settings.as_ref().filter(|_| plugin.is_model == is_model)
         else {
@@ -133,8 +131,7 @@ impl Checker<'_> {
             return None;
         };
         let place = Place::Fixed("the settings of a link or a model");
-        let args = self
-            .in_place(place, |it| it.plugin_arguments(callee.span, signature, args, value.span));
+        let args = self.in_place(place, |it| it.plugin_arguments(signature, site));
         let names = signature.params.iter().map(|param| param.name.clone());
         let settings = names.zip(args.unwrap_or_default()).collect();
         Some((plugin, settings))
@@ -146,15 +143,14 @@ impl Checker<'_> {
         call: &ast::Expr,
         what: &'static str,
     ) -> Option<(Endpoint, Rc<Function>)> {
-        let (callee, args) = call.as_call();
+        let (callee, site) = CallSite::of(call);
         let def = self.resolve(callee);
         let Def::Function(link, function) = def else {
-            self.skim(args);
+            self.skim(site.args);
             return self.wrong_kind(&def, callee.span, "a plugin's call or stream");
         };
-        let args = self.in_place(Place::Fixed(what), |it| {
-            it.plugin_arguments(callee.span, &function.signature, args, call.span)
-        })?;
+        let args =
+            self.in_place(Place::Fixed(what), |it| it.plugin_arguments(&function.signature, site))?;
         Some((Endpoint { target: self.target(link, &function), args, span: call.span }, function))
     }
 }

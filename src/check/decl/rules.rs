@@ -17,25 +17,10 @@ use crate::value::{Text, Type};
 
 impl Checker<'_> {
     pub(super) fn add_rule(&mut self, item: Item) -> Def {
-        Def::Rule(self.program.rules.push(Rule {
-            item,
-            priority: 0,
-            when: None,
-            on: Vec::new(),
-            holds: Vec::new(),
-            action: None,
-            keep: false,
-            every: None,
-            cooldown: None,
-            expires: None,
-            busy: Busy::default(),
-            slots: 1,
-            urgency: None,
-            deadline: None,
-        }))
+        Def::Rule(self.program.rules.push(Rule { item, slots: 1, ..Rule::default() }))
     }
 
-    pub(super) fn check_rule(&mut self, id: RuleId, written: &ast::Rule, whole: bool) {
+    pub(super) fn check_rule(&mut self, id: RuleId, written: &ast::Rule) {
         let mut rule = self.program.rules[id].clone();
         // A rule with a wrong priority is switched off, so that it causes no ties.
         rule.priority = self.priority(written).unwrap_or(0);
@@ -43,11 +28,11 @@ impl Checker<'_> {
             ClauseKind::On { events, binding } => Some((events, binding)),
             _ => None,
         });
-        self.frame.lost_a_name = !whole && on.is_none();
+        self.frame.lost_a_name = self.frame.is_incomplete && on.is_none();
         let param = on.map(|(events, binding)| self.occurrences(events, binding, &mut rule.on));
         let mut held = FxHashMap::default();
         for clause in &written.clauses {
-            if !self.suits_rule(clause, written, on.is_some(), whole) {
+            if !self.suits_rule(clause, written, on.is_some()) {
                 continue;
             }
             match &clause.kind {
@@ -114,7 +99,7 @@ impl Checker<'_> {
     }
 
     /// Reports a clause that does not go with the rest of its rule.
-    fn suits_rule(&mut self, clause: &Clause, rule: &ast::Rule, has_on: bool, whole: bool) -> bool {
+    fn suits_rule(&mut self, clause: &Clause, rule: &ast::Rule, has_on: bool) -> bool {
         let word = || self.quote(clause.keyword);
         let runs = || {
             rule.clauses.iter().any(|it| matches!(it.kind, ClauseKind::Do(_) | ClauseKind::Keep(_)))
@@ -131,13 +116,13 @@ impl Checker<'_> {
                     .help("to limit how long an action takes, give it a `timeout`")
             }
             ClauseKind::Busy(_) | ClauseKind::Slots(_) | ClauseKind::Expires(_)
-                if whole && !has_on =>
+                if !self.frame.is_incomplete && !has_on =>
             {
                 let message = format!("{} does nothing in a rule without `on`", word());
                 Diagnostic::warning("no-effect", clause.span, message)
             }
             ClauseKind::On { .. } | ClauseKind::Every(_) | ClauseKind::Cooldown(_)
-                if whole && !runs() =>
+                if !self.frame.is_incomplete && !runs() =>
             {
                 let has_holds =
                     rule.clauses.iter().any(|it| matches!(it.kind, ClauseKind::Hold { .. }));
@@ -200,7 +185,7 @@ impl Checker<'_> {
         let value = self.value_of(def, expr.span);
         let ty = if value.ty == Ty::Bool { Ty::Nothing } else { Ty::Error };
         self.require(&value, |ty| *ty == Ty::Bool, "an event or a condition");
-        let item = Item { name: self.frame.part_name("on"), span: expr.span, ..Item::default() };
+        let item = Item::new(self.frame.part_name("on"), expr.span);
         (
             self.program.events.push(Event {
                 item,
@@ -220,8 +205,7 @@ impl Checker<'_> {
             ),
             Run::Block(block) => (self.in_place(Place::Body, |it| it.block(block)), block.span),
         };
-        let item =
-            Item { name: format!("{}#do", self.frame.owner).into(), span, ..Item::default() };
+        let item = Item::new(format!("{}#do", self.frame.owner), span);
         self.add_action(item, ActionKind::Rule(rule), param.into_iter().collect(), body)
     }
 }

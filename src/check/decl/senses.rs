@@ -19,15 +19,7 @@ const STALE_PERIODS: i64 = 3;
 impl Checker<'_> {
     pub(super) fn add_sense(&mut self, item: Item, ty: Ty, clauses: &[Clause]) -> Def {
         let span = item.span;
-        let id = self.program.senses.push(Sense {
-            item,
-            ty: ty.to_type(),
-            source: None,
-            decoding: Decoding::default(),
-            stale: None,
-            confidence: 1.0,
-            gate: None,
-        });
+        let id = self.program.senses.push(Sense::new(item, ty.to_type()));
         let reading = Typed::live(Live::Sense(id), ty, span);
         for clause in clauses {
             if let ClauseKind::OnlyIf(condition) = &clause.kind {
@@ -57,9 +49,8 @@ impl Checker<'_> {
         ty: &Ty,
         from: &Option<ast::Expr>,
         clauses: &[Clause],
-        whole: bool,
     ) {
-        let (source, decoding) = self.intake(ty, from, clauses, whole);
+        let (source, decoding) = self.intake(ty, from, clauses);
         let mut stale = None;
         for clause in clauses {
             match &clause.kind {
@@ -75,7 +66,7 @@ impl Checker<'_> {
         }
         let is_stream =
             |source: &Source| self.program.functions[source.endpoint.target.function].is_stream;
-        if stale.is_none() && whole && source.as_ref().is_some_and(is_stream) {
+        if stale.is_none() && !self.frame.is_incomplete && source.as_ref().is_some_and(is_stream) {
             let Item { name, span, .. } = &self.program.senses[id].item;
             let error = Diagnostic::error("missing-stale", *span, format!("`{name}` must say when its readings go stale"))
                 .help("a sensor that dies just falls silent: add `{ stale 30min }`, with a time longer than its pauses")
@@ -93,14 +84,13 @@ impl Checker<'_> {
         ty: &Ty,
         from: &Option<ast::Expr>,
         clauses: &[Clause],
-        whole: bool,
     ) {
         if let Some(gate) = clauses.iter().find(|it| matches!(it.kind, ClauseKind::OnlyIf(_))) {
             let error =
                 Diagnostic::error("misplaced", gate.span, "an event has no value to withhold");
             self.report(error.help("to ignore some of its payloads, use `where`"));
         }
-        let (source, decoding) = self.intake(ty, from, clauses, whole);
+        let (source, decoding) = self.intake(ty, from, clauses);
         self.program.events[id].origin =
             Origin::Declared { source: source.map(Box::new), decoding: decoding.into() };
     }
@@ -110,7 +100,6 @@ impl Checker<'_> {
         ty: &Ty,
         from: &Option<ast::Expr>,
         clauses: &[Clause],
-        whole: bool,
     ) -> (Option<Source>, Decoding) {
         let mut decoding = Decoding::default();
         let (mut every, mut retry) = (None, None);
@@ -140,18 +129,12 @@ impl Checker<'_> {
                 self.report(error.help("it sends readings by itself: remove `every`"));
             }
             (false, _) if *returns == Ty::Nothing => {
-                self.error(
-                    "type-mismatch",
-                    span,
-                    format!("{} gives no value to read", self.quote(span)),
-                );
+                let message = format!("{} gives no value to read", self.quote(span));
+                self.error("type-mismatch", span, message);
             }
-            (false, None) if whole => {
-                let error = Diagnostic::error(
-                    "missing-every",
-                    span,
-                    "this call must say how often it is polled",
-                );
+            (false, None) if !self.frame.is_incomplete => {
+                let message = "this call must say how often it is polled";
+                let error = Diagnostic::error("missing-every", span, message);
                 self.report(error.help("add `{ every 10s }`"));
             }
             _ => {}
@@ -185,7 +168,9 @@ impl Checker<'_> {
             }
             ClauseKind::Pattern(pattern) => {
                 decoding.pattern = self.constant_text(pattern, "a pattern");
-                decoding.pattern.iter().for_each(|text| self.require_pattern(text, pattern.span));
+                if let Some(text) = &decoding.pattern {
+                    self.require_pattern(text, pattern.span);
+                }
             }
             ClauseKind::Scale(factor) if self.is_about_numbers(ty, clause.keyword) => {
                 decoding.scale = self.constant_float(factor, f64::MIN..=f64::MAX, "`scale`");
@@ -233,11 +218,8 @@ impl Checker<'_> {
             ast::ExprKind::Binary { op: BinaryOp::Range, left, right, .. } => (left, right),
             ast::ExprKind::Error => return None,
             _ => {
-                self.error(
-                    "type-mismatch",
-                    range.span,
-                    "`valid` needs a range, such as `0%..100%`",
-                );
+                let message = "`valid` needs a range, such as `0%..100%`";
+                self.error("type-mismatch", range.span, message);
                 return None;
             }
         };

@@ -1,6 +1,7 @@
 //! What a program says once: `site`, `decide` and `store`.
 
 use crate::check::checker::Checker;
+use crate::check::expr::CallSite;
 use crate::check::names::Def;
 use crate::check::types::{Fit, Ty, Typed, fit};
 use crate::diagnostic::Diagnostic;
@@ -12,11 +13,8 @@ impl Checker<'_> {
     fn is_first(&mut self, word: &'static str, decl: &Decl) -> bool {
         let first = *self.settings.entry(word).or_insert(decl.span);
         if first != decl.span {
-            let error = Diagnostic::error(
-                "duplicate-name",
-                decl.span,
-                format!("a program has only one `{word}`"),
-            );
+            let message = format!("a program has only one `{word}`");
+            let error = Diagnostic::error("duplicate-name", decl.span, message);
             self.report(error.label(first, "the first is here"));
         }
         first == decl.span
@@ -40,11 +38,8 @@ impl Checker<'_> {
             }
         }
         if latitude.is_some() != longitude.is_some() && !decl.incomplete {
-            self.error(
-                "missing-position",
-                decl.span,
-                "a site needs both its `latitude` and its `longitude`",
-            );
+            let message = "a site needs both its `latitude` and its `longitude`";
+            self.error("missing-position", decl.span, message);
         }
         // A broken position is still one, so that nothing else complains of it.
         if latitude.is_some() || longitude.is_some() || decl.incomplete {
@@ -98,11 +93,10 @@ impl Checker<'_> {
     }
 
     fn strategy(&mut self, written: &ast::Expr) -> Option<Strategy> {
-        let (callee, args) = written.as_call();
+        let (callee, site) = CallSite::of(written);
         let name = self.word(callee, "`decide`", &["greedy", "weighted", "random", "inference"])?;
         if name == "inference" {
-            let [beta, temperature] =
-                self.arguments(callee.span, ["beta?", "temperature?"], args, written.span)?;
+            let [beta, temperature] = self.arguments(["beta?", "temperature?"], site)?;
             let mut number = |given: Option<&ast::Expr>, default, what| {
                 given.map_or(Some(default), |it| self.constant_float(it, 0.0..=f64::MAX, what))
             };
@@ -110,7 +104,7 @@ impl Checker<'_> {
                 (number(beta, 1.0, "`beta`"), number(temperature, 0.0, "`temperature`"));
             return Some(Strategy::Inference { beta: beta?, temperature: temperature? });
         }
-        self.arguments(callee.span, [], args, written.span)?;
+        self.arguments([], site)?;
         Some(match name {
             "weighted" => Strategy::Weighted,
             "random" => Strategy::Random,
@@ -145,11 +139,8 @@ impl Checker<'_> {
             && signature.params.iter().enumerate().all(|(at, param)| takes(at, &param.ty))
             && fit(&signature.returns, &Ty::Float).is_ok();
         if !suits {
-            let error = Diagnostic::error(
-                "type-mismatch",
-                path.span,
-                format!("{} cannot rank rules", self.quote(path.span)),
-            );
+            let message = format!("{} cannot rank rules", self.quote(path.span));
+            let error = Diagnostic::error("type-mismatch", path.span, message);
             self.report(error.help(
                 "it must be `fn (priority: float, urgency: float, confidence: float): float`",
             ));
@@ -165,7 +156,7 @@ impl Checker<'_> {
             Typed::new(ExprKind::Fn(id, args), signature.returns.clone(), span),
             &Ty::Float,
         );
-        let item = Item { name: "decide#by".into(), span, ..Item::default() };
+        let item = Item::new("decide#by", span);
         Some(Strategy::By(self.program.fns.push(PureFn { item, body })))
     }
 }

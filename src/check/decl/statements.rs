@@ -2,6 +2,7 @@
 
 use crate::check::SymbolKind;
 use crate::check::checker::Checker;
+use crate::check::expr::CallSite;
 use crate::check::frame::{Context, Place, Role};
 use crate::check::names::Def;
 use crate::check::types::{Ty, Typed};
@@ -107,28 +108,23 @@ impl Checker<'_> {
                         .declared_callee(&Name { text: text.clone(), span: callee.span })
                         .is_none()
                 {
-                    let [text] = self.arguments(callee.span, ["text"], args, span)?;
+                    let [text] = self.arguments(["text"], CallSite::of(expr).1)?;
                     let text = self.infer(text?, None);
-                    return Some(Stmt {
-                        kind: StmtKind::Log(self.in_familiar_unit(text).expr),
-                        span,
-                    });
+                    let kind = StmtKind::Log(self.in_familiar_unit(text).expr);
+                    return Some(Stmt { kind, span });
                 }
                 if let ast::ExprKind::Name(text) = &callee.kind
                     && let Some(kind) = self.fault_kind(text)
                 {
                     return Some(Stmt { kind: self.fault(kind, args, span)?, span });
                 }
-                self.call(callee, args, None, span)
+                self.call(expr, None)
             }
             _ => self.resolve(expr),
         };
         let text = self.program.sources.text(span);
-        let error = Diagnostic::error(
-            "misplaced",
-            span,
-            format!("{} does nothing on its own", self.quote(span)),
-        );
+        let message = format!("{} does nothing on its own", self.quote(span));
+        let error = Diagnostic::error("misplaced", span, message);
         self.report(match result {
             Def::Value(Typed { expr, .. }) if expr.has_call() => {
                 return Some(Stmt { kind: StmtKind::Do(expr), span });
@@ -195,11 +191,8 @@ impl Checker<'_> {
         span: Span,
     ) -> Option<StmtKind> {
         if branches.len() > MAX_BRANCHES {
-            self.error(
-                "too-large",
-                span,
-                format!("an `if` may have at most {MAX_BRANCHES} branches"),
-            );
+            let message = format!("an `if` may have at most {MAX_BRANCHES} branches");
+            self.error("too-large", span, message);
             return None;
         }
         let check = |(condition, block): &(ast::Expr, Block)| {
@@ -231,11 +224,8 @@ impl Checker<'_> {
             (Some(value), Ty::Nothing) => {
                 let ty = self.infer(value, None).ty;
                 if !ty.is_error() {
-                    let error = Diagnostic::error(
-                        "type-mismatch",
-                        value.span,
-                        "no value is returned from here",
-                    );
+                    let message = "no value is returned from here";
+                    let error = Diagnostic::error("type-mismatch", value.span, message);
                     self.report(error.help(format!(
                         "an action or a task that gives one says so, with `: {ty}`"
                     )));

@@ -1,8 +1,9 @@
 //! Tests, and the statements that only they have.
 
 use crate::check::checker::Checker;
+use crate::check::expr::CallSite;
 use crate::check::frame::{Frame, Place, Role};
-use crate::check::names::Def;
+use crate::check::names::{Def, Signature};
 use crate::check::types::Ty;
 use crate::check::{CURSOR, SymbolKind};
 use crate::diagnostic::Diagnostic;
@@ -21,7 +22,7 @@ impl Checker<'_> {
         self.frame.owner = format!("test#{}", self.program.tests.len()).into();
         (self.frame.role, self.frame.returns) = (Role::Test, Ty::Nothing);
         let body = self.in_place(Place::Body, |checker| checker.block(body));
-        let item = Item { name: self.frame.owner.clone(), span: title.span, ..Item::default() };
+        let item = Item::new(self.frame.owner.clone(), title.span);
         let action = self.add_action(item, ActionKind::Test, Vec::new(), body);
         let shown = match self.names.scopes[self.frame.scope].prefix.strip_suffix('.') {
             Some(owner) => format!("{owner}: {}", title.text).into(),
@@ -54,12 +55,8 @@ impl Checker<'_> {
             (Written::AssignTogether(pairs), _) => self.give_together(pairs, span),
             (Written::Feed { target, payload }, _) => self.feed(target, payload, span),
             (Written::Restart(args), _) => {
-                let [down] = self.arguments(
-                    Span { end: span.start + "restart".len() as u32, ..span },
-                    ["down?"],
-                    args,
-                    span,
-                )?;
+                let word = Span { end: span.start + "restart".len() as u32, ..span };
+                let [down] = self.arguments(["down?"], CallSite::new(word, args, span))?;
                 let down = down.map_or(Expr::constant(0.0, Type::Duration, span), |it| {
                     self.length(it, 0, "the time spent down")
                 });
@@ -137,16 +134,17 @@ impl Checker<'_> {
             return None;
         };
         self.mention_part(&plan.signature.returns, name);
+        let site = CallSite::new(path.span, args, span);
         let result = match &plan.tasks[index] {
             (_, true) => {
                 return self
                     .misplaced(path.span, "only a task with no body is finished from outside");
             }
             (Ty::Nothing, _) => self
-                .arguments(path.span, [], args, span)
+                .arguments([], site)
                 .map(|[]| Expr::constant(Value::Unknown, Type::Nothing, span))?,
             (ty, _) => {
-                let [result] = self.arguments(path.span, ["result"], args, span)?;
+                let [result] = self.arguments(["result"], site)?;
                 self.expect(result?, ty)
             }
         };
@@ -171,13 +169,9 @@ impl Checker<'_> {
         let (mocked, types, returns) = match def {
             Def::Model(model) => (Mocked::Model(model), vec![Ty::Text, Ty::Text], Ty::Any),
             Def::Function(link, function) if !function.declared.is_stream => {
-                let types =
-                    function.signature.params.iter().map(|param| param.ty.clone()).collect();
-                (
-                    Mocked::Plugin(self.target(link, &function)),
-                    types,
-                    function.signature.returns.clone(),
-                )
+                let Signature { params, returns } = &function.signature;
+                let types = params.iter().map(|param| param.ty.clone()).collect();
+                (Mocked::Plugin(self.target(link, &function)), types, returns.clone())
             }
             other => return self.wrong_kind(&other, target.span, "a plugin's call or a model"),
         };
@@ -187,8 +181,7 @@ impl Checker<'_> {
             self.error("wrong-arguments", extra.name.span, message);
             return None;
         }
-        let item =
-            Item { name: self.frame.part_name("mock"), span: target.span, ..Item::default() };
+        let item = Item::new(self.frame.part_name("mock"), target.span);
         let mut frame = Frame::new(self.frame.scope, &item.name, Place::Body);
         (frame.role, frame.returns) = (Role::Mock, returns);
         frame.plays_model = matches!(mocked, Mocked::Model(_));

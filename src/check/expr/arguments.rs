@@ -8,6 +8,29 @@ use crate::program::Expr;
 use crate::source::Span;
 use crate::syntax::ast::{self, Arg, ExprKind};
 
+/// A call as it is written.
+#[derive(Clone, Copy)]
+pub struct CallSite<'e> {
+    /// The place of the name that messages quote.
+    pub callee: Span,
+    pub args: &'e [Arg],
+    /// The type that the call's place asks for.
+    pub hint: Option<&'e Ty>,
+    pub span: Span,
+}
+
+impl<'e> CallSite<'e> {
+    pub fn new(callee: Span, args: &'e [Arg], span: Span) -> Self {
+        Self { callee, args, hint: None, span }
+    }
+
+    /// The callee and the call. Anything but a call counts as one without arguments.
+    pub fn of(expr: &'e ast::Expr) -> (&'e ast::Expr, Self) {
+        let (callee, args) = expr.as_call();
+        (callee, Self::new(callee.span, args, expr.span))
+    }
+}
+
 /// A parameter's name, and whether it may be left out.
 pub type Wanted<'n> = (&'n str, bool);
 
@@ -20,18 +43,16 @@ impl Checker<'_> {
     /// The argument for each parameter, or `None` if the call is wrong.
     pub fn match_arguments<'e>(
         &mut self,
-        callee: Span,
         params: &[Wanted],
-        args: &'e [Arg],
-        span: Span,
-    ) -> Option<Vec<Option<&'e ast::Expr>>> {
-        let (span, problem, written) = match assign(params, args, span) {
+        site: CallSite<'e>,
+    ) -> Option<Given<'e>> {
+        let (span, problem, written) = match assign(params, site) {
             Ok(given) => return Some(given),
             Err(mistake) => mistake,
         };
-        self.find_cursor_in(args);
+        self.find_cursor_in(site.args);
         let names = || params.iter().map(|(name, _)| *name);
-        let message = format!("{} {problem}", self.quote(callee));
+        let message = format!("{} {problem}", self.quote(site.callee));
         let mut error = Diagnostic::error("wrong-arguments", span, message);
         if let Some(written) = written {
             error = error.suggest_nearest(written, names());
@@ -46,28 +67,20 @@ impl Checker<'_> {
     /// The same, for the parameters of something built in: see [`wanted`].
     pub fn arguments<'e, const N: usize>(
         &mut self,
-        callee: Span,
         params: [&str; N],
-        args: &'e [Arg],
-        span: Span,
+        site: CallSite<'e>,
     ) -> Option<[Option<&'e ast::Expr>; N]> {
         let (params, untyped) = (params.map(wanted), Ty::Error);
-        self.note_arguments(params.iter().map(|it| (it.0, Span::default(), &untyped)), args);
-        self.match_arguments(callee, &params, args, span)?.try_into().ok()
+        self.note_arguments(params.iter().map(|it| (it.0, Span::default(), &untyped)), site.args);
+        self.match_arguments(&params, site)?.try_into().ok()
     }
 
     /// Checks the arguments, and fills in the defaults.
-    pub fn apply(
-        &mut self,
-        callee: Span,
-        signature: &Signature,
-        args: &[Arg],
-        span: Span,
-    ) -> Option<Vec<Expr>> {
+    pub fn apply(&mut self, signature: &Signature, site: CallSite) -> Option<Vec<Expr>> {
         let params = &signature.params;
         let wanted: Vec<_> = params.iter().map(|it| (&*it.name, it.default.is_some())).collect();
-        self.note_arguments(params.iter().map(|it| (&*it.name, it.span, &it.ty)), args);
-        let given = self.match_arguments(callee, &wanted, args, span)?;
+        self.note_arguments(params.iter().map(|it| (&*it.name, it.span, &it.ty)), site.args);
+        let given = self.match_arguments(&wanted, site)?;
         let check = |(param, given): (&Parameter, Option<&ast::Expr>)| match given {
             Some(value) => Some(self.expect(value, &param.ty)),
             None => param.default.clone(),
@@ -91,16 +104,14 @@ impl Checker<'_> {
     }
 }
 
+/// The argument for each parameter, where one is given.
+type Given<'e> = Vec<Option<&'e ast::Expr>>;
 /// Where it is, what is wrong, and the name that no parameter has.
 type Mistake<'e> = (Span, String, Option<&'e str>);
 
-fn assign<'e>(
-    params: &[Wanted],
-    args: &'e [Arg],
-    span: Span,
-) -> Result<Vec<Option<&'e ast::Expr>>, Mistake<'e>> {
+fn assign<'e>(params: &[Wanted], site: CallSite<'e>) -> Result<Given<'e>, Mistake<'e>> {
     let mut given = vec![None; params.len()];
-    for (position, arg) in args.iter().enumerate() {
+    for (position, arg) in site.args.iter().enumerate() {
         let at = match &arg.name {
             Some(name) => params.iter().position(|(it, _)| name.text == *it).ok_or_else(|| {
                 (name.span, format!("has no parameter called `{}`", name.text), Some(&*name.text))
@@ -115,6 +126,6 @@ fn assign<'e>(
     let missing = params.iter().zip(&given).filter(|((_, optional), it)| !optional && it.is_none());
     match listed(missing.map(|((name, _), _)| *name), "and") {
         missing if missing.is_empty() => Ok(given),
-        missing => Err((span, format!("is not given {missing}"), None)),
+        missing => Err((site.span, format!("is not given {missing}"), None)),
     }
 }

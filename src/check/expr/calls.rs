@@ -1,6 +1,6 @@
 //! Calls of every kind.
 
-use super::functions;
+use super::{CallSite, functions};
 use crate::check::checker::Checker;
 use crate::check::frame::Place;
 use crate::check::names::{Def, Function, Signature};
@@ -9,49 +9,48 @@ use crate::check::{CURSOR, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Callee, Expr, ExprKind, LinkId, Target, TestCall};
 use crate::source::Span;
-use crate::syntax::ast::{self, Arg, Name};
+use crate::syntax::ast::{self, Name};
 
 const SPECIAL: [&str; 9] =
     ["env", "secret", "age", "confidence", "healthy", "daily", "cron", "random", "log"];
 
 impl Checker<'_> {
     /// The result may be no value, or an event such as `daily(06:30)`.
-    pub fn call(&mut self, callee: &ast::Expr, args: &[Arg], hint: Option<&Ty>, span: Span) -> Def {
+    pub fn call(&mut self, call: &ast::Expr, hint: Option<&Ty>) -> Def {
+        let (callee, site) = CallSite::of(call);
+        let site = CallSite { hint, ..site };
+        let method = |name: &Name| CallSite { callee: name.span, ..site };
         let def = match &callee.kind {
             ast::ExprKind::Name(text) => {
                 let name = Name { text: text.clone(), span: callee.span };
                 match self.declared_callee(&name) {
                     Some(def) => def,
-                    None => {
-                        return self.call_built_in(&name, args, hint, span).unwrap_or(Def::Broken);
-                    }
+                    None => return self.call_built_in(&name, site).unwrap_or(Def::Broken),
                 }
             }
             ast::ExprKind::Field(outer, name) => match self.resolve(outer) {
-                Def::Fuse => return Def::Value(self.fuse(name, args, span)),
+                Def::Fuse => return Def::Value(self.fuse(name, site)),
                 Def::Model(id) if name.text == "ask" => {
-                    return self
-                        .ask(id, callee.span, args, hint, span)
-                        .map_or(Def::Broken, Def::Value);
+                    return self.ask(id, site).map_or(Def::Broken, Def::Value);
                 }
                 owner @ (Def::Event(..) | Def::Pheromone(..)) if name.text == "count" => {
-                    let count = self.count(&owner, outer.span, name, args, span);
+                    let count = self.count(&owner, outer.span, method(name));
                     return count.map_or(Def::Broken, Def::Value);
                 }
                 Def::Pheromone(id, ty) => {
-                    return Def::Value(self.pheromone_call(id, &ty, outer.span, name, args, span));
+                    return Def::Value(self.pheromone_call(id, &ty, outer.span, name, site));
                 }
                 owner @ (Def::Value(_) | Def::State(..) | Def::Output(..))
                     if !owner.is_broken() =>
                 {
                     let value = self.value_of(owner, outer.span);
-                    return Def::Value(self.method(value, name, args, hint, span));
+                    return Def::Value(self.method(value, name, method(name)));
                 }
                 owner => self.member(owner, outer.span, name),
             },
             _ => self.resolve(callee),
         };
-        self.call_def(def, callee.span, args, hint, span).map_or(Def::Broken, Def::Value)
+        self.call_def(def, site).map_or(Def::Broken, Def::Value)
     }
 
     /// What a name means before `(`. A value does not hide the built-in function of its name.
@@ -67,86 +66,65 @@ impl Checker<'_> {
             _ if is_built_in => None,
             None if name.text == CURSOR => Some(self.named(name)),
             Some((id, _)) => Some(self.use_entity(id, name.span)),
-            None => Some(self.local(&name.text, name.span).map_or_else(
-                || {
-                    let declared = self.names.visible(self.frame.scope).map(|(name, _)| name);
-                    let candidates = declared.chain(SPECIAL).chain(functions::names());
-                    let message = format!("there is no function or action called `{}`", name.text);
-                    let error = self.unknown_name(name, message, candidates);
-                    self.report_undeclared(
-                        name,
-                        match &*name.text {
-                            "print" => error.suggest(name.span, "log"),
-                            "sleep" | "delay" => error.help("to pause, write `wait 5s`"),
-                            _ => error,
-                        },
-                    );
-                    Def::Broken
-                },
-                Def::Value,
-            )),
+            None => {
+                if let Some(local) = self.local(&name.text, name.span) {
+                    return Some(Def::Value(local));
+                }
+                let declared = self.names.visible(self.frame.scope).map(|(name, _)| name);
+                let candidates = declared.chain(SPECIAL).chain(functions::names());
+                let message = format!("there is no function or action called `{}`", name.text);
+                let error = self.unknown_name(name, message, candidates);
+                let error = match &*name.text {
+                    "print" => error.suggest(name.span, "log"),
+                    "sleep" | "delay" => error.help("to pause, write `wait 5s`"),
+                    _ => error,
+                };
+                self.report_undeclared(name, error);
+                Some(Def::Broken)
+            }
         }
     }
 
-    fn call_built_in(
-        &mut self,
-        name: &Name,
-        args: &[Arg],
-        hint: Option<&Ty>,
-        span: Span,
-    ) -> Option<Def> {
+    fn call_built_in(&mut self, name: &Name, site: CallSite) -> Option<Def> {
+        let span = site.span;
         let value = match &*name.text {
-            "daily" | "cron" => return self.schedule(name, args, span),
-            "env" | "secret" => self.variable(name, args, span)?,
-            "age" | "confidence" | "healthy" => self.about_source(name, args, span)?,
+            "daily" | "cron" => return self.schedule(name, site),
+            "env" | "secret" => self.variable(name, site)?,
+            "age" | "confidence" | "healthy" => self.about_source(name, site)?,
             "random" => {
-                self.arguments(name.span, [], args, span)?;
+                self.arguments([], site)?;
                 self.effect(Callee::Random, Vec::new(), Ty::Float, span)
             }
             "log" => {
-                let error = Diagnostic::error("misplaced", span, "`log` gives no value");
-                self.fail(
-                    error
-                        .help("it stands alone in an action; for logarithms, see `ln` and `log10`"),
-                )
+                let advice = "it stands alone in an action; for logarithms, see `ln` and `log10`";
+                self.fail(Diagnostic::error("misplaced", span, "`log` gives no value").help(advice))
             }
-            _ => self.built_in_function(None, name, args, hint, span)?,
+            _ => self.built_in_function(None, name, site)?,
         };
         Some(Def::Value(value))
     }
 
-    fn call_def(
-        &mut self,
-        def: Def,
-        at: Span,
-        args: &[Arg],
-        hint: Option<&Ty>,
-        span: Span,
-    ) -> Option<Typed> {
+    fn call_def(&mut self, def: Def, site: CallSite) -> Option<Typed> {
+        let CallSite { callee: at, args, hint, span } = site;
         match def {
             Def::Fn(id, signature, depth) => {
                 self.frame.fn_depth = self.frame.fn_depth.max(depth);
-                let args = self.apply(at, &signature, args, span)?;
+                let args = self.apply(&signature, site)?;
                 Some(self.node(ExprKind::Fn(id, args), signature.returns.clone(), span))
             }
             Def::Action(id, signature) if self.frame.plays_model => {
-                self.start(Callee::Test(TestCall::Tool(id)), &signature, at, args, span)
+                self.start(Callee::Test(TestCall::Tool(id)), &signature, site)
             }
-            Def::Action(id, signature) => {
-                self.start(Callee::Action(id), &signature, at, args, span)
-            }
-            Def::Plan(id, plan) => self.start(Callee::Plan(id), &plan.signature, at, args, span),
+            Def::Action(id, signature) => self.start(Callee::Action(id), &signature, site),
+            Def::Plan(id, plan) => self.start(Callee::Plan(id), &plan.signature, site),
             Def::Function(_, function) if function.declared.is_stream => {
                 let message = format!("{} is a stream, which cannot be called", self.quote(at));
+                let advice = "a stream stands after the `from` of a sense or an event";
                 let error = Diagnostic::error("misplaced", at, message);
-                Some(
-                    self.fail(
-                        error.help("a stream stands after the `from` of a sense or an event"),
-                    ),
-                )
+                Some(self.fail(error.help(advice)))
             }
             Def::Function(link, function) => {
-                let args = self.plugin_arguments(at, &function.signature, args, span)?;
+                let args = self.plugin_arguments(&function.signature, site)?;
                 let ty = match &function.signature.returns {
                     Ty::Any => answer_type(hint),
                     Ty::List(item) if **item == Ty::Any => {
@@ -164,30 +142,17 @@ impl Checker<'_> {
         }
     }
 
-    fn start(
-        &mut self,
-        callee: Callee,
-        signature: &Signature,
-        at: Span,
-        args: &[Arg],
-        span: Span,
-    ) -> Option<Typed> {
-        let args = self.without_secrets(|it| it.apply(at, signature, args, span))?;
-        Some(self.effect(callee, args, signature.returns.clone(), span))
+    fn start(&mut self, callee: Callee, signature: &Signature, site: CallSite) -> Option<Typed> {
+        let args = self.without_secrets(|it| it.apply(signature, site))?;
+        Some(self.effect(callee, args, signature.returns.clone(), site.span))
     }
 
     pub fn without_secrets<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         self.with(|context| context.takes_secrets = false, work)
     }
 
-    pub fn plugin_arguments(
-        &mut self,
-        at: Span,
-        signature: &Signature,
-        args: &[Arg],
-        span: Span,
-    ) -> Option<Vec<Expr>> {
-        self.with(|context| context.takes_secrets = true, |it| it.apply(at, signature, args, span))
+    pub fn plugin_arguments(&mut self, signature: &Signature, site: CallSite) -> Option<Vec<Expr>> {
+        self.with(|context| context.takes_secrets = true, |it| it.apply(signature, site))
     }
 
     pub fn target(&mut self, link: Option<LinkId>, function: &Function) -> Target {

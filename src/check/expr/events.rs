@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::CallSite;
 use crate::check::checker::Checker;
 use crate::check::decl::trace_type;
 use crate::check::names::Def;
@@ -9,14 +10,14 @@ use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
 use crate::program::{Event, EventId, Item, Origin, Schedule};
 use crate::source::Span;
-use crate::syntax::ast::{self, Arg, Name};
+use crate::syntax::ast::{self, Name};
 use crate::value::{Text, Value};
 
 impl Checker<'_> {
     /// The one event with this name.
     pub fn implied_event(&mut self, name: Text, origin: Origin, ty: Ty, span: Span) -> Def {
         let id = self.implied_events.entry(name.clone()).or_insert_with(|| {
-            let item = Item { name, span, ..Item::default() };
+            let item = Item::new(name, span);
             self.program.events.push(Event { item, ty: ty.to_type(), origin })
         });
         Def::Event(*id, ty)
@@ -41,14 +42,14 @@ impl Checker<'_> {
     }
 
     /// `daily(06:30)` or `cron("0 6 * * MON")`.
-    pub(super) fn schedule(&mut self, callee: &Name, args: &[Arg], span: Span) -> Option<Def> {
+    pub(super) fn schedule(&mut self, callee: &Name, site: CallSite) -> Option<Def> {
         let (name, schedule) = if callee.text == "daily" {
-            let [at] = self.arguments(callee.span, ["at"], args, span)?;
+            let [at] = self.arguments(["at"], site)?;
             let time = self.constant(at?, &Ty::Time, "the time of `daily`")?;
             let Value::Time(millis) = time else { return None };
             (format!("daily({time})"), Schedule::Daily(millis))
         } else {
-            let [written] = self.arguments(callee.span, ["pattern"], args, span)?;
+            let [written] = self.arguments(["pattern"], site)?;
             let pattern = self.constant_text(written?, "the pattern of `cron`")?;
             if let Err(why) = croner::Cron::from_str(&pattern) {
                 let message = format!("this is not a cron pattern: {why}");
@@ -60,6 +61,6 @@ impl Checker<'_> {
             }
             (format!("cron(\"{pattern}\")"), Schedule::Cron(pattern))
         };
-        Some(self.implied_event(name.into(), Origin::Schedule(schedule), Ty::Nothing, span))
+        Some(self.implied_event(name.into(), Origin::Schedule(schedule), Ty::Nothing, site.span))
     }
 }

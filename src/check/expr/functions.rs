@@ -1,6 +1,6 @@
 //! The built-in functions. `f(x, y)` and `x.f(y)` are the same call, as are `f(x)` and `x.f`.
 
-use super::arguments::wanted;
+use super::arguments::{CallSite, wanted};
 use super::lists::LIST_OPS;
 use super::time::WINDOWS;
 use crate::check::CURSOR;
@@ -8,7 +8,7 @@ use crate::check::checker::Checker;
 use crate::check::types::{Ty, Typed, fit};
 use crate::program::{Builtin, Expr, ExprKind};
 use crate::source::Span;
-use crate::syntax::ast::{Arg, Name};
+use crate::syntax::ast::Name;
 
 /// Each function's name and parameters, and what it compiles to. `min` and `max` take any number.
 const FUNCTIONS: &[(&str, &[&str], Builtin)] = &[
@@ -81,22 +81,16 @@ pub fn exists(name: &str) -> bool {
 
 impl Checker<'_> {
     /// `value.name(args)`.
-    pub fn method(
-        &mut self,
-        value: Typed,
-        name: &Name,
-        args: &[Arg],
-        hint: Option<&Ty>,
-        span: Span,
-    ) -> Typed {
+    pub fn method(&mut self, value: Typed, name: &Name, site: CallSite) -> Typed {
+        let CallSite { args, span, .. } = site;
         let is_window = WINDOWS.contains(&&*name.text)
             && (!args.is_empty() || value.ty.item().is_none() && value.ty != Ty::Text);
         let result = if value.ty.is_error() {
             None
         } else if is_window {
-            self.window(value, name, args, span)
+            self.window(value, name, site)
         } else if exists(&name.text) {
-            self.built_in_function(Some(value), name, args, hint, span)
+            self.built_in_function(Some(value), name, site)
         } else {
             if name.text == CURSOR {
                 self.at_cursor.receiver = value.ty.shown();
@@ -121,32 +115,22 @@ impl Checker<'_> {
         &mut self,
         receiver: Option<Typed>,
         name: &Name,
-        args: &[Arg],
-        hint: Option<&Ty>,
-        span: Span,
+        site: CallSite,
     ) -> Option<Typed> {
+        let CallSite { args, hint, span, .. } = site;
         let Some(&(_, params, builtin)) = FUNCTIONS.iter().find(|it| name.text == it.0) else {
-            return self.list_op(receiver, name, args, hint, span);
+            return self.list_op(receiver, name, site);
         };
         let params: Vec<_> = match builtin {
             Builtin::Min | Builtin::Max if !args.is_empty() => vec![("x", false); args.len()],
             _ => params[receiver.is_some().into()..].iter().map(|param| wanted(param)).collect(),
         };
-        let given = self.match_arguments(name.span, &params, args, span)?;
+        let given = self.match_arguments(&params, site)?;
         let given = given.into_iter().flatten().map(|arg| self.infer(arg, None));
         let mut values: Vec<_> = receiver.into_iter().chain(given).collect();
         // These show the bare number, or hand it on with its type.
-        if matches!(
-            builtin,
-            Builtin::Round
-                | Builtin::Floor
-                | Builtin::Ceil
-                | Builtin::Join
-                | Builtin::Verbatim
-                | Builtin::Slice
-                | Builtin::Take
-                | Builtin::Skip
-        ) {
+        use Builtin::{Ceil, Floor, Join, Round, Skip, Slice, Take, Verbatim};
+        if matches!(builtin, Round | Floor | Ceil | Join | Verbatim | Slice | Take | Skip) {
             values = values.into_iter().map(|value| self.in_familiar_unit(value)).collect();
         }
         if values.iter().any(|value| value.ty.is_error()) {
@@ -209,11 +193,8 @@ impl Checker<'_> {
             },
             Sin | Cos | Tan => {
                 let radians = Ty::Quantity(self.standard_unit("rad")?);
-                (
-                    if fit(&first, &radians).is_ok() { radians } else { Ty::Float },
-                    Ty::Any,
-                    Ty::Float,
-                )
+                let angle = if fit(&first, &radians).is_ok() { radians } else { Ty::Float };
+                (angle, Ty::Any, Ty::Float)
             }
             Int if first == Ty::Int => (Ty::Int, Ty::Any, Ty::Int),
             Int => (Ty::Float, Ty::Any, Ty::Int),

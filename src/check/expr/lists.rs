@@ -1,12 +1,12 @@
 //! The built-in functions on lists.
 
+use super::CallSite;
 use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::types::{Ty, Typed};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Builtin, Expr, ExprKind, ListOp, Local};
-use crate::source::Span;
-use crate::syntax::ast::{self, Arg, Name, Param};
+use crate::syntax::ast::{self, Name, Param};
 use crate::value::Value;
 
 pub(super) const LIST_OPS: [(&str, ListOp); 7] = [
@@ -59,26 +59,22 @@ impl Checker<'_> {
         &mut self,
         receiver: Option<Typed>,
         name: &Name,
-        args: &[Arg],
-        hint: Option<&Ty>,
-        span: Span,
+        site: CallSite,
     ) -> Option<Typed> {
+        let CallSite { hint, span, .. } = site;
         let (_, op) = LIST_OPS.into_iter().find(|(word, _)| name.text == *word)?;
         let is_test = matches!(op, ListOp::Any | ListOp::All | ListOp::Count);
         let function = if is_test { "function?" } else { "function" };
         let (list, lambda) = match receiver {
-            Some(list) => (list, self.arguments(name.span, [function], args, span)?[0]),
+            Some(list) => (list, self.arguments([function], site)?[0]),
             None => {
-                let [list, lambda] = self.arguments(name.span, ["list", function], args, span)?;
+                let [list, lambda] = self.arguments(["list", function], site)?;
                 (self.infer(list?, None), lambda)
             }
         };
         if op == ListOp::Count && list.ty == Ty::Bool {
-            let error = Diagnostic::error(
-                "type-mismatch",
-                name.span,
-                "`count` counts events, and this is a condition",
-            );
+            let message = "`count` counts events, and this is a condition";
+            let error = Diagnostic::error("type-mismatch", name.span, message);
             return Some(self.fail(error.help("for how long it was true, use `total`")));
         }
         let item = self.item_of(&list);
@@ -122,11 +118,8 @@ impl Checker<'_> {
         if let Some(written) = &param.ty {
             let ty = self.ty(written);
             if ty != *item && !ty.is_error() && !item.fits_anywhere() {
-                self.error(
-                    "type-mismatch",
-                    written.span,
-                    format!("the list's items are of type `{item}`"),
-                );
+                let message = format!("the list's items are of type `{item}`");
+                self.error("type-mismatch", written.span, message);
                 return None;
             }
         }

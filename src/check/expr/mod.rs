@@ -11,6 +11,7 @@ mod operators;
 mod secrets;
 mod time;
 
+pub use arguments::CallSite;
 pub use calls::answer_type;
 pub use constant::NEVER;
 pub use secrets::{has_secret, leak};
@@ -62,8 +63,8 @@ impl Checker<'_> {
             ExprKind::Record(fields) => self.record(fields, hint, span),
             ExprKind::Paren(inner) => self.infer(inner, hint),
             ExprKind::Name(_) | ExprKind::Field(..) => self.read(expr, hint),
-            ExprKind::Call(callee, args) => {
-                let result = self.call(callee, args, hint, span);
+            ExprKind::Call(..) => {
+                let result = self.call(expr, hint);
                 self.value_of(result, span)
             }
             ExprKind::Index(list, index) => self.index_into(list, index, span),
@@ -229,7 +230,7 @@ impl Checker<'_> {
                 self.unknown_member(&self.quote(value.span()), name, &names);
                 Ty::Error
             }
-            _ => return self.method(value, name, &[], None, span),
+            _ => return self.method(value, name, CallSite::new(name.span, &[], span)),
         };
         self.node(program::ExprKind::Field(value.expr.into(), name.text.clone()), ty, span)
     }

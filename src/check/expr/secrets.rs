@@ -1,12 +1,13 @@
 //! `env` and `secret`, and keeping secrets where they belong.
 
+use super::CallSite;
 use crate::check::checker::Checker;
 use crate::check::frame::{Place, Role};
 use crate::check::types::{Ty, Typed};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Expr, ExprKind, Variable};
 use crate::source::Span;
-use crate::syntax::ast::{Arg, Name};
+use crate::syntax::ast::Name;
 
 pub fn has_secret(expr: &Expr) -> bool {
     expr.contains(&|kind| matches!(kind, ExprKind::Env(variable) if variable.is_secret))
@@ -23,9 +24,9 @@ pub fn leak(span: Span) -> Diagnostic {
 
 impl Checker<'_> {
     /// `env(name, default:)` or `secret(name)`.
-    pub(super) fn variable(&mut self, callee: &Name, args: &[Arg], span: Span) -> Option<Typed> {
-        let is_secret = callee.text == "secret";
-        let [name, default] = self.arguments(callee.span, ["name", "default?"], args, span)?;
+    pub(super) fn variable(&mut self, callee: &Name, site: CallSite) -> Option<Typed> {
+        let (is_secret, span) = (callee.text == "secret", site.span);
+        let [name, default] = self.arguments(["name", "default?"], site)?;
         let name = self.constant_text(name?, "a variable's name")?;
         let default = match default {
             Some(default) => Some(self.constant_text(default, "a variable's default")?),

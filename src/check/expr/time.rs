@@ -1,5 +1,6 @@
 //! Time operators and fusion, which become signals, and questions about senses.
 
+use super::CallSite;
 use super::arithmetic::{product_type, rescaled};
 use super::secrets::{has_secret, leak};
 use crate::check::checker::Checker;
@@ -12,7 +13,7 @@ use crate::program::{
     Statistic,
 };
 use crate::source::Span;
-use crate::syntax::ast::{self, Arg, BinaryOp, Name};
+use crate::syntax::ast::{self, BinaryOp, Name};
 
 pub const FUSIONS: [(&str, Fusion); 6] = [
     ("mean", Fusion::Mean),
@@ -87,41 +88,27 @@ impl Checker<'_> {
         if ty.is_error() || self.frame.draft.is_some() {
             return Typed::unknown(ty, span);
         }
-        let item = Item { name, span, ..Item::default() };
+        let item = Item::new(name, span);
         let id = self.program.signals.push(Signal { item, ty: ty.to_type(), kind });
         Typed::live(Live::Signal(id), ty, span)
     }
 
     /// `x.mean(D)` and the others of [`WINDOWS`].
-    pub(super) fn window(
-        &mut self,
-        of: Typed,
-        name: &Name,
-        args: &[Arg],
-        span: Span,
-    ) -> Option<Typed> {
+    pub(super) fn window(&mut self, of: Typed, name: &Name, site: CallSite) -> Option<Typed> {
+        let span = site.span;
         let word = WINDOWS.into_iter().find(|word| name.text == *word)?;
         self.may_watch(word, span).then_some(())?;
         if word == "total" {
             let condition = self.coerce(of, &Ty::Bool);
-            let period = self.period_of(name, args, span)?;
-            return Some(self.signal(
-                word,
-                SignalKind::Total { condition, period },
-                Ty::duration(),
-                span,
-            ));
+            let kind = SignalKind::Total { condition, period: self.period_of(word, site)? };
+            return Some(self.signal(word, kind, Ty::duration(), span));
         }
-        let [length] = self.arguments(name.span, ["period"], args, span)?;
+        let [length] = self.arguments(["period"], site)?;
         let length = self.length(length?, 1, "a window");
         let statistic = match word {
             "last" => {
-                return Some(self.signal(
-                    word,
-                    SignalKind::Last { of: of.expr, length },
-                    of.ty,
-                    span,
-                ));
+                let kind = SignalKind::Last { of: of.expr, length };
+                return Some(self.signal(word, kind, of.ty, span));
             }
             "mean" => Statistic::Mean,
             "min" => Statistic::Min,
@@ -146,34 +133,27 @@ impl Checker<'_> {
     }
 
     /// `e.count(D)` or `e.count(since: e2)`.
-    pub(super) fn count(
-        &mut self,
-        event: &Def,
-        at: Span,
-        name: &Name,
-        args: &[Arg],
-        span: Span,
-    ) -> Option<Typed> {
-        self.may_watch("count", span).then_some(())?;
+    pub(super) fn count(&mut self, event: &Def, at: Span, site: CallSite) -> Option<Typed> {
+        self.may_watch("count", site.span).then_some(())?;
         let (event, _) = self.as_event(event, at)?;
-        let period = self.period_of(name, args, span)?;
-        Some(self.signal("count", SignalKind::Count { event, period }, Ty::Int, span))
+        let period = self.period_of("count", site)?;
+        Some(self.signal("count", SignalKind::Count { event, period }, Ty::Int, site.span))
     }
 
-    fn period_of(&mut self, name: &Name, args: &[Arg], span: Span) -> Option<Period> {
-        match self.arguments(name.span, ["period?", "since?"], args, span)? {
+    fn period_of(&mut self, word: &str, site: CallSite) -> Option<Period> {
+        match self.arguments(["period?", "since?"], site)? {
             [Some(length), None] => Some(Period::Last(self.length(length, 1, "a window"))),
             [None, Some(since)] => Some(Period::Since(self.event(since)?.0)),
             _ => {
-                let message = format!("`{}` takes either a period or `since:` an event", name.text);
-                let advice = format!("write `{0}(1h)` or `{0}(since: daily(00:00))`", name.text);
-                self.report(Diagnostic::error("wrong-arguments", span, message).help(advice));
+                let message = format!("`{word}` takes either a period or `since:` an event");
+                let advice = format!("write `{word}(1h)` or `{word}(since: daily(00:00))`");
+                self.report(Diagnostic::error("wrong-arguments", site.span, message).help(advice));
                 None
             }
         }
     }
 
-    pub(super) fn fuse(&mut self, name: &Name, args: &[Arg], span: Span) -> Typed {
+    pub(super) fn fuse(&mut self, name: &Name, CallSite { args, span, .. }: CallSite) -> Typed {
         let Some(&(_, method)) = FUSIONS.iter().find(|(word, _)| name.text == *word) else {
             self.unknown_member("`fuse`", name, &FUSIONS.map(|(word, _)| word));
             return Typed::error(span);
@@ -193,8 +173,8 @@ impl Checker<'_> {
     }
 
     /// `age(x)`, `confidence(x)` and `healthy(x)`.
-    pub(super) fn about_source(&mut self, name: &Name, args: &[Arg], span: Span) -> Option<Typed> {
-        let [subject] = self.arguments(name.span, ["of"], args, span)?;
+    pub(super) fn about_source(&mut self, name: &Name, site: CallSite) -> Option<Typed> {
+        let ([subject], span) = (self.arguments(["of"], site)?, site.span);
         let (def, at) = (self.resolve(subject?), subject?.span);
         let sense =
             if let Def::Value(value) = &def { self.sense_behind(&value.expr) } else { None };

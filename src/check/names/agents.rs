@@ -5,6 +5,7 @@ use std::mem;
 use super::{Argument, Def, EntityId, Origin, Scope, ScopeId};
 use crate::check::SymbolKind;
 use crate::check::checker::Checker;
+use crate::check::expr::CallSite;
 use crate::check::frame::{Frame, Place};
 use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
@@ -35,7 +36,7 @@ impl<'a> Checker<'a> {
     }
 
     fn expand(&mut self, inner: ScopeId, value: &'a ast::Expr) -> Option<()> {
-        let (callee, args) = value.as_call();
+        let (callee, site) = CallSite::of(value);
         let template = self.find_template(callee)?;
         let (decl, params, _) = self.parts(template)?;
         let outer = self.frame.scope;
@@ -66,9 +67,10 @@ impl<'a> Checker<'a> {
         }
         let wanted: Vec<_> =
             params.iter().map(|it| (&*it.name.text, it.default.is_some())).collect();
-        let untyped = Ty::Error;
-        self.note_arguments(params.iter().map(|it| (&*it.name.text, it.name.span, &untyped)), args);
-        let given = self.match_arguments(callee.span, &wanted, args, value.span);
+
+        let declared = params.iter().map(|it| (&*it.name.text, it.name.span, &Ty::Error));
+        self.note_arguments(declared, site.args);
+        let given = self.match_arguments(&wanted, site);
         self.fill(inner, template, |at| match &given {
             Some(given) => given[at].map(|value| Argument::Given(value, outer)),
             None => Some(Argument::Broken),

@@ -2,7 +2,7 @@
 
 use super::Def;
 use crate::check::checker::Checker;
-use crate::check::expr::{FUSIONS, NEVER};
+use crate::check::expr::{CallSite, FUSIONS, NEVER};
 use crate::check::frame::Role;
 use crate::check::types::{Ty, Typed};
 use crate::check::{CURSOR, Mention, Offer, SymbolKind};
@@ -24,7 +24,7 @@ impl Checker<'_> {
                 self.member(owner, outer.span, name)
             }
             ExprKind::Paren(inner) => self.resolve(inner),
-            ExprKind::Call(callee, args) => self.call(callee, args, None, expr.span),
+            ExprKind::Call(..) => self.call(expr, None),
             _ => Def::Value(self.infer(expr, None)),
         }
     }
@@ -177,7 +177,8 @@ impl Checker<'_> {
             (Def::Link(link, plugin), _) => return self.function(Some(*link), plugin, at, name),
             (Def::Plugin(plugin), _) => return self.function(None, plugin, at, name),
             (Def::Pheromone(id, ty), _) => {
-                return Def::Value(self.pheromone_call(*id, ty, at, name, &[], span));
+                let site = CallSite::new(span, &[], span);
+                return Def::Value(self.pheromone_call(*id, ty, at, name, site));
             }
             (Def::Model(_), _) => vec!["ask(prompt)"],
             (Def::Event(..), _) => vec!["count(period)"],

@@ -74,7 +74,9 @@ impl Differences {
             (Ty::List(from), Ty::List(to)) => self.put(from, to, span),
             (Ty::Record(fields), Ty::Record(_)) if from.has_temperature() => {
                 for (name, from) in fields.iter() {
-                    to.field(name).into_iter().for_each(|to| self.put(from, to, span));
+                    if let Some(to) = to.field(name) {
+                        self.put(from, to, span);
+                    }
                 }
             }
             _ => {}

@@ -1,8 +1,8 @@
-//! Which changes concern a node. One that only compares with a constant hears of few.
+//! Which changes concern a node. Few concern one that only compares with a constant.
 
 use super::Builder;
 use crate::compile::order::Inputs;
-use crate::compile::slots::{Kind, Slot};
+use crate::compile::slots::Slot;
 use crate::program::{BinaryOp, Builtin, Expr, ExprKind, Live, SignalKind};
 use crate::value::Type;
 
@@ -32,10 +32,7 @@ impl Builder<'_> {
         let tested = |expr: &Expr| {
             let ExprKind::Live(live) = expr.kind else { return None };
             let fits = match live {
-                Live::Sense(id) => {
-                    self.layout.kind(live) == Kind::Number
-                        || self.program.senses[id].ty == Type::Int
-                }
+                Live::Sense(_) => expr.ty.is_float() || expr.ty == Type::Int,
                 Live::Signal(id) => {
                     matches!(self.program.signals[id].kind, SignalKind::Window { .. })
                 }

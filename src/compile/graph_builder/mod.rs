@@ -160,30 +160,25 @@ impl Builder<'_> {
         let (condition, active) =
             (rule.when.as_ref().unwrap_or(&always), self.layout.slot(Live::Active(id)));
         let when = if rule.is_reflex() { self.layout.kinds.push(Kind::Truth) } else { active };
-        self.add_at(
-            when,
-            condition,
-            if rule.only_holds() { Role::Holds(id) } else { Role::When(id) },
-        );
-        self.drafts.last_mut().into_iter().for_each(|draft| draft.writes.push(active));
+        let role = if rule.only_holds() { Role::Holds(id) } else { Role::When(id) };
+        self.add_at(when, condition, role);
+        if let Some(draft) = self.drafts.last_mut() {
+            draft.writes.push(active);
+        }
         let holds = rule.holds.iter().map(|hold| match hold.value.as_constant() {
             Some(&Value::Float(number)) => self.formulas.constant(number, &mut self.layout),
             Some(&Value::Bool(truth)) => self.formulas.constant(truth.into(), &mut self.layout),
-            _ => self.add(
-                &hold.value,
-                Kind::of(&self.program.outputs[hold.output].ty),
-                Role::Output(hold.output),
-            ),
+            _ => self.add(&hold.value, Kind::of(&hold.value.ty), Role::Output(hold.output)),
         });
         RuleSlots { when: Some(when), holds: holds.collect() }
     }
 
     fn add_ports(&mut self) {
         for (id, port) in self.program.interface.ports.entries() {
-            let End::Send(told) = &port.end else { continue };
-            let reads = vec![self.operand(&told.value, Kind::of(&told.ty))];
+            let End::Send(sent) = &port.end else { continue };
+            let reads = vec![self.operand(&sent.value, Kind::of(&sent.value.ty))];
             let inputs =
-                Inputs { reads, listens: Vec::from_iter(told.each_reading), ..Inputs::default() };
+                Inputs { reads, listens: Vec::from_iter(sent.each_reading), ..Inputs::default() };
             let node = Node { work: Work::Tell(id), role: Role::Memory, slot: Slot::default() };
             self.drafts.push(Draft { node, writes: Vec::new(), inputs });
         }

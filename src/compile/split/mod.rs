@@ -127,14 +127,8 @@ struct Part {
 
 impl<'a> Splitter<'a> {
     fn new(whole: &'a Program, has_bench: bool) -> Self {
-        let bare = |item: &Item, silence| Device {
-            item: item.clone(),
-            via: Vec::new(),
-            runs: Vec::new(),
-            runs_the_rest: None,
-            allow: None,
-            silence,
-        };
+        let bare =
+            |item: &Item, silence| Device { item: item.clone(), silence, ..Device::default() };
         let mut devices = whole.devices.map(|device| bare(&device.item, device.silence));
         if has_bench {
             let silence = devices.iter().map(|device| device.silence).max().unwrap_or(1);

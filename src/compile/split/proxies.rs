@@ -3,11 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::Splitter;
-use crate::program::facts::senses;
+use crate::program::facts::{Node, senses};
 use crate::program::{
-    Callee, Decoding, DeviceId, End, Event, EventId, Expr, ExprKind, Hold, Item, Live, Origin,
-    Output, OutputId, Part, PheromoneId, Placed, Port, Program, Refresh, Rule, Sense, SenseId,
-    SentValue, SignalKind, proxy_name,
+    Decoding, DeviceId, End, Event, EventId, Expr, ExprKind, Hold, Item, Live, Origin, Output,
+    OutputId, Part, Placed, Port, Program, Rule, Sense, SenseId, SentValue, SignalKind, proxy_name,
 };
 use crate::value::{Text, Type};
 
@@ -39,18 +38,6 @@ pub fn shape(ty: &Type) -> String {
     }
 }
 
-fn bare_sense(item: Item, ty: Type) -> Sense {
-    Sense {
-        item,
-        ty,
-        gate: None,
-        source: None,
-        decoding: Decoding::default(),
-        stale: None,
-        confidence: 1.0,
-    }
-}
-
 fn renamed(item: &Item, name: impl Into<Text>) -> Item {
     Item { name: name.into(), ..item.clone() }
 }
@@ -58,54 +45,24 @@ fn renamed(item: &Item, name: impl Into<Text>) -> Item {
 impl Splitter<'_> {
     /// The device that a value is on, unless this one has it or works it out for itself.
     pub(super) fn remote_home(&self, live: Live) -> Option<DeviceId> {
-        self.elsewhere(match live {
-            Live::Sense(id)
-            | Live::Age(id)
-            | Live::Confidence(id)
-            | Live::Healthy(Part::Sense(id)) => Placed::Sense(id),
-            Live::Output(id) | Live::Healthy(Part::Output(id)) => Placed::Output(id),
-            Live::Occurring(id) | Live::Healthy(Part::Event(id)) => {
-                return self.remote_event_home(id);
-            }
-            Live::State(id) => Placed::State(id),
-            Live::Active(id) => Placed::Rule(id),
-            Live::Running(id) | Live::Runs(id) => Placed::Action(id),
-            Live::Signal(id) => match self.whole.signals[id].kind {
-                SignalKind::Board { pheromone, .. } => return self.remote_board_home(pheromone),
-                _ => return None,
-            },
-            _ => return None,
-        })
+        self.home_of(Node::of_value(self.whole, live)?)
     }
 
-    fn remote_event_home(&self, id: EventId) -> Option<DeviceId> {
-        match self.whole.events[id].origin {
-            Origin::Declared { .. } => self.elsewhere(Placed::Event(id)),
-            Origin::Limited(output) => self.elsewhere(Placed::Output(output)),
-            Origin::Ended(action, _) => self.elsewhere(Placed::Action(action)),
-            Origin::Deposit(pheromone) => self.remote_board_home(pheromone),
-            _ => None,
-        }
-    }
-
-    /// Devices have their own pheromones and plans, or share a store. The bench uses a device's.
-    pub(super) fn remote_colony_home(&self, callee: &Callee) -> Option<DeviceId> {
-        match callee {
-            Callee::Board(pheromone, _) => self.remote_board_home(*pheromone),
-            Callee::Plan(plan) => {
-                self.first_device_with(|part| part.copies.plans.contains_key(plan))
-            }
-            _ => None,
-        }
-    }
-
-    fn remote_board_home(&self, pheromone: PheromoneId) -> Option<DeviceId> {
-        self.first_device_with(|part| part.copies.pheromones.contains_key(&pheromone))
-    }
-
-    fn first_device_with(&self, has_it: impl Fn(&super::Part) -> bool) -> Option<DeviceId> {
+    /// The other device that a node is on. Devices have their own pheromones and plans, or share a
+    /// store, but the bench uses those of the first device that has them.
+    pub(super) fn home_of(&self, node: Node) -> Option<DeviceId> {
         let mut devices = self.whole.devices.ids().filter(|_| self.is_bench(self.here));
-        devices.find(|&device| has_it(&self.parts[device]))
+        match node {
+            Node::Pheromone(id) => {
+                devices.find(|&it| self.parts[it].copies.pheromones.contains_key(&id))
+            }
+            Node::Plan(id) => devices.find(|&it| self.parts[it].copies.plans.contains_key(&id)),
+            Node::Signal(id) => match self.whole.signals[id].kind {
+                SignalKind::Board { pheromone, .. } => self.home_of(Node::Pheromone(pheromone)),
+                _ => None,
+            },
+            _ => self.elsewhere(node.thing(self.whole)?),
+        }
     }
 
     pub(super) fn add_peer(&mut self, peer: DeviceId) {
@@ -151,7 +108,7 @@ impl Splitter<'_> {
             _ => None,
         };
         let value = Expr::live(there, sense.ty.clone(), sense.item.span);
-        let sent = SentValue { value, ty: sense.ty.clone(), each_reading, priority: None };
+        let sent = SentValue { value, each_reading, priority: None };
         let (name, shape) = (sense.item.name.clone(), shape(&sense.ty));
         let sense = self.part().program.senses.push(sense);
         self.join(home, &name, shape, [End::Receive(sense), End::Send(Box::new(sent))]);
@@ -168,7 +125,7 @@ impl Splitter<'_> {
                 // A test feeds payloads to it.
                 let decoding =
                     if self.is_bench(self.here) { decoding } else { Decoding::default() };
-                return Sense { decoding, confidence, ..bare_sense(item, ty) };
+                return Sense { decoding, confidence, ..Sense::new(item, ty) };
             }
             Live::State(id) => (whole.states[id].item.clone(), whole.states[id].ty.clone()),
             Live::Output(id) => (whole.outputs[id].item.clone(), whole.outputs[id].ty.clone()),
@@ -188,12 +145,12 @@ impl Splitter<'_> {
             // No other value is ever far.
             _ => (Item::default(), Type::Bool),
         };
-        bare_sense(item, ty)
+        Sense::new(item, ty)
     }
 
     /// An event to listen to.
     pub(super) fn event(&mut self, id: EventId) -> EventId {
-        let Some(home) = self.remote_event_home(id) else { return self.own_event(id) };
+        let Some(home) = self.remote_home(Live::Occurring(id)) else { return self.own_event(id) };
         if let Some(&event) = self.part().raised.get(&id) {
             return event;
         }
@@ -206,7 +163,7 @@ impl Splitter<'_> {
 
     /// An event to `emit`. It occurs on its own device, which tells those who listen.
     pub(super) fn emitted(&mut self, id: EventId) -> EventId {
-        let Some(home) = self.remote_event_home(id) else { return self.own_event(id) };
+        let Some(home) = self.remote_home(Live::Occurring(id)) else { return self.own_event(id) };
         if let Some(&event) = self.part().emitted.get(&id) {
             return event;
         }
@@ -245,21 +202,11 @@ impl Splitter<'_> {
         let Some(home) = self.elsewhere(Placed::Output(id)) else { return self.own_output(id) };
         let Output { item, ty, safe, .. } = &self.whole.outputs[id];
         let name = proxy_name(&item.name, &self.whole.devices[home].item.name);
+        let (item, ty, safe, real) = (renamed(item, name), ty.clone(), safe.clone(), &item.name);
         let part = self.part();
         *part.held.entry(id).or_insert_with(|| {
-            let proxy = part.program.outputs.push(Output {
-                item: renamed(item, name),
-                ty: ty.clone(),
-                sink: None,
-                safe: safe.clone(),
-                only_if: None,
-                max_on: None,
-                quota: None,
-                min_off: None,
-                min_on: None,
-                refresh: Refresh::WhenInDoubt,
-            });
-            part.program.interface.remote_outputs.push((proxy, home, item.name.clone()));
+            let proxy = part.program.outputs.push(Output { item, ty, safe, ..Output::default() });
+            part.program.interface.remote_outputs.push((proxy, home, real.clone()));
             proxy
         })
     }
@@ -291,29 +238,18 @@ impl Splitter<'_> {
             if hold.value.as_constant() == Some(&output.safe) {
                 outline += " safe";
             } else {
-                let (name, ty) = (format!("{}.{index}", output.item.name), output.ty.clone());
-                let sent =
-                    SentValue { value: hold.value.clone(), ty, each_reading: None, priority: None };
+                let name = format!("{}.{index}", output.item.name);
+                let value = hold.value.clone();
+                let sent = SentValue { value, each_reading: None, priority: None };
                 hold.value = self.send(home, rule, &name, shape(&output.ty), sent);
             }
             hold.output = self.on(home, |this| this.own_output(hold.output));
         }
         let value = rule.when.clone().unwrap_or(Expr::constant(true, Type::Bool, rule.item.span));
-        let sent =
-            SentValue { value, ty: Type::Bool, each_reading: None, priority: Some(rule.priority) };
+        let sent = SentValue { value, each_reading: None, priority: Some(rule.priority) };
         let when = Some(self.send(home, rule, "when", outline, sent));
-        let (action, urgency, every, cooldown, deadline) = Default::default();
-        let shadow = Rule {
-            when,
-            holds,
-            action,
-            keep: false,
-            urgency,
-            every,
-            cooldown,
-            deadline,
-            ..rule.clone()
-        };
+        let (item, priority) = (rule.item.clone(), rule.priority);
+        let shadow = Rule { item, priority, when, holds, slots: 1, ..Rule::default() };
         self.parts[home].program.rules.push(shadow);
     }
 
@@ -326,9 +262,9 @@ impl Splitter<'_> {
         shape: String,
         sent: SentValue,
     ) -> Expr {
-        let (name, ty, span) =
-            (proxy_name(&rule.item.name, part), sent.ty.clone(), sent.value.span);
-        let sense = bare_sense(renamed(&rule.item, name.clone()), ty.clone());
+        let name = proxy_name(&rule.item.name, part);
+        let (ty, span) = (sent.value.ty.clone(), sent.value.span);
+        let sense = Sense::new(renamed(&rule.item, name.clone()), ty.clone());
         let sense = self.parts[home].program.senses.push(sense);
         self.join(home, &name, shape, [End::Send(Box::new(sent)), End::Receive(sense)]);
         Expr::live(Live::Sense(sense), ty, span)

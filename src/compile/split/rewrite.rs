@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Splitter;
 use super::remote_calls::RemoteRequest;
 use crate::compile::flatten::start_of;
+use crate::program::facts::Node;
 use crate::program::{
     ActionId, Callee, DeviceId, Expr, ExprKind, Live, Placed, Remote, Stmt, StmtKind, TestCall,
     Walk,
@@ -32,7 +33,7 @@ impl Splitter<'_> {
             ExprKind::Live(live) => *live = self.live(*live),
             ExprKind::Fn(id, _) => *id = self.pure_fn(*id),
             ExprKind::Env(variable) => _ = self.part().variables.insert((**variable).clone()),
-            ExprKind::Call(call) => match (self.remote_colony_home(&call.callee), action) {
+            ExprKind::Call(call) => match (self.callee_home(&call.callee), action) {
                 (Some(home), Some(action)) => {
                     let request = RemoteRequest::Call(call.callee.clone(), call.args.len());
                     call.callee = self.remote_callee(action, home, request);
@@ -40,6 +41,14 @@ impl Splitter<'_> {
                 _ => self.callee(&mut call.callee),
             },
             _ => {}
+        }
+    }
+
+    fn callee_home(&self, callee: &Callee) -> Option<DeviceId> {
+        match *callee {
+            Callee::Board(pheromone, _) => self.home_of(Node::Pheromone(pheromone)),
+            Callee::Plan(plan) => self.home_of(Node::Plan(plan)),
+            _ => None,
         }
     }
 

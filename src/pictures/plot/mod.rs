@@ -120,7 +120,9 @@ impl Watcher for Plot {
         let handles =
             handles.or_insert_with(|| self.series.iter().map(|it| it.find_in(engine)).collect());
         for (series, handle) in self.series.iter_mut().zip(handles) {
-            handle.iter().for_each(|&handle| series.follow(engine, handle, from, until));
+            if let Some(handle) = *handle {
+                series.follow(engine, handle, from, until);
+            }
         }
         self.end = self.end.max(until);
     }

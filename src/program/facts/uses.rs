@@ -48,6 +48,36 @@ pub enum Node {
 }
 
 impl Node {
+    /// What a live value comes from, unless that is a clock or a link.
+    pub fn of_value(program: &Program, live: Live) -> Option<Self> {
+        Some(match live {
+            Live::Sense(id) | Live::Age(id) | Live::Confidence(id) => {
+                Self::Thing(Placed::Sense(id))
+            }
+            Live::Healthy(Part::Sense(id)) => Self::Thing(Placed::Sense(id)),
+            Live::Output(id) | Live::Healthy(Part::Output(id)) => Self::Thing(Placed::Output(id)),
+            Live::Occurring(id) | Live::Healthy(Part::Event(id)) => Self::of_event(program, id),
+            Live::State(id) => Self::Thing(Placed::State(id)),
+            Live::Running(id) | Live::Runs(id) => Self::Thing(Placed::Action(id)),
+            Live::Signal(id) => Self::Signal(id),
+            Live::Active(id) => Self::When(id),
+            Live::Online(id) => Self::Device(id),
+            Live::Healthy(Part::Link(_)) => return None,
+            Live::Clock | Live::Today | Live::Now | Live::SunUp => return None,
+        })
+    }
+
+    /// What raises an event.
+    pub fn of_event(program: &Program, id: EventId) -> Self {
+        match program.events[id].origin {
+            Origin::Declared { .. } => Self::Thing(Placed::Event(id)),
+            Origin::Limited(output) => Self::Thing(Placed::Output(output)),
+            Origin::Ended(action, _) => Self::Thing(Placed::Action(action)),
+            Origin::Deposit(pheromone) => Self::Pheromone(pheromone),
+            _ => Self::LocalEvent(id),
+        }
+    }
+
     /// The thing that ties it to a device.
     pub fn thing(self, program: &Program) -> Option<Placed> {
         match self {
@@ -161,7 +191,9 @@ impl Uses<'_> {
             StmtKind::Assign { state, .. } => self.write(Placed::State(state), span),
             StmtKind::Hold(ref hold) => self.write(Placed::Output(hold.output), span),
             StmtKind::Release(output) => self.write(Placed::Output(output), span),
-            StmtKind::Emit(event, _) => self.add(self.raiser(event), Access::Write, span),
+            StmtKind::Emit(event, _) => {
+                self.add(Node::of_event(self.program, event), Access::Write, span)
+            }
             StmtKind::WaitFor(event) => self.event(event, span),
             _ => {}
         });
@@ -177,23 +209,18 @@ impl Uses<'_> {
     }
 
     fn event(&mut self, id: EventId, span: Span) {
-        self.add(self.raiser(id), Access::Listen(id), span);
-    }
-
-    /// What an event comes from.
-    fn raiser(&self, id: EventId) -> Node {
-        match self.program.events[id].origin {
-            Origin::Declared { .. } => Node::Thing(Placed::Event(id)),
-            Origin::Limited(output) => Node::Thing(Placed::Output(output)),
-            Origin::Ended(action, _) => Node::Thing(Placed::Action(action)),
-            Origin::Deposit(pheromone) => Node::Pheromone(pheromone),
-            _ => Node::LocalEvent(id),
-        }
+        self.add(Node::of_event(self.program, id), Access::Listen(id), span);
     }
 
     fn exprs(&mut self, part: &impl Walk) {
         part.visit_exprs(&mut |Expr { kind, span, .. }| match kind {
-            ExprKind::Live(live) => self.live(*live, *span),
+            ExprKind::Live(Live::Occurring(id) | Live::Healthy(Part::Event(id))) => {
+                self.event(*id, *span)
+            }
+            ExprKind::Live(live) => {
+                let used = Node::of_value(self.program, *live);
+                self.found.extend(used.map(|used| Use { used, access: Access::Read, span: *span }));
+            }
             ExprKind::Call(call) => self.call(&call.callee, *span),
             _ => {}
         });
@@ -212,25 +239,5 @@ impl Uses<'_> {
             Callee::Action(_) | Callee::Random | Callee::Test(_) | Callee::Remote(_) => return,
         };
         self.add(node, Access::Write, span);
-    }
-
-    fn live(&mut self, live: Live, span: Span) {
-        let node = match live {
-            Live::Sense(id)
-            | Live::Age(id)
-            | Live::Confidence(id)
-            | Live::Healthy(Part::Sense(id)) => Node::Thing(Placed::Sense(id)),
-            Live::Output(id) | Live::Healthy(Part::Output(id)) => Node::Thing(Placed::Output(id)),
-            Live::Occurring(id) | Live::Healthy(Part::Event(id)) => return self.event(id, span),
-            Live::State(id) => Node::Thing(Placed::State(id)),
-            Live::Running(id) | Live::Runs(id) => Node::Thing(Placed::Action(id)),
-            Live::Signal(id) => Node::Signal(id),
-            Live::Active(id) => Node::When(id),
-            Live::Online(id) => Node::Device(id),
-            Live::Healthy(Part::Link(_)) | Live::Clock | Live::Today | Live::Now | Live::SunUp => {
-                return;
-            }
-        };
-        self.add(node, Access::Read, span);
     }
 }
