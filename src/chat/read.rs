@@ -8,7 +8,7 @@ use crate::payload::{excerpt, from_text};
 use crate::value::{Text, Type, Value};
 
 impl Form {
-    /// Reads an answer. The error says what does not fit, in words for the model.
+    /// Reads a model's answer. The error says what does not fit, in words for the model.
     pub fn read_answer(&self, text: &Text) -> Result<Value, String> {
         if self.schema.is_none() {
             return Ok(Value::Text(text.clone()));

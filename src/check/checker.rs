@@ -21,11 +21,11 @@ pub struct Checker<'a> {
     /// The declaration that is being checked.
     pub frame: Frame,
     pub diagnostics: Vec<Diagnostic>,
-    /// An agent's body is checked for each instance, but its mistakes are reported once.
+    /// What has been reported, so that an agent's mistakes are not repeated for each instance.
     reported: FxHashSet<(Span, &'static str)>,
     pub understood: Understood,
-    /// An agent without instances is being checked, with stand-ins for its arguments.
-    pub is_rehearsal: bool,
+    /// Whether an agent without instances is being checked, with placeholders for its arguments.
+    pub has_placeholders: bool,
     /// Events that no declaration names, such as `start` and `pump.limited`.
     pub implied_events: FxHashMap<Text, EventId>,
     /// Where each of `site`, `decide` and `store` stands.
@@ -36,7 +36,7 @@ pub struct Checker<'a> {
     pub differences: Differences,
 
     pub uses: Vec<(Span, EntityId)>,
-    /// Of names that are not entities: locals, tasks and the functions of plugins.
+    /// The mentions of names that are not entities: locals, tasks and the functions of plugins.
     pub mentions: Vec<Mention>,
     pub unused_locals: Vec<Span>,
     /// Where the fields of each record and the members of each enum are declared, by their names.
@@ -54,7 +54,7 @@ impl<'a> Checker<'a> {
             diagnostics: Vec::new(),
             reported: FxHashSet::default(),
             understood: Understood::Everything,
-            is_rehearsal: false,
+            has_placeholders: false,
             implied_events: FxHashMap::default(),
             settings: FxHashMap::default(),
             reads_the_sun: None,

@@ -83,11 +83,11 @@ impl Checker<'_> {
         }
     }
 
-    /// The arguments of a call that is still being typed are wrong, yet one may hold the cursor.
+    /// Looks for the cursor in the arguments of a broken call, which may still be being typed.
     pub fn find_cursor_in(&mut self, args: &[Arg]) {
         let sources = &self.program.sources;
         if let Some(arg) = args.iter().find(|arg| sources.text(arg.value.span).contains(CURSOR)) {
-            self.skim(std::slice::from_ref(arg));
+            self.check_loose_arguments(std::slice::from_ref(arg));
         }
     }
 }

@@ -45,7 +45,7 @@ pub enum Role {
 pub struct Context {
     pub place: Place,
     pub takes_secrets: bool,
-    /// An event may stand for a condition.
+    /// Whether an event may stand for a condition.
     pub takes_events: bool,
 
     pub in_loop: bool,
@@ -59,6 +59,7 @@ pub fn task_offers(tasks: &Tasks) -> impl Iterator<Item = Offer> {
     tasks.iter().map(|(name, (_, ty, span))| Offer::new(name, SymbolKind::Task, *span, ty))
 }
 
+/// The declaration that is being checked, and its locals.
 #[derive(Default)]
 pub struct Frame {
     pub scope: ScopeId,
@@ -66,10 +67,10 @@ pub struct Frame {
     pub owner: Text,
     pub context: Context,
     pub role: Role,
-    /// It is a model's mock, where to call an action is to use it as a tool.
+    /// Whether it is a model's mock, where to call an action is to use it as a tool.
     pub plays_model: bool,
     pub returns: Ty,
-    /// A line that may have declared a name was lost to a syntax error.
+    /// Whether a line that may have declared a local was lost to a syntax error.
     pub lost_a_name: bool,
     /// Whether a line of the declaration was lost to a syntax error, so that what seems to be
     /// missing from it is no mistake.
@@ -159,7 +160,7 @@ impl Checker<'_> {
         self.with(|context| context.place = place, work)
     }
 
-    /// The locals that `work` binds end with it.
+    /// Runs `work` in a block, so that the locals which it binds end with it.
     pub fn in_block<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.frame.locals.len();
         let result = work(self);

@@ -14,7 +14,7 @@ use crate::program::Item;
 use crate::source::Span;
 use crate::syntax::ast::Name;
 
-/// Records match by their fields, so their names are all that tells one from another.
+/// A hash of a type's field names, which are all that tells one record from another.
 fn parts_key(ty: &Ty) -> u64 {
     let mut hasher = FxHasher::default();
     if let Ty::Enum(members) = ty {
@@ -60,7 +60,7 @@ impl Checker<'_> {
         index
     }
 
-    /// A mistake may hide a use, so a program with errors gets none of these warnings.
+    /// Warns of unused names, unless there are errors: a mistake may hide a use.
     pub fn warn_of_unused(&mut self) {
         if self.has_errors() {
             return;

@@ -19,7 +19,7 @@ pub const HOST_FOLDER: &str = "host/";
 pub const MAIN: FileId = FileId(0);
 const MAX_FILES: usize = 1000;
 
-/// Parsed once, so these files follow the main one among the sources of every program.
+/// The built-in files, parsed once. They follow the main one among every program's sources.
 pub static PRELUDE: LazyLock<Vec<(ast::File, Vec<Diagnostic>)>> = LazyLock::new(|| {
     (1..).zip(stdlib::PRELUDE).map(|(id, (_, text))| parse(FileId(id), text)).collect()
 });
@@ -42,7 +42,7 @@ struct Loader<'a> {
     sources: Sources,
     diagnostics: Vec<Diagnostic>,
     modules: FxHashMap<String, usize>,
-    /// Of the files so far.
+    /// The size of the files so far.
     bytes: usize,
 }
 
@@ -159,7 +159,7 @@ pub fn imported_path(importer: &str, written: &str) -> String {
     tidy(&Path::new(importer).with_file_name("").join(written))
 }
 
-/// Without `.` and `a/..`, so that one file has one name.
+/// A path without `.` and `a/..`, so that one file has one name.
 fn tidy(path: &Path) -> String {
     let mut tidy = PathBuf::new();
     for part in path.components() {

@@ -96,7 +96,7 @@ fn check_once(
         checker.report_all(found);
     }
     let call = call.map(|call| checker.command_line_call(call));
-    checker.rehearse_unused_agents();
+    checker.check_unused_agents();
     checker.require_position();
     checker.warn_of_unused();
 

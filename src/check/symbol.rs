@@ -59,7 +59,7 @@ impl SymbolKind {
         if let Ty::Enum(_) = ty { Self::Variant } else { Self::Field }
     }
 
-    /// Of a declaration that has a name.
+    /// The kind of a declaration that has a name.
     pub fn of(decl: &Decl) -> Self {
         match decl.kind {
             DeclKind::State { .. } => Self::State,
@@ -98,11 +98,11 @@ pub const CURSOR: &str = "the_cursor_";
 /// What could stand at the cursor.
 #[derive(Debug, Default)]
 pub struct AtCursor {
-    /// Nearest first. A name may come more than once.
+    /// The names that fit, nearest first. A name may come more than once.
     pub offers: Vec<Offer>,
     /// The parameters that could be given by name.
     pub labels: Vec<Offer>,
-    /// Any value could begin here.
+    /// Whether any value could begin here.
     pub takes_values: bool,
     /// The type that the place calls for.
     pub wanted: Option<Type>,

@@ -19,7 +19,7 @@ pub struct Code {
     /// What each operation came from.
     pub spans: Vec<Span>,
     pub locals: usize,
-    /// The same for code that a saved run can carry on in.
+    /// A hash that is the same for all code that a saved run can carry on in.
     pub fingerprint: String,
 }
 
@@ -43,7 +43,7 @@ impl Code {
     }
 }
 
-/// No expression here holds a call.
+/// An operation. No expression in one holds a call.
 #[derive(Debug)]
 pub enum Op {
     Set(Local, Expr),

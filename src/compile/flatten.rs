@@ -82,8 +82,8 @@ fn count_locals(action: &Action) -> usize {
 }
 
 impl Flattener<'_> {
-    /// The fingerprint covers the text of `span` without its spacing, so give the least that
-    /// tells one such operation from another.
+    /// Adds an operation. The fingerprint covers the text of `span` without its spacing, so give
+    /// the least that tells one such operation from another.
     fn push(&mut self, op: Op, span: Span) -> Pc {
         let _ = match &op {
             Op::Step { name, retry, .. } => write!(self.outline, "step {name} {retry}"),

@@ -40,7 +40,7 @@ pub struct Instruction {
 
 /// The most formulas that [`run_many`] takes, and the most instructions in any formula.
 pub const BATCH: usize = 64;
-const LONGEST: usize = 255;
+const MAX_INSTRUCTIONS: usize = 255;
 
 /// Gives `$body` once for each operation, with `$apply` as that one alone.
 macro_rules! for_operation {
@@ -144,7 +144,9 @@ impl Formulas {
         let start = self.code.len();
         let mut writer = Writer { start, formulas: self, layout };
         let result = writer.operand(expr, kind);
-        let Some(result) = result.filter(|_| writer.formulas.code.len() - start <= LONGEST) else {
+        let Some(result) =
+            result.filter(|_| writer.formulas.code.len() - start <= MAX_INSTRUCTIONS)
+        else {
             self.code.truncate(start);
             return None;
         };
@@ -177,7 +179,10 @@ impl Writer<'_> {
             scratch.push(self.layout.kinds.push(Kind::Number));
         }
         let source = |slot| {
-            scratch[..position.min(LONGEST)].iter().position(|&own| own == slot).map(|at| at as u8)
+            scratch[..position.min(MAX_INSTRUCTIONS)]
+                .iter()
+                .position(|&own| own == slot)
+                .map(|at| at as u8)
         };
         let shape = (operation, [source(left), source(right)]);
         code.push(Instruction { shape, operands: [left, right], into: scratch[position] });

@@ -13,11 +13,12 @@ use crate::program::{
 
 ids!(NodeId, TreeId, OperatorId, WindowId);
 
+/// The dependency graph of a program's live values.
 #[derive(Debug)]
 pub struct Graph {
     pub layout: Layout,
     pub formulas: Formulas,
-    /// Each comes after all that it reads.
+    /// The nodes, each after all that it reads.
     pub nodes: Table<NodeId, Node>,
     pub trees: Table<TreeId, Tree>,
     pub operators: Table<OperatorId, Operator>,
@@ -62,9 +63,9 @@ pub enum Work {
     },
     Operator(OperatorId),
     Calendar,
-    /// It has none, and only wakes the runs that are in this `wait until`.
+    /// No value: it wakes the runs that are in this `wait until`.
     Wake(WaitId),
-    /// It has none, and only says that a value which another device reads has changed.
+    /// No value: it says that a value which another device reads has changed.
     Tell(PortId),
 }
 
@@ -129,7 +130,7 @@ pub struct Operand {
 
 #[derive(Debug, Default)]
 pub struct RuleSlots {
-    /// There is none for a rule that is switched off or `on` an event.
+    /// The slot of its `when`. There is none for a rule that is switched off or `on` an event.
     pub when: Option<Slot>,
     /// For each hold, where its value is.
     pub holds: Vec<Slot>,

@@ -56,12 +56,12 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// The program must have been checked without errors.
+    /// Compiles a program, which must have been checked without errors.
     pub fn new(program: Program) -> Self {
         Self::build(program, true)
     }
 
-    /// With no bands, formulas or plain writes, so that tests can show that those change nothing.
+    /// Compiles with no bands, formulas or plain writes, to test that those change nothing.
     #[doc(hidden)]
     pub fn without_shortcuts(program: Program) -> Self {
         let mut compiled = Self::build(program, false);
@@ -114,12 +114,12 @@ impl Compiled {
         self.code.iter().flat_map(Code::exprs)
     }
 
-    /// Only explanations need these, so they are found at the first question.
+    /// The holds that runs can make. Only explanations need them, so they are found on demand.
     pub(crate) fn run_holds(&self) -> &RunHolds {
         self.run_holds.get_or_init(|| outputs::run_holds(&self.program))
     }
 
-    /// Outputs that `only_if` or `exclusive` tie together, however loosely, share a number.
+    /// The number that outputs share if `only_if` or `exclusive` ties them, however loosely.
     pub fn tie_group(&self, output: OutputId) -> Option<usize> {
         let group = self.outputs.plans[output].group?;
         (self.outputs.groups[group].len() > 1).then_some(group.0 as usize)

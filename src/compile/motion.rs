@@ -5,6 +5,7 @@ use crate::program::{
     BinaryOp, Builtin, Expr, ExprKind, ListOp, Live, Local, Program, Query, SignalKind,
 };
 
+/// When an expression over moving values must be evaluated again.
 #[derive(Debug, Default)]
 pub struct Wakes {
     /// A value that only rises or only falls, and the steady one that it is compared with.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::program::{ActionId, DeviceId, End, EventId, OutputId, PortId, Program, Service};
 use crate::value::Text;
 
-/// It is empty unless the program is one device's part.
+/// An index of a device's ports. It is empty unless the program is one device's part.
 #[derive(Debug, Default)]
 pub struct Remotes {
     announced: FxHashMap<EventId, Vec<PortId>>,

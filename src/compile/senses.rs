@@ -9,7 +9,7 @@ use crate::program::{Millis, Program, SenseId, Table};
 #[derive(Debug, Clone, Copy)]
 pub struct Edge {
     pub at: f64,
-    /// There is none at the ends of a sense's valid range.
+    /// The comparison's node. There is none at the ends of a sense's valid range.
     pub node: Option<NodeId>,
 }
 
@@ -30,7 +30,7 @@ pub struct SensePlan {
 #[derive(Debug)]
 pub struct Senses {
     pub plans: Table<SenseId, SensePlan>,
-    /// It begins with two ends, between which every sense that is unknown lies.
+    /// The edges of all senses. The first two are ends, between which every unknown sense lies.
     pub edges: Vec<Edge>,
     /// The nodes that any reading may concern, because they do more than compare it with a constant.
     pub followers: Lists<SenseId, NodeBits>,

@@ -5,7 +5,7 @@ use crate::value::Type;
 
 ids!(Slot);
 
-/// Conditions are numbers, so that `and` is a minimum, `or` a maximum and `not` a subtraction.
+/// False, as a number. `and` is then a minimum, `or` a maximum and `not` a subtraction.
 pub const FALSE: f64 = 0.0;
 pub const UNKNOWN: f64 = 0.5;
 pub const TRUE: f64 = 1.0;
@@ -35,6 +35,7 @@ impl Kind {
     }
 }
 
+/// The slot of each live value, and how each slot holds its value.
 #[derive(Debug, Default)]
 pub struct Layout {
     pub kinds: Table<Slot, Kind>,
@@ -148,6 +149,6 @@ impl Layout {
 #[inline]
 pub fn length(seconds: f64) -> Option<Millis> {
     // Far below the range of the clock, so that sums of times cannot overflow.
-    const LONGEST: f64 = (1_u64 << 60) as f64;
-    (!seconds.is_nan()).then(|| (seconds * 1000.0 + 0.5).clamp(0.0, LONGEST) as Millis)
+    const MAX_MILLIS: f64 = (1_u64 << 60) as f64;
+    (!seconds.is_nan()).then(|| (seconds * 1000.0 + 0.5).clamp(0.0, MAX_MILLIS) as Millis)
 }

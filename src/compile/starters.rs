@@ -21,6 +21,7 @@ impl StarterId {
     }
 }
 
+/// Something that can start runs of an action.
 #[derive(Debug)]
 pub struct Starter {
     pub name: Text,
@@ -39,9 +40,9 @@ pub struct Starter {
     pub spacing: Millis,
     /// The senses that its rule reads, if the strategy cares.
     pub senses: Vec<SenseId>,
-    /// A test or a mock. It stands outside the program, so nothing pauses or stops it.
+    /// Whether it is a test or a mock, which nothing pauses or stops.
     pub is_harness: bool,
-    /// The body of a plan's task. Its worker asks for its starts.
+    /// Whether it is the body of a plan's task, whose worker asks for its starts.
     pub is_task: bool,
 }
 

@@ -2,15 +2,16 @@
 
 use crate::syntax::{self, Mark, Part, TokenKind as Kind};
 
+/// A token, with the comments and the spacing before it.
 pub struct Piece<'a> {
     pub text: &'a str,
     pub kind: Kind,
     /// Of a closing bracket, that of the opening one.
     pub part: Part,
     pub starts_statement: bool,
-    /// It has a space before it when it does not start a line.
+    /// Whether it has a space before it when it does not start a line.
     pub is_spaced: bool,
-    /// It opens brackets that have a comma directly inside.
+    /// Whether it opens brackets that have a comma directly inside.
     pub opens_list: bool,
     pub gap: Gap,
     pub comments: Vec<Comment<'a>>,

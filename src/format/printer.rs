@@ -24,7 +24,7 @@ struct Printer<'a> {
     pieces: Vec<Piece<'a>>,
     out: String,
     column: usize,
-    /// How far the line in hand is indented.
+    /// How far the current line is indented.
     depth: usize,
 }
 
@@ -231,7 +231,7 @@ impl Printer<'_> {
         })
     }
 
-    /// It looks no further than one line, which keeps formatting linear.
+    /// Whether pieces fit on the line. It looks no further, which keeps formatting linear.
     fn has_room(&self, mut column: usize, pieces: impl Iterator<Item = usize>) -> bool {
         for (index, at) in pieces.enumerate() {
             let text = self.pieces[at].text;

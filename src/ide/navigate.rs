@@ -7,7 +7,7 @@ use crate::check::SymbolKind;
 use crate::source::Span;
 use crate::stdlib;
 
-/// For a module, this is the start of its file.
+/// Where the name at `offset` is declared. For a module, that is the start of its file.
 pub fn definition(view: &View, offset: usize) -> Option<Location> {
     let mention = view.mention_at(offset);
     let at = match mention {

@@ -12,6 +12,7 @@ use crate::syntax::{Cursor, TokenKind, tokens};
 /// Text that stands in for files, by path.
 pub type Texts = BTreeMap<String, String>;
 
+/// The files that an editor knows, and their checked programs.
 pub struct Workspace {
     disk: Box<dyn Files>,
     buffers: Texts,
@@ -186,7 +187,7 @@ impl Files for Edited<'_> {
     }
 }
 
-/// It does not parse, so it may name too many; a [`View`] is made only of a file that was read.
+/// The files that a text imports. It is not parsed, so there may be too many.
 fn imports_of(path: &str, text: &str) -> Vec<String> {
     let import = |(at, word): (usize, &str)| {
         let rest = Some(text[at + word.len()..].trim_start()).filter(|it| it.starts_with('"'))?;

@@ -99,7 +99,7 @@ impl Documents {
         true
     }
 
-    /// Not every editor says when files change, so what must be exact calls this first.
+    /// Reads the list of files again, since not every editor says when they change.
     pub fn read_disk(&mut self) {
         let neighbours = self.open.keys().flat_map(|path| paths::neighbours(path));
         let files: BTreeSet<_> = neighbours.chain(paths::hill_files(&self.folders)).collect();
@@ -110,7 +110,7 @@ impl Documents {
         self.open.get(path).map_or_else(|| paths::uri(path), |open| open.uri.clone())
     }
 
-    /// `None` for a built-in file that there is nowhere to copy.
+    /// The URI of a file, or `None` for a built-in one that there is nowhere to copy.
     pub fn uri_of(&self, file: &SourceFile) -> Option<String> {
         match file.name.starts_with(stdlib::PREFIX) {
             true => Some(self.uri(&paths::copy_of(file, self.cache.as_ref()?)?)),

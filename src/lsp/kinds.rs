@@ -46,7 +46,7 @@ pub fn token_type(kind: SymbolKind) -> u32 {
     TOKEN_TYPES.iter().position(|name| *name == kinds(kind).0).unwrap_or_default() as u32
 }
 
-/// A test has no kind of its own.
+/// The protocol's kind for a symbol. A test has none of its own.
 pub fn symbol(kind: Option<SymbolKind>) -> Symbol {
     kind.map_or(Symbol::METHOD, |kind| kinds(kind).1)
 }

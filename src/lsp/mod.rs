@@ -76,7 +76,7 @@ pub fn serve(
     if is_shut_down { Ok(()) } else { Err(Error::Left) }
 }
 
-/// A fault in hill costs one answer, not the editor's session.
+/// Catches a panic, so that a fault in hill costs one answer and not the editor's session.
 fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }

@@ -9,12 +9,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use crate::source::SourceFile;
 use crate::stdlib;
 
-/// An editor may be opened on a whole home folder.
+/// The most folder entries that are searched. An editor may be opened on a whole home folder.
 const MAX_ENTRIES: usize = 50_000;
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-/// A buffer that is not a file goes by its URI.
+/// The path of a URI. A buffer that is not a file goes by its URI.
 pub fn path(uri: &str) -> String {
     let local = uri.strip_prefix("file://").map(|it| it.trim_start_matches("localhost"));
     match local.or_else(|| uri.strip_prefix("file:")) {

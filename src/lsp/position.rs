@@ -10,7 +10,7 @@ pub fn width(text: &str) -> u32 {
     (if text.is_ascii() { text.len() } else { text.encode_utf16().count() }) as u32
 }
 
-/// A position past the end of its line, or of the text, is at that end.
+/// The byte offset of a position. One past the end of its line, or of the text, is at that end.
 pub fn offset(text: &str, position: Position) -> usize {
     let line_end = |from: usize| {
         let length = text.as_bytes()[from..].iter().position(|byte| matches!(byte, b'\n' | b'\r'));

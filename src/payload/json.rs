@@ -6,8 +6,7 @@ use crate::program::path::items;
 pub use crate::program::path::{members, string};
 use crate::value::{Type, Value};
 
-/// The most values in one payload. A record has each of its type's fields, so a short text can
-/// stand for a great many.
+/// The most values in one payload. A record has all its type's fields, so short text can make many.
 const MAX_VALUES: usize = 2_000_000;
 
 /// Reads one JSON value as a type. `null` is unknown, and a string may hold any other type.
@@ -62,7 +61,7 @@ pub(super) fn not_json(text: &str, error: &serde_json::Error) -> String {
     format!("{} is not JSON: {error}", excerpt(text))
 }
 
-/// Converts JSON that has no type. serde_json has already refused anything over 128 deep.
+/// JSON as a value. serde_json has already refused anything nested more than 128 deep.
 fn untyped(json: serde_json::Value) -> Value {
     use serde_json::Value as Json;
     match json {

@@ -116,7 +116,7 @@ fn quantity(word: &str, unit: &str) -> Option<f64> {
     number(word.replace('°', "deg").strip_suffix(&unit.replace('°', "deg"))?.trim_end())
 }
 
-/// Reads a duration, in seconds.
+/// Reads a length of time, in seconds.
 fn duration(mut rest: &str) -> Option<f64> {
     let mut total = None;
     while !rest.is_empty() {
@@ -144,7 +144,7 @@ fn timestamp(word: &str) -> Option<i64> {
     }
 }
 
-/// Finds a member of an enum. `fan_only` may come as `Fan only`, `FAN-ONLY` or `Mode.fan_only`.
+/// Reads an enum's member. `fan_only` may come as `Fan only`, `FAN-ONLY` or `Mode.fan_only`.
 fn member(word: &str, choice: &Enum) -> Option<Value> {
     let exact = choice.members.iter().find(|member| *member == word);
     let found = exact.or_else(|| {

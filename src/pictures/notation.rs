@@ -118,7 +118,7 @@ fn look(node: Node) -> (Look, usize) {
     (Look { kind, mermaid, dot }, index)
 }
 
-/// Mermaid reads HTML and Markdown in a label, so punctuation goes as entity codes.
+/// A label for Mermaid. That reads HTML and Markdown, so punctuation goes as entity codes.
 fn mermaid_text(text: &str) -> String {
     let escaped = text.char_indices().map(|(at, c)| match c {
         '\n' => "<br>".into(),

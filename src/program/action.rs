@@ -9,6 +9,7 @@ use super::{
 use crate::source::Span;
 use crate::value::{Text, Type};
 
+/// A body that can be run: a declared action, or that of a rule, a task, a test or a mock.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Action {
     /// One that is not declared is named after its owner: `water#do`, `book.outline`, `test#2`.
@@ -16,7 +17,7 @@ pub struct Action {
     pub kind: ActionKind,
     pub params: Vec<(Text, Type)>,
     pub returns: Type,
-    /// Only those that it names itself.
+    /// The resources that it names itself, without those of its callees.
     pub uses: Vec<ResourceId>,
     pub tries: Tries,
     pub body: Vec<Stmt>,

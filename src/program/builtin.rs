@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A method's receiver is its first argument.
+/// A built-in function. A method's receiver is its first argument.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Builtin {
     /// Never unknown.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{ActionId, Expr, Item, Millis, Tries, WorkerId};
 use crate::value::{Text, Type};
 
-/// A trace is a record of `value`, `place`, `strength`, `age`, `by` and `trail` (an int).
+/// A pheromone. Its traces are records of `value`, `place`, `strength`, `age`, `by` and `trail`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pheromone {
     pub item: Item,
@@ -38,20 +38,20 @@ pub struct Plan {
     pub tasks: Vec<Task>,
 }
 
-/// A task's locals are the plan's parameters, then one result for each of `needs`, then its item
-/// if it has `each`.
+/// A task of a plan. Its locals are the plan's parameters, then one result for each of `needs`,
+/// then its item if it has `each`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Task {
     /// Named without its plan.
     pub item: Item,
-    /// Of one item's result.
+    /// The type of one item's result.
     pub ty: Type,
     pub worker: WorkerId,
     pub priority: u32,
     /// The tasks in its `after` and those whose results it reads, by index in the plan.
     pub needs: Vec<usize>,
     pub each: Option<Expr>,
-    /// `None` is done from outside.
+    /// Its body, or `None` if it is done from outside.
     pub action: Option<ActionId>,
     /// The modifiers of a task with no body. Any other has them in its action.
     pub outside: Tries,

@@ -17,12 +17,13 @@ pub struct Device {
     pub runs: Vec<(Placed, Span)>,
     /// Where it says `runs *`.
     pub runs_the_rest: Option<Span>,
-    /// `None` allows everything.
+    /// What its plugins may touch. `None` allows everything.
     pub allow: Option<Vec<Text>>,
     /// `silence D`: how long it may go unheard before it counts as offline.
     pub silence: Millis,
 }
 
+/// Something that is on one device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Placed {
     Sense(SenseId),

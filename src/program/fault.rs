@@ -56,7 +56,7 @@ impl FaultKind {
 }
 
 impl InjectedFault {
-    /// `None` unless it is given what it [takes](FaultKind::takes).
+    /// A fault, or `None` unless it is given what it [takes](FaultKind::takes).
     pub fn new(kind: FaultKind, scope: FaultScope, has_length: bool) -> Option<Self> {
         let fits = match kind {
             FaultKind::Cut => scope != FaultScope::All && !has_length,

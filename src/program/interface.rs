@@ -10,7 +10,7 @@ ids!(PortId);
 /// The variable that holds the key which devices share.
 pub const MESH_KEY: &str = "HILL_MESH_KEY";
 
-/// It is empty until a program is [split](crate::compile::split).
+/// A device's ties to the others. It is empty until a program is [split](crate::compile::split).
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Interface {
     /// The device that the program is for.
@@ -63,9 +63,9 @@ pub enum Service {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SentValue {
     pub value: Expr,
-    /// Something counts the readings of this sense, so even those that change nothing are sent.
+    /// The sense, if its readings are counted, so that even those that change nothing are sent.
     pub each_reading: Option<SenseId>,
-    /// It is a rule's `when`, and so false while a pause is in force for this priority.
+    /// The rule's priority, if this is its `when`. It is false while that priority is paused.
     pub priority: Option<u32>,
 }
 
@@ -93,7 +93,7 @@ impl Interface {
     }
 }
 
-/// Splitting names what it makes after its owner: `water@pump` is the rule `water` holding `pump`.
+/// The name of something that splitting makes: `water@pump` is the rule `water` holding `pump`.
 pub fn proxy_name(owner: &str, target: &str) -> Text {
     let rule = owner.split(['@', '#']).next().unwrap_or(owner);
     format!("{rule}@{target}").into()

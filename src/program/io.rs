@@ -95,6 +95,7 @@ pub struct Lambda {
     pub body: Expr,
 }
 
+/// A value that is read from the world.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sense {
     pub item: Item,
@@ -116,6 +117,7 @@ impl Sense {
     }
 }
 
+/// Something that occurs at a moment, perhaps with a value.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Event {
     /// One that is not declared is named as it is written: `start`, `pump.limited`,
@@ -162,6 +164,7 @@ pub enum Outcome {
     Interrupted,
 }
 
+/// A value that rules hold and that is sent to the world, with its limits.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Output {
     pub item: Item,

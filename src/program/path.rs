@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 
 use crate::value::Text;
 
-/// Each `*` is a level of recursion.
+/// The most steps in a path. Each `*` is a level of recursion.
 const MAX_STEPS: usize = 128;
-/// An object of fewer bytes is quicker to read again than to list.
+/// The size in bytes below which an object is quicker to read again than to list.
 const LARGE: usize = 1024;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

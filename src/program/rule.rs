@@ -12,6 +12,7 @@ pub const SAFETY_PRIORITY: u32 = 100;
 /// The lowest priority of a goal instinct, and an instinct's default.
 pub const GOAL_PRIORITY: u32 = 50;
 
+/// An instinct or a reflex.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Rule {
     pub item: Item,
@@ -44,7 +45,7 @@ impl Rule {
         self.keep || self.is_reflex()
     }
 
-    /// An instinct with no action has nothing to remember.
+    /// Whether it is an instinct with no action, which has nothing to remember.
     pub fn only_holds(&self) -> bool {
         self.action.is_none() && !self.is_reflex()
     }

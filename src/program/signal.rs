@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{EventId, Expr, Item, PheromoneId, Query};
 use crate::value::{Type, Value};
 
+/// A value that the engine keeps up to date.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Signal {
     /// A `let` has its own name. Any other is named by its declaration and its position there,

@@ -11,6 +11,7 @@ const OTHER_WORDS: [&str; 11] =
 const INNER_ENDINGS: [&str; 4] = ["", ": x", " else x", " then x else x"];
 const OUTER_ENDINGS: [&str; 8] = ["", " = x", " {}", " x", " per x", " by x", "()", "() {}"];
 
+/// An editor's cursor, and the line that it is on.
 pub struct Cursor<'a> {
     layout: Layout<'a>,
     pub place: Place,

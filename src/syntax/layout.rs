@@ -11,9 +11,9 @@ use super::token::{TokenKind as Kind, tokens};
 pub struct Item {
     pub kind: Kind,
     pub role: Role,
-    /// It is the first on its line of text.
+    /// Whether it is the first on its line of text.
     pub starts_line: bool,
-    /// Of its line of text.
+    /// The indentation of its line of text.
     pub indent: u8,
     pub start: u32,
     pub end: u32,
@@ -49,6 +49,7 @@ impl Item {
 /// The items of a declaration, a clause or a statement, with the blocks that it has.
 pub type Line = Range<usize>;
 
+/// The tokens of a text, with their brackets paired.
 #[derive(Default)]
 pub struct Layout<'a> {
     pub text: &'a str,

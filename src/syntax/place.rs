@@ -2,6 +2,7 @@
 
 use super::tree::Rule;
 
+/// The kind of block that a line stands in, which decides what the line may be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Place {
     /// A file, or an agent.
@@ -136,7 +137,7 @@ impl Place {
         }
     }
 
-    /// As it reads after "in".
+    /// The place's name, as it reads after "in".
     pub(super) fn noun(self) -> &'static str {
         match self {
             Self::File => "a file or an agent",

@@ -1,6 +1,6 @@
 //! Where a string, and each `{value}` inside it, ends.
 
-/// Braces and strings inside a string, one in another.
+/// The deepest nesting of braces and strings inside a string.
 const MAX_NESTING: u32 = 16;
 
 /// How a string is written.
@@ -11,7 +11,7 @@ pub struct Quotes {
 }
 
 impl Quotes {
-    /// Of the string that `text` starts with.
+    /// The quotes of the string that `text` starts with.
     pub fn of(text: &[u8]) -> Self {
         let raw = text[0] == b'r';
         let triple = text[raw as usize..].starts_with(b"\"\"\"");

@@ -86,8 +86,8 @@ pub enum Mismatch {
     TooDeep,
 }
 
-/// Programs say the same few things about different names, so what pest makes of a line's spelling
-/// is kept for the next line that is spelled alike.
+/// Matches lines against the grammar. Programs say the same few things about different names, so it
+/// caches what pest makes of each spelling.
 #[derive(Default)]
 pub struct Matcher {
     spelling: String,

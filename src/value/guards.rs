@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use serde::de::{Deserialize, Deserializer, Error};
 
-/// Deeper than any that a program can hold, and too shallow to overflow a stack.
-const DEEPEST: u32 = 200;
+/// The deepest value that is read: beyond any that a program holds, and safe for the stack.
+const MAX_DEPTH: u32 = 200;
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
@@ -18,7 +18,7 @@ pub fn finite<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
 
 pub fn nested<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<T, D::Error> {
     let depth = DEPTH.get();
-    if depth == DEEPEST {
+    if depth == MAX_DEPTH {
         return Err(Error::custom("a value is nested too deeply"));
     }
     DEPTH.set(depth + 1);

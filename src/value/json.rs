@@ -4,8 +4,8 @@ use serde::{Serialize, Serializer};
 
 use super::Value;
 
-/// Up to here, a float can hold every whole number.
-const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
+/// The number up to which a float can hold every whole number.
+const MAX_EXACT: f64 = (1u64 << 53) as f64;
 
 /// Serializes a value as plain JSON: unknown is `null`, a whole float has no `.0`, times are text,
 /// and bytes show only their size.
@@ -18,7 +18,7 @@ impl Serialize for Json<'_> {
             Value::Unknown => out.serialize_unit(),
             Value::Bool(truth) => out.serialize_bool(*truth),
             Value::Int(number) => out.serialize_i64(*number),
-            Value::Float(number) if number.fract() == 0.0 && number.abs() <= LARGEST_EXACT => {
+            Value::Float(number) if number.fract() == 0.0 && number.abs() <= MAX_EXACT => {
                 out.serialize_i64(*number as i64)
             }
             Value::Float(number) => out.serialize_f64(*number),

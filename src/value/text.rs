@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// From this many bytes, text is not copied or counted through again if that can be helped.
+/// The size in bytes from which text is not copied or counted again, if that can be helped.
 const LONG: usize = 256;
 
 /// Shared text. A clone copies nothing.

@@ -12,7 +12,7 @@ use crate::program::{
     SignalKind,
 };
 
-/// Past this, text is taken to come from outside.
+/// How far text is followed before it is taken to come from outside.
 const MAX_DEPTH: usize = 100;
 /// How many calls are remembered. Further out, a parameter may be any caller's argument.
 const MAX_CALLS: usize = 3;
@@ -93,7 +93,7 @@ impl Hash for Place<'_> {
 #[derive(Default)]
 pub struct Origins<'p> {
     pub places: Vec<Place<'p>>,
-    /// It may also come from outside the program, or be any cut of them.
+    /// Whether it may also come from outside the program, or be any cut of them.
     is_open: bool,
 }
 

@@ -136,7 +136,7 @@ impl<'p> Guard<'p> {
         true
     }
 
-    /// Text that goes to several kinds of address must suit them all.
+    /// Notes a wrapper for an expression. Text that goes to several kinds of address gets each.
     fn wrap(&mut self, expr: &Expr, builtin: Builtin) {
         let wraps = self.wraps.entry(ptr::from_ref(expr)).or_default();
         if !wraps.contains(&builtin) {

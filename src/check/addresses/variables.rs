@@ -74,7 +74,7 @@ enum Scope {
 }
 
 impl<'p> Variables<'p> {
-    /// Tests are left out: they must not change how the program treats its values.
+    /// Finds the assignments outside tests, which must not change how a program treats its values.
     pub fn new(program: &'p Program) -> Self {
         let mut variables = Self::default();
         let mut roots: Vec<(Scope, &Expr)> = Vec::new();
@@ -203,7 +203,7 @@ impl<'p> Variables<'p> {
         }
     }
 
-    /// `items` are the locals of the lambdas around it.
+    /// Notes an expression's reads and calls. `items` are the locals of the lambdas around it.
     fn add_expr(
         &mut self,
         program: &'p Program,

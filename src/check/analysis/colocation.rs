@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::program::facts::{DeviceUse, Node, Placement};
 use crate::program::{DeviceId, Exclusive, Placed, Program, RuleId};
 
-/// A longer path is drawn by its start and its end.
+/// The longest path that is shown whole.
 const MAX_HOPS: usize = 8;
 
 /// Pairs of devices, either way round.
@@ -17,7 +17,7 @@ const MAX_HOPS: usize = 8;
 pub struct Pairs(FxHashSet<(DeviceId, DeviceId)>);
 
 impl Pairs {
-    /// Whether the pair is new.
+    /// Adds a pair, and says whether it is new.
     pub fn insert(&mut self, a: DeviceId, b: DeviceId) -> bool {
         self.0.insert((a.min(b), a.max(b)))
     }

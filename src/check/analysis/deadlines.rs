@@ -27,7 +27,7 @@ pub struct Blocker {
 }
 
 impl ReflexWait {
-    /// Such as "`grasp` has `arm`: 3s in `atomic`, then 1s of undos".
+    /// The reason in words, such as "`grasp` has `arm`: 3s in `atomic`, then 1s of undos".
     pub fn cause(&self, program: &Program) -> String {
         if program.rules[self.reflex].action.is_none() {
             return "it only holds outputs".to_owned();
@@ -48,7 +48,7 @@ impl ReflexWait {
     }
 }
 
-/// One for each reflex.
+/// The longest wait of each reflex.
 pub fn reflex_waits(program: &Program) -> Vec<ReflexWait> {
     waits(program, &Calls::new(program))
 }

@@ -34,7 +34,7 @@ pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     found
 }
 
-/// Rules come before tasks.
+/// Every hold, with its holder. Rules come before tasks.
 fn claims<'a>(program: &'a Program, calls: &Calls) -> Vec<Claim<'a>> {
     let holds: Table<ActionId, _> = program.actions.iter().map(holds_in).collect();
     let reaches_hold = calls.first_reached(|id| holds[id].first());

@@ -7,8 +7,8 @@ use crate::program::facts::Calls;
 use crate::program::{Callee, Program, Sense, TestCall};
 use crate::stdlib;
 
-/// Hosts and simulations feed senses that have no source, so one is suspect only among senses that
-/// have one, and only if no test shows that it is meant to be fed.
+/// Warns of a sense with no source. Hosts and simulations feed those, so one is suspect only among
+/// senses that have sources, and only if no test feeds it.
 pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     if program.senses.iter().all(|sense| sense.source.is_none()) {
         return Vec::new();

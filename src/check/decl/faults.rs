@@ -10,7 +10,7 @@ use crate::syntax::ast::Arg;
 use crate::value::Type;
 
 impl Checker<'_> {
-    /// A declaration of the same name comes first.
+    /// The fault that a name calls for, unless a declaration hides it.
     pub(super) fn fault_kind(&self, name: &str) -> Option<FaultKind> {
         let is_free =
             self.frame.role == Role::Test && self.names.lookup(self.frame.scope, name).is_none();
@@ -42,6 +42,6 @@ impl Checker<'_> {
             return None;
         };
         let length = length.unwrap_or(Expr::constant(0.0, Type::Duration, span));
-        Some(self.ask_simulator(TestCall::Inject(fault), vec![length], span))
+        Some(self.simulator_call(TestCall::Inject(fault), vec![length], span))
     }
 }

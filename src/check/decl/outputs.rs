@@ -88,7 +88,9 @@ impl Checker<'_> {
         if function.declared.is_stream {
             let message = "an output is sent with a call, and this is a stream";
             self.error("type-mismatch", call.span, message);
-        } else if !self.has_errors() && !self.is_rehearsal && !endpoint.args.iter().any(sends_value)
+        } else if !self.has_errors()
+            && !self.has_placeholders
+            && !endpoint.args.iter().any(sends_value)
         {
             let message = "this sends the same whether the output is on or safe";
             self.report(

@@ -30,7 +30,7 @@ impl Checker<'_> {
         let (value, scope) = match argument {
             Argument::Given(value, scope) => (value, scope),
             Argument::Broken => return None,
-            Argument::StandIn => return self.stand_in(item, kind),
+            Argument::Placeholder => return self.placeholder(item, kind),
         };
         self.frame.scope = scope;
         if let Kind::Value(ty) = kind {
@@ -92,7 +92,7 @@ impl Checker<'_> {
     }
 
     /// Something of the right type, for an agent that has no instance.
-    fn stand_in(&mut self, item: Item, kind: Kind) -> Option<Def> {
+    fn placeholder(&mut self, item: Item, kind: Kind) -> Option<Def> {
         Some(match kind {
             Kind::Value(ty) => Def::Value(Typed::unknown(ty?, item.span)),
             Kind::Output(ty) => self.add_output(item, ty),

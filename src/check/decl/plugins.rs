@@ -146,7 +146,7 @@ impl Checker<'_> {
         let (callee, site) = CallSite::of(call);
         let def = self.resolve(callee);
         let Def::Function(link, function) = def else {
-            self.skim(site.args);
+            self.check_loose_arguments(site.args);
             return self.wrong_kind(&def, callee.span, "a plugin's call or stream");
         };
         let args =

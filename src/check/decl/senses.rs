@@ -50,7 +50,7 @@ impl Checker<'_> {
         from: &Option<ast::Expr>,
         clauses: &[Clause],
     ) {
-        let (source, decoding) = self.intake(ty, from, clauses);
+        let (source, decoding) = self.source_and_decoding(ty, from, clauses);
         let mut stale = None;
         for clause in clauses {
             match &clause.kind {
@@ -90,12 +90,12 @@ impl Checker<'_> {
                 Diagnostic::error("misplaced", gate.span, "an event has no value to withhold");
             self.report(error.help("to ignore some of its payloads, use `where`"));
         }
-        let (source, decoding) = self.intake(ty, from, clauses);
+        let (source, decoding) = self.source_and_decoding(ty, from, clauses);
         self.program.events[id].origin =
             Origin::Declared { source: source.map(Box::new), decoding: decoding.into() };
     }
 
-    fn intake(
+    fn source_and_decoding(
         &mut self,
         ty: &Ty,
         from: &Option<ast::Expr>,

@@ -127,7 +127,7 @@ impl Checker<'_> {
         found
     }
 
-    /// The engine gives three floats and takes one, so a `fn` with ints in it gets an adapter.
+    /// Checks `decide by`. The engine gives and takes floats, so a `fn` with ints gets an adapter.
     fn strategy_by(&mut self, path: &Path) -> Option<Strategy> {
         let (id, signature) = match self.resolve_path(path) {
             Def::Fn(id, signature, _) => (id, signature),

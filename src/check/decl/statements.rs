@@ -12,7 +12,7 @@ use crate::source::Span;
 use crate::syntax::ast::{self, Block, Name, Path, StmtKind as Written};
 
 const DEFAULT_UNDO_LIMIT: Millis = 5000;
-/// Each `else if` nests one deeper.
+/// The most branches in an `if`. Each `else if` nests one deeper.
 const MAX_BRANCHES: usize = 200;
 
 impl Checker<'_> {
@@ -35,7 +35,7 @@ impl Checker<'_> {
         self.block_with(block, |context| context.in_loop = true)
     }
 
-    /// `None` if it is broken.
+    /// Checks a statement, and gives `None` if it is broken.
     fn statement(&mut self, statement: &ast::Stmt) -> Option<StmtKind> {
         let (span, context) = (statement.span, self.frame.context);
         Some(match &statement.kind {

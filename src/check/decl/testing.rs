@@ -60,7 +60,7 @@ impl Checker<'_> {
                 let down = down.map_or(Expr::constant(0.0, Type::Duration, span), |it| {
                     self.length(it, 0, "the time spent down")
                 });
-                Some(self.ask_simulator(TestCall::Restart, vec![down], span))
+                Some(self.simulator_call(TestCall::Restart, vec![down], span))
             }
             (Written::Finish { task, args }, _) => self.finish_task(task, args, span),
             (Written::Mock { target, params, body }, _) => self.mock(target, params, body, span),
@@ -68,7 +68,7 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn ask_simulator(
+    pub(super) fn simulator_call(
         &mut self,
         call: TestCall,
         args: Vec<Expr>,
@@ -77,7 +77,8 @@ impl Checker<'_> {
         StmtKind::Do(self.effect(Callee::Test(call), args, Ty::Nothing, span).expr)
     }
 
-    /// A test's `temp = limit - 1degC` does not make `temp` a difference for the whole program.
+    /// Checks a test's reading. `temp = limit - 1degC` does not make `temp` a difference
+    /// everywhere.
     pub(super) fn reading(&mut self, value: &ast::Expr, ty: &Ty) -> Expr {
         let value = self.infer(value, Some(ty));
         self.align(value, ty)
@@ -89,7 +90,7 @@ impl Checker<'_> {
         readings: Vec<Expr>,
         span: Span,
     ) -> StmtKind {
-        self.ask_simulator(TestCall::Give(senses), readings, span)
+        self.simulator_call(TestCall::Give(senses), readings, span)
     }
 
     fn give_together(&mut self, pairs: &[(Path, ast::Expr)], span: Span) -> Option<StmtKind> {
@@ -111,7 +112,7 @@ impl Checker<'_> {
             (Def::Event(event, _), _) => TestCall::FeedEvent(*event),
             _ => return self.wrong_kind(&def, target.span, "a sense or an event"),
         };
-        Some(self.ask_simulator(call, vec![payload], span))
+        Some(self.simulator_call(call, vec![payload], span))
     }
 
     fn finish_task(&mut self, path: &Path, args: &[Arg], span: Span) -> Option<StmtKind> {
@@ -148,7 +149,7 @@ impl Checker<'_> {
                 self.expect(result?, ty)
             }
         };
-        Some(self.ask_simulator(TestCall::Finish(id, index), vec![result], span))
+        Some(self.simulator_call(TestCall::Finish(id, index), vec![result], span))
     }
 
     fn mock(
@@ -195,10 +196,10 @@ impl Checker<'_> {
             let body = checker.block(body);
             checker.add_action(item, ActionKind::Mock, params, body)
         });
-        Some(self.ask_simulator(TestCall::Mock(mocked, action), Vec::new(), span))
+        Some(self.simulator_call(TestCall::Mock(mocked, action), Vec::new(), span))
     }
 
-    /// A mock may say what it expects for a parameter that takes anything.
+    /// The type of a mock's parameter. It may narrow one that takes anything.
     fn mock_param(&mut self, param: &Param, declared: Ty) -> Ty {
         let Some(written) = &param.ty else { return declared };
         let ty = self.plugin_ty(written);

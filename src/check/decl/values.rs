@@ -16,7 +16,7 @@ use crate::syntax::ast::{self, Name, Param};
 use crate::value::Enum;
 
 const MAX_FN_DEPTH: u32 = 32;
-/// A value made from `env` or `secret` is copied to each place that reads it.
+/// The most nodes in a value made from `env` or `secret`, which is copied to each reader.
 const MAX_COPIED_PARTS: usize = 500;
 
 impl Checker<'_> {
@@ -31,7 +31,7 @@ impl Checker<'_> {
         self.named_value(item, value)
     }
 
-    /// A live value becomes a signal. Any other stands for itself.
+    /// Defines a named value. A live one becomes a signal, and any other stands for itself.
     pub(super) fn named_value(&mut self, item: Item, mut value: Typed) -> Def {
         if value.ty.is_error() {
             return Def::Broken;

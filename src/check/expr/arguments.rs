@@ -89,7 +89,7 @@ impl Checker<'_> {
     }
 
     /// Finds the mistakes in the arguments of a call that is itself broken.
-    pub fn skim(&mut self, args: &[Arg]) {
+    pub fn check_loose_arguments(&mut self, args: &[Arg]) {
         for arg in args {
             let parts = match &arg.value.kind {
                 ExprKind::Lambda(..) => continue,

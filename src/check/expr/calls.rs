@@ -15,7 +15,7 @@ const SPECIAL: [&str; 9] =
     ["env", "secret", "age", "confidence", "healthy", "daily", "cron", "random", "log"];
 
 impl Checker<'_> {
-    /// The result may be no value, or an event such as `daily(06:30)`.
+    /// Checks a call. The result may be no value, or an event such as `daily(06:30)`.
     pub fn call(&mut self, call: &ast::Expr, hint: Option<&Ty>) -> Def {
         let (callee, site) = CallSite::of(call);
         let site = CallSite { hint, ..site };
@@ -136,7 +136,7 @@ impl Checker<'_> {
                 Some(self.effect(callee, args, ty, span))
             }
             other => {
-                self.skim(args);
+                self.check_loose_arguments(args);
                 self.wrong_kind(&other, at, "something to call")
             }
         }

@@ -62,8 +62,8 @@ impl Checker<'_> {
 
     /// Whether it may be the unknown that stands for a mistake, or for an argument of an agent
     /// that has no instance.
-    pub fn is_stand_in(&self, expr: &Expr) -> bool {
-        (self.has_errors() || self.is_rehearsal) && expr.as_constant() == Some(&Value::Unknown)
+    pub fn is_placeholder(&self, expr: &Expr) -> bool {
+        (self.has_errors() || self.has_placeholders) && expr.as_constant() == Some(&Value::Unknown)
     }
 
     /// The value, which may be unknown, of what must be a constant. `what` names it in messages.
@@ -80,7 +80,7 @@ impl Checker<'_> {
     pub fn constant(&mut self, expr: &ast::Expr, ty: &Ty, what: &str) -> Option<Value> {
         let checked = self.expect(expr, ty);
         let value = self.folded(&checked, what)?;
-        if !value.is_known() && !self.is_stand_in(&checked) {
+        if !value.is_known() && !self.is_placeholder(&checked) {
             self.error("invalid-value", expr.span, format!("{what} cannot be unknown"));
         }
         value.is_known().then_some(value)
@@ -109,7 +109,7 @@ impl Checker<'_> {
         self.in_range(count, least.into()..=most, open_end, expr.span, what)?.try_into().ok()
     }
 
-    /// An upper end that equals `open_end` is not worth mentioning.
+    /// Reports a number outside `range`. An upper end that equals `open_end` is not mentioned.
     pub fn in_range<N: PartialOrd + Display>(
         &mut self,
         number: N,

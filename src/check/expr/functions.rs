@@ -224,7 +224,7 @@ impl Checker<'_> {
         Some((builtin, args.collect(), ty))
     }
 
-    /// A float rounds to an int, unless decimals are asked for. A quantity keeps its unit.
+    /// Checks a rounding. A float gives an int, unless it has decimals; a quantity keeps its unit.
     fn rounding(&mut self, builtin: Builtin, values: Vec<Typed>, span: Span) -> Option<Typed> {
         let mut values = values.into_iter();
         let (number, decimals) = (values.next()?, values.next());

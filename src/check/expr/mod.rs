@@ -158,7 +158,7 @@ impl Checker<'_> {
             StringPart::Value { value, decimals } => {
                 let value = self.infer(value, None);
                 let value = self.in_familiar_unit(value);
-                is_broken |= value.ty.is_error() || self.is_stand_in(&value.expr);
+                is_broken |= value.ty.is_error() || self.is_placeholder(&value.expr);
                 if decimals.is_some() && value.ty != Ty::Any {
                     self.require(&value, Ty::is_number, "a number to show decimals of");
                 }

@@ -72,7 +72,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Each side says what the other should be, so that `claude.ask("...") > 5` asks for a number.
+    /// Checks two operands. Each hints at the other's type, so `m.ask("...") > 5` asks for a
+    /// number.
     fn operands(&mut self, left: &ast::Expr, right: &ast::Expr) -> (Typed, Typed) {
         if is_ask(left) && !is_ask(right) {
             let right = self.infer(right, None);
@@ -99,7 +100,7 @@ impl Checker<'_> {
             return Typed::error(span);
         }
         let (operands, ty) = self.unify_all([left, right], None);
-        self.node(ExprKind::Binary(op, operands.into()), verdict(&ty), span)
+        self.node(ExprKind::Binary(op, operands.into()), test_type(&ty), span)
     }
 
     fn otherwise(
@@ -143,7 +144,7 @@ impl Checker<'_> {
             return Typed::error(span);
         }
         let (parts, ty) = self.unify_all([item, from, to], None);
-        self.node(ExprKind::Between(parts.into()), verdict(&ty), span)
+        self.node(ExprKind::Between(parts.into()), test_type(&ty), span)
     }
 
     /// Whether `item` is in a list or in text.
@@ -163,7 +164,7 @@ impl Checker<'_> {
 }
 
 /// The type of a test on operands of this type.
-fn verdict(operands: &Ty) -> Ty {
+fn test_type(operands: &Ty) -> Ty {
     if operands.is_error() { Ty::Error } else { Ty::Bool }
 }
 

@@ -184,7 +184,7 @@ impl Checker<'_> {
             _ => Ty::Bool,
         };
         let live = match (&*name.text, sense, &def) {
-            (_, _, Def::Value(value)) if self.is_stand_in(&value.expr) => {
+            (_, _, Def::Value(value)) if self.is_placeholder(&value.expr) => {
                 return Some(Typed::unknown(ty, span));
             }
             ("age", Some(sense), _) => Live::Age(sense),

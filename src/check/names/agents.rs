@@ -13,10 +13,10 @@ use crate::program::Id;
 use crate::syntax::ast::{self, Decl, DeclKind, ExprKind, Param};
 
 const MAX_NESTING: usize = 32;
-/// Of all instances together, as if each were written out.
+/// The most bytes in all instances together, as if each were written out.
 const MAX_EXPANDED_BYTES: usize = 32 << 20;
-/// An instance counts as at least this many bytes, since an empty one takes memory too.
-const SMALLEST_INSTANCE: usize = MAX_EXPANDED_BYTES / MAX_INSTANCES;
+/// The least that an instance counts as, since an empty one takes memory too.
+const MIN_INSTANCE_BYTES: usize = MAX_EXPANDED_BYTES / MAX_INSTANCES;
 const MAX_INSTANCES: usize = 200_000;
 
 impl<'a> Checker<'a> {
@@ -50,7 +50,7 @@ impl<'a> Checker<'a> {
             return None;
         }
         agents.push(decl.span);
-        self.names.expanded_bytes += decl.span.range().len().max(SMALLEST_INSTANCE);
+        self.names.expanded_bytes += decl.span.range().len().max(MIN_INSTANCE_BYTES);
         if agents.len() > MAX_NESTING || self.names.expanded_bytes > MAX_EXPANDED_BYTES {
             let limits = format!(
                 "agents may nest {MAX_NESTING} deep, and come to {MAX_INSTANCES} instances or {} MiB when written out",
@@ -81,7 +81,7 @@ impl<'a> Checker<'a> {
     /// Follows a path without defining anything, since some scopes are still empty.
     fn find_template(&mut self, path: &ast::Expr) -> Option<EntityId> {
         let found = self.names.follow(self.frame.scope, path);
-        if found.is_some_and(|id| self.names.entities[id].is_spoiled) {
+        if found.is_some_and(|id| self.names.entities[id].is_poisoned) {
             return None;
         }
         match found {
@@ -104,7 +104,7 @@ impl<'a> Checker<'a> {
         Some((decl, params, decls))
     }
 
-    /// A parameter for which `argument` has nothing takes its default.
+    /// Declares an instance's members. A parameter with no `argument` takes its default.
     fn fill(
         &mut self,
         scope: ScopeId,
@@ -116,7 +116,7 @@ impl<'a> Checker<'a> {
         self.names.scopes[scope].parent = Some(self.names.entities[template].scope);
         for (at, param) in params.iter().enumerate() {
             let default = param.default.as_ref().map(|value| Argument::Given(value, scope));
-            let argument = argument(at).or(default).unwrap_or(Argument::StandIn);
+            let argument = argument(at).or(default).unwrap_or(Argument::Placeholder);
             let origin = Origin::Parameter(param, argument);
             self.declare(scope, &param.name, SymbolKind::Parameter, origin);
         }
@@ -124,7 +124,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Finds the mistakes in agents that have no instance, and leaves the program as it was.
-    pub fn rehearse_unused_agents(&mut self) {
+    pub fn check_unused_agents(&mut self) {
         let mut real = None;
         let mut next = 0;
         while next < self.names.entities.len() {
@@ -135,7 +135,7 @@ impl<'a> Checker<'a> {
                 continue;
             }
             real.get_or_insert_with(|| self.program.clone());
-            self.is_rehearsal = true;
+            self.has_placeholders = true;
             let prefix = format!("{}.", self.names.entities[template].item.name);
             let scope = Scope { prefix, agents: vec![decl.span], ..Scope::default() };
             let scope = self.names.scopes.push(scope);

@@ -45,7 +45,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// A file's declarations are named after its first import, as in `zones.north`.
+    /// Names each file's declarations after its first import, as in `zones.north`.
     fn name_imports(&mut self, scope: ScopeId, decls: &[Decl]) {
         let outer = self.names.scopes[scope].prefix.clone();
         let mut todo = vec![(outer, decls)];
@@ -113,7 +113,7 @@ impl<'a> Checker<'a> {
                 self.settle(id, Def::Scope(inner));
                 self.names.unexpanded.push((id, inner, value));
             }
-            DeclKind::Broken { .. } => self.names.entities[id].is_spoiled = true,
+            DeclKind::Broken { .. } => self.names.entities[id].is_poisoned = true,
             _ => self.names.pending.push((scope, decl, Some(id))),
         }
     }
@@ -130,7 +130,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// `None` if the name is taken.
+    /// Enters a name in a scope, unless it is taken.
     pub(super) fn declare(
         &mut self,
         scope: ScopeId,
@@ -139,7 +139,7 @@ impl<'a> Checker<'a> {
         origin: Origin<'a>,
     ) -> Option<EntityId> {
         if let Some(&first) = self.names.scopes[scope].names.get(&name.text) {
-            self.names.entities[first].is_spoiled = true;
+            self.names.entities[first].is_poisoned = true;
             self.duplicate(name, self.names.entities[first].item.span);
             return None;
         }
@@ -149,7 +149,7 @@ impl<'a> Checker<'a> {
             let message = format!("`{}` is built in: it is {meaning}", name.text);
             let error = Diagnostic::error("duplicate-name", name.span, message);
             self.report(error.help("choose another name"));
-            self.names.entities[id].is_spoiled = true;
+            self.names.entities[id].is_poisoned = true;
         }
         self.names.scopes[scope].names.insert(name.text.clone(), id);
         self.names.scopes[scope].members.push(id);
@@ -171,7 +171,7 @@ impl<'a> Checker<'a> {
         let (doc, made_at) = (doc.unwrap_or_default(), self.names.scopes[scope].made_at);
         let item = Item { name: full_name, span: name.span, doc, made_at };
         let progress = Progress::Waiting;
-        self.names.entities.push(Entity { item, kind, scope, origin, progress, is_spoiled: false })
+        self.names.entities.push(Entity { item, kind, scope, origin, progress, is_poisoned: false })
     }
 
     pub(super) fn settle(&mut self, id: EntityId, def: Def) {

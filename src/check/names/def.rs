@@ -13,9 +13,10 @@ use crate::program::{
 use crate::source::Span;
 use crate::value::{Text, Type};
 
+/// What a name means.
 #[derive(Clone)]
 pub enum Def {
-    /// Its mistake has been reported.
+    /// Something whose mistake has been reported.
     Broken,
     /// A `let`, a sense, a local or any other expression.
     Value(Typed),

@@ -21,7 +21,7 @@ use crate::value::Text;
 
 ids!(EntityId, ScopeId);
 
-/// Holds the plugins that every file can use.
+/// The scope of the plugins that every file can use.
 pub const PRELUDE: ScopeId = ScopeId(0);
 pub const MAIN: ScopeId = ScopeId(1);
 
@@ -68,8 +68,8 @@ pub struct Entity<'a> {
     pub scope: ScopeId,
     pub origin: Origin<'a>,
     progress: Progress,
-    /// It is declared twice or in a circle, so nothing can be said about its uses.
-    is_spoiled: bool,
+    /// Whether it is declared twice or in a circle, so that nothing can be said about its uses.
+    is_poisoned: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ pub enum Argument<'a> {
     /// The instance's arguments are wrong, which has been reported.
     Broken,
     /// There is no instance.
-    StandIn,
+    Placeholder,
 }
 
 enum Progress {
@@ -107,7 +107,7 @@ impl Entity<'_> {
 
     fn inner_scope(&self) -> Option<ScopeId> {
         match self.progress {
-            Progress::Done(Def::Scope(scope)) if !self.is_spoiled => Some(scope),
+            Progress::Done(Def::Scope(scope)) if !self.is_poisoned => Some(scope),
             _ => None,
         }
     }

@@ -7,11 +7,11 @@ use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast::{DeclKind, Expr, ExprKind, Param, StringPart};
 
-/// Values and `fn`s are put in order beforehand, so this limits only chains of types and units.
+/// The longest chain of types and units. Values and `fn`s are put in order beforehand.
 const MAX_DEPTH: usize = 64;
 
 impl Checker<'_> {
-    /// Keeps its own stack, since a chain of `let`s may be any length.
+    /// Defines an entity after those it needs, on its own stack: a chain may be any length.
     pub(super) fn define_in_order(&mut self, first: EntityId) {
         let mut stack = vec![vec![first]];
         while let Some(needs) = stack.last_mut() {
@@ -59,7 +59,7 @@ impl Checker<'_> {
         }
         let entity = &self.names.entities[id];
         match &entity.progress {
-            _ if entity.is_spoiled => Def::Broken,
+            _ if entity.is_poisoned => Def::Broken,
             Progress::Done(def) => def.clone(),
             _ => {
                 self.report_cycle(id, span);
@@ -71,7 +71,7 @@ impl Checker<'_> {
     fn report_cycle(&mut self, id: EntityId, span: Span) {
         let Names { entities, working, .. } = &mut self.names;
         let circle = &working[working.iter().rposition(|&it| it == id).unwrap_or(0)..];
-        circle.iter().for_each(|&id| entities[id].is_spoiled = true);
+        circle.iter().for_each(|&id| entities[id].is_poisoned = true);
         let name = &entities[id].item.name;
         let mut steps: Vec<_> = circle.iter().take(8).map(|&it| &*entities[it].item.name).collect();
         steps.extend((circle.len() > 8).then_some("..."));

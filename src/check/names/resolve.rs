@@ -263,7 +263,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Whoever names a device's agent most likely means one of its senses or outputs.
+    /// Lists an agent's senses, events and outputs, since one of those was most likely meant.
     fn with_members(&self, error: Diagnostic, def: &Def, span: Span) -> Diagnostic {
         let Def::Scope(scope) = def else { return error };
         let members = self.names.scopes[*scope].members.iter().map(|&id| &self.names.entities[id]);

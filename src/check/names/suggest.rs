@@ -5,7 +5,7 @@ use crate::check::{CURSOR, Offer};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{File, Name};
 
-/// Each search reads every name, so only the first errors get one.
+/// How many errors get a suggestion. Each search reads every name.
 const MAX_SEARCHES: usize = 100;
 
 /// "`a`, `b` or `c`", with the given last `word`.

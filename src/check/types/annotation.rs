@@ -93,7 +93,7 @@ impl Checker<'_> {
         self.fail(Diagnostic::error("misplaced", span, message)).ty
     }
 
-    /// In `sense rpm: rpm`, the type is the unit: only types hide types.
+    /// The type with this name. In `sense rpm: rpm` it is the unit: only types hide types.
     fn named_type(&mut self, name: &Name) -> Ty {
         let is_type = |id: &EntityId| self.names.entities[*id].kind == SymbolKind::Type;
         let declared = self.names.all_called(self.frame.scope, &name.text).find(is_type);

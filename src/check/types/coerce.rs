@@ -7,7 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::program::{Builtin, Conversion, Expr, ExprKind, ListOp};
 use crate::value::{Type, Value};
 
-/// From best to worst.
+/// How well one type fits another, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
     Same,

@@ -12,7 +12,7 @@ use super::Ty;
 use super::literal::Choice;
 use crate::source::Span;
 
-/// Past this many, every store counts as taking differences.
+/// The number of passes after which every store counts as taking differences.
 const MAX_PASSES: usize = 16;
 
 /// Where a type is written or a variable named, and which of the temperatures in it.

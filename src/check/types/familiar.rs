@@ -5,7 +5,7 @@ use crate::check::checker::Checker;
 use crate::program::{BinaryOp, Expr, ExprKind};
 use crate::value::{Type, Value};
 
-/// `km` stands for `km/h`.
+/// The units that people expect of a product. `km` stands for `km/h`.
 const FAMILIAR: [&str; 15] =
     ["W", "kW", "mW", "MW", "Wh", "kWh", "MWh", "Ah", "mAh", "A", "mA", "V", "ohm", "mph", "km"];
 
@@ -44,7 +44,7 @@ impl Checker<'_> {
     }
 }
 
-/// So that `3kWh / 2h` is 1.5 kW, though it has no exact value in `kWh/s`.
+/// Converts before dividing, so that `3kWh / 2h` is 1.5 kW though it is inexact in `kWh/s`.
 fn rounded_once(Expr { kind, ty, span }: Expr) -> Expr {
     let kind = match kind {
         ExprKind::Const(Value::Float(number)) => {

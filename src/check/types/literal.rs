@@ -58,7 +58,7 @@ impl Ty {
         }
     }
 
-    /// As the type of the constant or the state at `span`.
+    /// The same, as the type of the constant or the state at `span`.
     pub fn chosen(&self, span: Span, number: Option<f64>) -> Ty {
         self.with_temperatures(&|unit| {
             if unit.rescaled_choice().is_none() {
@@ -68,14 +68,14 @@ impl Ty {
         })
     }
 
-    /// As the type of something that comes from a reading.
+    /// The same, as the type of something that comes from a reading.
     pub fn measured(&self) -> Ty {
         self.with_temperatures(&|unit| {
             unit.choice.take_if(|choice| !choice.has_changed_scale);
         })
     }
 
-    /// With nothing known of where its temperatures come from, or are kept.
+    /// The same, with nothing known of where its temperatures come from, or are kept.
     pub fn plain(&self) -> Ty {
         self.with_temperatures(&|unit| *unit = unit.plain())
     }

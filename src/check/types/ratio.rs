@@ -1,6 +1,6 @@
 //! Exact fractions, so that a constant changes unit with one rounding.
 
-/// In lowest terms, with `over` above zero. Arithmetic gives `None` if it overflows.
+/// A fraction in lowest terms, with `over` above zero. Arithmetic gives `None` if it overflows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Ratio {
     pub times: i128,

@@ -14,10 +14,10 @@ use crate::value::{self, Enum, Text, Type, Value};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Ty {
-    /// Of something whose mistake has been reported. It fits everywhere, and spreads.
+    /// The type of a mistake that has been reported. It fits everywhere, and spreads.
     #[default]
     Error,
-    /// Of the literal `unknown`, and of the items of `[]`. It fits everywhere.
+    /// The type of the literal `unknown`, and of the items of `[]`. It fits everywhere.
     Unknown,
     Nothing,
     Any,
@@ -182,7 +182,7 @@ impl Ty {
         fields.chain(members.iter().map(move |name| (name, self)))
     }
 
-    /// As an editor shows it.
+    /// The type as an editor shows it.
     pub fn shown(&self) -> Option<Type> {
         (!matches!(self, Self::Error | Self::Nothing)).then(|| self.to_type())
     }
@@ -254,7 +254,7 @@ impl Ty {
         }
     }
 
-    /// As a phrase in a sentence: "a bare number", "a quantity in `degC`".
+    /// The type as a phrase in a sentence: "a bare number", "a quantity in `degC`".
     pub fn described(&self) -> String {
         match self {
             Self::Nothing => "no value".into(),

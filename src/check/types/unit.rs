@@ -64,13 +64,13 @@ struct Term {
 #[derive(Debug, Clone)]
 pub struct Unit {
     parts: Rc<Parts>,
-    /// It may be a difference between temperatures, so it cannot change scale.
+    /// Whether it may be a difference between temperatures, which cannot change scale.
     pub is_difference: bool,
     /// Where a temperature is kept.
     pub store: Option<Store>,
-    /// It may be a number that someone chose, and so a margin.
+    /// The written number that it may be, and so a margin.
     pub choice: Option<Choice>,
-    /// It comes of arithmetic, and no one has asked for it by name.
+    /// Whether it comes of arithmetic, and no one has asked for it by name.
     is_derived: bool,
 }
 
@@ -126,7 +126,7 @@ impl Unit {
         Self { parts, is_difference: false, store: None, choice: None, is_derived: false }
     }
 
-    /// With nothing known of the value that has it.
+    /// The same unit, with nothing known of the value that has it.
     pub fn plain(&self) -> Self {
         Self::sharing(self.parts.clone())
     }

@@ -19,8 +19,8 @@ use crate::program::{
 };
 use crate::value::{Type, Value};
 
-/// A moving `let` that would be larger than this when written out is sampled each second instead.
-const LARGEST_INLINED: usize = 256;
+/// The most nodes in a moving `let` that is inlined. A larger one is sampled each second instead.
+const MAX_INLINED_NODES: usize = 256;
 const CALENDAR: [Live; 4] = [Live::Clock, Live::Now, Live::Today, Live::SunUp];
 
 struct Builder<'a> {
@@ -133,7 +133,7 @@ impl Builder<'_> {
                 ExprKind::Live(Live::Signal(read)) => size += 1 + inlined_sizes[read],
                 _ => size += 1,
             });
-            if size <= LARGEST_INLINED && !self.motion().wakes(value).ticks.is_empty() {
+            if size <= MAX_INLINED_NODES && !self.motion().wakes(value).ticks.is_empty() {
                 self.layout.kinds[slot] = Kind::Moving;
                 inlined_sizes[id] = size;
             } else {
@@ -184,7 +184,7 @@ impl Builder<'_> {
         }
     }
 
-    /// The calendar wakes the engine each midnight, so only programs that read it have one.
+    /// Adds the calendar if the program reads it, since it wakes the engine each midnight.
     fn add_calendar(&mut self) {
         let writes = CALENDAR.map(|live| self.layout.slot(live)).to_vec();
         let mut used = (self.drafts.iter().flat_map(|draft| &draft.inputs.reads))

@@ -94,7 +94,7 @@ impl Splitter<'_> {
         }
     }
 
-    /// What `runs` does not name, and goes with what it does.
+    /// Copies what `runs` does not name, and goes with what it does.
     pub(super) fn place_the_rest(&mut self) {
         let whole = self.whole;
         self.part().program.strategy = match whole.strategy {
@@ -208,7 +208,8 @@ impl Splitter<'_> {
         self.block(id, &mut action.body);
     }
 
-    /// A worker of another device is there with no slots, and its tasks with empty bodies.
+    /// Adapts a plan. A worker of another device has no slots here, and its tasks have empty
+    /// bodies.
     fn adapt_plan(&mut self, id: PlanId, plan: &mut Plan) {
         for task in &mut plan.tasks {
             let is_here = self.elsewhere(Placed::Worker(task.worker)).is_none();

@@ -59,7 +59,7 @@ pub fn keep_part(
 /// The devices of a simulation, and one more, the bench, which sees all that they do.
 pub struct SimulatedParts {
     pub devices: Vec<Program>,
-    /// It has the invariants and the test.
+    /// The bench's program, with the invariants and the test.
     pub bench: Program,
     pub test: Option<ActionId>,
     /// The device of each thing that is placed, by its name.
@@ -185,7 +185,7 @@ impl<'a> Splitter<'a> {
         self.drain();
     }
 
-    /// A mock runs wherever its calls are made.
+    /// Copies each mock to wherever its calls are made.
     fn place_mocks(&mut self) -> Vec<(DeviceId, Mocked, ActionId)> {
         let mut placed = Vec::new();
         for (mocked, action) in std::mem::take(&mut self.mocks) {

@@ -21,7 +21,7 @@ use crate::source::Span;
 use crate::value::{Text, Type, Value};
 
 /// How long a run that has resources may wait for more, where two could wait for each other.
-const MAX_LEASE_WAIT: Millis = 60_000;
+const LEASE_TIMEOUT: Millis = 60_000;
 
 /// What a run asks of another device. Its ids are those of the whole program.
 #[derive(Clone)]
@@ -50,7 +50,7 @@ type Lease = (Root, DeviceId, ActionId);
 #[derive(Default)]
 struct Needs {
     resources: BTreeSet<ResourceId>,
-    /// Its own code uses one, and not only what it calls there.
+    /// Whether its own code uses one, and not only what it calls there.
     is_direct: bool,
 }
 
@@ -130,7 +130,7 @@ impl RemoteRequest {
         }
     }
 
-    /// What does it, on the device that is asked.
+    /// The statements that carry it out, on the device that is asked.
     fn body(&self, whole: &Program) -> Vec<Stmt> {
         let (Item { span, .. }, params, returns) = self.signature(whole);
         let value = || Expr::local(Local(0), params[0].1.clone(), span);
@@ -201,7 +201,7 @@ impl Splitter<'_> {
         self.part().program.actions.push(action)
     }
 
-    /// Leases are taken in this order, so that two runs do not each have what the other waits for.
+    /// The other devices, in the order in which leases are taken so that runs cannot deadlock.
     pub(super) fn devices_in_order(&self) -> Vec<DeviceId> {
         let mut devices: Vec<_> = self.whole.devices.ids().filter(|&id| id != self.here).collect();
         devices.sort_by_key(|&id| &self.whole.devices[id].item.name);
@@ -333,7 +333,7 @@ impl Splitter<'_> {
             let (take, devices) = (statement(StmtKind::Do(take), span), &self.whole.devices);
             let is_out_of_order = devices[home].item.name < devices[root.device].item.name;
             first.push(if has_resources && is_out_of_order && !names.is_empty() {
-                let seconds = MAX_LEASE_WAIT as f64 / 1000.0;
+                let seconds = LEASE_TIMEOUT as f64 / 1000.0;
                 let timeout = Some(Expr::constant(seconds, Type::Duration, take.span));
                 let name = format!("the wait for {}", names.join(", ")).into();
                 let tries = Tries { timeout, retry: 0 };

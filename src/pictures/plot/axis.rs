@@ -8,7 +8,7 @@ use crate::program::Millis;
 use crate::program::eval::DAY;
 use crate::trace::TracePrinter;
 
-const MOST_TICKS: Millis = 12;
+const MAX_TICKS: Millis = 12;
 const MINUTE: Millis = 60_000;
 const HOUR: Millis = 60 * MINUTE;
 
@@ -24,8 +24,8 @@ pub fn time_ticks(trace: &TracePrinter, end: Millis) -> Vec<(Millis, String)> {
     let mut steps = units
         .iter()
         .flat_map(|&(size, unit, counts)| counts.iter().map(move |n| (n * size, size, unit)));
-    let vast = ((end / MOST_TICKS / DAY + 1) * DAY, DAY, "d");
-    let (step, size, unit) = steps.find(|(step, ..)| end / step <= MOST_TICKS).unwrap_or(vast);
+    let vast = ((end / MAX_TICKS / DAY + 1) * DAY, DAY, "d");
+    let (step, size, unit) = steps.find(|(step, ..)| end / step <= MAX_TICKS).unwrap_or(vast);
 
     let local = |at: Millis| {
         let (wall, zone) = trace.wall.as_ref()?;

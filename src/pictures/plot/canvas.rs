@@ -45,7 +45,7 @@ impl Canvas<'_> {
         self.0.draw(&PathElement::new(outline, colour.mix(0.4)))
     }
 
-    /// Cut to `room` pixels. XML cannot hold control characters, so they become spaces.
+    /// Draws text, cut to `room` pixels. XML cannot hold control characters, so they become spaces.
     pub fn text(&self, text: &str, at: Point, anchor: HPos, colour: RGBColor, room: i32) -> Drawn {
         let most = (room / LETTER).max(1) as usize;
         let is_barred = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');

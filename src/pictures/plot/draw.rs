@@ -28,7 +28,7 @@ const GRID: RGBColor = RGBColor(222, 226, 230);
 const PAPER: RGBColor = RGBColor(246, 247, 249);
 const RUN: RGBColor = RGBColor(110, 120, 150);
 const FAILED: RGBColor = RGBColor(198, 40, 40);
-/// Told apart by the colour-blind too. A panel has no more lines than this.
+/// The colours of a panel's lines, which the colour-blind can tell apart too.
 const COLOURS: [RGBColor; 5] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -127,7 +127,7 @@ fn scale(series: &Series) -> (Option<String>, Option<String>) {
 struct Painter<'a, 'b> {
     canvas: &'a Canvas<'b>,
     end: Millis,
-    /// Of the strip in hand.
+    /// The top of the current strip.
     top: i32,
 }
 

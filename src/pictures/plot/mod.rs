@@ -18,9 +18,9 @@ use series::{Handle, Role, Series};
 use track::Track;
 
 /// The most series of one role, and the most rows of runs.
-const MOST_OF_A_KIND: usize = 40;
+const MAX_PER_KIND: usize = 40;
 
-/// Its memory, and the size of its picture, do not grow with the length of the simulation.
+/// A picture of a simulation. Neither it nor its memory grows with the simulation's length.
 pub struct Plot {
     title: String,
     series: Vec<Series>,
@@ -49,7 +49,7 @@ impl Plot {
         let (all, mut counts) = (series.len(), [0; 4]);
         series.retain(|it| {
             counts[it.role as usize] += 1;
-            counts[it.role as usize] <= MOST_OF_A_KIND
+            counts[it.role as usize] <= MAX_PER_KIND
         });
         let path = program.sources.files().first().map_or("", |file| &file.name);
         Self {
@@ -63,7 +63,7 @@ impl Plot {
         }
     }
 
-    /// The time axis shows dates if the trace does.
+    /// Draws the plot. The time axis shows dates if the trace does.
     pub fn into_svg(mut self, trace: &TracePrinter) -> io::Result<String> {
         for runs in self.runs.values_mut().filter(|runs| runs.open > 0) {
             runs.track.add(runs.since, self.end, Some(1.0));
@@ -72,7 +72,7 @@ impl Plot {
     }
 
     fn runs_of(&mut self, name: &str) -> Option<&mut Runs> {
-        if !self.runs.contains_key(name) && self.runs.len() < MOST_OF_A_KIND {
+        if !self.runs.contains_key(name) && self.runs.len() < MAX_PER_KIND {
             self.runs.insert(name.into(), Runs::default());
         }
         let runs = self.runs.get_mut(name);

@@ -7,7 +7,7 @@ use crate::program::{Live, Millis, PheromoneId, Program};
 use crate::value::{Text, Type, Value};
 
 /// How many different texts of one value get a label of their own.
-const MOST_LABELS: usize = 64;
+const MAX_LABELS: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -93,7 +93,7 @@ impl Series {
         })
     }
 
-    /// A run has changed the pheromone.
+    /// Drops the cached strength, because a run has changed the pheromone.
     pub fn forget_sample(&mut self) {
         self.sample = None;
     }
@@ -140,7 +140,7 @@ impl Series {
         }
         let place =
             self.labels.iter().position(|label| label == value).unwrap_or(self.labels.len());
-        if place == self.labels.len() && place < MOST_LABELS {
+        if place == self.labels.len() && place < MAX_LABELS {
             self.labels.push(value.clone());
         }
         Some(place as f64 + 1.0)

@@ -2,7 +2,7 @@
 
 use crate::program::Millis;
 
-/// When time outgrows them, neighbours are merged.
+/// The number of columns in a track. When time outgrows them, neighbours are merged.
 const COLUMNS: usize = 2048;
 
 /// What a value did in a stretch of time.

@@ -101,7 +101,7 @@ fn extreme(builtin: Builtin, items: &[Value]) -> Option<Value> {
     items.iter().try_fold(first, |best, item| numbers::pick(builtin, &[best, item.clone()]))
 }
 
-/// Stable. The order is unknown if any key is.
+/// A stable sort. The order is unknown if any key is.
 fn sort_by(items: &[Value], key: impl FnMut(&Value) -> Value) -> Option<Value> {
     let mut keyed: Vec<_> = items.iter().map(key).zip(items).collect();
     if keyed.iter().any(|(key, _)| compare(key, &keyed[0].0).is_none()) {

@@ -31,8 +31,8 @@ pub trait World {
     fn variable(&self, variable: &Variable) -> Value;
 }
 
-/// `locals` grows as lambdas need, and is left as it was; one past its end reads as unknown.
-/// A call gives unknown.
+/// Evaluates an expression. A call gives unknown, as does a local past the end of `locals`. That
+/// list grows as lambdas need, and is left as it was.
 #[inline]
 pub fn eval(expr: &Expr, locals: &mut Vec<Value>, world: &impl World) -> Value {
     let mut evaluator = Evaluator { locals, base: 0, work: 0, world };
@@ -56,7 +56,7 @@ struct Evaluator<'a, W> {
 }
 
 impl<W: World> Evaluator<'_, W> {
-    /// Most operands are leaves, which this reads without a call.
+    /// Evaluates an operand. Most are leaves, which this reads without a call.
     #[inline(always)]
     fn value(&mut self, expr: &Expr) -> Value {
         match &expr.kind {
@@ -130,7 +130,7 @@ impl<W: World> Evaluator<'_, W> {
         }
     }
 
-    /// Kept apart so that [`Self::compute`] has a small stack frame.
+    /// Evaluates the rarer nodes, so that [`Self::compute`] has a small stack frame.
     #[inline(never)]
     fn compute_rare(&mut self, kind: &ExprKind) -> Value {
         let made = match kind {
@@ -164,8 +164,8 @@ impl<W: World> Evaluator<'_, W> {
         if is_void { Value::Unknown } else { text }
     }
 
-    /// A list may hold one large value many times over, which whatever compares or saves it must
-    /// then go through.
+    /// Counts a value's parts as work. A list may hold one large value many times over, and
+    /// whatever compares or saves it must go through them all.
     fn count_parts(&mut self, value: &Value) {
         match value {
             _ if self.work > MAX_WORK => {}

@@ -70,7 +70,7 @@ fn on_floats(builtin: Builtin, args: &[Value]) -> Option<f64> {
     })
 }
 
-/// Halves go away from zero.
+/// Rounds to so many decimals. Halves go away from zero.
 pub(super) fn round(x: f64, decimals: i32) -> f64 {
     let factor = 10f64.powi(decimals.saturating_abs().min(308));
     let rounded =

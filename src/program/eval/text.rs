@@ -11,7 +11,7 @@ use super::{MAX_LIST, MAX_TEXT, lists, numbers};
 use crate::program::{Builtin, path};
 use crate::value::{Json, Text, Value};
 
-/// Patterns may be computed, so the cache of them needs a bound.
+/// The most regular expressions that are cached. Patterns may be computed.
 const MAX_CACHED_PATTERNS: usize = 256;
 
 thread_local! {
@@ -123,7 +123,7 @@ fn replace(text: &str, old: &str, new: &str) -> Option<Value> {
     (text.len().checked_add(growth)? <= MAX_TEXT).then(|| text.replace(old, new).into())
 }
 
-/// `None` if the pattern is not valid.
+/// Applies a cached regular expression, or gives `None` if the pattern is not valid.
 fn with_regex<T>(pattern: &Text, apply: impl FnOnce(&Regex) -> T) -> Option<T> {
     PATTERNS.with_borrow_mut(|cache| {
         if cache.len() >= MAX_CACHED_PATTERNS && !cache.contains_key(pattern) {

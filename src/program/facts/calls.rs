@@ -6,7 +6,7 @@ use super::Graph;
 use crate::program::{Action, ActionId, Callee, ExprKind, Program, ResourceId, Table, Walk};
 use crate::source::Span;
 
-/// Longer lists of resources are not kept for each action, which could take quadratic memory.
+/// The longest list of resources that is cached for an action, so that memory is not quadratic.
 const MAX_KEPT_RESOURCES: usize = 32;
 
 /// The call graph of a program's actions.

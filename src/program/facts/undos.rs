@@ -26,10 +26,10 @@ pub struct StopTime {
     pub atomic: Option<(Millis, Span)>,
     /// Added to what was pending before it: by its end, and at the most.
     added: Pending,
-    most_added: Pending,
+    max_added: Pending,
     /// Pending since a checkpoint in it: at its end, and at the most.
     since: Pending,
-    most_since: Pending,
+    max_since: Pending,
     /// A loop in which undos pile up.
     pub endless: Option<Span>,
 }
@@ -37,23 +37,16 @@ pub struct StopTime {
 impl StopTime {
     const NOTHING: Self = Self::undo(0);
     const CHECKPOINT: Self =
-        Self { added: None, since: Some(0), most_since: Some(0), ..Self::NOTHING };
+        Self { added: None, since: Some(0), max_since: Some(0), ..Self::NOTHING };
 
     const fn undo(limit: Millis) -> Self {
         let added = Some(limit);
-        Self {
-            atomic: None,
-            added,
-            most_added: added,
-            since: None,
-            most_since: None,
-            endless: None,
-        }
+        Self { atomic: None, added, max_added: added, since: None, max_since: None, endless: None }
     }
 
     /// The most that its undos can take.
     pub fn undos(self) -> Millis {
-        self.most_added.max(self.most_since).unwrap_or(0)
+        self.max_added.max(self.max_since).unwrap_or(0)
     }
 
     /// The most that it can take in all: its longest `atomic` block, and then its undos.
@@ -65,9 +58,9 @@ impl StopTime {
         Self {
             atomic: self.atomic.max(other.atomic),
             added: self.added.max(other.added),
-            most_added: self.most_added.max(other.most_added),
+            max_added: self.max_added.max(other.max_added),
             since: self.since.max(other.since),
-            most_since: self.most_since.max(other.most_since),
+            max_since: self.max_since.max(other.max_since),
             endless: self.endless.or(other.endless),
         }
     }
@@ -75,9 +68,9 @@ impl StopTime {
     fn then(self, next: Self) -> Self {
         Self {
             added: plus(self.added, next.added),
-            most_added: self.most_added.max(plus(self.added, next.most_added)),
+            max_added: self.max_added.max(plus(self.added, next.max_added)),
             since: plus(self.since, next.added).max(next.since),
-            most_since: self.most_since.max(plus(self.since, next.most_added)).max(next.most_since),
+            max_since: self.max_since.max(plus(self.since, next.max_added)).max(next.max_since),
             ..self.or(next)
         }
     }
@@ -99,9 +92,9 @@ impl StopTime {
         Self::NOTHING.or(self.then(pile).then(self))
     }
 
-    /// If it may be left at any point, with whatever is pending there.
+    /// The same code, if it may be left at any point with whatever is pending there.
     fn left_early(self) -> Self {
-        Self { added: self.most_added, since: self.most_since, ..self }
+        Self { added: self.max_added, since: self.max_since, ..self }
     }
 }
 

@@ -3,9 +3,9 @@
 use super::{Block, Expr, Name, Path, PluginFunction};
 use crate::source::Span;
 
-/// The parser lets through only the clauses that a declaration can have. It drops, and reports,
-/// a second one of any kind but `hold`, `budget`, `via`, `runs`, `allow`, `call` and `stream`,
-/// and a `do` beside a `keep`.
+/// A line in a declaration's block. The parser lets through only those that the declaration can
+/// have. It drops, and reports, a second one of any kind but `hold`, `budget`, `via`, `runs`,
+/// `allow`, `call` and `stream`, and a `do` beside a `keep`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Clause {
     pub kind: ClauseKind,

@@ -10,8 +10,8 @@ pub struct Decl {
     pub span: Span,
     /// The `///` lines above it, without their marks.
     pub doc: Option<Text>,
-    /// A line of it had a syntax error and was left out, so whatever seems to be missing from it
-    /// (a clause, a member, a `return`) must not be reported.
+    /// Whether a line of it had a syntax error and was left out. Whatever then seems to be missing
+    /// from it (a clause, a member, a `return`) must not be reported.
     pub incomplete: bool,
 }
 

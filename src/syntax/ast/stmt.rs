@@ -16,7 +16,7 @@ pub struct Stmt {
     pub span: Span,
 }
 
-/// The parser takes a test's statements in any body; the checker says where they belong.
+/// A statement. The parser takes a test's in any body; the checker says where they belong.
 #[derive(Debug, Clone, PartialEq)]
 pub enum StmtKind {
     /// A broken `let` keeps its name, with an error for its value.

@@ -22,13 +22,14 @@ use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Span};
 use crate::value::Text;
 
-/// Past this many, the text is hardly a program, and more would help nobody.
+/// The most syntax errors that are reported. More would help nobody.
 const MAX_ERRORS: usize = 200;
-/// Of one line. Matching takes some hundred bytes for each.
+/// The most tokens in one line. Matching takes some hundred bytes for each.
 const MAX_TOKENS: usize = 1_000_000;
 /// How far into a line the name that it declares can be, in bytes.
 const MAX_HEAD: usize = 120;
 
+/// The state of the parser in one file.
 pub struct Builder<'a> {
     file: FileId,
     layout: Layout<'a>,
@@ -40,9 +41,9 @@ pub struct Builder<'a> {
     blocks: usize,
     /// How many levels of the tree are above what is being built.
     depth: usize,
-    /// Of the tallest operand built so far for the expression in hand.
+    /// The height of the tallest operand built so far for the current expression.
     height: usize,
-    /// The declaration in hand has been reported as too deep.
+    /// Whether the current declaration has been reported as too deep.
     too_deep: bool,
     /// One for each byte of the text, if they are wanted.
     marks: Vec<marks::Mark>,

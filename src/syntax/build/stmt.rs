@@ -38,7 +38,7 @@ impl<'a> Builder<'a> {
         Block { stmts, span: self.span(&(at..self.layout.after(at))) }
     }
 
-    /// What was meant to be a local stays one, so that its uses are not reported too.
+    /// The statement for a broken line. A local stays one, so that its uses are not reported too.
     fn broken_stmt(&self, line: &Line) -> StmtKind {
         let declares = line.len() > 1
             && self.layout.items[line.start + 1].kind == Kind::Name
@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
         parts.next().map(|node| self.args(node.parts)).unwrap_or_default()
     }
 
-    /// Each `else if` counts as a level, since later passes nest it in the branch before.
+    /// Builds an `if`. Each `else if` is a level, since later passes nest it in the branch before.
     fn branches(&mut self, parts: &mut Nodes) -> StmtKind {
         let (depth, mut branches) = (self.depth, Vec::new());
         while let Some(condition) = parts.optional(Rule::expr) {

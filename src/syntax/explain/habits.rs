@@ -198,7 +198,7 @@ impl Mistake<'_> {
             && self.span(at - 1).end + 1 == self.span(at + 1).start
     }
 
-    /// `5 min`.
+    /// The error for a space before a unit, as in `5 min`.
     fn spaced_unit(&self) -> Option<Diagnostic> {
         let (number, found) = (self.word(self.before()), self.word(self.at));
         let is_bare = self.kind(self.before())? == Kind::Number

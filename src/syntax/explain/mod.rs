@@ -10,6 +10,7 @@ use super::tree::Rule;
 use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Span};
 
+/// A line that does not match the grammar.
 pub struct Mistake<'a> {
     pub file: FileId,
     pub layout: &'a Layout<'a>,
@@ -44,7 +45,7 @@ impl<'a> Mistake<'a> {
         self.at.wrapping_sub(1)
     }
 
-    /// Of an item; past the line's end, the point after its last.
+    /// The span of an item. Past the line's end, it is the point after the last item.
     fn span(&self, at: usize) -> Span {
         let span = Span::new(self.file, self.layout.items[at.min(self.line.end - 1)].range());
         if at < self.line.end { span } else { end_of(span) }
