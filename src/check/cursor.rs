@@ -2,36 +2,41 @@
 //! program, so it is offered just what the checker would look among.
 
 use super::checker::Checker;
-use super::names::{EntityId, ScopeId};
+use super::names::{EntityId, Names, ScopeId};
 use super::types::Ty;
 use super::{CURSOR, Mention, Offer, SymbolKind};
 use crate::source::Span;
 use crate::syntax::ast::{Arg, ExprKind};
 use crate::value::Text;
 
+fn offers<'n>(
+    names: &Names,
+    named: impl Iterator<Item = (&'n Text, &'n EntityId)>,
+) -> impl Iterator<Item = Offer> {
+    let entities = named.map(|(name, &id)| (name, &names.entities[id]));
+    entities.map(|(name, it)| Offer::new(name, it.kind, it.item.span, &it.ty()))
+}
+
 impl Checker<'_> {
     pub fn offer_values(&mut self) {
         self.at_cursor.takes_values = true;
         self.at_cursor.offers.extend(self.frame.offers());
-        self.offer_entities(self.names.visible_entities(self.frame.scope));
+        self.at_cursor.offers.extend(offers(&self.names, self.names.visible(self.frame.scope)));
     }
 
     pub fn offer_members(&mut self, scope: ScopeId) {
-        let names = &self.names.scopes[scope].names;
-        self.offer_entities(names.iter().map(|(name, &id)| (name.clone(), id)).collect());
+        self.at_cursor.offers.extend(offers(&self.names, self.names.scopes[scope].names.iter()));
     }
 
     pub fn offer_units(&mut self) {
         let units = self.names.units.iter().chain(&self.names.standard_units);
-        self.offer_entities(units.map(|(name, &id)| (name.clone(), id)).collect());
+        self.at_cursor.offers.extend(offers(&self.names, units));
     }
 
     pub fn offer_types(&mut self, built_in: &[&str]) {
-        let mut declared = self.names.visible_entities(self.frame.scope);
-        declared.retain(|&(_, id)| {
-            matches!(self.names.entities[id].kind, SymbolKind::Type | SymbolKind::Module)
-        });
-        self.offer_entities(declared);
+        let is_type = |it: &Offer| matches!(it.kind, Some(SymbolKind::Type | SymbolKind::Module));
+        let declared = offers(&self.names, self.names.visible(self.frame.scope));
+        self.at_cursor.offers.extend(declared.filter(is_type));
         let offer = |name: &&str| Offer::new(name, SymbolKind::Type, Span::default(), &Ty::Error);
         self.at_cursor.offers.extend(built_in.iter().map(offer));
         self.offer_units();
@@ -43,14 +48,6 @@ impl Checker<'_> {
             let (kind, declaration) =
                 self.declared_part(of, at).unwrap_or((SymbolKind::of_parts(of), Span::default()));
             self.at_cursor.offers.push(Offer::new(name, kind, declaration, ty));
-        }
-    }
-
-    fn offer_entities(&mut self, named: Vec<(Text, EntityId)>) {
-        for (name, id) in named {
-            let entity = &self.names.entities[id];
-            let offer = Offer::new(&name, entity.kind, entity.item.span, &entity.ty());
-            self.at_cursor.offers.push(offer);
         }
     }
 

@@ -68,15 +68,9 @@ impl Checker<'_> {
         let entities = &self.names.entities;
         let used: FxHashSet<_> = self.uses.iter().map(|&(_, id)| entities[id].item.span).collect();
         let mut unused = mem::take(&mut self.unused_locals);
-        unused.extend(
-            entities
-                .iter()
-                .filter(|it| {
-                    matches!(it.kind, SymbolKind::Let | SymbolKind::Fn | SymbolKind::State)
-                })
-                .map(|entity| entity.item.span)
-                .filter(|span| !used.contains(span)),
-        );
+        let is_value = |kind| matches!(kind, SymbolKind::Let | SymbolKind::Fn | SymbolKind::State);
+        let declared = entities.iter().filter(|it| is_value(it.kind)).map(|it| it.item.span);
+        unused.extend(declared.filter(|span| !used.contains(span)));
         for span in unused.into_iter().filter(|span| span.file == MAIN) {
             let name = self.program.sources.text(span);
             if !name.starts_with('_') {

@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, NodeId, Operator};
 use super::lists::Lists;
-use crate::program::{Expr, ExprKind, Id, PheromoneId, Plan, PlanId, Program, SignalKind, Table};
+use crate::program::{
+    Expr, ExprKind, Id, PheromoneId, Plan, PlanId, Program, SignalKind, Table, Walk,
+};
 use crate::value::{Text, Value};
 
 #[derive(Debug)]
@@ -64,7 +66,7 @@ fn task_plans(program: &Program, plan: &Plan, names: &[&str]) -> Vec<TaskPlan> {
         let Some(action) = task.action.map(|action| &program.actions[action]) else { continue };
         let reads = &mut plans[index].reads;
         reads.resize(action.params.len(), false);
-        action.walk_exprs(&mut |expr| {
+        action.visit_exprs(&mut |expr| {
             if let ExprKind::Local(local) = expr.kind
                 && let Some(is_read) = reads.get_mut(local.index())
             {

@@ -22,7 +22,7 @@ impl StarterId {
 }
 
 /// Something that can start runs of an action.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Starter {
     pub name: Text,
     /// Its place among all starters by name.
@@ -58,33 +58,26 @@ pub fn starters(
 ) -> Table<StarterId, Starter> {
     let rules = program.rules.entries().map(|(id, rule)| Starter {
         name: rule.item.name.clone(),
-        name_order: 0,
         rule: Some(id),
         action: rule.action,
         priority: rule.priority,
         resources: rule.action.map(|action| resources[action].clone()).unwrap_or_default(),
-        arena: None,
         slots: if rule.on.is_empty() { 1 } else { rule.slots.max(1) as usize },
         spacing: rule.every.max(rule.cooldown).unwrap_or(0),
         senses: senses_weighed(program, rule),
-        is_harness: false,
-        is_task: false,
+        ..Starter::default()
     });
     let hosts = program.actions.entries().map(|(id, action)| {
         let is_harness = action.is_for_tests();
         Starter {
             name: action.item.name.clone(),
-            name_order: 0,
-            rule: None,
             action: Some(id),
             priority: GOAL_PRIORITY,
             resources: if is_harness { Vec::new() } else { resources[id].clone() },
-            arena: None,
             slots: usize::MAX,
-            spacing: 0,
-            senses: Vec::new(),
             is_harness,
             is_task: matches!(action.kind, ActionKind::Task(_)),
+            ..Starter::default()
         }
     });
     let mut starters: Table<StarterId, Starter> = rules.chain(hosts).collect();

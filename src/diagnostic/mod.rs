@@ -42,15 +42,8 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn error(code: &'static str, span: Span, message: impl Into<String>) -> Self {
-        Self {
-            severity: Severity::Error,
-            code,
-            message: message.into(),
-            span,
-            labels: Vec::new(),
-            help: Vec::new(),
-            fixes: Vec::new(),
-        }
+        let (labels, help, fixes) = Default::default();
+        Self { severity: Severity::Error, code, message: message.into(), span, labels, help, fixes }
     }
 
     pub fn warning(code: &'static str, span: Span, message: impl Into<String>) -> Self {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::describe::headline;
 use super::{View, glossary};
-use crate::check::{Mention, SymbolKind};
-use crate::program::facts::{Placement, holders_of};
-use crate::program::{Item, OutputId, Placed, Program};
-use crate::source::Span;
+use crate::check::Mention;
+use crate::program::facts::{Placement, holders_of, placeable};
+use crate::program::{OutputId, Placed, Program};
+
 use crate::syntax::Cursor;
 use crate::value::Literal;
 
@@ -42,7 +42,9 @@ fn declared(view: &View, mention: &Mention) -> String {
     parts.extend((!declared.doc.is_empty()).then(|| declared.doc.to_string()));
 
     let placement = Placement::new(program);
-    let instances = instances(program, *kind, *declaration);
+    // A declaration in an agent makes one thing for each instance.
+    let things = placeable(program).map(|thing| (thing, program.item(thing)));
+    let instances = Vec::from_iter(things.filter(|(_, item)| item.span == *declaration));
     for (thing, item) in instances.iter().take(MAX_LISTED) {
         let homes = placement.homes(*thing).iter();
         let homes: Vec<_> =
@@ -60,30 +62,6 @@ fn declared(view: &View, mention: &Mention) -> String {
 
 fn more(count: usize) -> Option<String> {
     (count > MAX_LISTED).then(|| format!("and {} more", count - MAX_LISTED))
-}
-
-/// What a declaration makes: one thing, or one for each instance of its agent.
-fn instances(program: &Program, kind: SymbolKind, declaration: Span) -> Vec<(Placed, &Item)> {
-    macro_rules! of {
-        ($table:ident, $placed:ident) => {
-            program.$table.entries().map(|(id, it)| (Placed::$placed(id), &it.item)).collect()
-        };
-    }
-    let mut all: Vec<_> = match kind {
-        SymbolKind::Sense => of!(senses, Sense),
-        SymbolKind::Event => of!(events, Event),
-        SymbolKind::Output => of!(outputs, Output),
-        SymbolKind::State => of!(states, State),
-        SymbolKind::Rule => of!(rules, Rule),
-        SymbolKind::Action => of!(actions, Action),
-        SymbolKind::Worker => of!(workers, Worker),
-        SymbolKind::Resource => {
-            program.resources.entries().map(|(id, item)| (Placed::Resource(id), item)).collect()
-        }
-        _ => Vec::new(),
-    };
-    all.retain(|(_, item)| item.span == declaration);
-    all
 }
 
 fn holders(program: &Program, id: OutputId) -> String {

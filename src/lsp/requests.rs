@@ -150,13 +150,8 @@ impl Query<'_> {
 
     fn references(&self) -> Answer {
         let with_declaration = self.params["context"]["includeDeclaration"] == true;
-        let workspace = &self.documents.workspace;
-        Ok(self.locations(&ide::references(
-            workspace,
-            &self.view,
-            self.offset()?,
-            with_declaration,
-        )))
+        let (workspace, offset) = (&self.documents.workspace, self.offset()?);
+        Ok(self.locations(&ide::references(workspace, &self.view, offset, with_declaration)))
     }
 
     fn rename(&self) -> Answer {
@@ -181,14 +176,8 @@ impl Query<'_> {
                 sources.file(it.declaration.file).name.starts_with(stdlib::PREFIX),
             ];
             let modifiers = modifiers.iter().rfold(0, |bits, &is_set| bits * 2 + u32::from(is_set));
-            let length = width(sources.text(it.span));
-            data.extend([
-                start.line - last.line,
-                column,
-                length,
-                kinds::token_type(it.kind),
-                modifiers,
-            ]);
+            let (length, kind) = (width(sources.text(it.span)), kinds::token_type(it.kind));
+            data.extend([start.line - last.line, column, length, kind, modifiers]);
             last = start;
         }
         Ok(json!({ "data": data }))

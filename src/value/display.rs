@@ -58,12 +58,8 @@ fn print(f: &mut Formatter<'_>, value: &Value, ty: &Type, style: Style) -> fmt::
         (Source { .. }, Value::Text(text), _) => f.write_str(&quoted(text)),
         (Source { .. }, Value::Time(millis), _) => time_of_day(f, millis / 1000 * 1000),
         (Source { wall }, &Value::Timestamp(then), _) => {
-            write!(
-                f,
-                "now {} {}",
-                if then < wall { '-' } else { '+' },
-                duration((then - wall).abs())
-            )
+            let sign = if then < wall { '-' } else { '+' };
+            write!(f, "now {sign} {}", duration((then - wall).abs()))
         }
         (Source { .. }, Value::List(items), Type::List(ty)) => {
             bracketed(f, ["[", "]"], items, |f, item| print(f, item, ty, style))

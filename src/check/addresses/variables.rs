@@ -100,7 +100,7 @@ impl<'p> Variables<'p> {
                     variables.pass(Variable::Event(id), Variable::Failure);
                 }
                 Origin::Declared { decoding, .. } => {
-                    for decode in decoding.decode.iter() {
+                    if let Some(decode) = &decoding.decode {
                         variables.assign(Variable::Event(id), &decode.body);
                         roots.push((Scope::None, &decode.body));
                     }
@@ -192,10 +192,8 @@ impl<'p> Variables<'p> {
             match task.each.as_ref().zip(locals.next()) {
                 Some((list, item)) => {
                     self.add(item, Assignment::Items(list));
-                    self.add(
-                        variable,
-                        Assignment::Part(Step::Item, Source::Variable(Variable::Result(action))),
-                    );
+                    let result = Source::Variable(Variable::Result(action));
+                    self.add(variable, Assignment::Part(Step::Item, result));
                     roots.push((Scope::Action(action), list));
                 }
                 None => self.pass(variable, Variable::Result(action)),
@@ -251,10 +249,8 @@ impl<'p> Variables<'p> {
             Callee::Ask(ask) => self.tools.extend(&ask.tools),
             Callee::Board(of, BoardOp::Deposit) => {
                 for (field, arg) in ["value", "strength", "place"].into_iter().zip(&call.args) {
-                    self.add(
-                        Variable::Trace(*of),
-                        Assignment::Part(Step::Field(field), Source::Expr(arg)),
-                    );
+                    let part = Assignment::Part(Step::Field(field), Source::Expr(arg));
+                    self.add(Variable::Trace(*of), part);
                 }
             }
             _ => {}

@@ -17,13 +17,10 @@ impl Checker<'_> {
         clauses: &[Clause],
     ) -> Option<Def> {
         let connection = self.connection(value, true);
-        let written: Vec<_> =
-            clauses
-                .iter()
-                .flat_map(|clause| {
-                    if let ClauseKind::Budget(limits) = &clause.kind { &limits[..] } else { &[] }
-                })
-                .collect();
+        let written = Vec::from_iter(clauses.iter().flat_map(|clause| match &clause.kind {
+            ClauseKind::Budget(limits) => &limits[..],
+            _ => &[],
+        }));
         if written.is_empty() && !self.frame.is_incomplete {
             let message = format!("the model {} has no budget", self.quote(item.span));
             let advice = "add `{ budget calls(200, per: 1h) }`, so that a rule gone wild cannot run up a bill";
@@ -31,12 +28,8 @@ impl Checker<'_> {
         }
         let budgets = written.into_iter().filter_map(|limit| self.budget(limit)).collect();
         let (plugin, args) = connection?;
-        Some(Def::Model(self.program.models.push(Model {
-            item,
-            plugin: plugin.name.clone(),
-            args,
-            budgets,
-        })))
+        let model = Model { item, plugin: plugin.name.clone(), args, budgets };
+        Some(Def::Model(self.program.models.push(model)))
     }
 
     fn budget(&mut self, written: &ast::Expr) -> Option<Budget> {

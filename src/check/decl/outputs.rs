@@ -93,10 +93,8 @@ impl Checker<'_> {
             && !endpoint.args.iter().any(sends_value)
         {
             let message = "this sends the same whether the output is on or safe";
-            self.report(
-                Diagnostic::warning("no-effect", call.span, message)
-                    .help("use `value` in its arguments"),
-            );
+            let warning = Diagnostic::warning("no-effect", call.span, message);
+            self.report(warning.help("use `value` in its arguments"));
         }
         Some(endpoint)
     }

@@ -44,10 +44,8 @@ impl Checker<'_> {
                         continue;
                     };
                     let message = format!("this rule holds {} twice", self.quote(output.span));
-                    self.report(
-                        Diagnostic::error("duplicate-name", output.span, message)
-                            .label(first, "first here"),
-                    );
+                    let error = Diagnostic::error("duplicate-name", output.span, message);
+                    self.report(error.label(first, "first here"));
                 }
                 ClauseKind::Do(run) | ClauseKind::Keep(run) => {
                     rule.keep = matches!(clause.kind, ClauseKind::Keep(_));
@@ -186,14 +184,8 @@ impl Checker<'_> {
         let ty = if value.ty == Ty::Bool { Ty::Nothing } else { Ty::Error };
         self.require(&value, |ty| *ty == Ty::Bool, "an event or a condition");
         let item = Item::new(self.frame.part_name("on"), expr.span);
-        (
-            self.program.events.push(Event {
-                item,
-                ty: Type::Nothing,
-                origin: Origin::Edge(value.expr),
-            }),
-            ty,
-        )
+        let event = Event { item, ty: Type::Nothing, origin: Origin::Edge(value.expr) };
+        (self.program.events.push(event), ty)
     }
 
     fn rule_action(&mut self, rule: RuleId, run: &Run, param: Option<(Text, Type)>) -> ActionId {

@@ -55,24 +55,18 @@ impl Checker<'_> {
             return;
         }
         let known: Vec<_> = jiff::tz::db().available().map(|name| format!("\"{name}\"")).collect();
-        let error = Diagnostic::error(
-            "invalid-value",
-            written.span,
-            format!("there is no time zone called `{zone}`"),
-        )
-        .help("zones have names such as \"Europe/Berlin\" and \"America/New_York\"");
-        self.report(
-            error.suggest_nearest(&format!("\"{zone}\""), known.iter().map(String::as_str)),
-        );
+        let message = format!("there is no time zone called `{zone}`");
+        let error = Diagnostic::error("invalid-value", written.span, message)
+            .help("zones have names such as \"Europe/Berlin\" and \"America/New_York\"");
+        let known = known.iter().map(String::as_str);
+        self.report(error.suggest_nearest(&format!("\"{zone}\""), known));
     }
 
     pub fn require_position(&mut self) {
         if let (Some(span), None) = (self.reads_the_sun, self.program.site.position) {
             let message = format!("{} needs to know where this program runs", self.quote(span));
-            let error = Diagnostic::error("missing-position", span, message);
-            self.report(
-                error.help("add `site { latitude 52.5; longitude 13.4 }`, with your own position"),
-            );
+            let advice = "add `site { latitude 52.5; longitude 13.4 }`, with your own position";
+            self.report(Diagnostic::error("missing-position", span, message).help(advice));
         }
     }
 
@@ -152,10 +146,8 @@ impl Checker<'_> {
             args[0] =
                 Expr::new(ExprKind::Builtin(Builtin::Int, vec![args[0].clone()]), Type::Int, span);
         }
-        let body = self.coerce(
-            Typed::new(ExprKind::Fn(id, args), signature.returns.clone(), span),
-            &Ty::Float,
-        );
+        let call = Typed::new(ExprKind::Fn(id, args), signature.returns.clone(), span);
+        let body = self.coerce(call, &Ty::Float);
         let item = Item::new("decide#by", span);
         Some(Strategy::By(self.program.fns.push(PureFn { item, body })))
     }

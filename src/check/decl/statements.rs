@@ -7,7 +7,7 @@ use crate::check::frame::{Context, Place, Role};
 use crate::check::names::Def;
 use crate::check::types::{Ty, Typed};
 use crate::diagnostic::Diagnostic;
-use crate::program::{ExprKind, Millis, Origin, Stmt, StmtKind};
+use crate::program::{ExprKind, Millis, Origin, Stmt, StmtKind, TestCall};
 use crate::source::Span;
 use crate::syntax::ast::{self, Block, Name, Path, StmtKind as Written};
 
@@ -150,15 +150,12 @@ impl Checker<'_> {
         let advice = match (&def, def.as_sense()) {
             (_, Some((sense, ty))) if self.frame.role == Role::Test => {
                 let reading = self.reading(value, &ty);
-                return Some(self.give(vec![sense], vec![reading], span));
+                return Some(self.simulator_call(TestCall::Give(vec![sense]), vec![reading], span));
             }
             (Def::State(state, ty), _) => {
                 let allow_unknown = value.unbracketed().kind == ast::ExprKind::Unknown;
-                return Some(StmtKind::Assign {
-                    state: *state,
-                    value: self.expect(value, ty),
-                    allow_unknown,
-                });
+                let value = self.expect(value, ty);
+                return Some(StmtKind::Assign { state: *state, value, allow_unknown });
             }
             (Def::Value(Typed { expr, ty }), None) => match expr.kind {
                 ExprKind::Local(local) => {
@@ -201,10 +198,8 @@ impl Checker<'_> {
         let branches: Vec<_> = branches.iter().map(check).collect();
         let last = otherwise.as_ref().map_or(Vec::new(), |block| self.block(block));
         let mut nested = branches.into_iter().rfold(last, |otherwise, (condition, then)| {
-            vec![Stmt {
-                span: condition.span.to(span),
-                kind: StmtKind::If { condition, then, otherwise },
-            }]
+            let span = condition.span.to(span);
+            vec![Stmt { kind: StmtKind::If { condition, then, otherwise }, span }]
         });
         Some(nested.pop()?.kind)
     }
@@ -216,11 +211,10 @@ impl Checker<'_> {
         }
         match (value, &returns) {
             (None, Ty::Nothing | Ty::Error | Ty::Any) => {}
-            (None, _) => self.error(
-                "type-mismatch",
-                span,
-                format!("this must return {}", returns.described()),
-            ),
+            (None, _) => {
+                let message = format!("this must return {}", returns.described());
+                self.error("type-mismatch", span, message);
+            }
             (Some(value), Ty::Nothing) => {
                 let ty = self.infer(value, None).ty;
                 if !ty.is_error() {

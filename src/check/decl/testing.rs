@@ -7,7 +7,7 @@ use crate::check::names::{Def, Signature};
 use crate::check::types::Ty;
 use crate::check::{CURSOR, SymbolKind};
 use crate::diagnostic::Diagnostic;
-use crate::program::{ActionKind, Callee, Expr, Item, Mocked, SenseId, StmtKind, Test, TestCall};
+use crate::program::{ActionKind, Callee, Expr, Item, Mocked, StmtKind, Test, TestCall};
 use crate::source::Span;
 use crate::syntax::ast::{self, Arg, Block, Name, Param, Path, StmtKind as Written};
 use crate::value::{Type, Value};
@@ -34,11 +34,9 @@ impl Checker<'_> {
     fn start_time(&mut self, from: &ast::Expr) -> Option<i64> {
         let moment = self.constant_text(from, "a test's start")?.parse::<jiff::Timestamp>();
         if moment.is_err() {
-            let error =
-                Diagnostic::error("invalid-value", from.span, "this is not a moment in time");
-            self.report(
-                error.help("write a date, a time and an offset, as in \"2025-06-01T06:00:00Z\""),
-            );
+            let message = "this is not a moment in time";
+            let advice = "write a date, a time and an offset, as in \"2025-06-01T06:00:00Z\"";
+            self.report(Diagnostic::error("invalid-value", from.span, message).help(advice));
         }
         Some(moment.ok()?.as_millisecond())
     }
@@ -84,15 +82,6 @@ impl Checker<'_> {
         self.align(value, ty)
     }
 
-    pub(super) fn give(
-        &mut self,
-        senses: Vec<SenseId>,
-        readings: Vec<Expr>,
-        span: Span,
-    ) -> StmtKind {
-        self.simulator_call(TestCall::Give(senses), readings, span)
-    }
-
     fn give_together(&mut self, pairs: &[(Path, ast::Expr)], span: Span) -> Option<StmtKind> {
         let check = |(path, value): &(Path, ast::Expr)| {
             let def = self.resolve_path(path);
@@ -101,7 +90,7 @@ impl Checker<'_> {
             Some((sense, self.reading(value, &ty)))
         };
         let (senses, readings) = pairs.iter().filter_map(check).unzip();
-        Some(self.give(senses, readings, span))
+        Some(self.simulator_call(TestCall::Give(senses), readings, span))
     }
 
     fn feed(&mut self, target: &Path, payload: &ast::Expr, span: Span) -> Option<StmtKind> {

@@ -37,10 +37,8 @@ impl Checker<'_> {
                     false => true,
                 };
                 let (operands, ty) = self.unify_all([left, right], None);
-                (
-                    operands,
-                    ty.unit().map_or(Ty::Error, |it| Ty::Quantity(it.as_difference(is_difference))),
-                )
+                let unit = ty.unit().map(|unit| unit.as_difference(is_difference));
+                (operands, unit.map_or(Ty::Error, Ty::Quantity))
             }
             _ if self.are_numbers(&left, &right) => self.unify_all([left, right], None),
             _ => return Typed::error(span),
@@ -141,12 +139,9 @@ pub(super) fn product_type(a: &Ty, b: &Ty, power: i32) -> Option<(Ty, Ratio)> {
 }
 
 fn mixed_scales(left: &Typed, right: &Typed, span: Span) -> Diagnostic {
-    Diagnostic::error(
-        "unit-mismatch",
-        span,
-        "temperatures on different scales do not mix in arithmetic",
-    )
-    .label(left.span(), format!("this is in `{}`", left.ty))
-    .label(right.span(), format!("this is in `{}`", right.ty))
-    .help("convert one first, as in `let inside: degC = reading`")
+    let message = "temperatures on different scales do not mix in arithmetic";
+    Diagnostic::error("unit-mismatch", span, message)
+        .label(left.span(), format!("this is in `{}`", left.ty))
+        .label(right.span(), format!("this is in `{}`", right.ty))
+        .help("convert one first, as in `let inside: degC = reading`")
 }

@@ -70,7 +70,7 @@ impl Checker<'_> {
                 if let Some(local) = self.local(&name.text, name.span) {
                     return Some(Def::Value(local));
                 }
-                let declared = self.names.visible(self.frame.scope).map(|(name, _)| name);
+                let declared = self.names.visible(self.frame.scope).map(|(name, _)| name.as_str());
                 let candidates = declared.chain(SPECIAL).chain(functions::names());
                 let message = format!("there is no function or action called `{}`", name.text);
                 let error = self.unknown_name(name, message, candidates);

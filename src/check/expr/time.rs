@@ -211,11 +211,8 @@ impl Checker<'_> {
                 ExprKind::Live(Live::Sense(sense)) => return Some(*sense),
                 ExprKind::Convert(inner, _) => inner,
                 ExprKind::Live(Live::Signal(id)) => match &self.program.signals[*id].kind {
-                    gate if self.program.gated_by(gate).is_some() => {
-                        return self.program.gated_by(gate);
-                    }
-                    SignalKind::Let(inner) => inner,
-                    _ => return None,
+                    kind @ SignalKind::Let(inner) if self.program.gated_by(kind).is_none() => inner,
+                    kind => return self.program.gated_by(kind),
                 },
                 _ => return None,
             };

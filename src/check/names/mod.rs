@@ -129,13 +129,8 @@ impl Names<'_> {
         self.all_called(scope, name).next()
     }
 
-    pub fn visible_entities(&self, scope: ScopeId) -> Vec<(Text, EntityId)> {
-        let names = self.outwards(scope).flat_map(|scope| &scope.names);
-        names.map(|(name, &id)| (name.clone(), id)).collect()
-    }
-
-    pub fn visible(&self, scope: ScopeId) -> impl Iterator<Item = (&str, SymbolKind)> {
-        let names = self.outwards(scope).flat_map(|scope| &scope.names);
-        names.map(|(name, &id)| (name.as_str(), self.entities[id].kind))
+    /// The names in and around `scope`, nearest first.
+    pub fn visible(&self, scope: ScopeId) -> impl Iterator<Item = (&Text, &EntityId)> {
+        self.outwards(scope).flat_map(|scope| &scope.names)
     }
 }

@@ -95,7 +95,7 @@ impl Checker<'_> {
     }
 
     fn nothing_called(&self, name: &Name) -> Diagnostic {
-        let declared = self.names.visible(self.frame.scope).map(|(name, _)| name);
+        let declared = self.names.visible(self.frame.scope).map(|(name, _)| name.as_str());
         let candidates = self.frame.local_names().chain(declared).chain(BUILT_IN);
         let error =
             self.unknown_name(name, format!("nothing is called `{}`", name.text), candidates);
@@ -280,11 +280,8 @@ impl Checker<'_> {
     pub fn wrong_kind<T>(&mut self, def: &Def, span: Span, wanted: &str) -> Option<T> {
         if !def.is_broken() {
             let message = format!("{} is {}, not {wanted}", self.quote(span), def.described());
-            self.report(self.with_members(
-                Diagnostic::error("type-mismatch", span, message),
-                def,
-                span,
-            ));
+            let error = Diagnostic::error("type-mismatch", span, message);
+            self.report(self.with_members(error, def, span));
         }
         None
     }

@@ -95,8 +95,8 @@ impl Checker<'_> {
 
     /// The type with this name. In `sense rpm: rpm` it is the unit: only types hide types.
     fn named_type(&mut self, name: &Name) -> Ty {
-        let is_type = |id: &EntityId| self.names.entities[*id].kind == SymbolKind::Type;
-        let declared = self.names.all_called(self.frame.scope, &name.text).find(is_type);
+        let declared =
+            self.names.all_called(self.frame.scope, &name.text).find(|&id| self.is_type(id));
         if let (None, Some(ty)) = (declared, Ty::built_in(&name.text)) {
             return ty;
         }
@@ -122,7 +122,7 @@ impl Checker<'_> {
             }
             text => {
                 let visible = self.names.visible(self.frame.scope);
-                let types = visible.filter(|(_, kind)| *kind == SymbolKind::Type).map(|it| it.0);
+                let types = visible.filter(|it| self.is_type(*it.1)).map(|it| it.0.as_str());
                 let candidates = types.chain(BUILT_IN_TYPES).chain(self.unit_names());
                 let message = format!("there is no type or unit called `{text}`");
                 let error = self.unknown_name(name, message, candidates);
@@ -132,6 +132,10 @@ impl Checker<'_> {
             }
         };
         self.fail(error).ty
+    }
+
+    fn is_type(&self, id: EntityId) -> bool {
+        self.names.entities[id].kind == SymbolKind::Type
     }
 
     fn unit_names(&self) -> impl Iterator<Item = &str> {

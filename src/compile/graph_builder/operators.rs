@@ -56,12 +56,8 @@ impl Builder<'_> {
             }
             _ => Work::Operator(operator),
         };
-        let node = Node { work, role, slot };
-        self.drafts.push(Draft {
-            node,
-            writes: confidence.into_iter().chain([slot]).collect(),
-            inputs,
-        });
+        let writes = confidence.into_iter().chain([slot]).collect();
+        self.drafts.push(Draft { node: Node { work, role, slot }, writes, inputs });
     }
 
     fn add_window(&mut self, operator: OperatorId) -> WindowId {

@@ -81,11 +81,8 @@ impl<'a> Mistake<'a> {
         let (open, closing) = earlier.filter(is_alone).filter_map(closing).last()?;
         let end = end_of(self.span(self.before()));
         let error = self.error(open, format!("this `{}` is never closed", self.word(open)));
-        Some(error.label(end, format!("expected `{closing}` here")).fix(
-            format!("add `{closing}`"),
-            end,
-            closing,
-        ))
+        let error = error.label(end, format!("expected `{closing}` here"));
+        Some(error.fix(format!("add `{closing}`"), end, closing))
     }
 
     fn unexpected(&self) -> Diagnostic {
