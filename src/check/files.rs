@@ -14,7 +14,7 @@ pub trait Files {
     }
 }
 
-/// For a program that is one file.
+/// The [`Files`] of a program that is one file.
 pub struct NoFiles;
 
 impl Files for NoFiles {

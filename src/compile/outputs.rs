@@ -32,7 +32,7 @@ impl Rank {
         Self(priority.saturating_mul(2))
     }
 
-    /// `None` for a rank between two priorities.
+    /// The priority, or `None` for a rank between two.
     pub fn priority(self) -> Option<u32> {
         self.0.is_multiple_of(2).then_some(self.0 / 2)
     }

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Diagnostic, Severity};
 use crate::source::{FileId, SourceFile, Sources, Span};
 
-/// A longer line would bury the message, so only its number is shown.
+/// The longest line that is shown. A longer one would bury the message.
 const MAX_SHOWN_LINE: usize = 1000;
 
 impl Diagnostic {

@@ -42,7 +42,7 @@ impl Thresholds {
     }
 }
 
-/// A longer timer is as good as never.
+/// The longest timer that is explored. A longer one is as good as never.
 const MAX_LENGTH: Millis = 31 * 86_400_000;
 
 struct Finder<'a> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::check::Checked;
 use crate::compile::Compiled;
-use crate::program::{ActionId, ActionKind, Callee, Expr, ExprKind, Origin, Program, Target};
+use crate::program::{ActionId, ActionKind, Callee, Expr, ExprKind, Origin, Program, Target, Walk};
 
 /// The plugin of a link that is never opened.
 pub const UNUSED: &str = "";
@@ -44,7 +44,7 @@ pub fn targets(program: &Program) -> Vec<Target> {
     let mut targets: Vec<_> = sources.chain(sinks).map(|endpoint| endpoint.target).collect();
     for action in program.actions.iter() {
         if !matches!(action.kind, ActionKind::Test | ActionKind::Mock) {
-            action.walk_exprs(&mut |expr| {
+            action.visit_exprs(&mut |expr| {
                 if let ExprKind::Call(call) = &expr.kind
                     && let Callee::Plugin(target, _) = call.callee
                 {

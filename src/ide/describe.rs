@@ -5,7 +5,7 @@ use crate::source::Span;
 use crate::syntax::{TokenKind, tokens};
 use crate::value::Type;
 
-/// Such as `sense temp: degC` or `call read(path: path): string`.
+/// A declaration in one line, such as `sense temp: degC`.
 pub fn headline(
     checked: &Checked,
     name: &str,

@@ -70,7 +70,7 @@ fn open_call(line: &[Token]) -> Option<(usize, Vec<usize>)> {
     open.into_iter().rfind(|(at, _)| is_call(*at))
 }
 
-/// `None` if the label has no brackets.
+/// The range of each parameter in a label, or `None` if it has no brackets.
 fn parameters(label: &str) -> Option<Vec<Range<usize>>> {
     let all: Vec<_> = tokens(label).collect();
     let open = all.iter().position(|it| it.kind == Kind::OpenParen)?;

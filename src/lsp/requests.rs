@@ -233,7 +233,7 @@ fn flat(symbols: &[Symbol], container: &str, uri: &str, positions: &mut Position
     all
 }
 
-/// Those whose names have the letters of the `query`, in order.
+/// The symbols whose names have the letters of the `query`, in order.
 fn workspace_symbols(documents: &Documents, query: &str) -> Json {
     let in_file = |path: &str| {
         let mut sources = Sources::default();

@@ -193,13 +193,6 @@ impl Program {
     }
 }
 
-impl Action {
-    /// Visits every expression in it.
-    pub fn walk_exprs<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
-        self.visit_exprs(visit);
-    }
-}
-
 impl SignalKind {
     /// The expressions that it watches.
     pub fn operands(&self) -> Vec<&Expr> {

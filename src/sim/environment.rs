@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::engine::Setup;
-use crate::program::{ExprKind, Program};
+use crate::program::{ExprKind, Program, Walk};
 use crate::value::Text;
 
 /// The default start of a simulation: 2025-01-01T00:00:00Z.
@@ -19,7 +19,7 @@ pub fn setup(program: &Program, wall: i64, seed: u64) -> Setup {
 pub fn placeholders(program: &Program) -> BTreeMap<Text, Text> {
     let mut variables: Vec<_> = program.variables.iter().collect();
     for action in program.actions.iter() {
-        action.walk_exprs(&mut |expr| {
+        action.visit_exprs(&mut |expr| {
             if let ExprKind::Env(variable) = &expr.kind {
                 variables.push(variable);
             }

@@ -23,7 +23,7 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// `None` if no token starts before `offset`.
+    /// The cursor at `offset`, or `None` if no token starts before it.
     pub fn new(text: &'a str, offset: usize) -> Option<Self> {
         let layout = Layout::new(text, 0..text.len());
         let at = layout.items.partition_point(|it| (it.start as usize) < offset).checked_sub(1)?;

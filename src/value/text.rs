@@ -35,7 +35,7 @@ impl Text {
         Self::literal(ArcStr::new())
     }
 
-    /// For `arcstr::literal!`, which allocates nothing.
+    /// Text from `arcstr::literal!`, which allocates nothing.
     pub(crate) const fn literal(text: ArcStr) -> Self {
         Self(Form::Short(text))
     }

@@ -42,7 +42,7 @@ impl<'p> Place<'p> {
         self
     }
 
-    /// For a value that is only this part of the whole; `None` if the text is elsewhere.
+    /// The place in a value that is only this part of the whole; `None` if the text is elsewhere.
     fn past(mut self, step: Step<'p>) -> Option<Self> {
         (self.path.pop()? == step).then_some(self)
     }

@@ -58,7 +58,7 @@ pub struct Variables<'p> {
     assignments: FxHashMap<Variable, Vec<Assignment<'p>>>,
     /// What a call gives a parameter and, under `None`, what every call does.
     arguments: FxHashMap<(Variable, Option<*const Expr>), Vec<&'p Expr>>,
-    /// For each expression that reads a local.
+    /// The variable behind each expression that reads a local.
     read_by: FxHashMap<*const Expr, Variable>,
     /// The actions whose arguments a model may choose.
     tools: FxHashSet<ActionId>,

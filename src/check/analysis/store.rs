@@ -27,7 +27,7 @@ pub fn check_server(program: &Program, calls: &Calls) -> Option<Diagnostic> {
     Some(error.label(place, "two devices could both get the same work here"))
 }
 
-/// With no `store`, whatever uses a pheromone or a plan must be on one device.
+/// Reports a pheromone or a plan that is used on several devices, with no `store`.
 pub fn check_embedded(program: &Program, placement: &Placement) -> Vec<Diagnostic> {
     let (mut found, mut first, mut reported) =
         (Vec::new(), FxHashMap::default(), FxHashSet::default());

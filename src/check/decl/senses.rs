@@ -215,7 +215,7 @@ impl Checker<'_> {
 
     fn valid_range(&mut self, range: &ast::Expr, ty: &Ty) -> Option<(f64, f64)> {
         let (low, high) = match &range.unbracketed().kind {
-            ast::ExprKind::Binary { op: BinaryOp::Range, left, right, .. } => (left, right),
+            ast::ExprKind::Binary { op: BinaryOp::Range, left, right } => (left, right),
             ast::ExprKind::Error => return None,
             _ => {
                 let message = "`valid` needs a range, such as `0%..100%`";

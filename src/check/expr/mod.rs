@@ -69,7 +69,7 @@ impl Checker<'_> {
             }
             ExprKind::Index(list, index) => self.index_into(list, index, span),
             ExprKind::Unary(op, operand) => self.unary(*op, operand, hint, span),
-            ExprKind::Binary { op, left, right, .. } => self.binary(*op, left, right, hint, span),
+            ExprKind::Binary { op, left, right } => self.binary(*op, left, right, hint, span),
             ExprKind::If { condition, then, otherwise } => {
                 self.choice(condition, then, otherwise, hint, span)
             }

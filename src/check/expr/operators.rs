@@ -133,8 +133,7 @@ impl Checker<'_> {
 
     fn membership(&mut self, item: &ast::Expr, among: &ast::Expr, span: Span) -> Typed {
         let item = self.infer(item, None);
-        let ast::ExprKind::Binary { op: Written::Range, left, right, .. } =
-            &among.unbracketed().kind
+        let ast::ExprKind::Binary { op: Written::Range, left, right } = &among.unbracketed().kind
         else {
             let among = self.infer(among, Some(&Ty::list(item.ty.clone())));
             return self.contains(among, item, span);

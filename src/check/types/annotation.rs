@@ -222,12 +222,7 @@ impl Checker<'_> {
                     self.unit(&Name { text: text.clone(), span: expr.unbracketed().span })?;
                 return Some(unit.measure().clone());
             }
-            ExprKind::Binary {
-                op: op @ (BinaryOp::Multiply | BinaryOp::Divide),
-                left,
-                right,
-                ..
-            } => {
+            ExprKind::Binary { op: op @ (BinaryOp::Multiply | BinaryOp::Divide), left, right } => {
                 let power = if *op == BinaryOp::Multiply { 1 } else { -1 };
                 (self.measure(left)?, self.measure(right)?, power)
             }

@@ -21,7 +21,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// Of two that one value may be, the one that is more in doubt.
+    /// The more doubtful of two choices that one value may be.
     pub fn either(a: Option<Self>, b: Option<Self>) -> Option<Self> {
         [b, a].into_iter().flatten().max_by_key(|choice| choice.has_changed_scale)
     }

@@ -32,7 +32,6 @@ pub enum ExprKind {
     Unary(UnaryOp, Box<Expr>),
     Binary {
         op: BinaryOp,
-        op_span: Span,
         left: Box<Expr>,
         right: Box<Expr>,
     },

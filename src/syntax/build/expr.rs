@@ -122,9 +122,9 @@ impl Builder<'_> {
             }
             parts.next();
             let right = self.tighter_than(binding, parts);
-            let (span, op_span) = (left.span.to(right.span), self.span(&next.items));
+            let span = left.span.to(right.span);
             let (left_side, right) = (Box::new(left), Box::new(right));
-            left = self.node(ExprKind::Binary { op, op_span, left: left_side, right }, span);
+            left = self.node(ExprKind::Binary { op, left: left_side, right }, span);
             if previous.replace(binding) == Some(binding) && binding == Binding::Comparison {
                 self.refuse(ambiguity::chained_comparison, &left);
                 left.kind = ExprKind::Error;

@@ -121,3 +121,17 @@ fn a_device_needs_what_it_reads_through_lets_and_what_it_holds() {
     assert_eq!(placement.needs(&program, a), [].into());
     assert_eq!(placement.needs(&program, b), [(gap, a), (motor, a)].into());
 }
+
+#[test]
+fn placement_is_judged_only_when_all_that_decides_it_was_understood() {
+    for (mistake, codes) in [
+        ("device pi { runs gap, moter }", &["unknown-name"][..]),
+        ("device pi { runs gap\n  run motor }", &["syntax"]),
+        ("device pi { runs gap }\ndevice pi { runs motor }", &["duplicate-name"]),
+        ("device pi { runs gap }\ndevise other { runs motor }", &["syntax"]),
+        ("device pi { runs gap }\nlet _near = gap < 5", &["unplaced", "unit-mismatch"]),
+    ] {
+        let found = checked(&format!("{PRELUDE}{mistake}")).diagnostics;
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.code)), codes, "{mistake}");
+    }
+}

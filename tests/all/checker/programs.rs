@@ -241,3 +241,15 @@ fn half_written_programs_are_checked() {
         }
     }
 }
+
+#[test]
+fn a_broken_line_excuses_only_the_names_that_it_may_have_declared() {
+    for (snippet, codes) in [
+        ("sense: soil %\nlet a = soil", &["syntax"][..]),
+        ("typ Size = m\nsense s: Size", &["syntax"]),
+        ("let soil 5\nlet a = soil + rain", &["syntax", "unknown-name"]),
+        ("let = 5\nlet a = rain + levl", &["syntax", "unknown-name"]),
+    ] {
+        assert_eq!(error_codes(&in_world(snippet)), codes, "{snippet}");
+    }
+}
