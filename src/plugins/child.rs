@@ -58,12 +58,14 @@ impl Child {
 
     /// Waits for the end, which is an error unless the status is 0.
     pub async fn finish(mut self, stderr_tail: &str) -> Result<(), Error> {
-        let status = self.process.wait().await?;
+        let status = self.process.wait().await.map_err(Error::outcome_unknown)?;
         if status.success() {
             return Ok(());
         }
         let colon = if stderr_tail.is_empty() { "" } else { ": " };
-        Err(Error::new(format!("`{}` failed ({status}){colon}{stderr_tail}", self.program)))
+        let why = format!("`{}` failed ({status}){colon}{stderr_tail}", self.program);
+        // One that a signal ended has not said how far it got.
+        Err(if status.code().is_some() { Error::new(why) } else { Error::outcome_unknown(why) })
     }
 
     /// Waits for the end without reaping the child, so that its group can still be killed.

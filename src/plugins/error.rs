@@ -20,17 +20,37 @@ pub enum Health {
 
 /// Why a plugin failed, in words for the user. It holds no secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+#[error("{message}")]
+pub struct Error {
+    message: String,
+    is_outcome_unknown: bool,
+}
 
 impl Error {
+    /// A definite failure: the request was never sent, or the other end refused it.
     pub fn new(message: impl ToString) -> Self {
-        Self(message.to_string())
+        Self { message: message.to_string(), is_outcome_unknown: false }
+    }
+
+    /// A failure after which the request may have taken effect, such as a connection that was lost
+    /// before the answer came.
+    pub fn outcome_unknown(message: impl ToString) -> Self {
+        Self { message: message.to_string(), is_outcome_unknown: true }
+    }
+
+    /// Whether the request may have taken effect although it failed.
+    pub fn is_outcome_unknown(&self) -> bool {
+        self.is_outcome_unknown
+    }
+
+    /// The same failure, with what was being done before its message.
+    pub(super) fn context(self, what: impl std::fmt::Display) -> Self {
+        Self { message: format!("{what}: {}", self.message), ..self }
     }
 
     /// The error for a call or a stream that the plugin does not have.
     pub fn no_function(name: &str) -> Self {
-        Self(format!("the plugin has no function `{name}`"))
+        Self::new(format!("the plugin has no function `{name}`"))
     }
 }
 

@@ -36,7 +36,8 @@ impl Exec {
             output.take(MAX_BYTES as u64 + 1).read_to_end(&mut printed).await?;
             data::check_size(printed.len())
         };
-        let ((), (), stderr_tail) = tokio::try_join!(write, read, stderr_tail(errors))?;
+        let ((), (), stderr_tail) =
+            tokio::try_join!(write, read, stderr_tail(errors)).map_err(Error::outcome_unknown)?;
         child.finish(&stderr_tail).await?;
         Ok(printed)
     }

@@ -39,5 +39,7 @@ impl HttpClient {
 pub fn root_cause(error: reqwest::Error) -> Error {
     let error = error.without_url();
     let innermost = std::iter::successors(error.source(), |why| (*why).source()).last();
-    innermost.map_or_else(|| Error::new(&error), Error::new)
+    let why = innermost.map_or_else(|| error.to_string(), ToString::to_string);
+    let is_unsent = error.is_connect() || error.is_builder();
+    if is_unsent { Error::new(why) } else { Error::outcome_unknown(why) }
 }

@@ -1,5 +1,7 @@
 //! One device on an I²C bus, through Linux's `/dev/i2c-N`.
 
+use std::io;
+
 use i2cdev::core::I2CDevice;
 use i2cdev::linux::{LinuxI2CDevice, LinuxI2CError};
 
@@ -34,7 +36,13 @@ impl I2c {
         let (bus, address) = (self.bus.clone(), self.address);
         let job = move || {
             let done = LinuxI2CDevice::new(&bus, address).and_then(|mut device| job(&mut device));
-            done.map_err(|why| Error::new(format!("device {address:#04x} on {bus}: {why}")))
+            done.map_err(|why| {
+                let message = format!("device {address:#04x} on {bus}: {why}");
+                match io::Error::from(why).kind() {
+                    io::ErrorKind::TimedOut => Error::outcome_unknown(message),
+                    _ => Error::new(message),
+                }
+            })
         };
         self.blocking.run(&self.bus, job).await
     }

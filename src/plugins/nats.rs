@@ -182,10 +182,12 @@ impl Session {
         let refused = async {
             let subject = format!("\"{subject}\"").to_lowercase();
             loop {
-                if let Ok(why) = refusals.recv().await
-                    && [&subject, "_inbox."].iter().any(|it| why.to_lowercase().contains(it))
-                {
+                let Ok(why) = refusals.recv().await else { continue };
+                if why.to_lowercase().contains(&subject) {
                     return Error::new(why);
+                } else if why.to_lowercase().contains("_inbox.") {
+                    // Only the question was refused.
+                    return Error::outcome_unknown(why);
                 }
             }
         };
@@ -199,7 +201,9 @@ impl Session {
             biased;
             why = refused => Err(why),
             answer = answered => match answer {
-                Err(why) if why.kind() != RequestErrorKind::NoResponders => Err(Error::new(why)),
+                Err(why) if why.kind() != RequestErrorKind::NoResponders => {
+                    Err(Error::outcome_unknown(why))
+                }
                 _ => Ok(done),
             },
         }

@@ -220,7 +220,9 @@ impl Session {
         let Some(request) = self.requests.borrow_mut().remove(&id) else { return };
         let _ = request.caller.send(match (line.error, line.result) {
             (Some(why), _) => Err(why.as_str().map_or_else(|| Error::new(&why), Error::new)),
-            (None, Some(result)) => from_json(result.get(), &Type::Any).map_err(Error::new),
+            (None, Some(result)) => {
+                from_json(result.get(), &Type::Any).map_err(Error::outcome_unknown)
+            }
             (None, None) => Ok(Value::Unknown),
         });
     }
@@ -269,7 +271,7 @@ impl Session {
         let (caller, answer) = oneshot::channel();
         self.requests.borrow_mut().insert(id, Request { caller, feed });
         let _cancel = CancelGuard(self, id);
-        answer.await.map_err(Error::new)?
+        answer.await.map_err(Error::outcome_unknown)?
     }
 }
 

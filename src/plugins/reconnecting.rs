@@ -61,7 +61,8 @@ impl<C: ?Sized + 'static> Reconnecting<C> {
         self.state.health.subscribe()
     }
 
-    /// Makes a request. It fails at once while the connection is down, and when it is lost.
+    /// Makes a request. It fails at once while the connection is down. If that is lost meanwhile,
+    /// the outcome is unknown.
     pub async fn request<T>(
         &self,
         request: impl AsyncFnOnce(&C) -> Result<T, Error>,
@@ -107,17 +108,18 @@ impl<C: ?Sized + 'static> Reconnecting<C> {
         health.wait_for(|health| *health != Health::Connecting).await.map_err(Error::new)?;
         drop(turn);
         let connection = self.state.connection.borrow().clone();
-        if let Some(connection) = connection {
+        if let Some(connection) = &connection {
             tokio::select! {
                 biased;
-                done = work(&connection) => return Ok(done),
+                done = work(connection) => return Ok(done),
                 _ = health.changed() => {}
             }
         }
-        match &*health.borrow() {
-            Health::Down(why) => Err(why.clone()),
-            _ => Err(Error::new(format!("lost {}", self.state.name))),
-        }
+        let why = match &*health.borrow() {
+            Health::Down(why) => why.to_string(),
+            _ => format!("lost {}", self.state.name),
+        };
+        Err(if connection.is_some() { Error::outcome_unknown(why) } else { Error::new(why) })
     }
 }
 

@@ -132,7 +132,9 @@ impl Session {
     }
 
     async fn run(&self, command: Cmd) -> Result<(), Error> {
-        command.exec_async(&mut self.connection.clone()).await.map_err(Error::new)
+        let done = command.exec_async(&mut self.connection.clone()).await;
+        // Only the server's own answer has a code.
+        done.map_err(|why| why.code().map_or(Error::outcome_unknown(&why), |_| Error::new(&why)))
     }
 
     /// Runs `SUBSCRIBE` or `UNSUBSCRIBE`, in its pattern form if the filter holds a `*`.

@@ -17,6 +17,8 @@ use super::task::BlockingQueues;
 use super::{Args, Error, Feed, Health, Pending, Plugin, Settings, Update};
 use crate::value::Value;
 
+const GONE: &str = "the port is gone";
+
 /// Which port to open, and how.
 pub struct Device {
     pub path: String,
@@ -126,8 +128,8 @@ impl Port {
     async fn write(&self, bytes: Vec<u8>) -> Result<Value, Error> {
         data::check_size(bytes.len())?;
         let (caller, written) = oneshot::channel();
-        let _ = self.writes.send((bytes, caller)).await;
-        written.await.map(|()| Value::Unknown).map_err(|_| Error::new("the port is gone"))
+        self.writes.send((bytes, caller)).await.map_err(|_| Error::new(GONE))?;
+        written.await.map(|()| Value::Unknown).map_err(|_| Error::outcome_unknown(GONE))
     }
 
     async fn ask(&self, question: Vec<u8>) -> Result<Value, Error> {
@@ -140,8 +142,8 @@ impl Port {
         }));
         self.write(question).await?;
         match answered.await {
-            Ok(Value::Bytes(line)) => Ok(data::text(&line)?.into()),
-            _ => Err(Error::new("the answer is too long")),
+            Ok(Value::Bytes(line)) => Ok(data::text(&line).map_err(Error::outcome_unknown)?.into()),
+            _ => Err(Error::outcome_unknown("the answer is too long")),
         }
     }
 }

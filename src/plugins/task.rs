@@ -55,7 +55,7 @@ impl BlockingQueues {
             let _held = (turn, thread, runtime.enter());
             job()
         });
-        answer.await.unwrap_or_else(|_| Err(Error::new("the plugin's thread crashed")))
+        answer.await.unwrap_or_else(|_| Err(Error::outcome_unknown("the plugin's thread crashed")))
     }
 
     fn queue(&self, name: &str) -> Arc<Mutex<()>> {

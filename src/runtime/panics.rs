@@ -54,7 +54,7 @@ pub fn contain_now<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Erro
 }
 
 fn panicked<T>(panic: Box<dyn Any + Send>) -> Result<T, Error> {
-    Err(Error::new(format!("the plugin panicked: {}", message(&*panic))))
+    Err(Error::outcome_unknown(format!("the plugin panicked: {}", message(&*panic))))
 }
 
 pub fn message(panic: &(dyn Any + Send)) -> &str {

@@ -33,7 +33,7 @@ impl Files {
     ) -> Result<T, Error> {
         let (root, given) = (self.root.clone(), PathBuf::from(path));
         let done = self.blocking.run(path, move || job(&resolve(root.as_deref(), &given)?)).await;
-        done.map_err(|why| Error::new(format!("cannot {verb} {path}: {why}")))
+        done.map_err(|why| why.context(format_args!("cannot {verb} {path}")))
     }
 }
 
@@ -48,7 +48,7 @@ impl Plugin for Files {
                 }
                 "write" | "append" => {
                     let save = if function == "write" { replace } else { append };
-                    let job = move |at: &Path| Ok(save(at, &data::encode(&content)?)?);
+                    let job = move |at: &Path| save(at, &data::encode(&content)?);
                     self.with("write", path, job).await.map(|()| Value::Unknown)
                 }
                 _ => Err(Error::no_function(function)),
@@ -109,9 +109,9 @@ fn is_special(path: &Path) -> bool {
         || path.metadata().is_ok_and(|found| !found.is_file())
 }
 
-fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
     if is_special(path) {
-        return OpenOptions::new().write(true).open(path)?.write_all(content);
+        return write(&mut OpenOptions::new().write(true).open(path)?, content);
     }
     let folder = File::open(folder_of(path))?;
     let old = path.metadata().ok().map(|old| old.permissions());
@@ -123,12 +123,21 @@ fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     }
     new.write_all(content)?;
     new.as_file().sync_all()?;
-    new.persist(path)?;
-    folder.sync_all()
+    new.persist(path).map_err(|failed| failed.error)?;
+    folder.sync_all().map_err(Error::outcome_unknown)
 }
 
-fn append(path: &Path, content: &[u8]) -> io::Result<()> {
+fn append(path: &Path, content: &[u8]) -> Result<(), Error> {
     let mut file = OpenOptions::new().append(true).create(true).open(path)?;
-    file.write_all(content)?;
-    if is_special(path) { Ok(()) } else { file.sync_data() }
+    write(&mut file, content)?;
+    if is_special(path) { Ok(()) } else { file.sync_data().map_err(Error::outcome_unknown) }
+}
+
+/// Writes in place. A failure is definite only while nothing has been taken.
+fn write(file: &mut File, content: &[u8]) -> Result<(), Error> {
+    let taken = match file.write(content) {
+        Err(why) if why.kind() == io::ErrorKind::Interrupted => 0,
+        taken => taken?,
+    };
+    file.write_all(&content[taken..]).map_err(Error::outcome_unknown)
 }

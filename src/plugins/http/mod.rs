@@ -32,8 +32,11 @@ impl Http {
         let url =
             url.ok_or_else(|| Error::new("the URL must be a whole http:// or https:// one"))?;
         let request = format!("{method} {}", url.origin().ascii_serialization());
-        let answer = async { read(self.send(method, url, body, headers).await?).await };
-        answer.await.map_err(|why| Error::new(format!("{request}: {why}")))
+        let answer = async {
+            let response = self.send(method, url, body, headers).await?;
+            read(response).await.map_err(Error::outcome_unknown)
+        };
+        answer.await.map_err(|why| why.context(request))
     }
 
     async fn send(

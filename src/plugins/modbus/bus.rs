@@ -88,6 +88,7 @@ impl Bus {
         time_limit: Duration,
     ) -> Result<(Answer, u64), Error> {
         let mut state = self.state.lock().await;
+        let mut was_sent = false;
         loop {
             if state.busy_until > Instant::now() {
                 sleep_until(state.busy_until).await;
@@ -97,7 +98,11 @@ impl Bus {
                 Some(context) => context,
                 None => {
                     let connecting = timeout(3 * time_limit, self.connect(&mut state));
-                    connecting.await.map_err(|_| Error::new("cannot connect: no answer"))??
+                    let silent = |_| Err(Error::new("cannot connect: no answer"));
+                    match connecting.await.unwrap_or_else(silent) {
+                        Err(why) if was_sent => return Err(Error::outcome_unknown(why)),
+                        context => context?,
+                    }
                 }
             };
             context.set_slave(Slave(unit));
@@ -111,9 +116,9 @@ impl Bus {
                     return Ok((answer, state.connections));
                 }
                 // Servers close idle connections, and every request here can be sent twice.
-                Ok(Err(tokio_modbus::Error::Transport(_))) if !is_fresh => {}
-                Ok(Err(why)) => return Err(Error::new(why)),
-                Err(_) => return Err(Error::new("no answer")),
+                Ok(Err(tokio_modbus::Error::Transport(_))) if !is_fresh => was_sent = true,
+                Ok(Err(why)) => return Err(Error::outcome_unknown(why)),
+                Err(_) => return Err(Error::outcome_unknown("no answer")),
             }
         }
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio_modbus::{Request, Response};
+use tokio_modbus::{ExceptionCode, Request, Response};
 
 use super::number::Layout;
 use super::{Args, Error, Health, Pending, Plugin, Settings};
@@ -52,9 +52,8 @@ impl Modbus {
     }
 
     async fn request(&self, request: Request<'_>) -> Result<Response, Error> {
-        let failed = |why: &dyn std::fmt::Display| {
-            Error::new(format!("unit {} on {}: {why}", self.unit, self.bus.name))
-        };
+        let failed =
+            |why: Error| why.context(format_args!("unit {} on {}", self.unit, self.bus.name));
         match self.bus.request(self.unit, request, self.time_limit).await {
             Ok((answer, connection)) => {
                 let (last, ups) = self.reached.get();
@@ -63,11 +62,17 @@ impl Modbus {
                     self.reached.set((connection, ups + 1));
                     self.health.send_replace(Health::Up(ups + 1));
                 }
-                answer.map_err(|exception| failed(&exception))
+                answer.map_err(|exception| match exception {
+                    // The unit is still at it, or a gateway passed it on and heard nothing.
+                    ExceptionCode::Acknowledge | ExceptionCode::GatewayTargetDevice => {
+                        failed(Error::outcome_unknown(exception))
+                    }
+                    _ => failed(Error::new(exception)),
+                })
             }
             Err(why) => {
-                self.health.send_replace(Health::Down(failed(&why)));
-                Err(failed(&why))
+                self.health.send_replace(Health::Down(failed(Error::new(&why))));
+                Err(failed(why))
             }
         }
     }
@@ -163,5 +168,5 @@ fn layout(format: &str, order: &str) -> Result<Layout, Error> {
 }
 
 fn wrong_answer() -> Error {
-    Error::new("the unit's answer does not fit the request")
+    Error::outcome_unknown("the unit's answer does not fit the request")
 }

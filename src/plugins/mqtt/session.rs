@@ -225,7 +225,7 @@ impl Session {
             id = id.wrapping_add(1);
         }
         self.last_id.set(id);
-        self.request(id, &build(id))?.await.map_err(Error::new)
+        self.request(id, &build(id))?.await.map_err(Error::outcome_unknown)
     }
 
     fn request(

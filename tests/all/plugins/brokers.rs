@@ -82,7 +82,7 @@ fn a_publish_that_the_server_never_confirmed_fails_and_is_not_sent_later() {
             let mut stale = hub.0.call("publish", args!["pump", "ON"]);
             assert!(tokio::time::timeout(Duration::from_millis(300), &mut stale).await.is_err());
             server.restart();
-            assert!(stale.await.is_err());
+            assert!(stale.await.unwrap_err().is_outcome_unknown());
             stream.expect_part("<down>").await;
             stream.expect(&["<up>"]).await;
             hub.call("publish", args!["pump", "OFF"]).await;

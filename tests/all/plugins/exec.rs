@@ -28,7 +28,8 @@ fn failures_name_their_cause() {
         exec.fails("run", args!["sh", failing, "", ""], "(exit status: 3): no sensor").await;
         exec.fails("run", args!["no-such-program", words([]), "", ""], "cannot run").await;
         let flood = words(["-c", "20000000", "/dev/zero"]);
-        exec.fails("run", args!["head", flood, "", ""], "16 MiB").await;
+        exec.is_cut_off("run", args!["head", flood, "", ""], "16 MiB").await;
+        exec.is_cut_off("run", args!["sh", words(["-c", "kill $$"]), "", ""], "SIGTERM").await;
     });
 }
 

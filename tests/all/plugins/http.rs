@@ -51,14 +51,19 @@ fn failures_name_the_cause_and_only_the_server() {
             .route("/huge/s3cret", any(async || vec![b'x'; 17 << 20]))
             .fallback(async || StatusCode::SERVICE_UNAVAILABLE);
         let url = serve(routes).await.replace("//", "//me:s3cret@");
-        for (url, cause) in [
-            (format!("{url}/s3cret"), "503 Service Unavailable"),
-            (format!("{url}/huge/s3cret"), "16 MiB"),
-            (format!("http://127.0.0.1:{}/s3cret", free_port()), "refused"),
-            ("s3cret".to_owned(), "http://"),
+        let rude = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let rude_url = format!("http://{}/s3cret", rude.local_addr().unwrap());
+        tokio::task::spawn_local(async move { rude.accept().await.unwrap().0.readable().await });
+        for (url, cause, may_have_arrived) in [
+            (format!("{url}/s3cret"), "503 Service Unavailable", false),
+            (format!("{url}/huge/s3cret"), "16 MiB", true),
+            (format!("http://127.0.0.1:{}/s3cret", free_port()), "refused", false),
+            (rude_url, "GET http://127.0.0.1", true),
+            ("s3cret".to_owned(), "http://", false),
         ] {
-            let why = http.fails("get", args![url, words([])], cause).await;
-            assert!(!why.contains("s3cret"), "{why}");
+            let why = http.failure("get", args![url, words([])], cause).await;
+            assert!(!why.to_string().contains("s3cret"), "{why}");
+            assert_eq!(why.is_outcome_unknown(), may_have_arrived, "{why}");
         }
     });
 }

@@ -90,10 +90,22 @@ impl Link {
         self.0.call(function, args).await.unwrap()
     }
 
-    /// Expects a failure that mentions `cause`, and gives its message.
+    /// Expects a definite failure that mentions `cause`, and gives its message.
     async fn fails(&self, function: &str, args: hill::plugins::Args, cause: &str) -> String {
-        let why = self.0.call(function, args).await.expect_err(cause).to_string();
-        assert!(why.contains(cause), "{why:?} does not mention {cause:?}");
+        let why = self.failure(function, args, cause).await;
+        assert!(!why.is_outcome_unknown(), "{why}");
+        why.to_string()
+    }
+
+    /// Expects a failure that mentions `cause`, after which the call may have taken effect.
+    async fn is_cut_off(&self, function: &str, args: hill::plugins::Args, cause: &str) {
+        let why = self.failure(function, args, cause).await;
+        assert!(why.is_outcome_unknown(), "{why}");
+    }
+
+    async fn failure(&self, function: &str, args: hill::plugins::Args, cause: &str) -> Error {
+        let why = self.0.call(function, args).await.expect_err(cause);
+        assert!(why.to_string().contains(cause), "{why:?} does not mention {cause:?}");
         why
     }
 

@@ -46,7 +46,7 @@ async fn exercise([one, two, absent]: &[Link; 3]) {
 
     one.fails("write", args![1, 70_000, "u16", "big"], "does not fit").await;
     one.fails("holding", args![500, "u16", "big"], "Illegal data address").await;
-    absent.fails("holding", first(), "no answer").await;
+    absent.is_cut_off("holding", first(), "no answer").await;
     let both = tokio::join!(one.call("holding", first()), two.call("holding", first()));
     assert_eq!(both, (1.0.into(), 2.0.into()));
 }

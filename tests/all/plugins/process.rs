@@ -41,7 +41,7 @@ fn a_child_that_crashes_is_started_again_with_its_streams() {
         let child = child(1, Path::new("/dev/null"));
         let mut ticks = child.stream("ticks", args![]);
         ticks.expect(&["<up>", "1", "text", r#"{"t": 2.5}"#, "null"]).await;
-        child.fails("crash", args![], "the sensor caught fire").await;
+        child.is_cut_off("crash", args![], "the sensor caught fire").await;
         ticks.expect_part("<down>").await;
         ticks.expect(&["<up>", "1"]).await;
     });
