@@ -53,7 +53,7 @@ impl Checker<'_> {
         if error.fixes.is_empty() && !members.is_empty() {
             error = error.help(format!("it has {}", listed(members.iter().copied(), "and")));
         }
-        self.report(error);
+        self.report_undeclared(name, error);
     }
 
     /// Reports each name that is the same as one before it.

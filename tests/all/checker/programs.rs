@@ -247,6 +247,7 @@ fn a_broken_line_excuses_only_the_names_that_it_may_have_declared() {
     for (snippet, codes) in [
         ("sense: soil %\nlet a = soil", &["syntax"][..]),
         ("typ Size = m\nsense s: Size", &["syntax"]),
+        ("plan p() { task t: int by crew 5 }\naction a(): int { return p().t }", &["syntax"]),
         ("let soil 5\nlet a = soil + rain", &["syntax", "unknown-name"]),
         ("let = 5\nlet a = rain + levl", &["syntax", "unknown-name"]),
     ] {
