@@ -2,12 +2,12 @@
 
 use crate::support::{Project, Ran};
 
-fn test(program: &str) -> Ran {
+pub fn test(program: &str) -> Ran {
     Project::with(program).hill(&["test", "main.hill"])
 }
 
 #[track_caller]
-fn assert_passes(program: &str) {
+pub fn assert_passes(program: &str) {
     let ran = test(program).succeeds();
     assert!(ran.stdout.starts_with("ok"), "{ran:?}");
 }

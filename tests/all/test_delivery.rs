@@ -1,16 +1,6 @@
 //! Under `hill test`, writes and polls go through the same host as they do live.
 
-use crate::support::{Project, Ran};
-
-fn test(program: &str) -> Ran {
-    Project::with(program).hill(&["test", "main.hill"])
-}
-
-#[track_caller]
-fn assert_passes(program: &str) {
-    let ran = test(program).succeeds();
-    assert!(ran.stdout.starts_with("ok"), "{ran:?}");
-}
+use crate::test_blocks::{assert_passes, test};
 
 const LAMP: &str = r#"
     state works: bool = false
