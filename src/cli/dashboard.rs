@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::failure::{Failure, say};
 use super::scenario::Scenario;
 use crate::compile::Compiled;
-use crate::dashboard::playback::{self, Audience, FASTEST, Recorded, Simulated, Stage};
+use crate::dashboard::playback::{self, MAX_SPEED, PageWatcher, Recorded, Simulated, Timeline};
 use crate::dashboard::{Access, Dashboard};
 use crate::runtime::Runtime;
 use crate::runtime::control::Questions;
@@ -109,20 +109,20 @@ impl Screen {
         json: bool,
     ) -> Result<(), Failure> {
         let activity = self.dashboard.activity();
-        let audience =
-            |trace, _| Audience::new(TracePrinter { json, ..trace }, activity, io::stdout());
-        let played = scenario.drive(compiled, audience, |simulator, inputs, end| {
+        let watcher =
+            |trace, _| PageWatcher::new(TracePrinter { json, ..trace }, activity, io::stdout());
+        let played = scenario.drive(compiled, watcher, |simulator, inputs, end| {
             self.play(Simulated::new(simulator, inputs, end)?)?
         });
         played.map(drop)
     }
 
     pub fn replay(self, player: Player, json: bool) -> Result<(), Failure> {
-        let audience = Audience::new(player.trace(json), self.dashboard.activity(), io::stdout());
-        Ok(self.play(Recorded::new(player, audience)?)??)
+        let watcher = PageWatcher::new(player.trace(json), self.dashboard.activity(), io::stdout());
+        Ok(self.play(Recorded::new(player, watcher)?)??)
     }
 
-    fn play<S: Stage>(self, stage: S) -> io::Result<Result<(), S::Error>> {
+    fn play<S: Timeline>(self, timeline: S) -> io::Result<Result<(), S::Error>> {
         let mut tokio = tokio::runtime::Builder::new_current_thread();
         tokio.enable_all().thread_stack_size(8 << 20).build()?.block_on(async {
             let mut interrupt = signal(SignalKind::interrupt())?;
@@ -137,7 +137,7 @@ impl Screen {
                 let why = error.map(|it| format!(": {}", it.to_string())).unwrap_or_default();
                 say(format_args!("It has ended{why}. The dashboard stays until Ctrl-C."));
             };
-            Ok(playback::play(stage, self.speed, self.questions, ended, leave).await)
+            Ok(playback::play(timeline, self.speed, self.questions, ended, leave).await)
         })
     }
 }
@@ -154,6 +154,6 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 
 fn parse_speed(text: &str) -> Result<f64, String> {
     let speed = text.trim_end_matches(['x', '×']).parse().ok();
-    let speed = speed.filter(|speed| (0.0..=FASTEST).contains(speed));
-    speed.ok_or_else(|| format!("write a number from 0 to {FASTEST}, such as 60"))
+    let speed = speed.filter(|speed| (0.0..=MAX_SPEED).contains(speed));
+    speed.ok_or_else(|| format!("write a number from 0 to {MAX_SPEED}, such as 60"))
 }

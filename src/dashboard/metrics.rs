@@ -35,7 +35,7 @@ impl Collector for Metrics {
         out.values(view)?;
         out.queues(view)?;
         out.models(view)?;
-        view.vitals.iter().try_for_each(|vitals| out.vitals(view, vitals))
+        view.vitals.as_ref().map_or(Ok(()), |vitals| out.vitals(view, vitals))
     }
 }
 

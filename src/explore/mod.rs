@@ -3,15 +3,15 @@
 //! Each try is a real test, run as `hill test` runs one, so what is printed fails in the same way.
 
 mod generate;
-mod menu;
+mod scenario;
 mod shrink;
-mod story;
+mod space;
 mod thresholds;
 mod trial;
 
 use crate::program::{Program, RuleId};
 use crate::value::Text;
-use menu::Menu;
+use space::SearchSpace;
 use trial::{Coverage, Ending};
 
 #[derive(Debug, Clone, Copy)]
@@ -20,9 +20,10 @@ pub struct Options {
     pub runs: u32,
 }
 
+/// What a search found.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Report {
-    /// The search ends at the first violation.
+    /// How many runs were made. The search ends at the first violation.
     pub runs: u32,
     /// How many of them took too many steps, and were ended early.
     pub cut_short: u32,
@@ -33,7 +34,7 @@ pub struct Report {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Violation {
-    /// As `hill test` words it.
+    /// The failure, as `hill test` words it.
     pub message: String,
     /// A `test` block to paste at the end of the program.
     pub test: String,
@@ -42,32 +43,37 @@ pub struct Violation {
     pub steps: usize,
 }
 
-/// The same program and options always give the same report.
+/// Searches for a test that fails. The same program and options always give the same report.
 pub fn explore(program: &Program, options: Options) -> Report {
-    let menu = Menu::new(program);
+    let space = SearchSpace::new(program);
     let mut random = fastrand::Rng::with_seed(options.seed);
     let mut coverage = Coverage::new(program);
     let (mut runs, mut cut_short, mut violation) = (0, 0, None);
     while runs < options.runs && violation.is_none() {
         runs += 1;
-        let story = generate::story(&menu, &mut random);
-        match trial::run(program, &story, &mut coverage) {
+        let scenario = generate::scenario(&space, &mut random);
+        match trial::run(program, &scenario, &mut coverage) {
             Ending::Held => {}
             Ending::CutShort => cut_short += 1,
             Ending::Failed(message) => {
                 let ending = Ending::Failed(message.clone());
-                let story =
-                    shrink::shrink(story, &menu, |it| trial::run(program, it, &mut ()) == ending);
-                let test = story.to_text(program, &title(program, &message));
-                violation =
-                    Some(Violation { message, test, seed: story.seed, steps: story.steps.len() });
+                let scenario = shrink::shrink(scenario, &space, |it| {
+                    trial::run(program, it, &mut ()) == ending
+                });
+                let test = scenario.to_text(program, &title(program, &message));
+                violation = Some(Violation {
+                    message,
+                    test,
+                    seed: scenario.seed,
+                    steps: scenario.steps.len(),
+                });
             }
         }
     }
-    Report { runs, cut_short, never_active: coverage.unseen, violation }
+    Report { runs, cut_short, never_active: coverage.into_unseen(), violation }
 }
 
-/// One that none of the program's tests has.
+/// A title that none of the program's tests has.
 fn title(program: &Program, message: &str) -> Text {
     let mut names = program.invariants.iter().map(|invariant| &invariant.item.name);
     let base = match names.find(|name| message.contains(&format!("invariant `{name}`"))) {

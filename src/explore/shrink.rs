@@ -1,93 +1,97 @@
-//! Takes from a story all that its failure does not need, and makes the rest as plain as it can be.
+//! Takes from a scenario all that its failure does not need, and makes the rest simple.
 
 use std::collections::BTreeMap;
 
-use super::menu::Menu;
-use super::story::{Conduct, Readings, Step, Story};
+use super::scenario::{Behaviour, Readings, Scenario, Step};
+use super::space::SearchSpace;
 use crate::program::Millis;
 use crate::sim::DEFAULT_START;
 use crate::value::Value;
 
-/// After this many tries, the story is left as it is.
-const MOST_TRIES: u32 = 3_000;
-/// In a story no longer than this, pairs of steps are looked at too.
+/// After this many tries, the scenario is left as it is.
+const MAX_TRIES: u32 = 3_000;
+/// In a scenario no longer than this, pairs of steps are looked at too.
 const FEW_STEPS: usize = 8;
 const HOUR: Millis = 3_600_000;
 
-pub fn shrink(story: Story, menu: &Menu, fails: impl FnMut(&Story) -> bool) -> Story {
-    let mut shrinker = Shrinker { story, fails, tries: 0, changes: 0 };
+pub fn shrink(
+    scenario: Scenario,
+    space: &SearchSpace,
+    fails: impl FnMut(&Scenario) -> bool,
+) -> Scenario {
+    let mut shrinker = Shrinker { scenario, fails, tries: 0, changes: 0 };
     loop {
         let before = shrinker.changes;
         shrinker.drop_steps();
         shrinker.join_steps();
         shrinker.simplify_setting();
-        for at in 0..shrinker.story.steps.len() {
-            while simpler(&shrinker.story.steps[at].clone(), menu)
-                .any(|step| shrinker.attempt(|story| story.steps[at] = step))
+        for at in 0..shrinker.scenario.steps.len() {
+            while simpler(&shrinker.scenario.steps[at].clone(), space)
+                .any(|step| shrinker.attempt(|scenario| scenario.steps[at] = step))
             {}
         }
-        if shrinker.changes == before && !shrinker.drop_awkward_steps() {
-            return shrinker.story;
+        if shrinker.changes == before && !shrinker.drop_dependent_steps() {
+            return shrinker.scenario;
         }
     }
 }
 
 struct Shrinker<F> {
-    story: Story,
+    scenario: Scenario,
     fails: F,
     tries: u32,
     changes: u32,
 }
 
-impl<F: FnMut(&Story) -> bool> Shrinker<F> {
-    /// Keeps the edit if the story still fails.
-    fn attempt(&mut self, edit: impl FnOnce(&mut Story)) -> bool {
-        let mut story = self.story.clone();
-        edit(&mut story);
+impl<F: FnMut(&Scenario) -> bool> Shrinker<F> {
+    /// Keeps the edit if the scenario still fails.
+    fn attempt(&mut self, edit: impl FnOnce(&mut Scenario)) -> bool {
+        let mut scenario = self.scenario.clone();
+        edit(&mut scenario);
         self.tries += 1;
-        let is_kept = self.tries <= MOST_TRIES && (self.fails)(&story);
+        let is_kept = self.tries <= MAX_TRIES && (self.fails)(&scenario);
         if is_kept {
-            (self.story, self.changes) = (story, self.changes + 1);
+            (self.scenario, self.changes) = (scenario, self.changes + 1);
         }
         is_kept
     }
 
     fn drop_steps(&mut self) {
-        for size in halves(self.story.steps.len()) {
-            let mut end = self.story.steps.len();
+        for size in halves(self.scenario.steps.len()) {
+            let mut end = self.scenario.steps.len();
             while end > 0 {
                 let start = end.saturating_sub(size);
-                self.attempt(|story| drop(story.steps.drain(start..end)));
+                self.attempt(|scenario| drop(scenario.steps.drain(start..end)));
                 end = start;
             }
         }
     }
 
     /// A step may be needed only because of another, or of the order of two others.
-    fn drop_awkward_steps(&mut self) -> bool {
-        let count = self.story.steps.len();
+    fn drop_dependent_steps(&mut self) -> bool {
+        let count = self.scenario.steps.len();
         let mut pairs = (1..count).flat_map(|later| (0..count).map(move |other| (later, other)));
         count <= FEW_STEPS
             && pairs.any(|(later, other)| {
-                let without_both = |story: &mut Story| {
-                    story.steps.remove(later);
-                    story.steps.remove(other);
+                let without_both = |scenario: &mut Scenario| {
+                    scenario.steps.remove(later);
+                    scenario.steps.remove(other);
                 };
                 other < later && self.attempt(without_both)
-                    || self.attempt(|story| {
-                        story.steps.swap(later - 1, later);
-                        story.steps.remove(other);
+                    || self.attempt(|scenario| {
+                        scenario.steps.swap(later - 1, later);
+                        scenario.steps.remove(other);
                     })
             })
     }
 
     fn join_steps(&mut self) {
-        for later in (1..self.story.steps.len()).rev() {
+        for later in (1..self.scenario.steps.len()).rev() {
             for earlier in (later.saturating_sub(FEW_STEPS)..later).rev() {
-                if let Some(both) = join(&self.story.steps[earlier], &self.story.steps[later])
-                    && self.attempt(|story| {
-                        story.steps[earlier] = both;
-                        story.steps.remove(later);
+                if let Some(both) = join(&self.scenario.steps[earlier], &self.scenario.steps[later])
+                    && self.attempt(|scenario| {
+                        scenario.steps[earlier] = both;
+                        scenario.steps.remove(later);
                     })
                 {
                     break;
@@ -97,15 +101,15 @@ impl<F: FnMut(&Story) -> bool> Shrinker<F> {
     }
 
     fn simplify_setting(&mut self) {
-        if self.story.seed != 0 {
-            self.attempt(|story| story.seed = 0);
+        if self.scenario.seed != 0 {
+            self.attempt(|scenario| scenario.seed = 0);
         }
-        let Some(from) = self.story.from else { return };
+        let Some(from) = self.scenario.from else { return };
         let on_first_day = DEFAULT_START + from.rem_euclid(24 * HOUR);
         let earlier = [on_first_day / HOUR * HOUR, on_first_day, from / HOUR * HOUR];
         let mut starts =
             [None].into_iter().chain(earlier.into_iter().filter(|&it| it < from).map(Some));
-        starts.any(|from| self.attempt(|story| story.from = from));
+        starts.any(|from| self.attempt(|scenario| scenario.from = from));
     }
 }
 
@@ -147,58 +151,61 @@ fn join(earlier: &Step, later: &Step) -> Option<Step> {
 type Steps<'a> = Box<dyn Iterator<Item = Step> + 'a>;
 
 /// Steps to try in this one's place, the boldest first.
-fn simpler<'a>(step: &'a Step, menu: &'a Menu) -> Steps<'a> {
+fn simpler<'a>(step: &'a Step, space: &'a SearchSpace) -> Steps<'a> {
     match step {
-        Step::Give(readings) => Box::new(simpler_readings(readings, menu).map(Step::Give)),
+        Step::Give(readings) => Box::new(simpler_readings(readings, space).map(Step::Give)),
         &Step::Steady { ref readings, times, pause } => {
             let plain = [Step::Give(readings.clone()), Step::Wait(times * pause)];
             let fewer =
                 halves(times as usize).map(move |less| times - less as i64).filter(|&it| it > 0);
             let fewer =
                 fewer.map(move |times| Step::Steady { readings: readings.clone(), times, pause });
-            let others = simpler_readings(readings, menu);
+            let others = simpler_readings(readings, space);
             let others = others.map(move |readings| Step::Steady { readings, times, pause });
             Box::new(plain.into_iter().chain(fewer).chain(others))
         }
         Step::Emit(event, value) => {
-            let menus = menu.events.iter().filter(move |(id, _)| id == event);
+            let events = space.events.iter().filter(move |(id, _)| id == event);
             Box::new(
-                menus.flat_map(|(id, values)| before(values, value).map(|it| Step::Emit(*id, it))),
+                events.flat_map(|(id, values)| before(values, value).map(|it| Step::Emit(*id, it))),
             )
         }
-        Step::Wait(length) => Box::new(shorter(*length, menu).map(Step::Wait)),
-        Step::Restart(0) | Step::Mock(_, Conduct::Fail) => Box::new([].into_iter()),
+        Step::Wait(length) => Box::new(shorter(*length, space).map(Step::Wait)),
+        Step::Restart(0) | Step::Mock(_, Behaviour::Fail) => Box::new([].into_iter()),
         Step::Restart(down) => {
-            let downs = [0].into_iter().chain(shorter(*down, menu));
+            let downs = [0].into_iter().chain(shorter(*down, space));
             Box::new([Step::Wait(*down)].into_iter().chain(downs.map(Step::Restart)))
         }
         Step::Inject(fault, length) => {
-            Box::new(shorter(*length, menu).map(|length| Step::Inject(fault.clone(), length)))
+            Box::new(shorter(*length, space).map(|length| Step::Inject(fault.clone(), length)))
         }
-        Step::Mock(mocked, conduct) => {
-            let mut conducts = vec![Conduct::Fail];
-            if let Conduct::Answer { after, value, ty } = conduct {
-                let answer = |after, value| Conduct::Answer { after, value, ty: ty.clone() };
-                let sooner = (*after > 0).then_some(0).into_iter().chain(shorter(*after, menu));
-                conducts.push(Conduct::Hang);
-                conducts.extend(sooner.map(|after| answer(after, value.clone())));
-                let calls = menu.calls.iter().filter(|it| it.mocked == *mocked && it.ty == *ty);
+        Step::Mock(mocked, behaviour) => {
+            let mut behaviours = vec![Behaviour::Fail];
+            if let Behaviour::Answer { after, value, ty } = behaviour {
+                let answer = |after, value| Behaviour::Answer { after, value, ty: ty.clone() };
+                let sooner = (*after > 0).then_some(0).into_iter().chain(shorter(*after, space));
+                behaviours.push(Behaviour::Hang);
+                behaviours.extend(sooner.map(|after| answer(after, value.clone())));
+                let calls = space.calls.iter().filter(|it| it.mocked == *mocked && it.ty == *ty);
                 let values = calls.flat_map(|call| before(&call.answers, value));
-                conducts.extend(values.map(|value| answer(*after, value)));
+                behaviours.extend(values.map(|value| answer(*after, value)));
             }
-            Box::new(conducts.into_iter().map(|conduct| Step::Mock(*mocked, conduct)))
+            Box::new(behaviours.into_iter().map(|behaviour| Step::Mock(*mocked, behaviour)))
         }
     }
 }
 
-fn simpler_readings<'a>(readings: &'a Readings, menu: &'a Menu) -> impl Iterator<Item = Readings> {
+fn simpler_readings<'a>(
+    readings: &'a Readings,
+    space: &'a SearchSpace,
+) -> impl Iterator<Item = Readings> {
     let count = readings.len();
     let parts = halves(count).filter(move |&size| size < count);
     let parts = parts
         .flat_map(move |size| (0..count).step_by(size).map(move |at| (at, count.min(at + size))));
     let fewer = parts.map(|(start, end)| [&readings[..start], &readings[end..]].concat());
     let plainer = readings.iter().enumerate().flat_map(move |(at, (sense, value))| {
-        before(&menu.senses[*sense].all, value).map(move |value| {
+        before(&space.senses[*sense].all, value).map(move |value| {
             let mut readings = readings.clone();
             readings[at].1 = value;
             readings
@@ -213,12 +220,12 @@ fn before<'a>(values: &'a [Value], value: &'a Value) -> impl Iterator<Item = Val
 }
 
 /// Lengths that are rounder than this one, or as round and shorter.
-fn shorter(length: Millis, menu: &Menu) -> impl Iterator<Item = Millis> {
+fn shorter(length: Millis, space: &SearchSpace) -> impl Iterator<Item = Millis> {
     let rank = |length: Millis| (length % 1000 != 0, length);
     let rounded = [1000, 60_000, HOUR]
         .into_iter()
         .flat_map(|unit| [length / unit * unit, (length / unit + 1) * unit]);
-    let timers = menu.lengths.iter().copied();
+    let timers = space.lengths.iter().copied();
     let mut lengths: Vec<_> = timers.chain(rounded).chain([1000, length / 2000 * 1000]).collect();
     lengths.retain(|&other| {
         length > 0 && other > 0 && other < length + 1000 && rank(other) < rank(length)

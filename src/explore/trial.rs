@@ -1,9 +1,9 @@
-//! Runs a story: adds it to the program as the checker would add its text, and runs that test.
+//! Runs a scenario: adds it to the program as the checker would add its text, and runs that test.
 
 use std::io;
 use std::sync::Arc;
 
-use super::story::{Conduct, FAILURE, FOR_EVER, Readings, Step, Story};
+use super::scenario::{Behaviour, FAILURE, Readings, Scenario, Step};
 use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind, Engine};
 use crate::program::eval::World;
@@ -11,12 +11,13 @@ use crate::program::{
     Action, ActionId, ActionKind, BinaryOp, Callee, Expr, ExprKind, Item, Live, Millis, Program,
     RuleId, Stmt, StmtKind, Test, TestCall, Tries,
 };
+use crate::sim::test_text::FOR_EVER;
 use crate::sim::{Watcher, watch_test};
 use crate::source::Span;
 use crate::value::{Text, Type, Value};
 
 /// How many deadlines one try may pass.
-const MOST_DEADLINES: u32 = 5_000;
+const MAX_DEADLINES: u32 = 5_000;
 
 #[derive(Debug, PartialEq)]
 pub enum Ending {
@@ -25,13 +26,13 @@ pub enum Ending {
     Failed(String),
 }
 
-pub fn run(program: &Program, story: &Story, watcher: &mut dyn Watcher) -> Ending {
+pub fn run(program: &Program, scenario: &Scenario, watcher: &mut dyn Watcher) -> Ending {
     let mut program = program.clone();
-    let body = story.steps.iter().map(|step| statement(&mut program, step)).collect();
+    let body = scenario.steps.iter().map(|step| statement(&mut program, step)).collect();
     let action = add_action(&mut program, ActionKind::Test, Type::Nothing, body);
-    let test = Test { title: Text::new(), span: Span::default(), from: story.from, action };
+    let test = Test { title: Text::new(), span: Span::default(), from: scenario.from, action };
     let compiled = Arc::new(Compiled::new(program));
-    match watch_test(&compiled, &test, story.seed, MOST_DEADLINES, watcher) {
+    match watch_test(&compiled, &test, scenario.seed, MAX_DEADLINES, watcher) {
         Ok(()) => Ending::Held,
         Err(failure) if failure.is_unfinished => Ending::CutShort,
         Err(failure) => Ending::Failed(failure.message),
@@ -54,13 +55,13 @@ fn statement(program: &mut Program, step: &Step) -> Stmt {
         Step::Inject(fault, length) => {
             request(TestCall::Inject(fault.clone()), vec![seconds(*length)])
         }
-        Step::Mock(mocked, conduct) => {
-            let (returns, body) = match conduct {
-                Conduct::Fail => {
+        Step::Mock(mocked, behaviour) => {
+            let (returns, body) = match behaviour {
+                Behaviour::Fail => {
                     (Type::Any, vec![stmt(StmtKind::Fail(constant(FAILURE, Type::Text)))])
                 }
-                Conduct::Hang => (Type::Any, vec![wait(FOR_EVER)]),
-                Conduct::Answer { after, value, ty } => {
+                Behaviour::Hang => (Type::Any, vec![wait(FOR_EVER)]),
+                Behaviour::Answer { after, value, ty } => {
                     let answer =
                         value.is_known().then(|| stmt(StmtKind::Return(Some(expr(value, ty)))));
                     (
@@ -117,7 +118,7 @@ fn constant(value: impl Into<Value>, ty: Type) -> Expr {
 /// Crosses off the rules that it sees at work.
 pub struct Coverage<'a> {
     program: &'a Program,
-    pub unseen: Vec<RuleId>,
+    unseen: Vec<RuleId>,
 }
 
 impl<'a> Coverage<'a> {
@@ -126,7 +127,11 @@ impl<'a> Coverage<'a> {
         Self { program, unseen: switched_on.collect() }
     }
 
-    /// By name, since a device's part of the program has ids of its own.
+    pub fn into_unseen(self) -> Vec<RuleId> {
+        self.unseen
+    }
+
+    /// Crosses a rule off by name, since a device's part of the program has ids of its own.
     fn cross_off(&mut self, engine: &Engine, rule: RuleId) {
         let name = &engine.program().rules[rule].item.name;
         self.unseen.retain(|&id| self.program.rules[id].item.name != *name);

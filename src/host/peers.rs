@@ -22,7 +22,7 @@ impl Peers {
 
     /// Fits the node to the engine's program. The connections last if the interface is as it was.
     pub fn configure(&mut self, cx: &mut Context, setup: &Setup) {
-        if self.node.as_mut().is_some_and(|node| node.follow(cx.engine())) {
+        if self.node.as_mut().is_some_and(|node| node.reconfigure(cx.engine())) {
             return;
         }
         if self.node.is_some() {
@@ -39,8 +39,8 @@ impl Peers {
         let Some(node) = &mut self.node else { return };
         match event {
             PeerEvent::Message(message) => node.receive(cx.now(), peer, &message),
-            PeerEvent::Reachable => node.hurry(cx.now(), peer),
-            PeerEvent::Gone => node.give_up(cx.now(), peer),
+            PeerEvent::Reachable => node.on_reachable(cx.now(), peer),
+            PeerEvent::Gone => node.on_gone(cx.now(), peer),
         }
         node.inputs().for_each(|input| cx.feed(input));
     }
@@ -48,7 +48,7 @@ impl Peers {
     /// Follows what the engine does. True if the effect concerns nobody else.
     #[inline]
     pub fn on_effect(&mut self, cx: &Context, effect: &EffectKind) -> bool {
-        self.node.as_mut().is_some_and(|node| node.notice(cx.engine(), effect))
+        self.node.as_mut().is_some_and(|node| node.on_effect(cx.engine(), effect))
     }
 
     /// Gathers what a step has changed, and gives the engine what the node makes of that.
@@ -69,14 +69,14 @@ impl Peers {
                 cx.push(Action::Send { peer, message, is_last: false });
             }
         }
-        while let Some(notice) = node.next_notice() {
+        for notice in node.notices() {
             cx.push(Action::PeerNotice(notice));
         }
     }
 
     /// Tells the other devices that this one is gone.
     pub fn leave(&mut self, cx: &mut Context) {
-        let Some(mut node) = self.node.take().filter(|_| !self.is_silent) else { return };
+        let Some(node) = self.node.take().filter(|_| !self.is_silent) else { return };
         for (peer, message) in node.leave(cx.now()) {
             cx.push(Action::Send { peer, message, is_last: true });
         }
@@ -84,7 +84,7 @@ impl Peers {
 
     #[inline]
     pub fn next_deadline(&self) -> Option<Millis> {
-        self.node.as_ref()?.deadline()
+        self.node.as_ref()?.next_deadline()
     }
 
     pub fn is_online(&self, device: DeviceId) -> Option<bool> {

@@ -9,7 +9,7 @@ use super::protocol::{Action, StoreEvent};
 use crate::engine::CallId;
 use crate::engine::sharing::Share;
 use crate::program::{Millis, Rule};
-use crate::shared::{Change, Order, Replica, Reply};
+use crate::shared::{Change, Replica, ReplicaAction, Reply};
 
 pub struct Replication {
     replica: Replica,
@@ -29,11 +29,11 @@ impl Replication {
 
     /// Tells a reloaded engine all that the store holds.
     pub fn configure(&mut self, now: Millis) {
-        self.replica.tell_again(now);
+        self.replica.resync(now);
     }
 
     pub fn request(&mut self, now: Millis, share: Share) {
-        self.replica.ask(now, share);
+        self.replica.request(now, share);
     }
 
     pub fn cancel(&mut self, call: CallId) {
@@ -47,7 +47,7 @@ impl Replication {
             StoreEvent::Change(change) => {
                 let is_whole = matches!(change, Change::Whole(..));
                 self.has_connected |= is_whole;
-                self.replica.hear(cx.now(), change);
+                self.replica.on_change(cx.now(), change);
                 if is_whole && self.errors.recover() {
                     cx.note("the store is back".into());
                 }
@@ -57,14 +57,14 @@ impl Replication {
                 if let Reply::Failed(why) = &mut reply {
                     *why = cx.redactor().hide(why).into();
                 }
-                self.replica.reply(cx.now(), &key, reply);
+                self.replica.on_reply(cx.now(), &key, reply);
             }
             StoreEvent::Unreachable(why) => {
-                self.replica.hear(cx.now(), Change::Lost);
+                self.replica.on_change(cx.now(), Change::Lost);
                 self.report(cx, &format!("the store is out of reach: {why}"));
             }
             StoreEvent::Refused(why) => {
-                self.replica.hear(cx.now(), Change::Lost);
+                self.replica.on_change(cx.now(), Change::Lost);
                 let why = format!("the store is refused: {why}");
                 if !self.has_connected && !cx.program().rules.iter().any(Rule::is_reflex) {
                     return Err(why);
@@ -77,13 +77,15 @@ impl Replication {
 
     /// Does as the replica says. It may have more to say after another step.
     pub fn after_step(&mut self, cx: &mut Context) {
-        for order in self.replica.orders(cx.engine()) {
+        for action in self.replica.take_actions(cx.engine()) {
             cx.request_step();
-            match order {
-                Order::Give(input) => cx.feed(input),
-                Order::Write(write) => cx.push(Action::WriteStore(self.link.clone(), write)),
-                Order::Verdict(task, verdict) => cx.push(Action::Verdict(task, verdict)),
-                Order::Fault(text) => self.report(cx, &text),
+            match action {
+                ReplicaAction::Input(input) => cx.feed(input),
+                ReplicaAction::Write(write) => {
+                    cx.push(Action::WriteStore(self.link.clone(), write))
+                }
+                ReplicaAction::Verdict(task, verdict) => cx.push(Action::Verdict(task, verdict)),
+                ReplicaAction::Fault(text) => self.report(cx, &text),
             }
         }
     }
@@ -95,7 +97,7 @@ impl Replication {
     }
 
     pub fn next_deadline(&self) -> Option<Millis> {
-        self.replica.due()
+        self.replica.next_deadline()
     }
 
     /// Gives up this process's leases.

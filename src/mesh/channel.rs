@@ -5,34 +5,34 @@
 //! before a restart or a silence is of any use after it.
 
 use super::backlog::{Backlog, Bound};
-use super::frame::{Body, Epoch, Frame, Item, Mark, Refusal, Seal};
+use super::frame::{Body, Epoch, Frame, Header, Item, Refusal, Signer};
 use crate::program::Millis;
 
 /// Heartbeats in the time that a device may be silent.
-const BEATS: Millis = 6;
+const HEARTBEATS: Millis = 6;
 /// Past this much that is not acknowledged, values and events wait.
 const WINDOW: Bound = Bound(4096, 4 << 20);
 /// Past this much, the connection is given up.
-const LIMIT: Bound = Bound(100_000, 64 << 20);
+const MAX_BACKLOG: Bound = Bound(100_000, 64 << 20);
 /// What a frame is filled to. One item may be larger.
 const FRAME_BYTES: usize = 256 << 10;
 /// After this much, an acknowledgement does not wait for the heartbeat.
 const ACKNOWLEDGE_ITEMS: usize = 256;
 
 pub struct Channel {
-    outward: Seal,
-    inward: Seal,
+    outward: Signer,
+    inward: Signer,
     /// How long the other device may be silent.
     silence: Millis,
-    beat: Millis,
+    heartbeat: Millis,
     epoch: Epoch,
     /// The number of the last frame sent.
     number: u64,
-    next_beat: Millis,
+    next_heartbeat: Millis,
     /// The latest fresh frame, and when it came.
-    heard: Option<(Mark, Millis)>,
+    last_received: Option<(Header, Millis)>,
     /// A frame to reply to, and when it came.
-    knock: Option<(Mark, Millis)>,
+    reply_to: Option<(Header, Millis)>,
     open: Option<Stream>,
 }
 
@@ -49,14 +49,14 @@ struct Stream {
     retry_at: Option<Millis>,
     received: u64,
     /// The items and the bytes received since the last frame sent.
-    owed: (usize, usize),
+    unconfirmed: (usize, usize),
 }
 
 /// What a frame brought.
 #[derive(Default)]
 pub struct Arrival {
     /// The connection that was open has ended.
-    pub closed: Option<Leftovers>,
+    pub closed: Option<Unacknowledged>,
     /// A connection has begun, and whether the other device has started again since the last.
     pub opened: Option<bool>,
     pub items: Vec<Item>,
@@ -65,22 +65,22 @@ pub struct Arrival {
 }
 
 /// The items that were not acknowledged, each with whether it may have arrived.
-pub type Leftovers = Vec<(Item, bool)>;
+pub type Unacknowledged = Vec<(Item, bool)>;
 
 impl Channel {
     /// `silences` are this device's and the other's.
-    pub fn new(seals: [Seal; 2], silences: [Millis; 2], boot: u64, now: Millis) -> Self {
-        let ([outward, inward], [ours, silence]) = (seals, silences);
+    pub fn new(signers: [Signer; 2], silences: [Millis; 2], boot: u64, now: Millis) -> Self {
+        let ([outward, inward], [ours, silence]) = (signers, silences);
         Self {
             outward,
             inward,
             silence,
-            beat: (ours.min(silence) / BEATS).max(1),
+            heartbeat: (ours.min(silence) / HEARTBEATS).max(1),
             epoch: Epoch { boot, session: 0 },
             number: 0,
-            next_beat: now,
-            heard: None,
-            knock: None,
+            next_heartbeat: now,
+            last_received: None,
+            reply_to: None,
             open: None,
         }
     }
@@ -89,7 +89,7 @@ impl Channel {
         self.open.as_ref().is_some_and(|stream| !stream.queue.is_past(WINDOW))
     }
 
-    /// It is lost unless the connection is open.
+    /// Queues an item. It is lost unless the connection is open.
     pub fn push(&mut self, item: Item) {
         if let Some(stream) = &mut self.open {
             stream.queue.push(item);
@@ -97,65 +97,67 @@ impl Channel {
     }
 
     fn expiry(&self) -> Option<Millis> {
-        self.open.as_ref().and(self.heard).map(|(_, at)| at.saturating_add(self.silence))
+        self.open.as_ref().and(self.last_received).map(|(_, at)| at.saturating_add(self.silence))
     }
 
-    pub fn deadline(&self) -> Millis {
+    pub fn next_deadline(&self) -> Millis {
         let retry = self.open.as_ref().and_then(|stream| stream.retry_at);
-        self.expiry().into_iter().chain(retry).fold(self.next_beat, Millis::min)
+        self.expiry().into_iter().chain(retry).fold(self.next_heartbeat, Millis::min)
     }
 
     /// Closes it if the other device has been silent for too long, or takes nothing in.
-    pub fn expire(&mut self, now: Millis) -> Option<Leftovers> {
-        let is_over = self.expiry()? <= now || self.open.as_ref()?.queue.is_past(LIMIT);
+    pub fn expire(&mut self, now: Millis) -> Option<Unacknowledged> {
+        let is_over = self.expiry()? <= now || self.open.as_ref()?.queue.is_past(MAX_BACKLOG);
         is_over.then(|| self.give_up(now)).flatten()
     }
 
-    pub fn give_up(&mut self, now: Millis) -> Option<Leftovers> {
-        let leftovers = self.end()?;
-        (self.epoch.session, self.next_beat) = (self.epoch.session.wrapping_add(1), now);
-        Some(leftovers)
+    pub fn give_up(&mut self, now: Millis) -> Option<Unacknowledged> {
+        let unacknowledged = self.end()?;
+        (self.epoch.session, self.next_heartbeat) = (self.epoch.session.wrapping_add(1), now);
+        Some(unacknowledged)
     }
 
-    fn end(&mut self) -> Option<Leftovers> {
+    fn end(&mut self) -> Option<Unacknowledged> {
         let mut stream = self.open.take()?;
         let items = stream.queue.drain().enumerate();
         Some(items.map(|(index, item)| (item, index < stream.ever_sent)).collect())
     }
 
-    /// The way is open again, so what may have been lost need not wait.
-    pub fn hurry(&mut self, now: Millis) {
-        self.next_beat = now;
-        self.open.iter_mut().for_each(|stream| stream.sent = 0);
+    /// Sends at once what may have been lost.
+    pub fn resend(&mut self, now: Millis) {
+        self.next_heartbeat = now;
+        if let Some(stream) = &mut self.open {
+            stream.sent = 0;
+        }
     }
 
     pub fn receive(&mut self, now: Millis, bytes: &[u8]) -> Result<Arrival, Refusal> {
-        let Frame { mark, echo, body } = self.inward.open(bytes)?;
-        let last = self.heard.map(|(last, _)| last);
-        let is_same_boot = last.is_some_and(|last| last.epoch.boot == mark.epoch.boot);
-        if is_same_boot && last.is_some_and(|last| mark.number <= last.number) {
+        let Frame { header, echo, body } = self.inward.verify(bytes)?;
+        let last = self.last_received.map(|(last, _)| last);
+        let is_same_boot = last.is_some_and(|last| last.epoch.boot == header.epoch.boot);
+        if is_same_boot && last.is_some_and(|last| header.number <= last.number) {
             return Err(Refusal::Replayed);
         }
         let Some(round_trip) = self.round_trip(now, echo, is_same_boot) else {
             if !matches!(body, Body::Reply | Body::Goodbye) {
-                self.knock = Some((mark, now));
+                self.reply_to = Some((header, now));
             }
             let is_handshake = matches!(body, Body::Hello | Body::Reply);
             return if is_handshake { Ok(Arrival::default()) } else { Err(Refusal::Stale) };
         };
-        self.heard = Some((mark, now));
-        let offset = now.saturating_sub(round_trip / 2).saturating_sub(mark.stamp);
+        self.last_received = Some((header, now));
+        let offset = now.saturating_sub(round_trip / 2).saturating_sub(header.stamp);
         let mut arrival = Arrival { offset, ..Arrival::default() };
         if let Body::Goodbye = body {
             return Ok(Arrival { closed: self.give_up(now), ..arrival });
         }
-        if self.open.is_none() || last.is_some_and(|last| last.epoch != mark.epoch) {
+        if self.open.is_none() || last.is_some_and(|last| last.epoch != header.epoch) {
             arrival.closed = self.end();
             arrival.opened = Some(last.is_some() && !is_same_boot);
             self.open = Some(Stream { since: self.number, ..Stream::default() });
         }
         if let (Body::Data { received, first, mut items }, Some(stream)) = (body, &mut self.open) {
-            if !stream.acknowledge(received, now + 2 * self.beat) {
+            if !stream.acknowledge(received, now + 2 * self.heartbeat) {
                 // The two sides do not agree on what was sent, so both begin again.
                 let closed = arrival.closed.or(self.give_up(now));
                 self.open = None;
@@ -165,7 +167,8 @@ impl Channel {
             if let Some(known) = stream.received.checked_sub(first) {
                 items.drain(..items.len().min(known as usize));
                 stream.received += items.len() as u64;
-                stream.owed = (stream.owed.0 + items.len(), stream.owed.1 + bytes.len());
+                stream.unconfirmed =
+                    (stream.unconfirmed.0 + items.len(), stream.unconfirmed.1 + bytes.len());
                 arrival.items = items;
             }
         }
@@ -176,7 +179,7 @@ impl Channel {
     fn round_trip(
         &self,
         now: Millis,
-        echo: Option<(Mark, Millis)>,
+        echo: Option<(Header, Millis)>,
         is_same_boot: bool,
     ) -> Option<Millis> {
         let (ours, held) = echo.filter(|(ours, _)| ours.epoch == self.epoch)?;
@@ -188,19 +191,20 @@ impl Channel {
 
     /// The next message that is due. Call it until there is none.
     pub fn transmit(&mut self, now: Millis) -> Option<Vec<u8>> {
-        if let Some(knock) = self.knock.take() {
-            return Some(self.bare(now, Some(knock), Body::Reply));
+        if let Some(reply_to) = self.reply_to.take() {
+            return Some(self.control_frame(now, Some(reply_to), Body::Reply));
         }
-        let is_due = self.next_beat <= now;
+        let is_due = self.next_heartbeat <= now;
         let Some(stream) = &mut self.open else {
-            self.next_beat = if is_due { now + self.beat } else { return None };
-            return Some(self.bare(now, None, Body::Hello));
+            self.next_heartbeat = if is_due { now + self.heartbeat } else { return None };
+            return Some(self.control_frame(now, None, Body::Hello));
         };
         if stream.retry_at.take_if(|at| *at <= now).is_some() {
-            (stream.sent, stream.retry_at) = (0, Some(now + self.beat));
+            (stream.sent, stream.retry_at) = (0, Some(now + self.heartbeat));
         }
-        let owes = stream.owed.0 >= ACKNOWLEDGE_ITEMS || stream.owed.1 >= FRAME_BYTES;
-        if !is_due && !owes && stream.sent == stream.queue.len() {
+        let needs_ack =
+            stream.unconfirmed.0 >= ACKNOWLEDGE_ITEMS || stream.unconfirmed.1 >= FRAME_BYTES;
+        if !is_due && !needs_ack && stream.sent == stream.queue.len() {
             return None;
         }
         let (first, items) = (
@@ -208,14 +212,14 @@ impl Channel {
             stream.queue.batch(stream.sent, FRAME_BYTES),
         );
         if !items.is_empty() {
-            stream.retry_at.get_or_insert(now + 2 * self.beat);
+            stream.retry_at.get_or_insert(now + 2 * self.heartbeat);
         }
         stream.sent += items.len();
-        (stream.ever_sent, stream.owed) = (stream.ever_sent.max(stream.sent), (0, 0));
-        (self.number, self.next_beat) = (self.number + 1, now + self.beat);
-        Some(self.outward.close(&Frame {
-            mark: Mark { epoch: self.epoch, number: self.number, stamp: now },
-            echo: self.heard.map(|(mark, at)| (mark, now - at)),
+        (stream.ever_sent, stream.unconfirmed) = (stream.ever_sent.max(stream.sent), (0, 0));
+        (self.number, self.next_heartbeat) = (self.number + 1, now + self.heartbeat);
+        Some(self.outward.sign(&Frame {
+            header: Header { epoch: self.epoch, number: self.number, stamp: now },
+            echo: self.last_received.map(|(header, at)| (header, now - at)),
             body: Body::Data { received: stream.received, first, items },
         }))
     }
@@ -223,18 +227,27 @@ impl Channel {
     /// Tells the other device not to wait for this one.
     pub fn goodbye(&mut self, now: Millis) -> Option<Vec<u8>> {
         self.open.as_ref()?;
-        Some(self.bare(now, self.heard, Body::Goodbye))
+        Some(self.control_frame(now, self.last_received, Body::Goodbye))
     }
 
-    fn bare(&mut self, now: Millis, echo: Option<(Mark, Millis)>, body: Body<()>) -> Vec<u8> {
+    fn control_frame(
+        &mut self,
+        now: Millis,
+        echo: Option<(Header, Millis)>,
+        body: Body<()>,
+    ) -> Vec<u8> {
         self.number += 1;
-        let mark = Mark { epoch: self.epoch, number: self.number, stamp: now };
-        self.outward.close(&Frame { mark, echo: echo.map(|(mark, at)| (mark, now - at)), body })
+        let header = Header { epoch: self.epoch, number: self.number, stamp: now };
+        self.outward.sign(&Frame {
+            header,
+            echo: echo.map(|(header, at)| (header, now - at)),
+            body,
+        })
     }
 }
 
 impl Stream {
-    /// False if the other side cannot have received so many.
+    /// Drops the items that have arrived. False if the other side cannot have received so many.
     fn acknowledge(&mut self, received: u64, retry_at: Millis) -> bool {
         let news = received.checked_sub(self.acknowledged);
         let Some(news) = news.filter(|&news| news <= self.ever_sent as u64) else { return false };

@@ -9,15 +9,15 @@ use crate::value::{Text, Value};
 
 /// The first byte of a message. A change to any type in this file needs a new one.
 const VERSION: u8 = 1;
-const TAG: usize = 32;
-pub const SHORTEST_KEY: usize = 16;
+const TAG_LENGTH: usize = 32;
+pub const MIN_KEY_LENGTH: usize = 16;
 
 /// The secret that devices share.
 #[derive(Clone)]
 pub struct Key(Hmac<Sha256>);
 
 /// Proves and checks the messages that go one way between two devices.
-pub struct Seal(Hmac<Sha256>);
+pub struct Signer(Hmac<Sha256>);
 
 /// Why a message was not acted on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -32,7 +32,7 @@ pub enum Refusal {
     Version(u8),
 }
 
-/// Who is talking. It is never the same again after a restart, or after a silence.
+/// The sender of a frame. It is never the same again after a restart, or after a silence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Epoch {
     /// Random for each start.
@@ -41,9 +41,9 @@ pub struct Epoch {
     pub session: u32,
 }
 
-/// Which frame this is.
+/// What identifies a frame.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Mark {
+pub struct Header {
     pub epoch: Epoch,
     pub number: u64,
     /// The sender's own clock. It is never compared with another's.
@@ -52,9 +52,9 @@ pub struct Mark {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Frame<Items> {
-    pub mark: Mark,
+    pub header: Header,
     /// The receiver's latest frame, and how long ago it came. It proves that this one is fresh.
-    pub echo: Option<(Mark, Millis)>,
+    pub echo: Option<(Header, Millis)>,
     pub body: Body<Items>,
 }
 
@@ -72,10 +72,10 @@ pub enum Body<Items> {
     Goodbye,
 }
 
-/// Ports go by their places in the sender's list, and times by the sender's clock.
+/// One piece of news. Ports go by their places in the sender's list, and times by its clock.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Item {
-    /// Every connection begins with these.
+    /// Part of the sender's list of ports, with which every connection begins.
     Ports {
         ports: Vec<Listing>,
         is_last: bool,
@@ -91,7 +91,7 @@ pub enum Item {
         at: Millis,
         number: u64,
     },
-    /// `family` is the same for all that one run causes, on any device.
+    /// Starts a run. `family` is the same for all that one run causes, on any device.
     Start {
         port: u32,
         ticket: Ticket,
@@ -99,14 +99,15 @@ pub enum Item {
         args: Vec<Value>,
     },
     Cancel(Ticket),
-    /// Is answered as done once all before it has been acted on.
+    /// A request that is answered as done once all before it has been acted on.
     Ping(Ticket),
-    /// Of a lease.
+    /// A lease has begun.
     Granted(Ticket),
     Revoked(Ticket),
     Ended(Ticket, Outcome, Value),
 }
 
+/// A port, as one side describes it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Listing {
     pub name: Text,
@@ -122,23 +123,23 @@ pub struct Ticket {
 }
 
 impl Key {
-    /// `None` if it is too short to be safe. Space around it does not count.
+    /// The key for a secret, or `None` if that is too short. Space around it does not count.
     pub fn new(secret: &str) -> Option<Self> {
         let secret = secret.trim().as_bytes();
-        Hmac::new_from_slice(secret).ok().filter(|_| secret.len() >= SHORTEST_KEY).map(Self)
+        Hmac::new_from_slice(secret).ok().filter(|_| secret.len() >= MIN_KEY_LENGTH).map(Self)
     }
 
-    pub fn seal(&self, from: &str, to: &str) -> Seal {
-        Seal(self.0.clone().chain_update(format!("hill mesh\n{from}\n{to}\n")))
+    pub fn signer(&self, from: &str, to: &str) -> Signer {
+        Signer(self.0.clone().chain_update(format!("hill mesh\n{from}\n{to}\n")))
     }
 }
 
-impl Seal {
+impl Signer {
     fn tag(&self, bytes: &[u8]) -> Hmac<Sha256> {
         self.0.clone().chain_update(bytes)
     }
 
-    pub fn close(&self, frame: &Frame<impl Serialize>) -> Vec<u8> {
+    pub fn sign(&self, frame: &Frame<impl Serialize>) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(128);
         bytes.push(VERSION);
         // Nothing in a frame can fail to be written.
@@ -147,11 +148,11 @@ impl Seal {
         bytes
     }
 
-    pub fn open(&self, bytes: &[u8]) -> Result<Frame<Vec<Item>>, Refusal> {
-        let (sealed, tag) = bytes.split_last_chunk::<TAG>().ok_or(Refusal::Forged)?;
+    pub fn verify(&self, bytes: &[u8]) -> Result<Frame<Vec<Item>>, Refusal> {
+        let (signed, tag) = bytes.split_last_chunk::<TAG_LENGTH>().ok_or(Refusal::Forged)?;
         // Every byte is compared, so that the time taken says nothing of the right tag.
-        self.tag(sealed).verify_slice(tag).map_err(|_| Refusal::Forged)?;
-        match sealed {
+        self.tag(signed).verify_slice(tag).map_err(|_| Refusal::Forged)?;
+        match signed {
             [VERSION, frame @ ..] => postcard::from_bytes(frame).map_err(|_| Refusal::Forged),
             [version, ..] => Err(Refusal::Version(*version)),
             [] => Err(Refusal::Forged),

@@ -1,15 +1,14 @@
 //! One other device: whether it is online, which ports it shares, and its values and events.
 
-use std::collections::BTreeSet;
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
 
 use super::backlog::{Backlog, Bound};
-use super::channel::{Channel, Leftovers};
+use super::channel::{Arrival, Channel, Unacknowledged};
 use super::frame::{Item, Key, Listing, Refusal, Ticket};
-use super::{Notice, NoticeKind, Out};
+use super::outbox::Outbox;
+use super::report::{Notice, NoticeKind, Report};
 use crate::engine::{Engine, Incoming, Input};
 use crate::program::eval::eval;
 use crate::program::{
@@ -18,77 +17,49 @@ use crate::program::{
 use crate::value::{Text, Value};
 
 /// The events that may wait for a device that is offline, and for how long.
-const WAITING_EVENTS: Bound = Bound(10_000, 16 << 20);
-const OLDEST_EVENT: Millis = 60_000;
-/// In bytes. NATS takes no message over 1 MiB unless it is told to.
-const LARGEST_ITEM: usize = 512 << 10;
+const MAX_WAITING_EVENTS: Bound = Bound(10_000, 16 << 20);
+const MAX_EVENT_AGE: Millis = 60_000;
+/// The most bytes of an item. NATS takes no message over 1 MiB unless it is told to.
+const MAX_ITEM_SIZE: usize = 512 << 10;
 pub const TOO_LARGE: &str = "it is over the 512 KiB that can go between devices";
-const PORTS_IN_AN_ITEM: usize = 256;
+const MAX_PORTS_PER_ITEM: usize = 256;
+
+pub type Peers = BTreeMap<DeviceId, Peer>;
 
 pub struct Peer {
-    pub id: DeviceId,
-    pub channel: Channel,
-    pub online: Option<bool>,
+    id: DeviceId,
+    channel: Channel,
+    online: Option<bool>,
     /// It is offline if it has not been heard by then.
-    pub expected_by: Millis,
+    expected_by: Millis,
     /// Our ends, in the order of their ids. A place in this list names a port on the wire.
-    pub ports: Vec<PortId>,
-    /// Those that start runs there, by name.
-    pub errands: FxHashMap<Text, u32>,
-    /// Its list, and our end of each.
+    ports: Vec<PortId>,
+    /// The places of those that start runs there, by name.
+    request_ports: FxHashMap<Text, u32>,
+    /// Its list of ports, and our end of each.
     listed: Vec<Listing>,
     matched: Vec<Option<PortId>>,
-    pub changed: BTreeSet<PortId>,
-    told: FxHashMap<PortId, Value>,
+    changed: BTreeSet<PortId>,
+    last_sent: FxHashMap<PortId, Value>,
     events: Backlog,
     /// The numbers of our last event, of the last that may have arrived, and of its last.
-    announced: u64,
+    last_event: u64,
     in_doubt: u64,
-    raised: u64,
+    last_raised: u64,
     /// Items about runs, which go once it is online.
-    pub outbox: Vec<Item>,
-    pub pings: Vec<Ticket>,
-    pub report: Report,
+    unsent: Vec<Item>,
+    pings: Vec<Ticket>,
+    report: Report,
 }
 
-/// How another device has fared since the start.
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Report {
-    pub name: Text,
-    pub online: bool,
-    pub outages: u64,
-    /// Messages that were refused.
-    pub forged: u64,
-    pub replayed: u64,
-    pub stale: u64,
-    pub dropped_events: u64,
-    /// Where its program and ours do not agree.
-    pub mismatches: Vec<String>,
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "The device `{}` is {}",
-            self.name,
-            if self.online { "online" } else { "offline" }
-        )?;
-        let counts = [
-            ("outages", self.outages),
-            ("forged messages", self.forged),
-            ("replayed messages", self.replayed),
-            ("stale messages", self.stale),
-            ("dropped events", self.dropped_events),
-        ];
-        for (what, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
-            write!(f, "; {what}: {count}")?;
-        }
-        write!(f, ".")?;
-        self.mismatches.iter().try_for_each(|mismatch| write!(f, "\n  {mismatch}."))
+/// Queues an item about a run for a device.
+pub fn send_to(peers: &mut Peers, device: DeviceId, item: Item) {
+    if let Some(peer) = peers.get_mut(&device) {
+        peer.send(item);
     }
 }
 
+/// A port as it is described to the other side.
 pub fn listing(port: &Port) -> Listing {
     Listing {
         name: port.name.clone(),
@@ -98,65 +69,98 @@ pub fn listing(port: &Port) -> Listing {
 }
 
 pub fn is_too_large(item: &Item) -> bool {
-    item.size() > LARGEST_ITEM
+    item.size() > MAX_ITEM_SIZE
 }
 
 impl Peer {
     pub fn new(program: &Program, id: DeviceId, key: &Key, boot: u64, now: Millis) -> Self {
         let us = &program.devices[program.interface.device.unwrap_or_default()];
         let (it, all) = (&program.devices[id], &program.interface.ports);
-        let seals =
-            [key.seal(&us.item.name, &it.item.name), key.seal(&it.item.name, &us.item.name)];
+        let signers =
+            [key.signer(&us.item.name, &it.item.name), key.signer(&it.item.name, &us.item.name)];
         let ports: Vec<_> = all.ids().filter(|&port| all[port].peer == id).collect();
-        let errands = ports.iter().zip(0..).filter_map(|(&port, place)| {
-            let asks = matches!(all[port].end, End::Ask | End::Lease { .. });
-            asks.then(|| (all[port].name.clone(), place))
+        let request_ports = ports.iter().zip(0..).filter_map(|(&port, place)| {
+            let is_request = matches!(all[port].end, End::Ask | End::Lease { .. });
+            is_request.then(|| (all[port].name.clone(), place))
         });
         Self {
             id,
-            channel: Channel::new(seals, [us.silence, it.silence], boot, now),
+            channel: Channel::new(signers, [us.silence, it.silence], boot, now),
             online: None,
             expected_by: now.saturating_add(it.silence),
-            errands: errands.collect(),
+            request_ports: request_ports.collect(),
             ports,
             listed: Vec::new(),
             matched: Vec::new(),
             changed: BTreeSet::new(),
-            told: FxHashMap::default(),
+            last_sent: FxHashMap::default(),
             events: Backlog::default(),
-            announced: 0,
+            last_event: 0,
             in_doubt: 0,
-            raised: 0,
-            outbox: Vec::new(),
+            last_raised: 0,
+            unsent: Vec::new(),
             pings: Vec::new(),
             report: Report { name: it.item.name.clone(), ..Report::default() },
         }
+    }
+
+    pub fn id(&self) -> DeviceId {
+        self.id
+    }
+
+    pub fn is_online(&self) -> Option<bool> {
+        self.online
+    }
+
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    pub fn channel(&mut self) -> &mut Channel {
+        &mut self.channel
     }
 
     pub fn name(&self) -> &Text {
         &self.report.name
     }
 
-    pub fn deadline(&self) -> Millis {
-        let deadline = self.channel.deadline();
+    pub fn next_deadline(&self) -> Millis {
+        let deadline = self.channel.next_deadline();
         if self.online.is_none() { deadline.min(self.expected_by) } else { deadline }
     }
 
     /// Our end of the port at this place in its list.
-    pub fn our_end(&self, place: u32) -> Option<PortId> {
-        *self.matched.get(place as usize)?
+    pub fn our_end<'a>(&self, program: &'a Program, place: u32) -> Option<&'a End> {
+        Some(&program.interface.ports[(*self.matched.get(place as usize)?)?].end)
     }
 
+    /// The place of the port of this name, if it starts runs there.
+    pub fn request_port(&self, name: &Text) -> Option<u32> {
+        self.request_ports.get(name).copied()
+    }
+
+    /// The place of a port in our list.
     pub fn place(&self, port: PortId) -> u32 {
         self.ports.partition_point(|&other| other < port) as u32
     }
 
-    fn say(&self, kind: NoticeKind, text: String, out: &mut Out) {
-        out.notices.push_back(Notice { peer: self.id, kind, text });
+    fn notify(&self, kind: NoticeKind, text: String, out: &mut Outbox) {
+        out.notices.push(Notice { peer: self.id, kind, text });
     }
 
-    /// Each doubling of a count is told, so that a flood does not flood the log.
-    pub fn refuse(&mut self, refusal: Refusal, out: &mut Out) {
+    /// Closes the connection if the device has been silent for too long, even from the start.
+    pub fn expire(&mut self, now: Millis) -> Option<Unacknowledged> {
+        let never_came = self.online.is_none() && self.expected_by <= now;
+        self.channel.expire(now).or(never_came.then(Vec::new))
+    }
+
+    /// Opens a message, unless it is refused.
+    pub fn receive(&mut self, now: Millis, bytes: &[u8], out: &mut Outbox) -> Option<Arrival> {
+        self.channel.receive(now, bytes).map_err(|refusal| self.refuse(refusal, out)).ok()
+    }
+
+    /// Counts a refusal. Only each doubling is logged, so that a flood does not flood the log.
+    fn refuse(&mut self, refusal: Refusal, out: &mut Outbox) {
         let count = match refusal {
             Refusal::Forged | Refusal::Version(_) => &mut self.report.forged,
             Refusal::Replayed => &mut self.report.replayed,
@@ -169,37 +173,47 @@ impl Peer {
             let name = self.name();
             let text =
                 format!("refused a message in the name of `{name}`: {refusal} ({count} so far)");
-            self.say(NoticeKind::Fault, text, out);
+            self.notify(NoticeKind::Fault, text, out);
         }
     }
 
-    fn drop_event(&mut self, why: &str, out: &mut Out) {
+    fn drop_event(&mut self, why: &str, out: &mut Outbox) {
         self.report.dropped_events += 1;
         let count = self.report.dropped_events;
         if count.is_power_of_two() {
             let text =
                 format!("an event for `{}` was dropped: {why} ({count} so far)", self.name());
-            self.say(NoticeKind::Fault, text, out);
+            self.notify(NoticeKind::Fault, text, out);
         }
     }
 
-    /// Has every value sent again.
-    pub fn review(&mut self, program: &Program) {
-        let is_told = |port: &&PortId| matches!(program.interface.ports[**port].end, End::Send(_));
-        self.changed.extend(self.ports.iter().filter(is_told));
+    /// Queues an item about a run.
+    pub fn send(&mut self, item: Item) {
+        self.unsent.push(item);
     }
 
-    pub fn open(&mut self, program: &Program, has_restarted: bool, out: &mut Out) {
+    pub fn mark_changed(&mut self, port: PortId) {
+        self.changed.insert(port);
+    }
+
+    /// Has every value looked at again.
+    pub fn mark_all_changed(&mut self, program: &Program) {
+        let is_sent = |port: &&PortId| matches!(program.interface.ports[**port].end, End::Send(_));
+        self.changed.extend(self.ports.iter().filter(is_sent));
+    }
+
+    /// Begins a connection with our list of ports, and every value.
+    pub fn open(&mut self, program: &Program, has_restarted: bool, out: &mut Outbox) {
         let ports: Vec<_> =
             self.ports.iter().map(|&id| listing(&program.interface.ports[id])).collect();
-        for chunk in ports.chunks(PORTS_IN_AN_ITEM) {
+        for chunk in ports.chunks(MAX_PORTS_PER_ITEM) {
             self.channel.push(Item::Ports { ports: chunk.to_vec(), is_last: false });
         }
         self.channel.push(Item::Ports { ports: Vec::new(), is_last: true });
-        self.told.clear();
-        self.review(program);
+        self.last_sent.clear();
+        self.mark_all_changed(program);
         if has_restarted {
-            self.raised = 0;
+            self.last_raised = 0;
             while matches!(self.events.front(), Some(Item::Event { number, .. }) if *number <= self.in_doubt)
             {
                 self.events.pop();
@@ -208,30 +222,40 @@ impl Peer {
         }
     }
 
-    pub fn close(&mut self, leftovers: Leftovers, out: &mut Out) {
+    /// Makes all that was read from it unknown.
+    pub fn forget_readings(&self, program: &Program, out: &mut Outbox) {
+        for &port in &self.ports {
+            if let End::Receive(sense) = program.interface.ports[port].end {
+                out.push(Incoming::Reading(sense, Value::Unknown, None));
+            }
+        }
+    }
+
+    /// Takes it to be offline. Events that were not acknowledged wait for the next connection.
+    pub fn close(&mut self, unacknowledged: Unacknowledged, out: &mut Outbox) {
         let waiting = self.events.drain();
-        for (item, was_sent) in leftovers {
+        for (item, was_sent) in unacknowledged {
             if let Item::Event { number, .. } = item {
                 self.in_doubt = self.in_doubt.max(if was_sent { number } else { 0 });
                 self.events.push(item);
             }
         }
         waiting.for_each(|item| self.events.push(item));
-        (self.listed, self.matched, self.outbox, self.pings) = Default::default();
+        (self.listed, self.matched, self.unsent, self.pings) = Default::default();
         if self.online.replace(false) != Some(false) {
             (self.report.online, self.report.outages) = (false, self.report.outages + 1);
-            out.tell(Incoming::Online(self.id, Some(false)));
-            self.say(NoticeKind::Fault, format!("`{}` is offline", self.name()), out);
+            out.push(Incoming::Online(self.id, Some(false)));
+            self.notify(NoticeKind::Fault, format!("`{}` is offline", self.name()), out);
         }
     }
 
-    /// It is online once its whole list has come.
-    pub fn learn_ports(
+    /// Takes in part of its list of ports. It is online once the whole list has come.
+    pub fn on_ports(
         &mut self,
         program: &Program,
         ports: Vec<Listing>,
         is_last: bool,
-        out: &mut Out,
+        out: &mut Outbox,
     ) {
         self.listed.extend(ports);
         if !is_last {
@@ -251,60 +275,61 @@ impl Peer {
             NoticeKind::OnlineAgain
         };
         self.report.online = true;
-        out.tell(Incoming::Online(self.id, Some(true)));
-        self.say(kind, format!("`{}` is online", self.name()), out);
+        out.push(Incoming::Online(self.id, Some(true)));
+        self.notify(kind, format!("`{}` is online", self.name()), out);
         if self.report.mismatches != mismatches {
-            mismatches.iter().for_each(|text| self.say(NoticeKind::Fault, text.clone(), out));
+            mismatches.iter().for_each(|text| self.notify(NoticeKind::Fault, text.clone(), out));
             self.report.mismatches = mismatches;
         }
     }
 
-    /// A value or an event has come.
-    pub fn take(&mut self, program: &Program, item: Item, offset: Millis, out: &mut Out) {
-        let end = |place| self.our_end(place).map(|port| &program.interface.ports[port].end);
+    /// Takes in a value, an event or a ping.
+    pub fn on_item(&mut self, program: &Program, item: Item, offset: Millis, out: &mut Outbox) {
         match item {
             Item::Value { port, value, read_at } => {
-                if let Some(&End::Receive(sense)) = end(port) {
+                if let Some(&End::Receive(sense)) = self.our_end(program, port) {
                     let read_at = read_at.map(|at| at.saturating_add(offset));
-                    out.tell(Incoming::Reading(sense, value, read_at));
+                    out.push(Incoming::Reading(sense, value, read_at));
                 }
             }
-            Item::Event { port, value, number, .. } if number > self.raised => {
-                if let Some(&End::Raise(event)) = end(port) {
+            Item::Event { port, value, number, .. } if number > self.last_raised => {
+                if let Some(&End::Raise(event)) = self.our_end(program, port) {
                     out.inputs.push(Input::Emit(event, value));
                 }
-                self.raised = number;
+                self.last_raised = number;
             }
+            Item::Ping(ticket) => self.pings.push(ticket),
             _ => {}
         }
     }
 
-    pub fn announce(&mut self, port: PortId, value: &Value, at: Millis, out: &mut Out) {
-        self.announced += 1;
-        let (port, value, number) = (self.place(port), value.clone(), self.announced);
+    pub fn send_event(&mut self, port: PortId, value: &Value, at: Millis, out: &mut Outbox) {
+        self.last_event += 1;
+        let (port, value, number) = (self.place(port), value.clone(), self.last_event);
         let event = Item::Event { port, value, at, number };
         if is_too_large(&event) {
             return self.drop_event(TOO_LARGE, out);
         }
         self.events.push(event);
-        while self.events.is_past(WAITING_EVENTS) {
+        while self.events.is_past(MAX_WAITING_EVENTS) {
             self.events.pop();
             self.drop_event("too many are waiting", out);
         }
     }
 
-    /// Values go first, so that an event or an answer finds them as they were when it was made.
-    pub fn flush(&mut self, engine: &Engine, out: &mut Out) {
+    /// Hands the channel what waits. Values go first, so that an event or an answer finds them as
+    /// they were when it was made.
+    pub fn flush(&mut self, engine: &Engine, out: &mut Outbox) {
         while self.channel.has_room()
             && let Some(port) = self.changed.pop_first()
         {
-            self.tell(engine, port, out);
+            self.send_value(engine, port, out);
         }
         while self.channel.has_room()
             && let Some(event) = self.events.pop()
         {
             match event {
-                Item::Event { at, .. } if engine.now() - at > OLDEST_EVENT => {
+                Item::Event { at, .. } if engine.now() - at > MAX_EVENT_AGE => {
                     self.drop_event("it had waited for over a minute", out);
                 }
                 _ => self.channel.push(event),
@@ -313,21 +338,21 @@ impl Peer {
         if self.online == Some(true) {
             let pongs =
                 self.pings.drain(..).map(|it| Item::Ended(it, Outcome::Done, Value::Unknown));
-            self.outbox.drain(..).chain(pongs).for_each(|item| self.channel.push(item));
+            self.unsent.drain(..).chain(pongs).for_each(|item| self.channel.push(item));
         }
     }
 
-    fn tell(&mut self, engine: &Engine, id: PortId, out: &mut Out) {
+    fn send_value(&mut self, engine: &Engine, id: PortId, out: &mut Outbox) {
         let port = &engine.program().interface.ports[id];
-        let End::Send(told) = &port.end else { return };
-        let is_paused = engine.is_paused() && told.priority.is_some_and(|it| it < SAFETY_PRIORITY);
+        let End::Send(sent) = &port.end else { return };
+        let is_paused = engine.is_paused() && sent.priority.is_some_and(|it| it < SAFETY_PRIORITY);
         let value =
-            if is_paused { false.into() } else { eval(&told.value, &mut Vec::new(), engine) };
-        let before = self.told.insert(id, value.clone());
-        if told.each_reading.is_none() && before.as_ref() == Some(&value) {
+            if is_paused { false.into() } else { eval(&sent.value, &mut Vec::new(), engine) };
+        let before = self.last_sent.insert(id, value.clone());
+        if sent.each_reading.is_none() && before.as_ref() == Some(&value) {
             return;
         }
-        let read_at = match told.value.kind {
+        let read_at = match sent.value.kind {
             ExprKind::Live(Live::Sense(sense)) => engine.read_at(sense),
             _ => None,
         };
@@ -335,7 +360,7 @@ impl Peer {
         if is_too_large(&item) {
             item = Item::Value { port: self.place(id), value: Value::Unknown, read_at };
             let text = format!("`{}` is unknown on `{}`: {TOO_LARGE}", port.name, self.name());
-            self.say(NoticeKind::Fault, text, out);
+            self.notify(NoticeKind::Fault, text, out);
         }
         self.channel.push(item);
     }

@@ -17,7 +17,8 @@ struct End {
 impl End {
     fn new(names: [&str; 2], secret: &str, boot: u64, clock: Millis) -> Self {
         let (key, [us, it]) = (Key::new(secret).unwrap(), names);
-        let channel = Channel::new([key.seal(us, it), key.seal(it, us)], [SILENCE; 2], boot, clock);
+        let channel =
+            Channel::new([key.signer(us, it), key.signer(it, us)], [SILENCE; 2], boot, clock);
         Self { channel, clock, got: Vec::new(), opened: 0 }
     }
 
@@ -25,12 +26,12 @@ impl End {
         self.channel.push(Item::Ping(Ticket { run: 0, serial }));
     }
 
-    fn sends(&mut self, now: Millis) -> Vec<Vec<u8>> {
+    fn transmit(&mut self, now: Millis) -> Vec<Vec<u8>> {
         self.channel.expire(self.clock + now);
         std::iter::from_fn(|| self.channel.transmit(self.clock + now)).collect()
     }
 
-    fn hears(&mut self, now: Millis, message: &[u8]) -> Result<(), Refusal> {
+    fn receive(&mut self, now: Millis, message: &[u8]) -> Result<(), Refusal> {
         let arrival = self.channel.receive(self.clock + now, message)?;
         self.opened += u32::from(arrival.opened.is_some());
         for item in arrival.items {
@@ -55,12 +56,12 @@ fn b(boot: u64) -> End {
 fn talk(now: Millis, a: &mut End, b: &mut End) -> Vec<Vec<u8>> {
     let mut recorded = Vec::new();
     loop {
-        let (from_a, from_b) = (a.sends(now), b.sends(now));
+        let (from_a, from_b) = (a.transmit(now), b.transmit(now));
         if from_a.is_empty() && from_b.is_empty() {
             return recorded;
         }
-        from_a.iter().for_each(|message| _ = b.hears(now, message));
-        from_b.iter().for_each(|message| _ = a.hears(now, message));
+        from_a.iter().for_each(|message| _ = b.receive(now, message));
+        from_b.iter().for_each(|message| _ = a.receive(now, message));
         recorded.extend(from_a);
     }
 }
@@ -83,14 +84,14 @@ fn items_arrive_once_and_in_order_despite_loss_repeats_and_reordering() {
         for now in (20..15_000).step_by(20) {
             (now <= 10_000).then(|| ends[0].push(now as u64));
             for (from, end) in ends.iter_mut().enumerate() {
-                for message in end.sends(now) {
+                for message in end.transmit(now) {
                     let copies = [0, 1, 1, 1, 1, 1, 1, 1, 2, 2][random.usize(..10)];
                     let copy = || (now + random.i64(0..60), 1 - from, message.clone());
                     on_the_way.extend(std::iter::repeat_with(copy).take(copies));
                 }
             }
             for (_, to, message) in on_the_way.extract_if(.., |(at, ..)| *at <= now) {
-                let _ = ends[to].hears(now, &message);
+                let _ = ends[to].receive(now, &message);
             }
         }
         let sent: Vec<_> = [7].into_iter().chain((20..=10_000).step_by(20)).collect();
@@ -102,20 +103,20 @@ fn items_arrive_once_and_in_order_despite_loss_repeats_and_reordering() {
 fn a_message_that_is_changed_or_from_elsewhere_is_forged() {
     let (mut a, mut b, _) = connected();
     a.push(8);
-    let message = a.sends(20).remove(0);
+    let message = a.transmit(20).remove(0);
     for at in 0..message.len() {
         let mut changed = message.clone();
         changed[at] ^= 1;
-        assert_eq!(b.hears(20, &changed), Err(Refusal::Forged));
-        assert_eq!(b.hears(20, &message[..at]), Err(Refusal::Forged));
+        assert_eq!(b.receive(20, &changed), Err(Refusal::Forged));
+        assert_eq!(b.receive(20, &message[..at]), Err(Refusal::Forged));
     }
-    assert_eq!(a.hears(20, &message), Err(Refusal::Forged));
+    assert_eq!(a.receive(20, &message), Err(Refusal::Forged));
     for mut other in
         [End::new(["a", "b"], "some other secret", 1, 0), End::new(["c", "b"], SECRET, 1, 0)]
     {
-        assert_eq!(b.hears(20, &other.sends(0)[0]), Err(Refusal::Forged));
+        assert_eq!(b.receive(20, &other.transmit(0)[0]), Err(Refusal::Forged));
     }
-    assert_eq!((b.hears(20, &message), b.got), (Ok(()), vec![7, 8]));
+    assert_eq!((b.receive(20, &message), b.got), (Ok(()), vec![7, 8]));
 }
 
 #[test]
@@ -126,9 +127,9 @@ fn a_replay_is_refused_whichever_end_has_restarted() {
             (if restarts[0] { a(3) } else { old_a }, if restarts[1] { b(4) } else { old_b });
         talk(600, &mut a, &mut b);
         (b.got, b.opened) = (Vec::new(), 0);
-        assert!(b.hears(600, recorded.last().unwrap()).is_err());
+        assert!(b.receive(600, recorded.last().unwrap()).is_err());
         for message in &recorded {
-            let _ = b.hears(600, message);
+            let _ = b.receive(600, message);
             talk(600, &mut a, &mut b);
         }
         a.push(9);
@@ -143,10 +144,10 @@ fn messages_that_are_held_back_do_not_keep_a_device_online_for_ever() {
     let mut held = Vec::new();
     for now in (100..2000).step_by(100) {
         a.push(0);
-        held.extend(a.sends(now));
+        held.extend(a.transmit(now));
     }
     let mut dripped = held.iter().zip((2000..).step_by(2000));
-    let refused = dripped.find(|&(message, now)| b.hears(now, message) == Err(Refusal::Stale));
+    let refused = dripped.find(|&(message, now)| b.receive(now, message) == Err(Refusal::Stale));
     assert_eq!(refused.map(|(_, now)| now), Some(8000));
 }
 
@@ -167,8 +168,8 @@ fn the_messages_of_the_first_release_mean_the_same() {
         let [from, to, hex] = Vec::from_iter(line.split(' '))[..] else { panic!("{line}") };
         let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
         let bytes = Vec::from_iter((0..hex.len()).step_by(2).map(byte));
-        let frame = key.seal(from, to).open(&bytes).unwrap();
-        assert_eq!(key.seal(from, to).close(&frame), bytes);
+        let frame = key.signer(from, to).verify(&bytes).unwrap();
+        assert_eq!(key.signer(from, to).sign(&frame), bytes);
         match frame.body {
             Body::Hello => letters.push('<'),
             Body::Reply => letters.push('>'),

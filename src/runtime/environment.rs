@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::error::Error;
 use super::{clock, panics};
 use crate::engine::Setup;
-use crate::mesh::{Key, SHORTEST_KEY};
+use crate::mesh::{Key, MIN_KEY_LENGTH};
 use crate::program::{MESH_KEY, Program};
 
 /// The world as it is now. It fails if variables are missing, and names them all.
@@ -32,7 +32,7 @@ pub fn setup(program: &Program) -> Result<Setup, Error> {
     if !missing.is_empty() {
         Err(Error::MissingVariables(Vec::from_iter(missing)))
     } else if key.is_some_and(|key| Key::new(key).is_none()) {
-        Err(Error::ShortKey(SHORTEST_KEY))
+        Err(Error::ShortKey(MIN_KEY_LENGTH))
     } else {
         Ok(setup)
     }

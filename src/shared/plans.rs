@@ -1,16 +1,16 @@
 //! Leases on jobs. One process has a job's lease at a time, and only that one can end the job.
 
 use super::record::{Body, Key};
-use super::wishes::{Attempt, Wish};
-use super::{LEASE, Replica};
+use super::writes::{Attempt, PendingWrite};
+use super::{LEASE_LENGTH, Replica};
 use crate::engine::TaskId;
 use crate::engine::sharing::{Job, JobChange, StoreUpdate, TaskPart};
 use crate::program::Millis;
 
 /// How much of a lease is left when it is renewed.
-const RENEWAL: Millis = LEASE * 2 / 3;
+const RENEWAL: Millis = LEASE_LENGTH * 2 / 3;
 
-fn plain(job: Job) -> TaskPart {
+fn untyped(job: Job) -> TaskPart {
     TaskPart { job, ty: String::new() }
 }
 
@@ -43,8 +43,8 @@ impl Replica {
         let is_claimed =
             matches!(self.body(key), Some(Body::Task(TaskPart { job: Job::Claimed { .. }, .. })));
         Attempt::Write(Some(match change {
-            JobChange::Lease if is_free => Body::Lease(self.now + LEASE),
-            JobChange::Release if is_ours => Body::Task(plain(Job::NEW)),
+            JobChange::Lease if is_free => Body::Lease(self.now + LEASE_LENGTH),
+            JobChange::Release if is_ours => Body::Task(untyped(Job::NEW)),
             JobChange::Report(part) if is_ours => Body::Task(part.clone()),
             JobChange::Outside(part)
                 if is_free || is_claimed && !matches!(part.job, Job::Claimed { .. }) =>
@@ -57,46 +57,48 @@ impl Replica {
 
     pub(super) fn attempt_renewal(&self, key: Key) -> Attempt {
         match self.own_lease(key) {
-            Some(until) if until > self.now => Attempt::Write(Some(Body::Lease(self.now + LEASE))),
+            Some(until) if until > self.now => {
+                Attempt::Write(Some(Body::Lease(self.now + LEASE_LENGTH)))
+            }
             _ => Attempt::GiveUp,
         }
     }
 
-    /// Tells the engine how a job stands, unless it is still to hear what came of its own wish.
+    /// Tells the engine how a job stands, unless a write of its own is pending.
     pub(super) fn announce_job(&mut self, plan: u64, id: TaskId) {
         let key = Key::Task(plan, id);
-        if self.is_orphan(key) || self.wishes.contains_key(&key) {
+        if self.is_orphan(key) || self.pending.contains_key(&key) {
             return;
         }
         let job = match (self.own_lease(key), self.body(key)) {
             (Some(until), _) if until > self.now => {
                 self.timers.extend([(until - RENEWAL, key), (until, key)]);
-                return self.tell(StoreUpdate::Granted(plan, id));
+                return self.send_update(StoreUpdate::Granted(plan, id));
             }
             (_, Some(&Body::Lease(until))) if until > self.now => {
                 self.timers.insert((until, key));
-                plain(Job::Away)
+                untyped(Job::Away)
             }
             (_, Some(Body::Task(part))) => part.clone(),
-            _ => plain(if self.is_free(key) { Job::NEW } else { Job::Away }),
+            _ => untyped(if self.is_free(key) { Job::NEW } else { Job::Away }),
         };
-        self.tell(StoreUpdate::Job(id, job));
+        self.send_update(StoreUpdate::Job(id, job));
     }
 
     /// Renews a lease of ours in good time, and notices one that has lapsed.
-    pub(super) fn tend_lease(&mut self, plan: u64, id: TaskId) {
+    pub(super) fn check_lease(&mut self, plan: u64, id: TaskId) {
         let key = Key::Task(plan, id);
         let Some(&Body::Lease(until)) = self.body(key) else { return };
-        let (is_ours, wishes) = (self.own_lease(key).is_some(), self.wishes.get(&key));
+        let (is_ours, pending) = (self.own_lease(key).is_some(), self.pending.get(&key));
         let is_only_renewing =
-            wishes.is_some_and(|all| all.iter().all(|it| matches!(it, Wish::Renew)));
+            pending.is_some_and(|all| all.iter().all(|it| matches!(it, PendingWrite::Renew)));
         if until > self.now {
-            if is_ours && wishes.is_none() && until - RENEWAL <= self.now {
-                self.wish(key, Wish::Renew);
+            if is_ours && pending.is_none() && until - RENEWAL <= self.now {
+                self.enqueue(key, PendingWrite::Renew);
             }
         } else if is_only_renewing {
             // The store is out of reach, and somebody else may have the job by now.
-            self.tell(StoreUpdate::Job(id, plain(Job::Away)));
+            self.send_update(StoreUpdate::Job(id, untyped(Job::Away)));
         } else {
             self.announce_job(plan, id);
         }
@@ -106,7 +108,7 @@ impl Replica {
     pub(super) fn close_children(&mut self, plan: u64, tasks: [TaskId; 2]) {
         let children = self.children.range((plan, tasks[0], 0)..=(plan, tasks[1], u64::MAX));
         for key in Vec::from_iter(children.map(|&(.., child)| Key::Plan(child))) {
-            self.wish(key, Wish::Delete);
+            self.enqueue(key, PendingWrite::Delete);
         }
     }
 
@@ -117,7 +119,7 @@ impl Replica {
         let batches = self.records.range(Key::Batch(id, 0)..=Key::Batch(id, u64::MAX));
         let tasks = self.records.range(Key::Task(id, all[0])..=Key::Task(id, all[1]));
         for key in Vec::from_iter(batches.chain(tasks).map(|(&key, _)| key)) {
-            self.wish(key, Wish::Delete);
+            self.enqueue(key, PendingWrite::Delete);
         }
         self.close_children(id, all);
     }
@@ -127,7 +129,7 @@ impl Replica {
         for key in Vec::from_iter(
             self.records.keys().copied().filter(|&key| self.own_lease(key).is_some()),
         ) {
-            self.wish(key, Wish::Job(JobChange::Release));
+            self.enqueue(key, PendingWrite::Job(JobChange::Release));
         }
     }
 }

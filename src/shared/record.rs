@@ -12,7 +12,7 @@ use crate::value::Text;
 
 const VERSION: u32 = 1;
 
-/// In the order in which an engine must hear of them.
+/// The key of a record. Keys sort in the order in which an engine must learn of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
     Plan(u64),

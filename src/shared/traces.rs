@@ -1,39 +1,40 @@
-//! Runs' calls of pheromones. Each becomes a wish for every trace that it changes.
+//! Runs' calls of pheromones. Each becomes a pending write for every trace that it changes.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
 
 use super::record::{Body, Key};
-use super::wishes::{Attempt, Wish};
-use super::{Order, Replica};
+use super::writes::{Attempt, PendingWrite};
+use super::{Replica, ReplicaAction};
 use crate::engine::sharing::{BoardChange, StoreUpdate};
 use crate::engine::{CallId, Engine, Input};
 use crate::program::Millis;
 use crate::value::{Text, Value};
 
 /// How long a call waits for the store.
-const PATIENCE: Millis = 30_000;
+const CALL_TIMEOUT: Millis = 30_000;
 /// How many evaporated traces each deposit deletes. So an idle board costs nothing.
-const SWEPT: usize = 4;
+const SWEPT_PER_DEPOSIT: usize = 4;
 
 pub struct Traces {
-    /// Oldest first.
-    pub calls: BTreeMap<CallId, Call>,
+    /// The open calls, oldest first.
+    calls: BTreeMap<CallId, Call>,
     to_begin: VecDeque<CallId>,
     /// The engine knows traces by numbers that rise in the order of their deposits.
     numbers: FxHashMap<Key, (Text, u64)>,
     keys: FxHashMap<u64, Key>,
     numbered: u64,
-    pub ends: BTreeSet<(Millis, Key)>,
+    /// When each trace evaporates.
+    ends: BTreeSet<(Millis, Key)>,
     random: fastrand::Rng,
 }
 
-pub struct Call {
+struct Call {
     pheromone: Text,
     change: BoardChange,
     deadline: Millis,
-    /// Its wishes that are not over, and those that were written.
+    /// How many of its writes are still pending, and how many were made.
     open: usize,
     written: usize,
     /// The trace that it is trying to take.
@@ -54,12 +55,21 @@ impl Traces {
     }
 
     pub fn call(&mut self, now: Millis, id: CallId, pheromone: Text, change: BoardChange) {
-        let (deadline, taking) = (now + PATIENCE, Value::Unknown);
+        let (deadline, taking) = (now + CALL_TIMEOUT, Value::Unknown);
         self.calls.insert(id, Call { pheromone, change, deadline, open: 0, written: 0, taking });
         self.to_begin.push_back(id);
     }
 
-    pub fn due(&self) -> Option<Millis> {
+    pub fn cancel(&mut self, call: CallId) {
+        self.calls.remove(&call);
+    }
+
+    /// Notes when a trace evaporates, or forgets that.
+    pub fn index(&mut self, end: Millis, key: Key, is_there: bool) {
+        _ = if is_there { self.ends.insert((end, key)) } else { self.ends.remove(&(end, key)) };
+    }
+
+    pub fn next_deadline(&self) -> Option<Millis> {
         self.calls.values().next().map(|call| call.deadline)
     }
 }
@@ -88,7 +98,7 @@ impl Replica {
             }
             (_, None) => return,
         };
-        self.tell(news);
+        self.send_update(news);
     }
 
     pub(super) fn begin_calls(&mut self, engine: &Engine) {
@@ -108,7 +118,7 @@ impl Replica {
                     .filter_map(|id| keys.get(&id).copied())
                     .find(|key| {
                         !self
-                            .wishes
+                            .pending
                             .get(key)
                             .is_some_and(|all| all.iter().any(|it| takes(calls, it)))
                     })
@@ -123,15 +133,15 @@ impl Replica {
             if targets.is_empty() {
                 self.answer(id, Ok(()));
             }
-            targets.into_iter().for_each(|key| self.wish(key, Wish::Call(id)));
+            targets.into_iter().for_each(|key| self.enqueue(key, PendingWrite::Call(id)));
         }
     }
 
     fn sweep(&mut self) {
-        for _ in 0..SWEPT {
+        for _ in 0..SWEPT_PER_DEPOSIT {
             if let Some(&(_, key)) = self.traces.ends.first().filter(|(end, _)| *end <= self.now) {
                 self.traces.ends.pop_first();
-                self.wish(key, Wish::Delete);
+                self.enqueue(key, PendingWrite::Delete);
             }
         }
     }
@@ -164,11 +174,11 @@ impl Replica {
         }
     }
 
-    pub(super) fn share_of_call_ended(&mut self, id: CallId, outcome: Result<bool, String>) {
+    pub(super) fn on_call_write_ended(&mut self, id: CallId, outcome: Result<bool, String>) {
         let Some(call) = self.traces.calls.get_mut(&id) else { return };
         call.open -= 1;
         call.written += usize::from(outcome == Ok(true));
-        call.deadline = self.now + PATIENCE;
+        call.deadline = self.now + CALL_TIMEOUT;
         match outcome {
             Err(why) => self.answer(id, Err(why)),
             // Another taker was first, so it tries for the next.
@@ -185,13 +195,13 @@ impl Replica {
         while let Some((&id, _)) =
             self.traces.calls.first_key_value().filter(|it| it.1.deadline <= self.now)
         {
-            self.answer(id, Err(format!("it gave no answer in {}s", PATIENCE / 1000)));
+            self.answer(id, Err(format!("it gave no answer in {}s", CALL_TIMEOUT / 1000)));
         }
         let Traces { calls, to_begin, .. } = &mut self.traces;
         while to_begin.pop_front_if(|id| !calls.contains_key(id)).is_some() {}
     }
 
-    /// With the trace that was taken, or else how many were changed.
+    /// Answers a call with the trace that was taken, or else how many were changed.
     fn answer(&mut self, id: CallId, outcome: Result<(), String>) {
         let Some(call) = self.traces.calls.remove(&id) else { return };
         let answer = match (outcome, call.change) {
@@ -201,11 +211,11 @@ impl Replica {
             (Ok(()), BoardChange::Take(_)) => Ok(call.taking),
             (Ok(()), _) => Ok(Value::Int(call.written as i64)),
         };
-        self.orders.push(Order::Give(Input::Answer(id, answer)));
+        self.actions.push(ReplicaAction::Input(Input::Answer(id, answer)));
     }
 }
 
-fn takes(calls: &BTreeMap<CallId, Call>, wish: &Wish) -> bool {
-    let Wish::Call(id) = wish else { return false };
+fn takes(calls: &BTreeMap<CallId, Call>, write: &PendingWrite) -> bool {
+    let PendingWrite::Call(id) = write else { return false };
     calls.get(id).is_some_and(|call| matches!(call.change, BoardChange::Take(_)))
 }

@@ -7,17 +7,14 @@ use std::mem;
 use rustc_hash::FxHashMap;
 
 use super::model_mock;
+use super::test_text::FOR_EVER;
 use crate::chat::Prompt;
 use crate::engine::{CallId, EffectKind, Engine, Input, RunId};
 use crate::host::{Call, Event, Host, RequestId, Time};
-use crate::program::eval::DAY;
 use crate::program::{
-    Action, ActionId, ExprKind, Millis, Mocked, Outcome, Stmt, StmtKind, Target, TestCall,
+    Action, ActionId, ExprKind, Mocked, Outcome, Stmt, StmtKind, Target, TestCall,
 };
 use crate::value::{Text, Value};
-
-/// A wait that outlasts any call's timeout.
-pub const FOR_EVER: Millis = 3650 * DAY;
 
 /// A statement that the simulator carries out for a test or a mock, with its arguments.
 pub type TestRequest = (CallId, TestCall, Vec<Value>);
@@ -34,7 +31,7 @@ pub struct Mocks {
     tools_in_use: BTreeMap<CallId, ActionId>,
     /// Each gets a step of its own, in order.
     jobs: VecDeque<Job>,
-    /// The newest is served first, so that a mock has settled before the test that caused it goes on.
+    /// The newest is served first, so that a mock has settled before its test goes on.
     requests: Vec<TestRequest>,
 }
 

@@ -13,6 +13,7 @@ pub mod replay;
 mod simulator;
 mod store;
 mod test;
+pub(crate) mod test_text;
 mod watcher;
 
 pub use environment::{DEFAULT_START, setup, zone};

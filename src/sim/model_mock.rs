@@ -18,7 +18,8 @@ pub fn arguments(prompt: &Prompt) -> Vec<Value> {
     vec![Value::Text(question), Value::Text(prompt.system.clone())]
 }
 
-/// The reply of a mock that has returned. Text is what the model says, and any other value is said as JSON.
+/// The reply of a mock that has returned. Text is what the model says, and any other value is said
+/// as JSON.
 pub fn text_reply(prompt: &Prompt, value: Value) -> Value {
     let text = match value {
         Value::Unknown => return value,

@@ -30,7 +30,8 @@ impl<W: Watcher> Simulator<W> {
     }
 
     /// A simulation with a process for each device, so that it can [`inject`](Self::inject) faults.
-    /// Otherwise one process runs them all, which is what devices that talk with no delay amount to.
+    /// Otherwise one process runs them all, which is what devices that talk with no delay amount
+    /// to.
     pub fn distributed(parts: SimulatedParts, setup: Setup, watcher: W) -> Self {
         let (fleet, process) = Fleet::new(parts, setup);
         Self { watcher, process, fleet: Some(Box::new(fleet)) }
@@ -106,7 +107,8 @@ impl<W: Watcher> Simulator<W> {
     pub fn crash(&mut self, down: Millis) -> Result<(), SimError> {
         if !self.is_down() {
             let now = self.engine().now();
-            self.watcher.crash(self.process.engine(), down)?;
+            let seconds = Value::from(down as f64 / 1000.0);
+            self.watcher.note(now, "crash", &format!("down for {seconds}s"))?;
             self.process.crash(now, down);
             if let Some(fleet) = &mut self.fleet {
                 fleet.crash_all(now, down);
@@ -192,8 +194,8 @@ impl<W: Watcher> Simulator<W> {
         Ok(true)
     }
 
-    /// Moves the clock, and does all that follows from the inputs. Their ids are those of `program`,
-    /// or else of the [`engine`](Self::engine).
+    /// Moves the clock, and does all that follows from the inputs. Their ids are those of
+    /// `program`, or else of the [`engine`](Self::engine).
     #[inline]
     fn step(
         &mut self,

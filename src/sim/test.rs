@@ -191,7 +191,8 @@ fn serve(
     simulator.apply(time, inputs)
 }
 
-/// Decodes a payload. A structured value is sent as JSON, so that it is decoded just as it would be live.
+/// Decodes a payload. A structured value is sent as JSON, so that it is decoded just as it would be
+/// live.
 fn feed(
     simulator: &mut Simulator<TestWatcher>,
     part: Part,
@@ -304,9 +305,5 @@ impl Watcher for TestWatcher<'_> {
 
     fn settled(&mut self, engine: &Engine) {
         self.observer.settled(engine);
-    }
-
-    fn crash(&mut self, engine: &Engine, down: Millis) -> io::Result<()> {
-        self.printer.crash(engine, down).map(|()| self.keep_line())
     }
 }

@@ -5,16 +5,10 @@ use std::io::{self, Write};
 use crate::engine::{Effect, Engine};
 use crate::program::Millis;
 use crate::trace::TracePrinter;
-use crate::value::Value;
 
 /// Follows a simulation as it goes. An error from it ends the simulation.
 pub trait Watcher {
     fn effect(&mut self, _engine: &Engine, _effect: &Effect) -> io::Result<()> {
-        Ok(())
-    }
-
-    /// The program crashes now, and will start again after `down`.
-    fn crash(&mut self, _engine: &Engine, _down: Millis) -> io::Result<()> {
         Ok(())
     }
 
@@ -39,11 +33,6 @@ impl<A: Watcher, B: Watcher> Watcher for (A, &mut B) {
     fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
         self.0.effect(engine, effect)?;
         self.1.effect(engine, effect)
-    }
-
-    fn crash(&mut self, engine: &Engine, down: Millis) -> io::Result<()> {
-        self.0.crash(engine, down)?;
-        self.1.crash(engine, down)
     }
 
     fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
@@ -75,10 +64,5 @@ impl<W: Write> Watcher for Printer<W> {
 
     fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
         self.trace.write(&mut self.out, engine.program(), effect)
-    }
-
-    fn crash(&mut self, engine: &Engine, down: Millis) -> io::Result<()> {
-        let seconds = Value::from(down as f64 / 1000.0);
-        self.trace.note(&mut self.out, engine.now(), "crash", &format!("down for {seconds}s"))
     }
 }

@@ -21,21 +21,21 @@ use crate::sim::Watcher;
 use crate::trace::TracePrinter;
 
 /// The highest speed. At 0, time stands still.
-pub const FASTEST: f64 = 1e6;
+pub const MAX_SPEED: f64 = 1e6;
 /// How long it plays without a look at the questions, when it cannot keep up.
-const STRETCH: Duration = Duration::from_millis(50);
+const MAX_CATCH_UP: Duration = Duration::from_millis(50);
 
 /// What is being played. Its times are in milliseconds, on any one clock.
-pub trait Stage {
+pub trait Timeline {
     type Error: ToString;
     const IS_CHANGEABLE: bool;
 
-    fn parts(&mut self) -> (&Engine, &mut Audience);
+    fn engine_and_watcher(&mut self) -> (&Engine, &mut PageWatcher);
 
     fn now(&self) -> Millis;
 
     /// When something next happens; `None` at the end.
-    fn due(&mut self) -> Option<Millis>;
+    fn next_deadline(&mut self) -> Option<Millis>;
 
     fn play_to(&mut self, time: Millis) -> Result<(), Self::Error>;
 
@@ -45,20 +45,20 @@ pub trait Stage {
     }
 }
 
-/// Follows a stage for the page, and prints its trace.
-pub struct Audience {
-    pub trace: TracePrinter,
+/// Keeps the history and the activity that the page shows, and prints the trace.
+pub struct PageWatcher {
+    trace: TracePrinter,
     history: History,
     activity: Activity,
     out: Box<dyn Write>,
 }
 
-impl Audience {
+impl PageWatcher {
     pub fn new(trace: TracePrinter, activity: Activity, out: impl Write + 'static) -> Self {
         Self { trace, history: History::default(), activity, out: Box::new(out) }
     }
 
-    /// The show goes on if nobody reads the trace.
+    /// Prints a line. The playback goes on if nobody reads the trace.
     fn print(
         &mut self,
         write: impl Fn(&TracePrinter, &mut Vec<u8>) -> io::Result<()>,
@@ -72,13 +72,9 @@ impl Audience {
     }
 }
 
-impl Watcher for Audience {
+impl Watcher for PageWatcher {
     fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
         self.print(|trace, out| trace.write(out, engine.program(), effect))
-    }
-
-    fn crash(&mut self, engine: &Engine, down: Millis) -> io::Result<()> {
-        self.note(engine.now(), "crash", &format!("down for {}s", down as f64 / 1000.0))
     }
 
     fn note(&mut self, at: Millis, kind: &str, text: &str) -> io::Result<()> {
@@ -91,40 +87,40 @@ impl Watcher for Audience {
 }
 
 /// Plays to the end, calls `ended`, and shows how it ended until `leave` is ready.
-pub async fn play<S: Stage>(
-    stage: S,
+pub async fn play<S: Timeline>(
+    timeline: S,
     speed: f64,
     mut questions: Questions,
     ended: impl FnOnce(Option<&S::Error>),
     leave: impl Future<Output = ()>,
 ) -> Result<(), S::Error> {
-    let mark = (Instant::now(), stage.now());
-    let show = RefCell::new(Show { stage, speed, mark, end: None });
+    let mark = (Instant::now(), timeline.now());
+    let playback = RefCell::new(Playback { timeline, speed, mark, end: None });
     let (mut ended, mut leave) = (Some(ended), std::pin::pin!(leave));
     loop {
-        let pause = show.borrow_mut().catch_up();
-        if let Some(end) = &show.borrow().end
+        let pause = playback.borrow_mut().catch_up();
+        if let Some(end) = &playback.borrow().end
             && let Some(ended) = ended.take()
         {
             ended(end.as_ref().err());
         }
         tokio::select! {
-            () = &mut leave => return show.into_inner().end.unwrap_or(Ok(())),
+            () = &mut leave => return playback.into_inner().end.unwrap_or(Ok(())),
             Some(()) = OptionFuture::from(pause.map(tokio::time::sleep)) => {}
-            Some(question) = questions.recv() => answer(&show, question).await,
+            Some(question) = questions.recv() => answer(&playback, question).await,
         }
     }
 }
 
-struct Show<S: Stage> {
-    stage: S,
+struct Playback<S: Timeline> {
+    timeline: S,
     speed: f64,
-    /// An instant, and the stage's time then.
+    /// An instant, and the timeline's time then.
     mark: (Instant, Millis),
     end: Option<Result<(), S::Error>>,
 }
 
-impl<S: Stage> Show<S> {
+impl<S: Timeline> Playback<S> {
     fn time(&self) -> Millis {
         self.mark.1 + (self.mark.0.elapsed().as_secs_f64() * 1000.0 * self.speed) as Millis
     }
@@ -133,14 +129,14 @@ impl<S: Stage> Show<S> {
     fn catch_up(&mut self) -> Option<Duration> {
         let (began, time) = (Instant::now(), self.time());
         while self.end.is_none() {
-            let Some(due) = self.stage.due() else {
+            let Some(due) = self.timeline.next_deadline() else {
                 self.end = Some(Ok(()));
                 break;
             };
-            self.end = self.stage.play_to(due.min(time)).err().map(Err);
+            self.end = self.timeline.play_to(due.min(time)).err().map(Err);
             // A recording leaps over the time for which the program was down.
-            if self.stage.now() > time || began.elapsed() > STRETCH {
-                self.mark = (Instant::now(), self.stage.now());
+            if self.timeline.now() > time || began.elapsed() > MAX_CATCH_UP {
+                self.mark = (Instant::now(), self.timeline.now());
                 return Some(Duration::ZERO);
             }
             if due > time {
@@ -152,59 +148,61 @@ impl<S: Stage> Show<S> {
     }
 
     fn view(&mut self) -> View {
-        let (engine, audience) = self.stage.parts();
+        let (engine, watcher) = self.timeline.engine_and_watcher();
         View {
             is_changeable: S::IS_CHANGEABLE && self.end.is_none(),
             speed: self.end.is_none().then_some(self.speed),
             problem: self.end.as_ref().and_then(|end| Some(end.as_ref().err()?.to_string())),
-            ..View::new(engine, &mut audience.history, audience.trace.clone())
+            ..View::new(engine, &mut watcher.history, watcher.trace.clone())
         }
     }
 }
 
-async fn answer<S: Stage>(show: &RefCell<Show<S>>, question: Question) {
-    show.borrow_mut().catch_up();
-    let (reply, asker) = match question {
-        Question::View(asker) => return drop(asker.send(show.borrow_mut().view())),
-        Question::Speed(speed, asker) if (0.0..=FASTEST).contains(&speed) => {
-            let show = &mut *show.borrow_mut();
-            (show.mark, show.speed) = ((Instant::now(), show.time()), speed);
-            (Ok(Reply::ok(format!("playing at {speed}×"))), asker)
+async fn answer<S: Timeline>(playback: &RefCell<Playback<S>>, question: Question) {
+    playback.borrow_mut().catch_up();
+    let (reply, reply_to) = match question {
+        Question::View(reply_to) => return drop(reply_to.send(playback.borrow_mut().view())),
+        Question::Speed(speed, reply_to) if (0.0..=MAX_SPEED).contains(&speed) => {
+            let playback = &mut *playback.borrow_mut();
+            (playback.mark, playback.speed) = ((Instant::now(), playback.time()), speed);
+            (Ok(Reply::ok(format!("playing at {speed}×"))), reply_to)
         }
-        Question::Speed(_, asker) => (Err(format!("a speed is from 0 to {FASTEST}")), asker),
-        Question::Command(Command::Stop { .. }, asker) => {
-            let halted = show.change(|_| Ok((Input::Halt, "emergency stop".into()))).await;
-            (halted.and_then(|_| Reply::of_stop(&[])), asker)
+        Question::Speed(_, reply_to) => {
+            (Err(format!("a speed is from 0 to {MAX_SPEED}")), reply_to)
         }
-        Question::Command(command, asker) => (obey(show, command).await, asker),
+        Question::Command(Command::Stop { .. }, reply_to) => {
+            let halted = playback.change(|_| Ok((Input::Halt, "emergency stop".into()))).await;
+            (halted.and_then(|_| Reply::of_stop(&[])), reply_to)
+        }
+        Question::Command(command, reply_to) => (obey(playback, command).await, reply_to),
     };
-    let _ = asker.send(reply.unwrap_or_else(Reply::error));
+    let _ = reply_to.send(reply.unwrap_or_else(Reply::error));
 }
 
-impl<S: Stage> Controllable for RefCell<Show<S>> {
+impl<S: Timeline> Controllable for RefCell<Playback<S>> {
     const HAS_SOURCES: bool = false;
 
     fn look<T>(&self, look: impl FnOnce(&Engine) -> Result<T, String>) -> Result<T, String> {
-        look(self.borrow_mut().stage.parts().0)
+        look(self.borrow_mut().timeline.engine_and_watcher().0)
     }
 
     async fn change(
         &self,
         decide: impl FnOnce(&Engine) -> Result<(Input, String), String>,
     ) -> Result<Changed, String> {
-        let show = &mut *self.borrow_mut();
+        let playback = &mut *self.borrow_mut();
         if !S::IS_CHANGEABLE {
             return Err("a recording cannot be changed".into());
-        } else if show.end.is_some() {
+        } else if playback.end.is_some() {
             return Err("the simulation has ended".into());
         }
-        let (input, done) = decide(show.stage.parts().0)?;
-        let (engine, audience) = show.stage.parts();
+        let (input, done) = decide(playback.timeline.engine_and_watcher().0)?;
+        let (engine, watcher) = playback.timeline.engine_and_watcher();
         // The host notes an emergency stop itself.
         if input != Input::Halt {
-            let _ = audience.note(engine.now(), "note", &done);
+            let _ = watcher.note(engine.now(), "note", &done);
         }
-        show.end = show.stage.give(input).err().map(Err);
+        playback.end = playback.timeline.give(input).err().map(Err);
         Ok((done, Ok(())))
     }
 }

@@ -1,6 +1,6 @@
-//! A recording as a stage, on the wall clock.
+//! A recording as a timeline, on the wall clock.
 
-use super::{Audience, Stage};
+use super::{PageWatcher, Timeline};
 use crate::engine::{Engine, Input};
 use crate::program::Millis;
 use crate::recording::Error;
@@ -9,49 +9,49 @@ use crate::sim::replay::{Moment, Player};
 
 pub struct Recorded {
     player: Player,
-    audience: Audience,
+    watcher: PageWatcher,
 }
 
 impl Recorded {
     /// Plays up to the start of the player's period.
-    pub fn new(player: Player, audience: Audience) -> Result<Self, Error> {
-        let mut stage = Self { player, audience };
-        stage.play_to(i64::MIN)?;
-        Ok(stage)
+    pub fn new(player: Player, watcher: PageWatcher) -> Result<Self, Error> {
+        let mut timeline = Self { player, watcher };
+        timeline.play_to(i64::MIN)?;
+        Ok(timeline)
     }
 }
 
-impl Stage for Recorded {
+impl Timeline for Recorded {
     type Error = Error;
     const IS_CHANGEABLE: bool = false;
 
-    fn parts(&mut self) -> (&Engine, &mut Audience) {
-        (self.player.engine(), &mut self.audience)
+    fn engine_and_watcher(&mut self) -> (&Engine, &mut PageWatcher) {
+        (self.player.engine(), &mut self.watcher)
     }
 
     fn now(&self) -> Millis {
         self.player.wall_now()
     }
 
-    fn due(&mut self) -> Option<Millis> {
+    fn next_deadline(&mut self) -> Option<Millis> {
         self.player.due()
     }
 
     fn play_to(&mut self, time: Millis) -> Result<(), Error> {
         while let Some(moment) = self.player.next_moment_by(time)? {
-            let (engine, audience) = (self.player.engine(), &mut self.audience);
+            let (engine, watcher) = (self.player.engine(), &mut self.watcher);
             let _ = match moment {
-                Moment::Effect(effect) => audience.effect(engine, &effect),
-                Moment::Note(kind, text) => audience.note(engine.now(), kind, &text),
-                Moment::Warning(text) => audience.note(engine.now(), "warning", &text),
+                Moment::Effect(effect) => watcher.effect(engine, &effect),
+                Moment::Note(kind, text) => watcher.note(engine.now(), kind, &text),
+                Moment::Warning(text) => watcher.note(engine.now(), "warning", &text),
                 Moment::Began(_) | Moment::Input(Input::SetWallClock(_)) => {
-                    audience.trace = self.player.trace(audience.trace.json);
+                    watcher.trace = self.player.trace(watcher.trace.json);
                     continue;
                 }
                 Moment::Input(_) => continue,
             };
         }
-        self.audience.settled(self.player.engine());
+        self.watcher.settled(self.player.engine());
         Ok(())
     }
 }

@@ -1,15 +1,15 @@
-//! A simulation as a stage.
+//! A simulation as a timeline.
 
-use super::{Audience, Stage};
+use super::{PageWatcher, Timeline};
 use crate::engine::{Engine, Input};
 use crate::program::Millis;
 use crate::sim::input::Inputs;
 use crate::sim::{SimError, Simulator};
 
 pub struct Simulated<'a, 'b> {
-    simulator: &'a mut Simulator<Audience>,
+    simulator: &'a mut Simulator<PageWatcher>,
     inputs: &'a mut Inputs<'b>,
-    /// Without one, it ends at the last input.
+    /// When it ends. Without this, it ends at the last input.
     end: Option<Millis>,
     /// The engine's clock stands still while the program is down, and this does not.
     now: Millis,
@@ -18,11 +18,11 @@ pub struct Simulated<'a, 'b> {
 impl<'a, 'b> Simulated<'a, 'b> {
     /// Takes the starting step.
     pub fn new(
-        simulator: &'a mut Simulator<Audience>,
+        simulator: &'a mut Simulator<PageWatcher>,
         inputs: &'a mut Inputs<'b>,
         end: Option<Millis>,
     ) -> Result<Self, SimError> {
-        // Devices that are apart have an engine each, and the page shows one.
+        // The devices of a fleet have an engine each, and the page shows one.
         if inputs.has_faults() {
             return Err(SimError::NotDistributed);
         }
@@ -31,11 +31,11 @@ impl<'a, 'b> Simulated<'a, 'b> {
     }
 }
 
-impl Stage for Simulated<'_, '_> {
+impl Timeline for Simulated<'_, '_> {
     type Error = SimError;
     const IS_CHANGEABLE: bool = true;
 
-    fn parts(&mut self) -> (&Engine, &mut Audience) {
+    fn engine_and_watcher(&mut self) -> (&Engine, &mut PageWatcher) {
         self.simulator.engine_and_watcher()
     }
 
@@ -43,7 +43,7 @@ impl Stage for Simulated<'_, '_> {
         self.now
     }
 
-    fn due(&mut self) -> Option<Millis> {
+    fn next_deadline(&mut self) -> Option<Millis> {
         let input = self.inputs.next_time(self.simulator.start_time());
         let end = self.end.or(input).filter(|&end| end > self.now)?;
         let dues = [Some(end), input, self.simulator.next_deadline()];

@@ -21,7 +21,7 @@ use crate::program::{EventId, FaultKind, Millis, Program, SenseId};
 use crate::value::Value;
 
 /// How much of a file is looked at to learn its form.
-const HEAD: u64 = 1 << 20;
+const HEAD_SIZE: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
@@ -50,9 +50,9 @@ pub struct Options {
 pub enum Receiver {
     Sense(SenseId),
     Event(EventId),
-    /// The value is how long the program is down.
+    /// A crash. The value is how long the program is down.
     Restart,
-    /// The value is text that names whom it befalls.
+    /// A fault. The value is text that names the devices or the link.
     Fault(FaultKind),
 }
 
@@ -70,12 +70,12 @@ trait Rows {
 }
 
 /// Rows that have been read before their time, and then the rest.
-struct Ahead<'a> {
+struct ReadAhead<'a> {
     rows: VecDeque<Result<Option<Row>, InputError>>,
     rest: Box<dyn Rows + 'a>,
 }
 
-impl Rows for Ahead<'_> {
+impl Rows for ReadAhead<'_> {
     fn read(&mut self, row: &mut Row) -> Result<bool, InputError> {
         let Some(read) = self.rows.pop_front() else { return self.rest.read(row) };
         Ok(read?.map(|read| *row = read).is_some())
@@ -107,7 +107,7 @@ impl<'a> Inputs<'a> {
         let names = Names::new(program, &options.map).map_err(InputError::File)?;
         let moments = MomentReader::new(super::zone(program), options.dates);
         let mut head = Vec::new();
-        text.by_ref().take(HEAD).read_to_end(&mut head)?;
+        text.by_ref().take(HEAD_SIZE).read_to_end(&mut head)?;
         let whole = Cursor::new(head.clone()).chain(text);
         let mut warnings = Vec::new();
         let rows: Box<dyn Rows> = if jsonl::is_json(&head) {
@@ -136,7 +136,7 @@ impl<'a> Inputs<'a> {
     pub fn has_faults(&mut self) -> bool {
         let has = |row: &Row| row.values.iter().any(|(to, _)| matches!(to, Receiver::Fault(_)));
         let Some(rest) = self.rows.take() else { return false };
-        let (mut ahead, mut found) = (Ahead { rows: VecDeque::new(), rest }, has(&self.row));
+        let (mut ahead, mut found) = (ReadAhead { rows: VecDeque::new(), rest }, has(&self.row));
         while !found && ahead.rows.back().is_none_or(|read| matches!(read, Ok(Some(_)))) {
             let mut row = Row::default();
             let read = ahead.rest.read(&mut row);

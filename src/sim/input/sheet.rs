@@ -105,7 +105,7 @@ impl<'a> Sheet<'a> {
             let (cells, columns) = (self.record.len(), self.dialect.header.len());
             if !self.record.iter().skip(columns).all(is_empty) {
                 return Err(
-                    self.fault(format!("it has {cells} cells, but the header has {columns}"))
+                    self.error(format!("it has {cells} cells, but the header has {columns}"))
                 );
             }
             return Ok(true);
@@ -116,7 +116,7 @@ impl<'a> Sheet<'a> {
     pub fn cell(&self, column: usize) -> Result<&str, InputError> {
         let text = str::from_utf8(self.record.get(column).unwrap_or_default());
         text.map(unpad)
-            .map_err(|_| self.fault("it is not UTF-8 text; save the file as UTF-8".into()))
+            .map_err(|_| self.error("it is not UTF-8 text; save the file as UTF-8".into()))
     }
 
     /// The line on which the record ends.
@@ -125,7 +125,7 @@ impl<'a> Sheet<'a> {
         if self.dialect.line_end == b'\n' { next.line() - 1 } else { next.record() }
     }
 
-    pub fn fault(&self, cause: String) -> InputError {
+    pub fn error(&self, cause: String) -> InputError {
         InputError::Row { line: self.line(), cause }
     }
 }

@@ -119,9 +119,9 @@ impl Table<'_> {
             None => self.numbers.plain(time).and_then(|time| moments.read(&time)),
         };
         let is_suspect = std::mem::take(&mut self.suspects_serial_dates);
-        match moment.map_err(|why| sheet.fault(why))? {
+        match moment.map_err(|why| sheet.error(why))? {
             Moment::SinceStart(millis) if is_suspect && SERIAL_DATES.contains(&millis) => {
-                Err(sheet.fault(format!(
+                Err(sheet.error(format!(
                     "the time {time} looks like a spreadsheet's number for a date; save the column \
                      as dates, or name it `t` if it holds seconds"
                 )))
@@ -136,7 +136,7 @@ impl Table<'_> {
             "" => Ok(None),
             cell => match self.names.value(to, cell, &|cell, ty| self.numbers.read(cell, ty)) {
                 Ok(value) => Ok(Some(to).zip(value)),
-                Err(why) => Err(self.sheet.fault(why)),
+                Err(why) => Err(self.sheet.error(why)),
             },
         }
     }
@@ -158,7 +158,7 @@ impl Table<'_> {
             }
             let Some(Column::To(to)) = entities[entity] else { continue };
             let unit = unit.map_or(Ok(""), |unit| self.sheet.cell(unit))?;
-            self.names.check_unit(to, unit).map_err(|why| self.sheet.fault(why))?;
+            self.names.check_unit(to, unit).map_err(|why| self.sheet.error(why))?;
             let (moment, line) = (self.moment()?, self.sheet.line());
             readings.extend(self.value(value, to)?.map(|reading| (moment, line, reading)));
         }

@@ -11,15 +11,16 @@ use crate::value::{Text, Value};
 
 pub type Answer = Result<Value, Text>;
 
+/// A recorded call.
 pub struct Exchange {
     pub call: CallId,
-    /// On the wall clock.
+    /// When it was made, on the wall clock.
     pub sent: i64,
-    /// How long it took, if it ever came.
+    /// How long the answer took, and what it was, if it ever came.
     pub answer: Option<(Millis, Answer)>,
 }
 
-/// For each target, such as `hub.publish` or a model, in order.
+/// The calls of each target, such as `hub.publish` or a model, in order.
 pub type Exchanges = FxHashMap<String, Vec<Exchange>>;
 
 /// The call that an effect makes, if it makes one, and its target.

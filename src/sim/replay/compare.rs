@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::answers::{self, call_of};
-use super::understudy::Understudy;
+use super::shadow::ShadowEngine;
 use super::{Beginning, Moment, Period, Player};
 use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind, Engine, Holder, Input};
@@ -23,15 +23,15 @@ pub struct Difference {
     pub trace: TracePrinter,
 }
 
-/// Plays the period to both programs, and tells their differences in order. Gives any warnings.
+/// Plays the period to both programs, and reports their differences in order. Gives any warnings.
 /// The edited one takes over at the start of the period, as it would at a reload or a restart.
 pub fn compare<E: From<Error>>(
     recording: &Recording,
     period: Period,
     edited: &Arc<Compiled>,
-    mut tell: impl FnMut(Difference) -> Result<(), E>,
+    mut report: impl FnMut(Difference) -> Result<(), E>,
 ) -> Result<Vec<String>, E> {
-    let mut understudy = Understudy::new(edited.clone(), answers::read(recording, period)?);
+    let mut shadow = ShadowEngine::new(edited.clone(), answers::read(recording, period)?);
     let mut player = Player::new(recording, period)?;
     let (mut unmatched, mut warnings) = (Unmatched::default(), BTreeSet::new());
     // Both programs have done all that they will do before this time.
@@ -40,25 +40,25 @@ pub fn compare<E: From<Error>>(
         match moment {
             Moment::Began(beginning) => {
                 if beginning != Beginning::Reload {
-                    unmatched.tell_before(Millis::MAX, &mut tell)?;
+                    unmatched.report_before(Millis::MAX, &mut report)?;
                     settled = Millis::MIN;
                 }
-                understudy.begin(&player, beginning)?;
-                warnings.extend(unfed(player.engine().program(), &edited.program));
+                shadow.begin(&player, beginning)?;
+                warnings.extend(missing_inputs(player.engine().program(), &edited.program));
             }
             Moment::Input(input) => {
-                unmatched.tell_before(settled, &mut tell)?;
+                unmatched.report_before(settled, &mut report)?;
                 if input == Input::Step {
                     settled = player.engine().now();
                 }
-                understudy.follow(&player, input);
-                for effect in std::mem::take(&mut understudy.effects) {
-                    unmatched.add(&player, understudy.engine(), true, effect);
+                shadow.follow(&player, input);
+                for effect in shadow.take_effects() {
+                    unmatched.add(&player, shadow.engine(), true, effect);
                 }
             }
             Moment::Effect(effect) => {
                 if let Some((call, _)) = call_of(player.engine().program(), &effect) {
-                    understudy.recorded_call(call);
+                    shadow.recorded_call(call);
                 }
                 unmatched.add(&player, player.engine(), false, effect);
             }
@@ -66,16 +66,16 @@ pub fn compare<E: From<Error>>(
             Moment::Note(..) => {}
         }
     }
-    unmatched.tell_before(Millis::MAX, &mut tell)?;
-    let unanswered = understudy.unanswered.iter().map(|target| {
+    unmatched.report_before(Millis::MAX, &mut report)?;
+    let unanswered = shadow.unanswered().map(|target| {
         format!("the recording has too few answers from `{target}`: the rest were unknown")
     });
     Ok(warnings.into_iter().chain(unanswered).collect())
 }
 
 /// Warnings of the senses and events that the recording cannot feed.
-fn unfed(recorded: &Program, edited: &Program) -> Vec<String> {
-    fn inlets(program: &Program) -> BTreeMap<&str, String> {
+fn missing_inputs(recorded: &Program, edited: &Program) -> Vec<String> {
+    fn inputs(program: &Program) -> BTreeMap<&str, String> {
         let senses = program.senses.iter().map(|sense| (&sense.item, &sense.ty));
         let events = program.events.iter().filter_map(|event| {
             let has_source = matches!(event.origin, Origin::Declared { source: Some(_), .. });
@@ -83,8 +83,8 @@ fn unfed(recorded: &Program, edited: &Program) -> Vec<String> {
         });
         senses.chain(events).map(|(item, ty)| (item.name.as_str(), ty.to_string())).collect()
     }
-    let recorded = inlets(recorded);
-    let warnings = inlets(edited).into_iter().filter_map(|(name, ty)| match recorded.get(name) {
+    let recorded = inputs(recorded);
+    let warnings = inputs(edited).into_iter().filter_map(|(name, ty)| match recorded.get(name) {
         None => Some(format!("`{name}` is not in all of the recording")),
         Some(was) => (*was != ty).then(|| {
             format!("`{name}` was recorded as {was}: values that do not fit {ty} are left out")
@@ -93,20 +93,20 @@ fn unfed(recorded: &Program, edited: &Program) -> Vec<String> {
     warnings.collect()
 }
 
-type Gist = Vec<u8>;
+type Essentials = Vec<u8>;
 
 /// What one program has done and the other has not, by time and by what it was.
 #[derive(Default)]
 struct Unmatched {
     /// Each with its place in the order in which they came.
-    effects: BTreeMap<(Millis, Gist), Vec<(u64, Difference)>>,
+    effects: BTreeMap<(Millis, Essentials), Vec<(u64, Difference)>>,
     count: u64,
 }
 
 impl Unmatched {
     fn add(&mut self, player: &Player, engine: &Engine, is_edited: bool, effect: Effect) {
-        let Some(gist) = gist(engine.program(), &effect) else { return };
-        let alike = self.effects.entry((effect.at, gist)).or_default();
+        let Some(essentials) = essentials(engine.program(), &effect) else { return };
+        let alike = self.effects.entry((effect.at, essentials)).or_default();
         if alike.pop_if(|(_, other)| other.is_edited != is_edited).is_none() {
             let (compiled, trace) = (engine.compiled().clone(), player.trace(false));
             self.count += 1;
@@ -114,21 +114,21 @@ impl Unmatched {
         }
     }
 
-    fn tell_before<E>(
+    fn report_before<E>(
         &mut self,
         time: Millis,
-        tell: impl FnMut(Difference) -> Result<(), E>,
+        report: impl FnMut(Difference) -> Result<(), E>,
     ) -> Result<(), E> {
         let due = self.effects.extract_if(..(time, Vec::new()), |_, _| true);
         let mut due: Vec<_> = due.flat_map(|(_, alike)| alike).collect();
         due.sort_by_key(|(order, it)| (it.effect.at, it.is_edited, *order));
-        due.into_iter().map(|(_, difference)| difference).try_for_each(tell)
+        due.into_iter().map(|(_, difference)| difference).try_for_each(report)
     }
 }
 
 /// An effect's line in the trace, less what an edit changes without changing what is done: who
 /// holds an output, and the place in a file at which something failed.
-fn gist(program: &Program, effect: &Effect) -> Option<Gist> {
+fn essentials(program: &Program, effect: &Effect) -> Option<Essentials> {
     let mut plain = effect.clone();
     match &mut plain.kind {
         EffectKind::Write { refresh: true, .. } | EffectKind::Started { .. } => return None,

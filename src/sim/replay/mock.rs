@@ -5,12 +5,10 @@ use crate::chat::{End, Reply};
 use crate::engine::EffectKind;
 use crate::payload::fit;
 use crate::program::{Millis, Origin, Program, Target};
+use crate::sim::test_text::WAIT_FOR_EVER;
 use crate::value::{Type, Value, duration, literal, quoted};
 
-/// Longer than any call's timeout.
-const FOR_EVER: &str = "wait 3650d";
-
-/// Its parameters and its body. `wall` is the time of the call.
+/// The mock's parameters and body. `wall` is the time of the call.
 pub fn mock(
     program: &Program,
     call: &EffectKind,
@@ -18,17 +16,17 @@ pub fn mock(
     wall: i64,
 ) -> String {
     let (mut params, mut body) = ("", Vec::new());
-    // A mock answers polls too, and their readings are in the test already.
+    // This opening starts no polls, whose readings are in the test already.
     if let EffectKind::Call { request, .. } = call
         && is_polled(program, request.target)
         && let Some((value, (_, ty))) =
             request.args.iter().zip(&program.functions[request.target.function].params).next()
     {
         params = "first";
-        body.push(format!("if first != {} {{ {FOR_EVER} }}", literal(value, ty, wall)));
+        body.push(format!("if first != {} {{ {WAIT_FOR_EVER} }}", literal(value, ty, wall)));
     }
     match answer {
-        None => body.push(FOR_EVER.into()),
+        None => body.push(WAIT_FOR_EVER.into()),
         Some((took, answer)) => {
             body.extend((*took > 0).then(|| format!("wait {}", duration(*took))));
             body.extend(match answer {

@@ -5,9 +5,9 @@ mod answers;
 mod compare;
 mod mock;
 mod player;
-mod rehearsal;
 mod script;
-mod understudy;
+mod shadow;
+mod verify;
 
 pub use compare::{Difference, compare};
 pub use player::{Beginning, Moment, Player};

@@ -15,10 +15,10 @@ use crate::recording::{
 use crate::trace::TracePrinter;
 use crate::value::Text;
 
-/// When the player gives one of these, its engine has just been through it.
+/// Something that the player's engine has just been through.
 #[derive(Debug)]
 pub enum Moment {
-    /// It comes first, and again whenever the engine is another one.
+    /// An engine has begun. This comes first, and again whenever the engine is another one.
     Began(Beginning),
     Input(Input),
     Effect(Effect),
@@ -28,6 +28,7 @@ pub enum Moment {
     Warning(String),
 }
 
+/// How an engine came to be playing.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Beginning {
     Start,
@@ -36,6 +37,7 @@ pub enum Beginning {
     Midway,
 }
 
+/// Plays a period of a recording, a moment at a time.
 pub struct Player {
     period: Period,
     /// The segments after the present one.
@@ -107,7 +109,7 @@ impl Player {
         self.previous.as_ref()
     }
 
-    /// Of the segment that is playing.
+    /// The header of the segment that is playing.
     pub fn header(&self) -> &Header {
         &self.header
     }
@@ -126,14 +128,14 @@ impl Player {
         self.trace(false).time(self.engine.now())
     }
 
-    /// Prints as the live run did at this point.
+    /// A printer that prints as the live run did at this point.
     pub fn trace(&self, json: bool) -> TracePrinter {
         let start = self.header.origin;
         let wall = Some((self.wall(start), self.header.zone_of(self.engine.compiled())));
         TracePrinter { json, start, wall, ..TracePrinter::default() }
     }
 
-    /// `None` at the end of the period or of the recording.
+    /// The next moment, or `None` at the end of the period or of the recording.
     pub fn next_moment(&mut self) -> Result<Option<Moment>, Error> {
         self.next_moment_by(i64::MAX)
     }
@@ -143,7 +145,7 @@ impl Player {
         self.postponed.map(|time| self.wall(time).min(self.period.to))
     }
 
-    /// `None` also once the wall clock has come to `wall`.
+    /// The next moment, or `None` also once the wall clock has come to `wall`.
     pub fn next_moment_by(&mut self, wall: i64) -> Result<Option<Moment>, Error> {
         while self.moments.is_empty() {
             if self.is_in_period && self.due().is_some_and(|due| due > wall) {
@@ -178,28 +180,34 @@ impl Player {
                 if let Input::SetWallClock(wall) = input {
                     self.offset = wall - self.engine.now();
                 }
-                let input = self.pairing.input(input).and_then(|it| self.renumbering.input(it));
-                input.into_iter().for_each(|input| self.apply(input));
+                if let Some(input) =
+                    self.pairing.input(input).and_then(|it| self.renumbering.input(it))
+                {
+                    self.apply(input);
+                }
             }
             Record::Issued(issue) => self.pairing.recorded(issue),
             Record::Effects(count) => self.confirm(count),
-            Record::Note(NoteKind::Remark, text) => self.tell(Moment::Note("note", text)),
-            Record::Note(NoteKind::Fault, text) => self.tell(Moment::Note("fault", text)),
+            Record::Note(NoteKind::Remark, text) => self.push(Moment::Note("note", text)),
+            Record::Note(NoteKind::Fault, text) => self.push(Moment::Note("fault", text)),
             Record::Note(NoteKind::Says { model, call }, text) => {
                 let call = self.pairing.own(call.0).map_or(call, CallId);
                 let kind = EffectKind::Says { model, call, text };
-                self.tell(Moment::Effect(Effect { at: self.engine.now(), kind }));
+                self.push(Moment::Effect(Effect { at: self.engine.now(), kind }));
             }
             Record::Next(source) => self.next = Some(compile(&source, &self.header)?),
             Record::PrepareReload => {
-                self.next.iter().for_each(|next| _ = self.engine.prepare_reload(next));
+                if let Some(next) = &self.next {
+                    self.engine.prepare_reload(next);
+                }
             }
             Record::End => self.next_segment(true)?,
         }
         Ok(())
     }
 
-    /// The live engine gave so many effects since this was last called.
+    /// Checks that the replay agrees with the live engine, which gave so many effects since this
+    /// was last called.
     fn confirm(&mut self, count: usize) {
         self.pairing.end_step();
         if self.unconfirmed.is_some() && self.unconfirmed.replace(0) != Some(count) {
@@ -217,7 +225,7 @@ impl Player {
                 self.step();
             }
             (self.is_in_period, self.postponed) = (true, Some(time));
-            return self.tell(Moment::Began(Beginning::Midway));
+            return self.push(Moment::Began(Beginning::Midway));
         }
         self.apply(Input::Advance(time.min(to)));
         if time > to {
@@ -236,11 +244,11 @@ impl Player {
     }
 
     fn apply(&mut self, input: Input) {
-        self.tell(Moment::Input(input.clone()));
+        self.push(Moment::Input(input.clone()));
         self.engine.apply(input);
     }
 
-    fn tell(&mut self, moment: Moment) {
+    fn push(&mut self, moment: Moment) {
         self.moments.extend(self.is_in_period.then_some(moment));
     }
 
@@ -282,11 +290,11 @@ impl Player {
             Begin::Reloaded(_) | Begin::Running(_) => Beginning::Midway,
         };
         self.is_in_period |= self.header.wall >= self.period.from;
-        self.tell(Moment::Began(beginning));
+        self.push(Moment::Began(beginning));
     }
 }
 
-/// A segment that is damaged is passed over, with a warning.
+/// Opens the next segment. One that is damaged is passed over, with a warning.
 fn open_next(
     rest: &mut VecDeque<(u64, PathBuf)>,
     moments: &mut VecDeque<Moment>,

@@ -6,17 +6,19 @@ use rustc_hash::FxHashMap;
 
 use super::answers::{self, Answer, call_of};
 use super::mock::mock;
-use super::rehearsal::{self, Line};
+use super::verify::{self, Line};
 use super::{Beginning, Moment, Period, Player};
 use crate::engine::{CallId, Effect, EffectKind, Input};
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Part};
 use crate::recording::{Error, Recording, Source};
+use crate::sim::test_text;
 use crate::value::{Text, Type, Value, duration, literal, quoted};
 
-/// More than anyone would keep in a program.
-const MOST_LINES: usize = 20_000;
+/// The most lines of a test, which is more than anyone would keep in a program.
+const MAX_LINES: usize = 20_000;
 
+/// A test that was made from a recording.
 pub struct Script {
     /// A `test` block that passes in the recorded program, or why there is none.
     pub test: Result<String, String>,
@@ -46,7 +48,7 @@ struct Instant {
     is_restart: bool,
     mocks: BTreeMap<String, String>,
     inputs: Vec<String>,
-    /// By what they are of, so that only the last of each stands.
+    /// The conditions to expect, by what they are of, so that only the last of each stands.
     expectations: BTreeMap<Text, String>,
 }
 
@@ -69,9 +71,9 @@ pub fn as_test(recording: &Recording, period: Period) -> Result<Script, Error> {
             }
             Moment::Note(..) => {}
         }
-        if draft.lines.len() + draft.instant.inputs.len() > MOST_LINES {
+        if draft.lines.len() + draft.instant.inputs.len() > MAX_LINES {
             let why = format!(
-                "a test may have {MOST_LINES} lines, and that many come by {}: choose a shorter \
+                "a test may have {MAX_LINES} lines, and that many come by {}: choose a shorter \
                  stretch with `--from` and `--to`",
                 player.time_now()
             );
@@ -95,7 +97,8 @@ impl Draft {
         }
     }
 
-    /// A test starts with nothing, so it is given the states and readings of that moment.
+    /// Begins the test anew. It starts with nothing, so it is given the states and readings of that
+    /// moment.
     fn start_afresh(&mut self, player: &Player) {
         let mut warnings = std::mem::take(&mut self.warnings);
         if !self.source.name.is_empty() {
@@ -113,36 +116,24 @@ impl Draft {
                 self.input(player, Input::SetState(id, value));
             }
         }
-        let readings = program.senses.entries().filter_map(|(id, sense)| {
-            let value = Some(engine.live(Live::Sense(id))).filter(Value::is_known)?;
-            Some((sense.item.name.as_str(), literal(&value, &sense.ty, from)))
-        });
-        let (names, values): (Vec<_>, Vec<_>) = readings.unzip();
-        self.instant.inputs.extend(match names.len() {
-            0 => None,
-            1 => Some(format!("{} = {}", names[0], values[0])),
-            _ => Some(format!("({}) = ({})", names.join(", "), values.join(", "))),
-        });
+        let readings = program.senses.ids().map(|id| (id, engine.live(Live::Sense(id))));
+        let readings = Vec::from_iter(readings.filter(|(_, value)| value.is_known()));
+        if !readings.is_empty() {
+            self.instant.inputs.push(test_text::give(program, &readings, from));
+        }
     }
 
     fn input(&mut self, player: &Player, input: Input) {
-        let program = player.engine().program();
-        let shown = |value: &Value, ty: &Type| literal(value, ty, player.wall_now());
+        let (program, wall) = (player.engine().program(), player.wall_now());
         let line = match &input {
-            Input::Give(id, value) => {
-                let sense = &program.senses[*id];
-                format!("{} = {}", sense.item.name, shown(value, &sense.ty))
-            }
+            Input::Give(id, value) => test_text::give(program, &[(*id, value.clone())], wall),
             Input::SetHealthy(Part::Sense(id), false) if program.senses[*id].stale.is_none() => {
                 format!("{} = unknown", program.senses[*id].item.name)
             }
-            Input::Emit(id, value) => match &program.events[*id] {
-                event if event.ty == Type::Nothing => format!("emit {}", event.item.name),
-                event => format!("emit {}({})", event.item.name, shown(value, &event.ty)),
-            },
+            Input::Emit(id, value) => test_text::emit(program, *id, value, wall),
             Input::SetState(id, value) => {
                 let state = &program.states[*id];
-                format!("{} = {}", state.item.name, shown(value, &state.ty))
+                format!("{} = {}", state.item.name, literal(value, &state.ty, wall))
             }
             Input::SetOverride(id, _) => {
                 format!("// `hill set {}`, which a test cannot do", program.outputs[*id].item.name)
@@ -155,7 +146,7 @@ impl Draft {
             }
             _ => return,
         };
-        self.turn_to(player.engine().now());
+        self.move_to(player.engine().now());
         self.instant.inputs.push(line);
     }
 
@@ -169,34 +160,34 @@ impl Draft {
             EffectKind::Log(text) => (Text::new(), format!("logs.last == {}", quoted(text))),
             EffectKind::Call { .. } | EffectKind::Ask { .. } => {
                 let Some((_, target)) = call_of(program, effect) else { return };
-                self.turn_to(effect.at);
+                self.move_to(effect.at);
                 let mock = mock(program, &effect.kind, answer, wall);
                 self.instant.mocks.entry(target).or_insert(mock);
                 return;
             }
             _ => return,
         };
-        self.turn_to(effect.at);
+        self.move_to(effect.at);
         self.instant.expectations.insert(subject, condition);
     }
 
     fn expect_outputs(&mut self, player: &Player) {
         let (engine, wall) = (player.engine(), player.wall_now());
-        self.turn_to(engine.now());
+        self.move_to(engine.now());
         for (id, output) in engine.program().outputs.entries() {
             let (name, value) = (&output.item.name, engine.live(Live::Output(id)));
             self.instant.expectations.insert(name.clone(), equals(name, &value, &output.ty, wall));
         }
     }
 
-    fn turn_to(&mut self, at: Millis) {
+    fn move_to(&mut self, at: Millis) {
         if at > self.instant.at {
             self.write_instant();
             self.instant.at = at;
         }
     }
 
-    /// Mocks go first, as it may be the wait that leads to their calls.
+    /// Writes the instant out. Mocks go first, as it may be the wait that leads to their calls.
     fn write_instant(&mut self) {
         let at = self.instant.at;
         let instant = std::mem::replace(&mut self.instant, Instant { at, ..Instant::default() });
@@ -224,7 +215,7 @@ impl Draft {
             self.expect_outputs(player);
         }
         self.write_instant();
-        let test = rehearsal::settle(&self.source, self.from, self.lines, &mut self.warnings);
+        let test = verify::passing_test(&self.source, self.from, self.lines, &mut self.warnings);
         Script { test, warnings: self.warnings }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hill::compile::Compiled;
 use hill::engine::{EffectKind, Engine, Setup};
 use hill::program::Millis;
-use hill::shared::{Change, Memory, Order, Replica, Reply, Write};
+use hill::shared::{Change, Memory, Replica, ReplicaAction, Reply, Write};
 
 use super::compile;
 
@@ -56,21 +56,21 @@ impl Node {
             self.engine.step();
             for effect in self.engine.effects() {
                 match effect.kind {
-                    EffectKind::Share(share) => self.replica.ask(effect.at, *share),
+                    EffectKind::Share(share) => self.replica.request(effect.at, *share),
                     EffectKind::Cancel { call } => self.replica.cancel(call),
                     EffectKind::Log(text) => logs.push(text.to_string()),
                     _ => {}
                 }
             }
-            let orders = self.replica.orders(&self.engine);
+            let orders = self.replica.take_actions(&self.engine);
             if orders.is_empty() {
                 return;
             }
             for order in orders {
                 match order {
-                    Order::Give(input) => self.engine.apply(input),
-                    Order::Write(write) => self.up.push_back(write),
-                    Order::Verdict(..) | Order::Fault(_) => {}
+                    ReplicaAction::Input(input) => self.engine.apply(input),
+                    ReplicaAction::Write(write) => self.up.push_back(write),
+                    ReplicaAction::Verdict(..) | ReplicaAction::Fault(_) => {}
                 }
             }
         }
@@ -79,13 +79,13 @@ impl Node {
     /// Replies that were on their way are lost, although their writes were made.
     fn cut(&mut self, now: Millis) {
         self.is_connected = false;
-        self.replica.hear(now, Change::Lost);
+        self.replica.on_change(now, Change::Lost);
         let unanswered = self.down.drain(..).filter_map(|message| match message {
             FromStore::Reply(key, _) => Some(key),
             FromStore::Change(_) => None,
         });
         for key in unanswered.chain(self.up.drain(..).map(|write| write.key)) {
-            self.replica.reply(now, &key, Reply::Failed("cut".into()));
+            self.replica.on_reply(now, &key, Reply::Failed("cut".into()));
         }
     }
 }
@@ -135,8 +135,8 @@ impl Colony {
             }
             for message in node.down.drain(..self.random.usize(..=node.down.len())) {
                 match message {
-                    FromStore::Change(change) => node.replica.hear(now, change),
-                    FromStore::Reply(key, reply) => node.replica.reply(now, &key, reply),
+                    FromStore::Change(change) => node.replica.on_change(now, change),
+                    FromStore::Reply(key, reply) => node.replica.on_reply(now, &key, reply),
                 }
             }
             node.settle(&mut self.logs);
@@ -172,7 +172,7 @@ impl Colony {
             }
             _ => {
                 node.engine = Engine::resume(compiled, Setup::default(), &old.snapshot()).unwrap();
-                node.replica.tell_again(node.engine.now());
+                node.replica.resync(node.engine.now());
             }
         }
     }

@@ -43,7 +43,7 @@ fn settle(engine: &mut Engine, node: &mut Node) {
         node.inputs().for_each(|input| engine.apply(input));
         engine.step();
         for effect in Vec::from_iter(engine.effects()) {
-            node.notice(engine, &effect.kind);
+            node.on_effect(engine, &effect.kind);
         }
         node.flush(engine);
         if !node.has_inputs() {
@@ -78,8 +78,7 @@ fn each_device_carries_on() {
             }
         }
         devices.iter_mut().for_each(|(_, engine)| exercise(engine));
-        let mut notices =
-            devices.iter_mut().flat_map(|it| std::iter::from_fn(|| it.0.next_notice()));
+        let mut notices = devices.iter_mut().flat_map(|it| it.0.notices());
         !notices.any(|notice| notice.text.contains("refused"))
     });
 }

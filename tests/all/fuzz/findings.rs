@@ -5,7 +5,7 @@ use std::fs;
 use hill::Value;
 use hill::engine::{Engine, Input, Setup};
 use hill::recording::Record;
-use hill::shared::{Change, Entry, Order, Replica};
+use hill::shared::{Change, Entry, Replica, ReplicaAction};
 use serde_json::json;
 
 use super::recordings::block;
@@ -73,8 +73,8 @@ fn a_stores_record_with_a_time_that_cannot_be_is_ignored() {
         let record = json!({"version": 1, "writer": 1, "sent": sent, "body": body});
         let (key, value) = ("task.1.2".into(), Some(record.to_string()));
         let mut replica = Replica::new(1);
-        replica.hear(0, Change::Whole(vec![Entry { key, value, revision: 1, time: 5 }], 5));
-        let is_fault = |order: &Order| matches!(order, Order::Fault(why) if why.contains("clock"));
-        assert_eq!(replica.orders(&engine).iter().any(is_fault), is_ignored);
+        replica.on_change(0, Change::Whole(vec![Entry { key, value, revision: 1, time: 5 }], 5));
+        let is_fault = |order: &ReplicaAction| matches!(order, ReplicaAction::Fault(why) if why.contains("clock"));
+        assert_eq!(replica.take_actions(&engine).iter().any(is_fault), is_ignored);
     }
 }

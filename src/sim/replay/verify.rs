@@ -5,10 +5,10 @@
 use rustc_hash::FxHashSet;
 
 use crate::recording::Source;
-use crate::sim::run_test;
+use crate::sim::{run_test, test_text};
 use crate::value::Value;
 
-/// How a rehearsal's failure begins, before the numbers of the lines that did not hold.
+/// How a trial run's failure begins, before the numbers of the lines that did not hold.
 const MISSED: &str = "missed:";
 
 pub enum Line {
@@ -17,7 +17,7 @@ pub enum Line {
 }
 
 /// The test, with what does not hold in it turned into comments.
-pub fn settle(
+pub fn passing_test(
     source: &Source,
     from: i64,
     lines: Vec<Line>,
@@ -60,9 +60,7 @@ fn cannot(why: &str) -> String {
 }
 
 fn block(from: i64, lines: Vec<String>) -> String {
-    let from = Value::Timestamp(from);
-    let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
-    format!("test \"as recorded from {from}\" from \"{from}\" {{\n{body}}}\n")
+    test_text::block(&format!("as recorded from {}", Value::Timestamp(from)), Some(from), lines)
 }
 
 fn run(source: &Source, test: &str) -> Result<(), String> {

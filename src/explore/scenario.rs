@@ -3,23 +3,23 @@
 use crate::program::{
     EventId, FaultKind, FaultScope, InjectedFault, Millis, Mocked, Program, SenseId,
 };
+use crate::sim::test_text::{WAIT_FOR_EVER, block, emit, give};
 use crate::trace::target_name;
 use crate::value::{Type, Value, duration, literal, quoted};
 
-/// Longer than any call's timeout.
-pub const FOR_EVER: Millis = 3650 * 86_400_000;
+/// The reason that a failing mock gives.
 pub const FAILURE: &str = "it does not work";
 
 #[derive(Debug, Clone)]
-pub struct Story {
+pub struct Scenario {
     /// When it begins, in milliseconds since 1970.
     pub from: Option<i64>,
-    /// Of `random()` and random decisions.
+    /// The seed of `random()` and random decisions.
     pub seed: u64,
     pub steps: Vec<Step>,
 }
 
-/// A timestamp among these values counts from the moment at which it is given.
+/// Readings that arrive together. A timestamp among them counts from when it is given.
 pub type Readings = Vec<(SenseId, Value)>;
 
 #[derive(Debug, Clone)]
@@ -34,88 +34,61 @@ pub enum Step {
     Emit(EventId, Value),
     Wait(Millis),
     Restart(Millis),
-    Mock(Mocked, Conduct),
+    Mock(Mocked, Behaviour),
     Inject(InjectedFault, Millis),
 }
 
 /// How a plugin's call or a model behaves.
 #[derive(Debug, Clone)]
-pub enum Conduct {
+pub enum Behaviour {
     Fail,
     Hang,
     Answer { after: Millis, value: Value, ty: Type },
 }
 
-impl Story {
+impl Scenario {
     pub fn to_text(&self, program: &Program, title: &str) -> String {
-        let mut text = format!("test {}", quoted(title));
-        text.extend(self.from.map(|from| format!(" from \"{}\"", Value::Timestamp(from))));
-        text += " {\n";
-        if self.seed != 0 {
-            text += &format!("  // Chance plays a part: run it with `--seed {}`.\n", self.seed);
-        }
-        text.extend(self.steps.iter().map(|step| format!("  {}\n", step.to_text(program))));
-        text + "}\n"
+        let seed = format!("// Chance plays a part: run it with `--seed {}`.", self.seed);
+        let steps = self.steps.iter().map(|step| step.to_text(program));
+        block(title, self.from, (self.seed != 0).then_some(seed).into_iter().chain(steps))
     }
 }
 
 impl Step {
     fn to_text(&self, program: &Program) -> String {
         match self {
-            Self::Give(readings) => give(program, readings),
-            Self::Steady { readings, times: 1, pause } => {
-                format!("{}; wait {}", give(program, readings), duration(*pause))
-            }
+            Self::Give(readings) => give(program, readings, 0),
             Self::Steady { readings, times, pause } => {
-                format!(
-                    "repeat {times} {{ {}; wait {} }}",
-                    give(program, readings),
-                    duration(*pause)
-                )
+                let once = format!("{}; wait {}", give(program, readings, 0), duration(*pause));
+                if *times == 1 { once } else { format!("repeat {times} {{ {once} }}") }
             }
-            Self::Emit(event, value) => match &program.events[*event] {
-                event if event.ty == Type::Nothing => format!("emit {}", event.item.name),
-                event => format!("emit {}({})", event.item.name, literal(value, &event.ty, 0)),
-            },
+            Self::Emit(event, value) => emit(program, *event, value, 0),
             Self::Wait(length) => format!("wait {}", duration(*length)),
             Self::Restart(0) => "restart()".into(),
             Self::Restart(down) => format!("restart(down: {})", duration(*down)),
-            Self::Mock(Mocked::Plugin(target), conduct) => {
-                format!("mock {}() {{ {} }}", target_name(program, *target), conduct.to_text())
-            }
-            Self::Mock(Mocked::Model(model), conduct) => {
-                format!(
-                    "mock {}.ask() {{ {} }}",
-                    program.models[*model].item.name,
-                    conduct.to_text()
-                )
+            Self::Mock(mocked, behaviour) => {
+                let name = match *mocked {
+                    Mocked::Plugin(target) => target_name(program, target),
+                    Mocked::Model(model) => format!("{}.ask", program.models[model].item.name),
+                };
+                format!("mock {name}() {{ {} }}", behaviour.to_text())
             }
             Self::Inject(fault, length) => inject(program, fault, *length),
         }
     }
 }
 
-impl Conduct {
+impl Behaviour {
     fn to_text(&self) -> String {
         match self {
             Self::Fail => format!("fail {}", quoted(FAILURE)),
-            Self::Hang => format!("wait {}d", FOR_EVER / 86_400_000),
+            Self::Hang => WAIT_FOR_EVER.into(),
             Self::Answer { after, value, ty } => {
                 let wait = (*after > 0).then(|| format!("wait {}", duration(*after)));
                 let answer = value.is_known().then(|| format!("return {}", literal(value, ty, 0)));
                 Vec::from_iter(wait.into_iter().chain(answer)).join("; ")
             }
         }
-    }
-}
-
-fn give(program: &Program, readings: &Readings) -> String {
-    let senses = readings.iter().map(|(sense, value)| (&program.senses[*sense], value));
-    let (names, values): (Vec<_>, Vec<_>) =
-        senses.map(|(sense, value)| (&*sense.item.name, literal(value, &sense.ty, 0))).unzip();
-    match names.len() {
-        1 => format!("{} = {}", names[0], values[0]),
-        _ => format!("({}) = ({})", names.join(", "), values.join(", ")),
     }
 }
 

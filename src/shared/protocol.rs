@@ -16,6 +16,7 @@ pub struct Entry {
     pub time: Millis,
 }
 
+/// News from a server.
 #[derive(Debug, Clone)]
 pub enum Change {
     /// All that there is, and the server's time. It comes first on each connection.
@@ -25,15 +26,17 @@ pub enum Change {
     Lost,
 }
 
+/// A compare-and-swap of one key.
 #[derive(Debug, Clone)]
 pub struct Write {
     pub key: String,
-    /// `None` deletes it.
+    /// The new value, or `None` to delete the key.
     pub value: Option<String>,
     /// The revision that the key must be at, or 0 if it must not exist.
     pub expected: u64,
 }
 
+/// What came of a write.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Reply {
     Written,

@@ -14,39 +14,39 @@ use crate::program::Millis;
 use crate::recording::{Begin, Error, Names, Renumbering};
 use crate::value::Value;
 
-pub struct Understudy {
+pub struct ShadowEngine {
     engine: Engine,
     renumbering: Renumbering,
     exchanges: Exchanges,
     /// For each target, the recorded call that is next in order.
     cursors: FxHashMap<String, usize>,
     /// Each call that the recorded program has made since this one took over.
-    twins: FxHashMap<CallId, Twin>,
+    counterparts: FxHashMap<CallId, Counterpart>,
     /// The answers to the calls that it made at other times.
-    coming: BTreeMap<(Millis, CallId), Answer>,
-    pub effects: Vec<Effect>,
+    pending_answers: BTreeMap<(Millis, CallId), Answer>,
+    effects: Vec<Effect>,
     /// Targets that it has called more often than there are answers.
-    pub unanswered: BTreeSet<String>,
+    unanswered: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Twin {
+enum Counterpart {
     None,
     /// The call that this program made at the same instant.
     Own(CallId),
     Answered,
 }
 
-impl Understudy {
-    /// [`begin`](Self::begin) comes next.
+impl ShadowEngine {
+    /// An engine that is idle until [`begin`](Self::begin).
     pub fn new(edited: Arc<Compiled>, exchanges: Exchanges) -> Self {
         Self {
             renumbering: Renumbering::new(&Names::of(&edited.program), &edited.program),
             engine: Engine::new(edited, Setup::default()),
             exchanges,
             cursors: FxHashMap::default(),
-            twins: FxHashMap::default(),
-            coming: BTreeMap::new(),
+            counterparts: FxHashMap::default(),
+            pending_answers: BTreeMap::new(),
             effects: Vec::new(),
             unanswered: BTreeSet::new(),
         }
@@ -71,8 +71,8 @@ impl Understudy {
         variables.append(&mut setup.variables);
         let engine = begin.engine(edited, Setup { variables, ..setup });
         self.engine = engine.map_err(|why| unplayable(header, why))?;
-        self.twins.clear();
-        self.coming.clear();
+        self.counterparts.clear();
+        self.pending_answers.clear();
         Ok(())
     }
 
@@ -92,8 +92,17 @@ impl Understudy {
         &self.engine
     }
 
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn unanswered(&self) -> impl Iterator<Item = &String> {
+        self.unanswered.iter()
+    }
+
+    /// Notes a call that the recorded program has made.
     pub fn recorded_call(&mut self, call: CallId) {
-        self.twins.entry(call).or_insert(Twin::None);
+        self.counterparts.entry(call).or_insert(Counterpart::None);
     }
 
     /// Takes an input that the player's engine has just taken.
@@ -101,20 +110,26 @@ impl Understudy {
         match input {
             Input::Advance(time) => self.advance(player, time),
             Input::Step => self.step(player),
-            Input::Answer(call, answer) => match self.twins.insert(call, Twin::Answered) {
-                Some(Twin::Own(own)) => self.engine.answer(own, answer),
-                // It was made before this program took over, so it is its own too.
-                None => self.engine.answer(call, answer),
-                Some(_) => {}
-            },
-            other => self.renumbering.input(other).into_iter().for_each(|it| self.engine.apply(it)),
+            Input::Answer(call, answer) => {
+                match self.counterparts.insert(call, Counterpart::Answered) {
+                    Some(Counterpart::Own(own)) => self.engine.answer(own, answer),
+                    // It was made before this program took over, so it is its own too.
+                    None => self.engine.answer(call, answer),
+                    Some(_) => {}
+                }
+            }
+            other => {
+                if let Some(input) = self.renumbering.input(other) {
+                    self.engine.apply(input);
+                }
+            }
         }
     }
 
-    /// It stops at each deadline, as a call made there may be answered before `time`.
+    /// Moves the clock. It stops at each deadline, where a call may be answered before `time`.
     fn advance(&mut self, player: &Player, time: Millis) {
         loop {
-            let answer = self.coming.first_key_value().map(|((at, _), _)| *at);
+            let answer = self.pending_answers.first_key_value().map(|((at, _), _)| *at);
             let due = answer.into_iter().chain(self.engine.next_deadline()).min();
             let Some(due) = due.filter(|&due| due < time) else { break };
             self.engine.advance(due);
@@ -125,7 +140,9 @@ impl Understudy {
 
     fn step(&mut self, player: &Player) {
         let now = self.engine.now();
-        for ((_, call), answer) in self.coming.extract_if(..=(now, CallId(u64::MAX)), |_, _| true) {
+        for ((_, call), answer) in
+            self.pending_answers.extract_if(..=(now, CallId(u64::MAX)), |_, _| true)
+        {
             self.engine.answer(call, answer);
         }
         self.engine.step();
@@ -147,19 +164,21 @@ impl Understudy {
         let cursor = self.cursors.entry(target.clone()).or_default();
         let together = (all.partition_point(|it| it.sent < wall)..all.len())
             .take_while(|&index| all[index].sent == wall)
-            .find(|&index| self.twins.get(&all[index].call).is_none_or(|it| *it == Twin::None));
+            .find(|&index| {
+                self.counterparts.get(&all[index].call).is_none_or(|it| *it == Counterpart::None)
+            });
         let index = together.unwrap_or(*cursor);
         *cursor = index + 1;
         match all.get(index) {
             Some(exchange) if together.is_some() => {
-                self.twins.insert(exchange.call, Twin::Own(call));
+                self.counterparts.insert(exchange.call, Counterpart::Own(call));
             }
             // Each takes some time, so that a loop of calls lets the clock move.
-            Some(exchange) => self.coming.extend(
+            Some(exchange) => self.pending_answers.extend(
                 exchange.answer.clone().map(|(took, answer)| ((at + took.max(1), call), answer)),
             ),
             None => {
-                self.coming.insert((at + 1, call), Ok(Value::Unknown));
+                self.pending_answers.insert((at + 1, call), Ok(Value::Unknown));
                 self.unanswered.insert(target);
             }
         }

@@ -12,14 +12,14 @@ use crate::program::{
 use crate::value::{Type, Value};
 
 /// How many thresholds of other senses, or of nothing in particular, an input is tried around.
-const MOST_BORROWED: usize = 12;
+const MAX_BORROWED: usize = 12;
 
-/// Every list of values has the simplest first.
-pub struct Menu {
-    pub senses: Table<SenseId, SenseMenu>,
-    /// Those that come from outside.
+/// The inputs and faults to choose from. Every list of values has the simplest first.
+pub struct SearchSpace {
+    pub senses: Table<SenseId, SenseValues>,
+    /// The events that come from outside, with values for each.
     pub events: Vec<(EventId, Vec<Value>)>,
-    pub calls: Vec<CallMenu>,
+    pub calls: Vec<CallAnswers>,
     pub devices: Vec<DeviceId>,
     /// The lengths of the program's timers, shortest first. There is at least one.
     pub lengths: Vec<Millis>,
@@ -28,20 +28,20 @@ pub struct Menu {
     pub zone: jiff::tz::TimeZone,
 }
 
-pub struct SenseMenu {
-    /// Around its own thresholds.
+pub struct SenseValues {
+    /// Values around its own thresholds.
     pub near: Vec<Value>,
     pub all: Vec<Value>,
     pub stale: Option<Millis>,
 }
 
-pub struct CallMenu {
+pub struct CallAnswers {
     pub mocked: Mocked,
     pub ty: Type,
     pub answers: Vec<Value>,
 }
 
-impl Menu {
+impl SearchSpace {
     pub fn new(program: &Program) -> Self {
         let found = Thresholds::new(program);
         let own = |id: SenseId| found.of_sense.get(&id).map_or(&[][..], Vec::as_slice);
@@ -72,7 +72,7 @@ impl Menu {
                 });
                 values
             });
-            SenseMenu { near, all, stale: sense.stale }
+            SenseValues { near, all, stale: sense.stale }
         });
         let values = |ty: &Type| around(ty, &borrowed(ty));
         let events = outside_events(program).map(|id| (id, values(&program.events[id].ty)));
@@ -81,7 +81,7 @@ impl Menu {
             senses: senses.collect(),
             events: events.collect(),
             calls: calls
-                .map(|(mocked, ty)| CallMenu { mocked, answers: values(&ty), ty })
+                .map(|(mocked, ty)| CallAnswers { mocked, answers: values(&ty), ty })
                 .collect(),
             devices: program.devices.ids().filter(|_| program.devices.len() > 1).collect(),
             lengths: if found.lengths.is_empty() {
@@ -97,13 +97,13 @@ impl Menu {
 
 fn add_few<'a>(to: &mut Vec<Value>, values: impl IntoIterator<Item = &'a Value>) {
     for value in values {
-        if to.len() < MOST_BORROWED && !to.contains(value) {
+        if to.len() < MAX_BORROWED && !to.contains(value) {
             to.push(value.clone());
         }
     }
 }
 
-/// An event that has no source, and that the program raises itself, is its own business.
+/// The events that have a source, or that the program never raises itself.
 fn outside_events(program: &Program) -> impl Iterator<Item = EventId> {
     let mut emitted = BTreeSet::new();
     for action in program.actions.iter().filter(|action| !action.is_for_tests()) {
@@ -187,7 +187,8 @@ fn around(ty: &Type, thresholds: &[Value]) -> Vec<Value> {
     values
 }
 
-/// With the fewest digits first. `grain` is the smallest difference that the type can hold.
+/// Numbers around the thresholds, the fewest digits first. `grain` is the smallest difference that
+/// the type can hold.
 fn numbers(thresholds: &[Value], grain: f64) -> Vec<f64> {
     let mut marks: Vec<_> =
         thresholds.iter().filter_map(Value::as_float).filter(|n| n.abs() < 1e15).collect();
