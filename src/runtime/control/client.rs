@@ -11,6 +11,7 @@ use crate::store;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     #[error("no hill program is running; if one has a `--state` of its own, give that")]
     NoneRunning,
