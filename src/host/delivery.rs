@@ -121,7 +121,7 @@ impl Delivery {
             let (name, group) = (output.item.name.clone(), compiled.tie_group(id));
             let sink = old.remove(&name).unwrap_or_default();
             requests.extend(sink.in_flight.map(|flying| (flying.request, id)));
-            Sink { name, group: group, queued: None, ..sink }
+            Sink { name, group, queued: None, ..sink }
         });
         self.sinks = sinks.collect();
         let mut dropped = Vec::from_iter(mem::replace(&mut self.requests, requests).into_keys());
