@@ -90,7 +90,9 @@ impl Bundle {
             self.manifest.is_current()? && self.format == trailer::FORMAT && call.is_none();
         let unlike = || Error::Malformed("its program is not what its sources give".into());
         if is_current && !trusted.is_empty() {
-            let (program, rest) = postcard::take_from_bytes(&self.program).map_err(|_| unlike())?;
+            // The sources say best what this device lacks, such as the program's time zone.
+            let unreadable = |_| self.source.check().map_or_else(Error::Uncompiled, |_| unlike());
+            let (program, rest) = postcard::take_from_bytes(&self.program).map_err(unreadable)?;
             return rest
                 .is_empty()
                 .then(|| Checked { program, ..Checked::default() })

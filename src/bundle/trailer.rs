@@ -112,6 +112,25 @@ mod tests {
     }
 
     #[test]
+    fn a_time_zone_that_this_device_lacks_is_refused_even_if_trusted() {
+        let key = SigningKey::parse(&SigningKey::generate().unwrap()).unwrap();
+        let program = check("a.hill", "site { zone \"Europe/Berlin\" }", &NoFiles).program;
+        let bytes = build(&program, Some(&key)).unwrap().remove(0).1;
+        assert!(Bundle::open(&bytes).unwrap().load(&[key.public()], None).is_ok());
+
+        // As if it had been built on a machine that knows one more zone.
+        let mut archive = super::verify(&bytes).unwrap().archive.to_vec();
+        while let Some(at) = archive.windows(13).position(|name| name == b"Europe/Berlin") {
+            archive[at..][..13].copy_from_slice(b"Europe/Utopia");
+        }
+        let bundle = Bundle::open(&append(archive, Some(&key))).unwrap();
+        for trusted in [&[key.public()][..], &[]] {
+            let why = bundle.load(trusted, None).err().unwrap().to_string();
+            assert!(why.contains("there is no time zone called `Europe/Utopia`"), "{why}");
+        }
+    }
+
+    #[test]
     fn an_older_program_is_compiled_again_and_a_newer_one_refused() {
         let of = |release: &'static str| {
             remade(|it| {

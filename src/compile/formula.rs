@@ -28,51 +28,15 @@ pub enum Operation {
     TruthOr,
 }
 
-/// An operation, and for each operand the earlier instruction that gives it, if one does.
-pub type Shape = (Operation, [Option<u8>; 2]);
-
 #[derive(Debug, Clone, Copy)]
 pub struct Instruction {
-    pub shape: Shape,
+    operation: Operation,
     operands: [Slot; 2],
     into: Slot,
 }
 
-/// The most formulas that [`run_many`] takes, and the most instructions in any formula.
-pub const BATCH: usize = 64;
+/// The most instructions in a formula.
 const MAX_INSTRUCTIONS: usize = 255;
-
-/// Gives `$body` once for each operation, with `$apply` as that one alone.
-macro_rules! for_operation {
-    ($operation:expr, $apply:ident => $body:expr) => {
-        for_operation!($operation, $apply, $body,
-            Copy => |a, _| a,
-            Add => |a, b| finite(a + b),
-            Subtract => |a, b| finite(a - b),
-            Multiply => |a, b| finite(a * b),
-            Divide => |a, b| finite(a / b),
-            Abs => |a: f64, _| a.abs(),
-            Min => |a: f64, b| select(a < b || a.is_nan(), a, b),
-            Max => |a: f64, b| select(a > b || a.is_nan(), a, b),
-            Less => |a, b| test(a < b, a, b),
-            LessOrEqual => |a, b| test(a <= b, a, b),
-            Equal => |a, b| test(a == b, a, b),
-            And => |a, b| select(a < b, a, b),
-            Or => |a, b| select(a > b, a, b),
-            Not => |a, _| TRUE - a,
-            NumberOr => |a: f64, b| select(a.is_nan(), b, a),
-            TruthOr => |a, b| select(a == UNKNOWN, b, a)
-        )
-    };
-    ($operation:expr, $apply:ident, $body:expr, $($name:ident => $function:expr),*) => {
-        match $operation {
-            $(Operation::$name => {
-                let $apply = $function;
-                $body
-            })*
-        }
-    };
-}
 
 /// Gives the result of the last instruction.
 #[inline(always)]
@@ -80,37 +44,27 @@ pub fn run(code: &[Instruction], numbers: &mut [f64]) -> f64 {
     let mut result = f64::NAN;
     for instruction in code {
         let [a, b] = instruction.operands.map(|slot| numbers[slot.index()]);
-        result = for_operation!(instruction.shape.0, apply => apply(a, b));
+        result = match instruction.operation {
+            Operation::Copy => a,
+            Operation::Add => finite(a + b),
+            Operation::Subtract => finite(a - b),
+            Operation::Multiply => finite(a * b),
+            Operation::Divide => finite(a / b),
+            Operation::Abs => a.abs(),
+            Operation::Min => select(a < b || a.is_nan(), a, b),
+            Operation::Max => select(a > b || a.is_nan(), a, b),
+            Operation::Less => test(a < b, a, b),
+            Operation::LessOrEqual => test(a <= b, a, b),
+            Operation::Equal => test(a == b, a, b),
+            Operation::And => select(a < b, a, b),
+            Operation::Or => select(a > b, a, b),
+            Operation::Not => TRUE - a,
+            Operation::NumberOr => select(a.is_nan(), b, a),
+            Operation::TruthOr => select(a == UNKNOWN, b, a),
+        };
         numbers[instruction.into.index()] = result;
     }
     result
-}
-
-/// Runs formulas of one shape, `length` instructions each, an operation at a time. That lets the
-/// processor do several at once. `rows` is room to work in.
-pub fn run_many(
-    code: &[Instruction],
-    length: usize,
-    numbers: &[f64],
-    rows: &mut Vec<[f64; BATCH]>,
-) -> [f64; BATCH] {
-    let count = code.len() / length;
-    rows.resize(rows.len().max(length), [0.0; BATCH]);
-    let mut gathered = [[0.0; BATCH]; 2];
-    for (position, first) in code[..length].iter().enumerate() {
-        let (operation, sources) = first.shape;
-        for side in (0..2).filter(|&side| sources[side].is_none()) {
-            for (number, formula) in gathered[side].iter_mut().zip(code.chunks_exact(length)) {
-                *number = numbers[formula[position].operands[side].index()];
-            }
-        }
-        let (earlier, rest) = rows.split_at_mut(position);
-        let [a, b] = [0, 1]
-            .map(|side| sources[side].map_or(&gathered[side], |at| &earlier[usize::from(at)]));
-        let lanes = rest[0][..count].iter_mut().zip(a).zip(b);
-        for_operation!(operation, apply => lanes.for_each(|((into, &a), &b)| *into = apply(a, b)));
-    }
-    rows[length - 1]
 }
 
 #[inline]
@@ -178,14 +132,7 @@ impl Writer<'_> {
         if position == scratch.len() {
             scratch.push(self.layout.kinds.push(Kind::Number));
         }
-        let source = |slot| {
-            scratch[..position.min(MAX_INSTRUCTIONS)]
-                .iter()
-                .position(|&own| own == slot)
-                .map(|at| at as u8)
-        };
-        let shape = (operation, [source(left), source(right)]);
-        code.push(Instruction { shape, operands: [left, right], into: scratch[position] });
+        code.push(Instruction { operation, operands: [left, right], into: scratch[position] });
         scratch[position]
     }
 

@@ -48,19 +48,13 @@ pub struct Node {
 /// How a node finds its value.
 #[derive(Debug, Clone, Copy)]
 pub enum Work {
-    /// A part of [`Formulas::code`]. So many nodes after this one are `alike`: they have its
-    /// shape, their code follows its own, and none of them reads another.
+    /// A part of [`Formulas::code`].
     Formula {
         start: u32,
         length: u8,
-        alike: u8,
     },
     Tree(TreeId),
-    /// So many nodes after this one are the next windows, and none of them reads another.
-    Window {
-        window: WindowId,
-        alike: u8,
-    },
+    Window(WindowId),
     Operator(OperatorId),
     Calendar,
     /// No value: it wakes the runs that are in this `wait until`.

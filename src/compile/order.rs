@@ -3,8 +3,7 @@
 use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::formula::{BATCH, Instruction};
-use super::graph::{Node, NodeId, WindowId, WindowPlan, Work};
+use super::graph::{Node, NodeId};
 use super::slots::Slot;
 use crate::program::{Id, SenseId, Table};
 
@@ -36,46 +35,11 @@ pub fn sorted(count: usize, pairs: impl IntoIterator<Item = (usize, usize)>) -> 
     }
 }
 
-/// Nodes at one depth are sorted by shape, and their code and plans are moved to match, so that
-/// neighbours can be worked out together.
-pub fn in_order(
-    drafts: Vec<Draft>,
-    slots: usize,
-    code: &mut Vec<Instruction>,
-    windows: &mut Table<WindowId, WindowPlan>,
-) -> Table<NodeId, Draft> {
-    let (old_code, old_windows) = (std::mem::take(code), std::mem::take(windows));
-    let code_of = |draft: &Draft| match draft.node.work {
-        Work::Formula { start, length, .. } => &old_code[start as usize..][..usize::from(length)],
-        _ => &[],
-    };
-    let shape = |draft: &Draft| code_of(draft).iter().map(|instruction| instruction.shape);
+/// The nodes by depth, and within one depth as they were drafted.
+pub fn in_order(drafts: Vec<Draft>, slots: usize) -> Table<NodeId, Draft> {
     let mut drafts: Vec<_> = depths(&drafts, slots).into_iter().zip(drafts).collect();
-    let order = |a: &(u32, Draft), b: &(u32, Draft)| {
-        let kind = |(depth, draft): &(u32, Draft)| {
-            (*depth, matches!(draft.node.work, Work::Window { .. }))
-        };
-        kind(a).cmp(&kind(b)).then_with(|| shape(&a.1).cmp(shape(&b.1)))
-    };
-    drafts.sort_by(order);
-
-    let mut alike_after = vec![0; drafts.len()];
-    for index in (1..drafts.len()).rev().filter(|index| index % BATCH != 0) {
-        if order(&drafts[index - 1], &drafts[index]).is_eq() {
-            alike_after[index - 1] = alike_after[index] + 1;
-        }
-    }
-    let placed = drafts.into_iter().zip(alike_after).map(|((_, mut draft), alike)| {
-        if let Work::Formula { length, .. } = draft.node.work {
-            let start = code.len() as u32;
-            code.extend(code_of(&draft));
-            draft.node.work = Work::Formula { start, length, alike };
-        } else if let Work::Window { window, .. } = draft.node.work {
-            draft.node.work = Work::Window { window: windows.push(old_windows[window]), alike };
-        }
-        draft
-    });
-    placed.collect()
+    drafts.sort_by_key(|(depth, _)| *depth);
+    drafts.into_iter().map(|(_, draft)| draft).collect()
 }
 
 /// The length of the longest chain of nodes that leads to each.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::sharing::Share;
+use super::{CallId, RunId, TaskId};
 use crate::chat::{Prompt, Tokens};
 use crate::program::{
     ActionId, BoardOp, EventId, InvariantId, Millis, ModelId, Outcome, OutputId, PheromoneId,
@@ -18,8 +19,9 @@ pub struct Effect {
     pub kind: EffectKind,
 }
 
-/// A host must act on `Write`, `Call`, `Ask` and `Cancel`. The rest are news.
+/// What an effect asks for or reports. A host must act on `Write`, `Call`, `Ask` and `Cancel`.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum EffectKind {
     /// Send this value; [`Engine::sink_request`](super::Engine::sink_request) says how.
     /// `refresh` marks a value that is only being repeated.
@@ -34,10 +36,10 @@ pub enum EffectKind {
         call: CallId,
         request: Box<Request>,
     },
-    /// As for a call, with [`Reply::to_answer`](crate::chat::Reply::to_answer) as the answer, or
-    /// unknown where no model runs.
+    /// As for a call, but to a language model. Answer it with unknown where no model runs.
     Ask {
         call: CallId,
+        #[doc(hidden)]
         prompt: Box<Prompt>,
     },
     /// A line of a reply that is still arriving. Only a live host makes these.
@@ -47,6 +49,7 @@ pub enum EffectKind {
         text: Text,
     },
     /// What a reply cost.
+    #[doc(hidden)]
     Spent {
         model: ModelId,
         tokens: Tokens,
@@ -61,6 +64,7 @@ pub enum EffectKind {
         call: CallId,
     },
     /// A test asks something of the simulator, which answers as for a call.
+    #[doc(hidden)]
     Test {
         call: CallId,
         request: Box<(TestCall, Vec<Value>)>,
@@ -89,13 +93,16 @@ pub enum EffectKind {
     },
     /// A run changed a board. `value` is the trace that it left or took, or else a record of how
     /// many `traces` it changed.
+    #[doc(hidden)]
     Board {
         pheromone: PheromoneId,
         op: BoardOp,
         value: Value,
     },
+    #[doc(hidden)]
     Plan(Box<PlanReport>),
-    /// For the shared store.
+    /// A request to the shared store.
+    #[doc(hidden)]
     Share(Box<Share>),
     Stale(SenseId),
     Broken(InvariantId),
@@ -103,17 +110,18 @@ pub enum EffectKind {
     Endless(Text),
     /// Something was dropped, missed or cut short, and a person should know.
     Fault(Text),
-    /// For the device's [`Node`](crate::mesh::Node).
+    /// A message to the device's [`Node`](crate::mesh::Node).
+    #[doc(hidden)]
     Remote(super::Outgoing),
 }
 
-/// A call of a plan has moved on.
+/// A report that a call of a plan has moved on.
 #[derive(Debug, Clone)]
 pub struct PlanReport {
-    /// Tells it from other calls of the plan.
+    /// The id of the call.
     pub id: u64,
     pub plan: PlanId,
-    /// The task that the news is of, by its index in the plan.
+    /// The task that it is about, by its index in the plan.
     pub task: Option<usize>,
     pub event: PlanEvent,
     /// How many of its tasks have ended, of how many are known so far.
@@ -121,6 +129,7 @@ pub struct PlanReport {
     pub tasks: usize,
 }
 
+/// What has happened in a call of a plan.
 #[derive(Debug, Clone)]
 pub enum PlanEvent {
     Began,
@@ -134,6 +143,7 @@ pub enum PlanEvent {
 
 /// Who decided an output's value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Holder {
     /// The output is at its safe value because nobody holds it, or a limit refuses them.
     Nobody,
@@ -157,6 +167,7 @@ impl Holder {
 
 /// A clause that can refuse a hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Limit {
     OnlyIf,
     MaxOn,
@@ -178,20 +189,9 @@ impl Limit {
 /// A plugin's function and its arguments, which may hold secrets.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Request {
+    #[doc(hidden)]
     pub target: Target,
     pub args: Vec<Value>,
     /// A reflex makes it, or it writes an output, so it must not wait for the disk.
     pub urgent: bool,
 }
-
-/// Never used twice, across restarts too.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct CallId(pub u64);
-
-/// Never used twice, across restarts too.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct RunId(pub u64);
-
-/// One task of one call of a plan, or one item of it. Never used twice, across restarts too.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TaskId(pub u64);

@@ -1,10 +1,9 @@
-//! Occurrences of events, from being raised to being seen.
+//! Occurrences of events, from being raised to being delivered.
 
-use super::machine::Machine;
-use super::saved::Key;
-use crate::compile::Compiled;
-use crate::compile::names::BuiltinEvent;
-use crate::program::{EventId, Live, Origin, Table};
+use super::dirty::Tracked;
+use super::saved::{Persist, RestoreError, Saved, Writer};
+use crate::compile::{Compiled, Named};
+use crate::program::{EventId, Origin, Table};
 use crate::value::Value;
 
 pub struct Occurrence {
@@ -14,25 +13,22 @@ pub struct Occurrence {
     pub is_outside: bool,
 }
 
+/// The queue of occurrences, and the conditions whose edges raise some of them.
 pub struct Events {
     pending: Vec<Occurrence>,
     /// An empty list whose room is used again.
     spare: Vec<Occurrence>,
-    /// How many times each is occurring at this very moment.
-    pub occurring: Table<EventId, u32>,
+    /// How many times each is in the batch that is being delivered.
+    occurring: Table<EventId, u32>,
     /// The last known value of each condition after `on`.
-    pub edges: Table<EventId, Option<bool>>,
+    edges: Tracked<EventId, Option<bool>>,
 }
 
 impl Events {
     pub fn new(compiled: &Compiled) -> Self {
         let events = &compiled.program.events;
-        Self {
-            pending: Vec::new(),
-            spare: Vec::new(),
-            occurring: events.map(|_| 0),
-            edges: events.map(|_| None),
-        }
+        let (occurring, edges) = (events.map(|_| 0), Tracked::new(events.map(|_| None)));
+        Self { pending: Vec::new(), spare: Vec::new(), occurring, edges }
     }
 
     #[inline]
@@ -47,57 +43,62 @@ impl Events {
     pub fn raise(&mut self, event: EventId, value: Value, is_outside: bool) {
         self.pending.push(Occurrence { event, value, is_outside });
     }
-}
 
-impl Machine {
-    pub(super) fn happen(&mut self, compiled: &Compiled, happening: BuiltinEvent, value: Value) {
-        if let Some(event) = compiled.names.event(happening) {
-            self.events.raise(event, value, false);
+    pub fn occurring(&self, event: EventId) -> u32 {
+        self.occurring[event]
+    }
+
+    /// Raises the event of a condition that has turned from false to true.
+    pub fn on_condition(&mut self, event: EventId, truth: Option<bool>) {
+        let last = self.edges[event];
+        if truth.is_some() && self.edges.set(event, truth) && last == Some(false) {
+            self.raise(event, Value::Unknown, false);
         }
     }
 
-    pub(super) fn edge_changed(&mut self, event: EventId, truth: Option<bool>) {
-        let last = self.events.edges[event];
-        if truth.is_some() && truth != last {
-            self.events.edges[event] = truth;
-            self.unsaved.insert(Key::Edge(event));
-            if last == Some(false) {
-                self.events.raise(event, Value::Unknown, false);
-            }
-        }
+    /// Takes what is pending, in order. It is occurring until [`Self::end_batch`].
+    pub fn begin_batch(&mut self, compiled: &Compiled) -> Vec<Occurrence> {
+        let mut batch = std::mem::replace(&mut self.pending, std::mem::take(&mut self.spare));
+        order_by_name(compiled, &mut batch);
+        batch.iter().for_each(|occurrence| self.occurring[occurrence.event] += 1);
+        batch
     }
 
-    /// Values see the occurrences first, so that a rule's `when` can count the one that it is for.
-    pub(super) fn deliver_events(&mut self, compiled: &Compiled) {
-        while self.events.has_pending() {
-            let spare = std::mem::take(&mut self.events.spare);
-            let mut batch = std::mem::replace(&mut self.events.pending, spare);
-            order_by_name(compiled, &mut batch);
-            for occurrence in &batch {
-                self.events.occurring[occurrence.event] += 1;
-                self.values.set_live(compiled, Live::Occurring(occurrence.event), true);
+    pub fn end_batch(&mut self, mut batch: Vec<Occurrence>) {
+        batch.drain(..).for_each(|occurrence| self.occurring[occurrence.event] = 0);
+        self.spare = batch;
+    }
+
+    pub fn restore(&mut self, compiled: &Compiled, saved: &Saved) -> Result<(), RestoreError> {
+        for part in saved.parts_of("edge") {
+            if let Some(Named::Event(id)) = compiled.lookup(part.name) {
+                self.edges.set(id, part.read()?);
             }
-            self.propagate(compiled);
-            for occurrence in &batch {
-                for &rule in &compiled.listeners[occurrence.event] {
-                    self.offer(compiled, rule, occurrence);
-                }
-                self.end_waits_for(compiled, occurrence.event);
-                for &port in compiled.remote.announcers(occurrence.event) {
-                    self.tell_mesh(super::Outgoing::Occurred(port, occurrence.value.clone()));
-                }
-            }
-            for occurrence in batch.drain(..) {
-                self.events.occurring[occurrence.event] = 0;
-                self.values.set_live(compiled, Live::Occurring(occurrence.event), false);
-            }
-            self.events.spare = batch;
-            self.propagate(compiled);
         }
+        Ok(())
     }
 }
 
-/// The engine finds some occurrences in the order of their declarations, which must not matter.
+impl Persist for Events {
+    fn save(&self, out: &mut Writer) {
+        for (id, &edge) in self.edges.select(out.selection) {
+            let event = &out.view.compiled.program.events[id];
+            if let Origin::Edge(_) = event.origin {
+                out.put("edge", &event.item.name, edge);
+            }
+        }
+    }
+
+    fn has_changes(&self) -> bool {
+        self.edges.has_changes()
+    }
+
+    fn mark_saved(&mut self) {
+        self.edges.mark_saved();
+    }
+}
+
+/// Sorts the occurrences that the engine finds itself, so that the order of declarations is moot.
 fn order_by_name(compiled: &Compiled, batch: &mut [Occurrence]) {
     let event = |occurrence: &Occurrence| &compiled.program.events[occurrence.event];
     let is_found = |occurrence: &Occurrence| {

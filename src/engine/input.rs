@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::sharing::StoreUpdate;
-use super::{CallId, Engine, RunId, TaskId};
+use super::{CallId, RunId, TaskId};
 use crate::program::{ActionId, EventId, Millis, OutputId, Part, SenseId, StateId};
 use crate::value::{Text, Value};
 
-/// Each is the [`Engine`] method of the same name. Recordings hold these: add at the end only.
+/// A call of the [`Engine`](super::Engine) method of the same name. Recordings hold these: add at
+/// the end only.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Input {
     Advance(Millis),
     Step,
@@ -25,37 +27,14 @@ pub enum Input {
     Interrupt(RunId),
     Stop,
     Halt,
+    #[doc(hidden)]
     ClaimTask(TaskId, Millis),
+    #[doc(hidden)]
     FinishTask(TaskId, Result<Value, Text>),
     #[serde(rename = "Hear")]
+    #[doc(hidden)]
     Remote(super::Incoming),
     #[serde(rename = "HearStore")]
+    #[doc(hidden)]
     Store(Box<StoreUpdate>),
-}
-
-#[doc(hidden)]
-impl Engine {
-    pub fn apply(&mut self, input: Input) {
-        match input {
-            Input::Advance(time) => self.advance(time),
-            Input::Step => self.step(),
-            Input::Work => self.work(),
-            Input::Give(sense, value) => self.give(sense, value),
-            Input::Emit(event, value) => self.emit(event, value),
-            Input::Answer(call, answer) => self.answer(call, answer),
-            Input::SetHealthy(part, healthy) => self.set_healthy(part, healthy),
-            Input::SetState(state, value) => self.set_state(state, value),
-            Input::SetOverride(output, hold) => self.set_override(output, hold),
-            Input::SetPaused(paused) => self.set_paused(paused),
-            Input::SetWallClock(wall) => self.set_wall_clock(wall),
-            Input::Call(action, args) => drop(self.call(action, args)),
-            Input::Interrupt(run) => self.interrupt(run),
-            Input::Stop => self.stop(),
-            Input::Halt => self.halt(),
-            Input::Remote(incoming) => self.on_remote(incoming),
-            Input::Store(news) => self.on_store_update(*news),
-            Input::ClaimTask(task, length) => self.claim_task(task, length),
-            Input::FinishTask(task, result) => self.finish_task(task, result),
-        }
-    }
 }

@@ -2,68 +2,77 @@
 //!
 //! It does no I/O and reads no clock, so the same inputs always give the same effects.
 
-mod almanac;
-mod bands;
 mod calendar;
-mod deciding;
+mod colony;
+mod context;
+mod dirty;
 mod effect;
 mod events;
 mod explain;
+mod ids;
 mod input;
-mod lasting;
-mod machine;
-mod marks;
+mod internal;
+mod invariants;
 mod models;
 mod outputs;
-mod panel;
-mod pheromones;
-mod plans;
-mod propagate;
+mod persistence;
 mod remote;
-mod rules;
 mod runs;
 mod saved;
-mod senses;
+mod scheduler;
 pub mod sharing;
 mod signals;
 mod step;
-mod stop;
 mod timers;
-mod values;
-mod wakes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use effect::{
-    CallId, Effect, EffectKind, Holder, Limit, PlanEvent, PlanReport, Request, RunId, TaskId,
-};
+pub use colony::OutsideTask;
+pub use effect::{Effect, EffectKind, Holder, Limit, PlanEvent, PlanReport, Request};
 pub use explain::status::{self, Status};
 pub use explain::traces::{TraceFilter, TraceListing};
+pub use ids::{CallId, RunId, TaskId};
 pub use input::Input;
-pub use panel::Panel;
-pub use plans::OutsideTask;
 pub use remote::{Incoming, Outgoing, RemoteCall, RemoteRunRequest};
 pub use saved::{Change, RestoreError, Saved};
 
+use crate::compile::slots::Kind;
 use crate::compile::{Compiled, Named};
-use crate::program::eval::{World, eval};
+use crate::program::eval::World;
 use crate::program::{
-    ActionId, EventId, Expr, FnId, Live, Millis, OutputId, Part, PheromoneId, Program, SenseId,
-    StateId, Variable, WorkerId,
+    ActionId, EventId, Id, Live, Millis, OutputId, Part, PheromoneId, Program, SenseId, StateId,
+    WorkerId,
 };
 use crate::value::{Text, Value};
-use machine::{Machine, Watched};
-use stop::Phase;
+use calendar::Calendar;
+use colony::{Boards, Plans};
+use context::Context;
+use events::Events;
+use explain::Inspector;
+use ids::Ids;
+use invariants::Invariants;
+use models::Ledgers;
+use outputs::Outputs;
+use runs::Runs;
+use saved::HostCopy;
+use scheduler::Scheduler;
+use signals::{Signals, Values, View};
+use step::{Activity, Mode, Step};
+use timers::Timers;
+
+/// Senses that are always read together. See [`Engine::panel`].
+#[derive(Debug, Clone)]
+pub struct Panel(Vec<SenseId>);
 
 /// What an engine needs to know of the world it starts in.
 #[derive(Debug, Clone, Default)]
 pub struct Setup {
     /// The wall clock at the start, in milliseconds since 1970.
     pub wall: i64,
-    /// For a program with no `site`; UTC if `None`.
+    /// The time zone of a program whose `site` names none; UTC if `None`.
     pub zone: Option<jiff::tz::TimeZone>,
-    /// That of `random()` and of random decisions.
+    /// The seed of `random()` and of random decisions.
     pub seed: u64,
     /// On a virtual clock a computation takes no time, so no run has to yield.
     pub is_virtual: bool,
@@ -81,7 +90,150 @@ pub struct Setup {
 /// [`next_deadline`](Self::next_deadline). Ids are good only for the program that they came from.
 pub struct Engine {
     compiled: Arc<Compiled>,
-    machine: Watched,
+    now: Millis,
+    /// Nothing has happened since the last step, but perhaps readings that concern nobody.
+    is_at_rest: bool,
+    /// A step that has broken off.
+    unfinished: Option<Box<Activity>>,
+    host_copy: HostCopy,
+    mode: Mode,
+    values: Values,
+    timers: Timers,
+    events: Events,
+    ids: Ids,
+    effects: Vec<Effect>,
+    signals: Signals,
+    calendar: Calendar,
+    invariants: Invariants,
+    scheduler: Scheduler,
+    runs: Runs,
+    outputs: Outputs,
+    boards: Boards,
+    plans: Plans,
+    ledgers: Ledgers,
+}
+
+/// Making and lending the parts.
+impl Engine {
+    /// An engine that knows nothing yet, at a time and with so many ids issued.
+    fn blank(compiled: Arc<Compiled>, setup: Setup, now: Millis, issued: u64) -> Self {
+        let (program, is_shared) = (&compiled.program, setup.shares.is_some());
+        let zone = program.site.time_zone().or(setup.zone).unwrap_or(jiff::tz::TimeZone::UTC);
+        let mut engine = Self {
+            now,
+            is_at_rest: false,
+            unfinished: None,
+            host_copy: HostCopy::default(),
+            mode: Mode::new(setup.is_virtual, setup.shares),
+            values: Values::new(&compiled, setup.variables),
+            timers: Timers::default(),
+            events: Events::new(&compiled),
+            ids: Ids::new(setup.seed, issued),
+            effects: Vec::new(),
+            signals: Signals::new(&compiled),
+            calendar: Calendar::new(program, zone, setup.wall),
+            invariants: Invariants::new(program, &[]),
+            scheduler: Scheduler::new(&compiled),
+            runs: Runs::new(&compiled),
+            outputs: Outputs::new(&compiled),
+            boards: Boards::new(program, is_shared),
+            plans: Plans::new(program, is_shared),
+            ledgers: Ledgers::new(program),
+            compiled,
+        };
+        engine.wake().initialize();
+        engine
+    }
+
+    /// Lends the parts out to be changed, and so ends the engine's rest. Nothing else makes a
+    /// [`Context`], so no input can forget to ask for a step.
+    #[inline(always)]
+    fn wake(&mut self) -> Step<'_> {
+        self.is_at_rest = false;
+        let Self {
+            compiled,
+            now,
+            mode,
+            values,
+            timers,
+            events,
+            ids,
+            effects,
+            signals,
+            calendar,
+            invariants,
+            scheduler,
+            runs,
+            outputs,
+            boards,
+            plans,
+            ledgers,
+            ..
+        } = self;
+        let cx = Context { compiled, now: *now, mode, values, timers, events, ids, effects };
+        Step { cx, signals, calendar, invariants, scheduler, runs, outputs, boards, plans, ledgers }
+    }
+
+    /// Lends the parts out to be read.
+    fn inspect(&self) -> Inspector<'_> {
+        let Self {
+            compiled,
+            now,
+            mode,
+            values,
+            timers,
+            signals,
+            calendar,
+            scheduler,
+            runs,
+            outputs,
+            boards,
+            plans,
+            ledgers,
+            ..
+        } = self;
+        Inspector {
+            compiled,
+            now: *now,
+            mode,
+            values,
+            timers,
+            signals,
+            calendar,
+            scheduler,
+            runs,
+            outputs,
+            boards,
+            plans,
+            ledgers,
+        }
+    }
+
+    #[inline]
+    fn view(&self) -> View<'_> {
+        self.values.at(&self.compiled, self.now)
+    }
+
+    #[inline(never)]
+    fn give_to_signals(&mut self, sense: SenseId, value: Value) {
+        let Step { mut cx, signals, .. } = self.wake();
+        signals.give(&mut cx, sense, value);
+    }
+
+    fn take_step(&mut self) {
+        let unfinished = self.unfinished.take();
+        self.unfinished = self.wake().take(unfinished);
+        self.is_at_rest = self.unfinished.is_none();
+    }
+
+    /// Takes a step now, and one for each deadline before `time`.
+    fn catch_up(&mut self, time: Millis) {
+        self.step();
+        while let Some(due) = self.timers.next(time - 1) {
+            self.now = due.max(self.now);
+            self.step();
+        }
+    }
 }
 
 macro_rules! lookups {
@@ -95,9 +247,11 @@ macro_rules! lookups {
 
 /// Driving it.
 impl Engine {
-    /// At time 0. Its first [`step`](Self::step) is the program's start.
+    /// Makes an engine at time 0. Its first [`step`](Self::step) is the program's start.
     pub fn new(compiled: Arc<Compiled>, setup: Setup) -> Self {
-        Self { machine: Machine::start(&compiled, setup).into(), compiled }
+        let mut engine = Self::blank(compiled, setup, 0, 0);
+        engine.wake().start(&[]);
+        engine
     }
 
     /// What it runs, which another engine can share.
@@ -123,55 +277,70 @@ impl Engine {
     /// The time on its own clock, in milliseconds.
     #[inline]
     pub fn now(&self) -> Millis {
-        self.machine.now
+        self.now
     }
 
     /// Takes a step for each deadline before `time`, and sets the clock, which never goes back.
     /// Deadlines at `time` wait for [`step`](Self::step), so that readings come first.
     #[inline]
     pub fn advance(&mut self, time: Millis) {
-        self.machine.quietly().advance(&self.compiled, time);
+        if time > self.now {
+            if self.timers.earliest_possible() < time || !self.is_at_rest {
+                self.catch_up(time);
+            }
+            self.now = time;
+        }
     }
 
-    /// A decoded reading, in the sense's own unit. Unknown, or outside `valid`, is a bad one.
+    /// Gives a decoded reading, in the sense's own unit. Unknown, or outside `valid`, is a bad one.
     #[inline]
     pub fn give(&mut self, sense: SenseId, value: impl Into<Value>) {
-        self.machine.quietly().give(&self.compiled, sense, value.into());
+        match value.into() {
+            Value::Float(number) => self.give_number(sense, number),
+            value => self.give_to_signals(sense, value),
+        }
     }
 
     /// The quickest way to [`give`](Self::give) a float, a quantity or a duration.
     #[inline(always)]
     pub fn give_number(&mut self, sense: SenseId, number: f64) {
-        self.machine.quietly().give_number(&self.compiled, sense, number);
+        if !self.values.take_quietly(&self.compiled, sense, number, self.now) {
+            self.give_to_signals(sense, Value::Float(number));
+        }
     }
 
     /// A handle for senses that are always read together, if all are floats, quantities or
-    /// durations. It is quickest for senses in the order of their declarations.
+    /// durations.
     pub fn panel(&self, senses: &[SenseId]) -> Option<Panel> {
-        Panel::new(&self.compiled, senses)
+        let is_number = |sense: &SenseId| {
+            self.compiled.graph.layout.kinds.get(sense.index()) == Some(&Kind::Number)
+        };
+        senses.iter().all(is_number).then(|| Panel(senses.to_vec()))
     }
 
     /// Gives each sense of a panel its reading, in order. NaN is a bad one.
     #[inline]
     pub fn give_panel(&mut self, panel: &Panel, readings: &[f64]) {
-        self.machine.quietly().give_panel(&self.compiled, panel, readings);
+        panel.0.iter().zip(readings).for_each(|(&sense, &number)| self.give_number(sense, number));
     }
 
-    /// An occurrence from outside. One without a value takes [`Value::Unknown`].
+    /// Raises an occurrence from outside. One without a value takes [`Value::Unknown`].
     pub fn emit(&mut self, event: EventId, value: Value) {
-        self.machine.events.raise(event, value, true);
+        self.wake().cx.events.raise(event, value, true);
     }
 
     /// Takes what was given since the last step, with the timers that are due, as one step.
     #[inline]
     pub fn step(&mut self) {
-        self.machine.quietly().step(&self.compiled);
+        if !self.is_at_rest || self.timers.earliest_possible() <= self.now {
+            self.take_step();
+        }
     }
 
     /// Takes what the steps so far have asked for and reported, in order.
     #[inline]
     pub fn effects(&mut self) -> std::vec::Drain<'_, Effect> {
-        self.machine.quietly().effects.drain(..)
+        self.effects.drain(..)
     }
 
     /// The value that a state has now.
@@ -181,18 +350,24 @@ impl Engine {
 
     /// When to advance and step if no input comes first.
     pub fn next_deadline(&mut self) -> Option<Millis> {
-        self.machine.quietly().timers.next(Millis::MAX)
+        self.timers.next(Millis::MAX)
     }
 
     /// Whether runs are in the middle of a long computation. Call [`work`](Self::work) until it is
     /// not: at once in a simulation, and between looks at the inputs when live.
     pub fn is_busy(&self) -> bool {
-        self.machine.runs.is_computing() || self.machine.unfinished.is_some()
+        self.runs.computing().is_some() || self.unfinished.is_some()
     }
 
     /// Goes on with that computation for a moment.
     pub fn work(&mut self) {
-        self.machine.quietly().work(&self.compiled);
+        if self.is_at_rest {
+            self.is_at_rest = !self.wake().compute();
+            if self.is_at_rest {
+                return;
+            }
+        }
+        self.step();
     }
 }
 
@@ -202,14 +377,15 @@ impl Engine {
     pub fn sink_request(&self, output: OutputId, value: &Value) -> Option<Result<Request, Text>> {
         let sink = self.program().outputs[output].sink.as_ref()?;
         let mut locals = vec![value.clone()];
-        let args =
-            sink.args.iter().enumerate().map(|(at, arg)| match eval(arg, &mut locals, self) {
+        let args = sink.args.iter().enumerate().map(|(at, arg)| {
+            match self.view().eval(arg, &mut locals) {
                 Value::Unknown => {
                     let why = self.program().functions[sink.target.function].why_refused(at);
                     Err(format!("{why}: `{}`", self.program().sources.text(arg.span)).into())
                 }
                 value => Ok(value),
-            });
+            }
+        });
         Some(args.collect::<Result<_, _>>().map(|args| Request {
             target: sink.target,
             args,
@@ -217,26 +393,23 @@ impl Engine {
         }))
     }
 
-    /// The engine fits the answer to the call's type. A late one is ignored.
+    /// Answers a call. The engine fits the answer to the call's type, and ignores a late one.
     pub fn answer(&mut self, call: CallId, answer: Result<Value, Text>) {
-        self.machine.answer(call, answer);
+        self.wake().runs.answer(call, answer);
     }
 
-    /// The run that waits for a call's answer.
-    #[doc(hidden)]
-    pub fn caller(&self, call: CallId) -> Option<RunId> {
-        self.machine.runs.caller(call)
-    }
-
-    /// Everything is healthy until the host says otherwise. A `stale never` sense turns unknown
-    /// when its source fails.
+    /// Says whether a source or a sink works, as all do until the host says otherwise. A
+    /// `stale never` sense turns unknown when its source fails.
     pub fn set_healthy(&mut self, part: Part, healthy: bool) {
-        self.machine.set_healthy(&self.compiled, part, healthy);
+        let Step { mut cx, signals, .. } = self.wake();
+        signals.set_healthy(&mut cx, part, healthy);
     }
 
     /// Says what the wall clock reads now, after it has been stepped.
     pub fn set_wall_clock(&mut self, wall: i64) {
-        self.machine.set_wall_clock(&self.compiled, wall);
+        let Step { mut cx, calendar, .. } = self.wake();
+        let (offset, (_, floor)) = (wall - cx.now, calendar.clock());
+        calendar.set_clock(&mut cx, offset, floor);
     }
 }
 
@@ -244,82 +417,50 @@ impl Engine {
 impl Engine {
     /// Assigns a state, as an action would.
     pub fn set_state(&mut self, state: StateId, value: Value) {
-        self.machine.set_state(&self.compiled, state, value);
+        self.wake().cx.set(Live::State(state), value);
     }
 
     /// Holds the output at a value for so long, or with `None` lets go.
     pub fn set_override(&mut self, output: OutputId, hold: Option<(Value, Millis)>) {
-        self.machine.set_override(&self.compiled, output, hold);
+        let Step { cx, outputs, .. } = self.wake();
+        outputs.set_override(&cx, output, hold);
     }
 
-    /// While paused, rules below priority 100 hold nothing and start nothing, and their runs are
+    /// Pauses or resumes. While paused, rules below priority 100 hold nothing and start nothing, and their runs are
     /// interrupted.
     pub fn set_paused(&mut self, paused: bool) {
-        self.machine.set_paused(&self.compiled, paused);
+        self.wake().set_paused(paused);
     }
 
     /// Starts a run at priority 50, or finds the same one if a restart cut it off.
     pub fn call(&mut self, action: ActionId, args: Vec<Value>) -> RunId {
-        self.machine.call(&self.compiled, action, args)
+        let Step { mut cx, scheduler, .. } = self.wake();
+        scheduler.call(&mut cx, action, args)
     }
 
     /// Interrupts a run, which then runs its undos.
     pub fn interrupt(&mut self, run: RunId) {
-        self.machine.cancel(&self.compiled, run);
+        self.wake().cancel(run);
     }
 
     /// Begins an orderly stop, which takes a bounded time. Keep stepping and answering until
     /// [`is_stopped`](Self::is_stopped); the safe writes come last.
     pub fn stop(&mut self) {
-        self.machine.stop(&self.compiled);
+        self.wake().stop();
     }
 
-    /// An emergency stop: the next step writes the safe values, and every run is interrupted.
+    /// Makes an emergency stop: the next step writes the safe values, and every run is interrupted.
     pub fn halt(&mut self) {
-        self.machine.halt(&self.compiled);
-    }
-
-    /// When an output with limits last went off.
-    #[doc(hidden)]
-    pub fn off_since(&self, output: OutputId) -> Option<Millis> {
-        self.machine.outputs.limited[output].usage.off_since
-    }
-
-    /// Whether a person's override stands, even if something beats it.
-    #[doc(hidden)]
-    pub fn is_overridden(&self, output: OutputId) -> bool {
-        let by_hand = &self.machine.outputs.states[output].by_hand;
-        by_hand.as_ref().is_some_and(|(_, until)| self.now() < *until)
+        self.wake().halt();
     }
 
     /// Whether a stop has run its course.
     pub fn is_stopped(&self) -> bool {
-        self.machine.phase == Phase::Stopped
-    }
-
-    #[doc(hidden)]
-    pub fn status(&self) -> Status {
-        self.machine.status(&self.compiled)
+        self.mode.is_stopped()
     }
 
     /// Explains a rule, an output or a value in plain sentences. The error offers a near name.
     pub fn why(&self, name: &str) -> Result<String, String> {
-        self.machine.why(&self.compiled, name)
-    }
-}
-
-/// `engine.live(Live::Output(id))` reads a value, and [`eval`] any expression.
-#[doc(hidden)]
-impl World for Engine {
-    fn live(&self, live: Live) -> Value {
-        self.machine.view(&self.compiled).live(live)
-    }
-
-    fn fn_body(&self, id: FnId) -> &Expr {
-        &self.program().fns[id].body
-    }
-
-    fn variable(&self, variable: &Variable) -> Value {
-        self.machine.view(&self.compiled).variable(variable)
+        self.inspect().why(name)
     }
 }

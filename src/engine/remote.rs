@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::machine::Machine;
-use super::{CallId, EffectKind, Engine, RunId};
-use crate::compile::Compiled;
-use crate::program::{ActionId, DeviceId, Live, Millis, OutputId, PortId, Remote, SenseId};
+use super::{CallId, RunId};
+use crate::program::{ActionId, DeviceId, Millis, OutputId, PortId, Remote, SenseId};
 use crate::value::{Text, Value};
 
+/// A message from the engine to its node.
 #[derive(Debug, Clone)]
 pub enum Outgoing {
     /// A value that another device reads may have changed.
@@ -27,11 +26,11 @@ pub struct RemoteCall {
     pub args: Vec<Value>,
 }
 
-/// Recordings hold these: add at the end only.
+/// A message from the node to its engine. Recordings hold these: add at the end only.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Incoming {
     Online(DeviceId, Option<bool>),
-    /// With when it was read, if it was. Unknown with no time is no reading, only a gap.
+    /// A reading, with when it was read, if it was. Unknown with no time is no reading, only a gap.
     Reading(SenseId, Value, Option<Millis>),
     #[serde(rename = "Visit")]
     Run(Box<RemoteRunRequest>),
@@ -58,65 +57,4 @@ pub struct RemoteRunRequest {
     pub args: Vec<Value>,
     /// A run whose resources it may take for as long as it needs them.
     pub lender: Option<RunId>,
-}
-
-/// Standing in for other devices.
-#[doc(hidden)]
-impl Engine {
-    pub fn on_remote(&mut self, incoming: Incoming) {
-        let (machine, compiled) = (&mut *self.machine, &*self.compiled);
-        match incoming {
-            Incoming::Online(device, online) => {
-                machine.values.set_live(compiled, Live::Online(device), online);
-            }
-            Incoming::Reading(sense, Value::Unknown, None) => {
-                machine.place(compiled, sense, &Value::Unknown)
-            }
-            Incoming::Reading(sense, value, read_at) => {
-                machine.give(compiled, sense, value);
-                machine.backdate(sense, read_at.unwrap_or(machine.now));
-            }
-            Incoming::Run(visit) => machine.admit(compiled, *visit),
-            Incoming::Granted(call, device) => machine.grant(compiled, call, device),
-            Incoming::Outranked(run) => machine.outrank(compiled, run),
-            Incoming::Refused(refusal) => machine.refuse_far_hold(compiled, *refusal),
-            Incoming::OutcomeUnknown(call, why) => machine.doubt(compiled, call, why),
-            Incoming::Abandon(run, why) => machine.abandon_run(compiled, run, why),
-            Incoming::Reset => machine.sever(compiled),
-        }
-    }
-
-    /// The time of a sense's latest reading.
-    pub fn read_at(&self, sense: SenseId) -> Option<Millis> {
-        self.machine.values.bands.seen(sense)
-    }
-
-    /// The action that a run began with.
-    pub fn root(&self, run: RunId) -> Option<ActionId> {
-        self.compiled.starters[self.machine.runs[self.machine.runs.find(run)?].starter].action
-    }
-
-    /// What a run's hold asks of an output.
-    pub fn held(&self, run: RunId, output: OutputId) -> Option<Value> {
-        let run = &self.machine.runs[self.machine.runs.find(run)?];
-        let hold = run.hold(output)?;
-        Some(if self.machine.runs.is_blind(run) { Value::Unknown } else { hold.value.clone() })
-    }
-
-    pub fn is_paused(&self) -> bool {
-        self.machine.paused
-    }
-}
-
-impl Machine {
-    pub(super) fn tell_mesh(&mut self, outgoing: Outgoing) {
-        self.report(EffectKind::Remote(outgoing));
-    }
-
-    /// Nothing is known of another device until it has been heard, or silent for long enough.
-    pub(super) fn await_peers(&mut self, compiled: &Compiled) {
-        for &(peer, _) in &compiled.program.interface.peers {
-            self.values.set_live(compiled, Live::Online(peer), Value::Unknown);
-        }
-    }
 }

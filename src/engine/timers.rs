@@ -31,6 +31,7 @@ struct Timer {
     queued: Millis,
 }
 
+/// One timer for each owner and index, and the queue of them all.
 #[derive(Debug, Default)]
 pub struct Timers {
     timers: [Vec<Timer>; OWNERS],
@@ -47,21 +48,11 @@ impl Timers {
         if owner != Owner::Node {
             return self.place(owner, index, due);
         }
-        self.nodes_mut(index / 64)[index % 64] = due;
-        self.wake_nodes_by(index / 64, due);
-    }
-
-    /// The deadlines of 64 nodes. A change must be followed by [`Self::wake_nodes_by`].
-    #[inline(always)]
-    pub fn nodes_mut(&mut self, word: usize) -> &mut [Millis; 64] {
+        let word = index / 64;
         if word >= self.nodes.len() {
             self.nodes.resize(word + 1, [NEVER; 64]);
         }
-        &mut self.nodes[word]
-    }
-
-    #[inline(always)]
-    pub fn wake_nodes_by(&mut self, word: usize, due: Millis) {
+        self.nodes[word][index % 64] = due;
         if self.timers[Owner::Node as usize].get(word).is_none_or(|shared| due < shared.due) {
             self.place(Owner::Node, word, due);
         }
@@ -151,8 +142,8 @@ impl Timers {
 
 type Entry = (Millis, Owner, u32);
 
-/// Most deadlines are later than all before them, and pass through a plain line. One that is
-/// overtaken moves to a heap.
+/// A priority queue. Most deadlines are later than all before them, and pass through a plain line.
+/// One that is overtaken moves to a heap.
 #[derive(Debug)]
 struct Queue {
     line: VecDeque<Entry>,

@@ -22,6 +22,7 @@ mod root;
 mod rule;
 mod signal;
 mod walk;
+mod zone;
 
 pub use action::*;
 pub use address::Address;
@@ -40,3 +41,4 @@ pub use root::*;
 pub use rule::*;
 pub use signal::*;
 pub use walk::Walk;
+pub use zone::Zone;

@@ -10,7 +10,6 @@ use super::{
     Strategy, Table, Test, Variable, Worker, WorkerId,
 };
 use crate::source::{Sources, Span};
-use crate::value::Text;
 
 /// A checked program, to give to [`Compiled::new`](crate::Compiled::new).
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -114,7 +113,14 @@ impl Program {
 /// Where a program runs, from its `site`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Site {
-    pub zone: Option<Text>,
+    pub zone: Option<super::Zone>,
     /// Latitude and longitude, in degrees.
     pub position: Option<(f64, f64)>,
+}
+
+impl Site {
+    /// The rules of its time zone, if it names one.
+    pub fn time_zone(&self) -> Option<jiff::tz::TimeZone> {
+        self.zone.as_ref().map(|zone| zone.rules())
+    }
 }

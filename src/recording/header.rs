@@ -66,8 +66,7 @@ impl Header {
 
     /// The zone in which a live run of the program shows times.
     pub fn zone_of(&self, compiled: &Compiled) -> TimeZone {
-        let site = compiled.program.site.zone.as_deref().and_then(|name| TimeZone::get(name).ok());
-        site.or(self.setup().zone).unwrap_or(TimeZone::UTC)
+        compiled.program.site.time_zone().or(self.setup().zone).unwrap_or(TimeZone::UTC)
     }
 }
 

@@ -58,8 +58,7 @@ impl Journal {
     pub fn configure(&mut self, compiled: Arc<Compiled>, redactor: Redactor) {
         let mut trace = TracePrinter { redactor, ..self.trace().clone() };
         if let Some((_, zone)) = &mut trace.wall {
-            let site = compiled.program.site.zone.as_deref();
-            *zone = site.and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(TimeZone::system);
+            *zone = compiled.program.site.time_zone().unwrap_or_else(TimeZone::system);
         }
         self.format = Format::new(compiled, trace);
     }

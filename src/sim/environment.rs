@@ -31,6 +31,5 @@ pub fn placeholders(program: &Program) -> BTreeMap<Text, Text> {
 
 /// The zone of the program's `site`, or UTC.
 pub fn zone(program: &Program) -> jiff::tz::TimeZone {
-    let named = program.site.zone.as_deref().and_then(|name| jiff::tz::TimeZone::get(name).ok());
-    named.unwrap_or(jiff::tz::TimeZone::UTC)
+    program.site.time_zone().unwrap_or(jiff::tz::TimeZone::UTC)
 }

@@ -1,4 +1,4 @@
-//! Programs with many like rules, which the engine works out together and can be given as a panel.
+//! Programs with many like rules, whose readings can be given as a panel.
 
 use std::sync::Arc;
 

@@ -50,7 +50,7 @@ impl Checker<'_> {
 
     fn check_zone(&mut self, written: &ast::Expr) {
         let Some(zone) = self.constant_text(written, "a time zone") else { return };
-        if jiff::tz::TimeZone::get(&zone).is_ok() {
+        if let Some(zone) = crate::program::Zone::find(&zone) {
             self.program.site.zone = Some(zone);
             return;
         }

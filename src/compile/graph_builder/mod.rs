@@ -70,8 +70,8 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
     builder.add_calendar();
     let waits = waits.map(|condition| builder.motion().wakes(condition));
 
-    let Builder { layout, mut formulas, drafts, trees, mut operators, mut windows, .. } = builder;
-    let drafts = in_order(drafts, layout.kinds.len(), &mut formulas.code, &mut windows);
+    let Builder { layout, formulas, drafts, trees, mut operators, windows, .. } = builder;
+    let drafts = in_order(drafts, layout.kinds.len());
     let inputs = || drafts.entries().map(|(id, draft)| (id, &draft.inputs));
     let readers = inputs().flat_map(|(id, of)| of.reads.iter().map(move |&slot| (slot, id)));
     let listeners = inputs().flat_map(|(id, of)| of.listens.iter().map(move |&sense| (sense, id)));
@@ -83,7 +83,7 @@ pub fn build(program: &Program, waits: &Table<WaitId, Expr>, takes_shortcuts: bo
     for (id, draft) in drafts.entries() {
         match draft.node.work {
             Work::Operator(operator) => operators[operator].node = id,
-            Work::Window { window, .. } => operators[windows[window].operator].node = id,
+            Work::Window(window) => operators[windows[window].operator].node = id,
             Work::Calendar => calendar = Some(id),
             _ => {}
         }
@@ -211,7 +211,7 @@ impl Builder<'_> {
         };
         let formula = self.takes_shortcuts.then(|| self.formulas.add(expr, kind, &mut self.layout));
         let work = match formula.flatten() {
-            Some((start, length)) => Work::Formula { start, length, alike: 0 },
+            Some((start, length)) => Work::Formula { start, length },
             None => {
                 let tree = Tree { expr: expr.clone(), wakes: self.motion().wakes(expr) };
                 Work::Tree(self.trees.push(tree))

@@ -51,9 +51,7 @@ impl Builder<'_> {
             if matches!(kind, SignalKind::Board { .. }) { Role::Value } else { Role::Memory };
         let operator = self.operators.push(operator);
         let work = match kind {
-            SignalKind::Window { .. } => {
-                Work::Window { window: self.add_window(operator), alike: 0 }
-            }
+            SignalKind::Window { .. } => Work::Window(self.add_window(operator)),
             _ => Work::Operator(operator),
         };
         let writes = confidence.into_iter().chain([slot]).collect();

@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 
+use super::Inspector;
 use super::{Report, shown};
-use crate::compile::Compiled;
-use crate::engine::machine::Machine;
-use crate::engine::plans::{End, Instance, Job};
+use crate::engine::TaskId;
+use crate::engine::colony::{End, Instance, Job};
 use crate::engine::timers::NEVER;
-use crate::engine::{Engine, TaskId};
 use crate::payload::excerpt;
 use crate::program::{PheromoneId, PlanId, WorkerId};
 use crate::value::{Literal, Text};
@@ -115,27 +114,16 @@ fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-#[doc(hidden)]
-impl Engine {
-    /// Whether no run is under way or waiting to start, and no plan is open.
-    pub fn is_idle(&self) -> bool {
-        let machine = &self.machine;
-        machine.knows_colony()
-            && machine.plans.closing.is_empty()
-            && machine.plans.open.is_empty()
-            && machine.starters.iter().all(|it| it.runs.is_empty() && it.queue.is_empty())
-    }
-}
-
-impl Machine {
-    pub(super) fn board_status(&self, compiled: &Compiled, id: PheromoneId) -> Board {
-        let mut board = std::borrow::Cow::Borrowed(&self.boards[id]);
+impl Inspector<'_> {
+    pub(super) fn board_status(&self, id: PheromoneId) -> Board {
+        let compiled = self.compiled;
+        let mut board = std::borrow::Cow::Borrowed(self.boards.of(id));
         while board.whole.next_end() <= self.now {
             board.to_mut().evaporate(self.now);
         }
-        let places = board.places.iter().map(|(place, pile)| Place {
+        let places = board.places.iter().map(|(place, index)| Place {
             place: place.clone(),
-            traces: pile.ids().len(),
+            traces: index.ids().len(),
             strength: board.sum(Some(place)).at(self.now),
         });
         let mut places: Vec<_> = places.collect();
@@ -149,13 +137,15 @@ impl Machine {
         }
     }
 
-    pub(super) fn worker_status(&self, compiled: &Compiled, id: WorkerId) -> Worker {
-        let (worker, crew) = (&compiled.program.workers[id], &self.plans.workers[id]);
-        let ready = crew.queue.len() + crew.outside.len();
-        Worker { name: worker.item.name.clone(), slots: worker.slots, busy: crew.busy, ready }
+    pub(super) fn worker_status(&self, id: WorkerId) -> Worker {
+        let compiled = self.compiled;
+        let (worker, queues) = (&compiled.program.workers[id], self.plans.worker(id));
+        let ready = queues.queue.len() + queues.outside.len();
+        Worker { name: worker.item.name.clone(), slots: worker.slots, busy: queues.busy, ready }
     }
 
-    pub(super) fn plan_status(&self, compiled: &Compiled, id: u64, instance: &Instance) -> Plan {
+    pub(super) fn plan_status(&self, id: u64, instance: &Instance) -> Plan {
+        let compiled = self.compiled;
         let plan = &compiled.program.plans[instance.plan];
         let args = instance
             .args
@@ -165,15 +155,14 @@ impl Machine {
             id,
             call: format!("{}({})", plan.item.name, args.collect::<Vec<_>>().join(", ")),
             age: (self.now - instance.began) as f64 / 1000.0,
-            tasks: (0..plan.tasks.len())
-                .map(|at| self.task_status(compiled, instance, at))
-                .collect(),
+            tasks: (0..plan.tasks.len()).map(|at| self.task_status(instance, at)).collect(),
         }
     }
 
-    fn task_status(&self, compiled: &Compiled, instance: &Instance, index: usize) -> Task {
+    fn task_status(&self, instance: &Instance, index: usize) -> Task {
+        let compiled = self.compiled;
         let (tasks, stage) =
-            (&compiled.program.plans[instance.plan].tasks, &instance.stages[index]);
+            (&compiled.program.plans[instance.plan].tasks, &instance.progress.stages[index]);
         let mut status = Task {
             name: tasks[index].item.name.clone(),
             worker: compiled.program.workers[tasks[index].worker].item.name.clone(),
@@ -181,7 +170,7 @@ impl Machine {
             has_body: tasks[index].action.is_some(),
             ..Task::default()
         };
-        let batch = stage.batch.map(|first| &self.plans.batches[&first]);
+        let batch = stage.batch.map(|first| &self.plans.table().batches()[&first]);
         for job in batch.iter().flat_map(|batch| &batch.jobs) {
             match job {
                 Job::Ready { .. } => status.ready += 1,
@@ -212,8 +201,8 @@ impl Machine {
 
 impl Report<'_> {
     pub(super) fn pheromone(&mut self, id: PheromoneId) {
-        let (machine, compiled) = (self.machine, self.compiled);
-        let Board { name, traces, strength, places } = machine.board_status(compiled, id);
+        let engine = self.engine;
+        let Board { name, traces, strength, places } = engine.board_status(id);
         let (traces, strength) = (plural(traces, "trace"), tidy(strength));
         self.line(
             0,
@@ -225,8 +214,8 @@ impl Report<'_> {
                 format!("At {place:?}: {}, from {}.", tidy(*strength), plural(*traces, "trace")),
             );
         }
-        let board = &machine.boards[id];
-        if let Some(trace) = board.traces.values().rfind(|trace| board.end(trace) > machine.now) {
+        let board = engine.boards.of(id);
+        if let Some(trace) = board.traces.values().rfind(|trace| board.end(trace) > engine.now) {
             let (by, ago, trail) = (&trace.by, self.ago(trace.born), trace.trail);
             let end = match board.end(trace) {
                 NEVER => String::new(),
@@ -237,32 +226,32 @@ impl Report<'_> {
     }
 
     pub(super) fn worker(&mut self, id: WorkerId) {
-        let (machine, compiled) = (self.machine, self.compiled);
-        let Worker { name, slots, busy, ready } = machine.worker_status(compiled, id);
+        let engine = self.engine;
+        let Worker { name, slots, busy, ready } = engine.worker_status(id);
         let (slots, ready) = (plural(slots as usize, "slot"), plural(ready, "ready task"));
         self.line(
             0,
             format!("The worker `{name}` is using {busy} of its {slots}, and has {ready}."),
         );
-        let crew = &machine.plans.workers[id];
+        let queues = engine.plans.worker(id);
         let mut first: Vec<_> =
-            crew.queue.iter().take(FEW).chain(crew.outside.iter().take(FEW)).collect();
+            queues.queue.iter().take(FEW).chain(queues.outside.iter().take(FEW)).collect();
         first.sort();
         first.into_iter().take(FEW).for_each(|&(.., task)| self.ready_task(task));
-        if machine.paused {
+        if engine.mode.is_paused() {
             self.line(0, "The program is paused, so it takes none.");
         }
     }
 
     fn ready_task(&mut self, id: TaskId) {
-        let (machine, compiled) = (self.machine, self.compiled);
-        let Some((batch, _)) = machine.plans.find(id) else { return };
+        let (engine, compiled) = (self.engine, self.compiled);
+        let Some((batch, _)) = engine.plans.table().find(id) else { return };
         let (task, plan) = (batch.task(compiled), &compiled.program.plans[batch.plan].item.name);
-        let (name, pressure) = (&task.item.name, batch.pressure(compiled).at(machine.now));
-        let waits = match machine.wakes_at(compiled, id) {
+        let (name, pressure) = (&task.item.name, batch.pressure(compiled).at(engine.now));
+        let waits = match engine.plans.wakes_at(compiled, id) {
             _ if task.action.is_none() => format!("waits for `hill task done {}`", id.0),
             NEVER => "will never reach the worker's `wake`".into(),
-            at if at > machine.now => format!("is under the worker's `wake` {}", self.until(at)),
+            at if at > engine.now => format!("is under the worker's `wake` {}", self.until(at)),
             _ => "waits for a slot".into(),
         };
         let ago = self.ago(batch.ready_at);
@@ -275,9 +264,11 @@ impl Report<'_> {
     }
 
     pub(super) fn plan(&mut self, id: PlanId) {
-        let (machine, compiled) = (self.machine, self.compiled);
-        for (&number, instance) in machine.plans.open.iter().filter(|(_, it)| it.plan == id) {
-            let Plan { call, tasks, .. } = machine.plan_status(compiled, number, instance);
+        let (engine, compiled) = (self.engine, self.compiled);
+        for (&number, instance) in
+            engine.plans.table().open().iter().filter(|(_, it)| it.plan == id)
+        {
+            let Plan { call, tasks, .. } = engine.plan_status(number, instance);
             self.line(0, format!("`{call}` began {}.", self.ago(instance.began)));
             for task in tasks {
                 self.line(1, format!("`{}` is {}: {}.", task.name, task.state, task.summary()));

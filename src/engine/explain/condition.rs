@@ -3,17 +3,16 @@
 use rustc_hash::FxHashSet;
 
 use super::{Report, shown, span};
-use crate::engine::signals::{Condition, Memory};
+use crate::engine::signals::{Condition, Memory, View};
 use crate::engine::timers::Owner;
-use crate::engine::values::View;
-use crate::program::eval::{World, eval};
+use crate::program::eval::World;
 use crate::program::{
     BinaryOp, Expr, ExprKind, Id, Live, Part, Program, SenseId, SignalId, SignalKind,
 };
 use crate::value::{Type, Value};
 
-/// Deeper than this, nobody follows.
-const DEEPEST: usize = 12;
+/// The deepest that a condition is taken apart.
+const MAX_DEPTH: usize = 12;
 
 /// The text of an expression, on one line.
 pub(super) fn source(program: &Program, expr: &Expr) -> String {
@@ -39,7 +38,7 @@ pub fn values_in(condition: &Expr, locals: &mut Vec<Value>, view: View) -> Vec<S
     while let Some(expr) = pending.pop() {
         let ty = if let ExprKind::Live(live) = expr.kind { type_of(program, live) } else { None };
         let line =
-            format!("`{}` is {}", source(program, expr), shown(&eval(expr, locals, &view), ty));
+            format!("`{}` is {}", source(program, expr), shown(&view.eval(expr, locals), ty));
         let is_telling =
             !matches!(expr.kind, ExprKind::Const(_) | ExprKind::Convert(..) | ExprKind::Env(_));
         if is_telling && !lines.contains(&line) {
@@ -68,14 +67,14 @@ impl Report<'_> {
         if let ExprKind::Live(live) = expr.kind {
             return self.live(depth, &text, live, told);
         }
-        let value = eval(expr, &mut Vec::new(), &self.machine.view(self.compiled));
+        let value = self.engine.view().eval(expr, &mut Vec::new());
         self.line(depth, format!("`{text}` is {}", shown(&value, None)));
         self.operands(depth + 1, expr, told);
     }
 
     /// The sides of `and` and `or` each get a line; of anything else, only what it reads does.
     fn operands(&mut self, depth: usize, expr: &Expr, told: &mut FxHashSet<Live>) {
-        for operand in expr.children().filter(|_| depth < DEEPEST) {
+        for operand in expr.children().filter(|_| depth < MAX_DEPTH) {
             match (&expr.kind, &operand.kind) {
                 (_, ExprKind::Const(value)) => self.constant(depth, expr, operand, value),
                 (ExprKind::Binary(outer, _), ExprKind::Binary(inner, _)) if outer == inner => {
@@ -106,7 +105,7 @@ impl Report<'_> {
 
     fn live(&mut self, depth: usize, text: &str, live: Live, told: &mut FxHashSet<Live>) {
         let program = &self.compiled.program;
-        let value = self.machine.view(self.compiled).live(live);
+        let value = self.engine.view().live(live);
         let is_new = told.insert(live);
         let note = match live {
             Live::Sense(sense) if is_new => self.sense_note(sense, &value),
@@ -117,7 +116,7 @@ impl Report<'_> {
         self.line(depth, format!("`{text}` is {}{note}", shown(&value, type_of(program, live))));
         if let Live::Signal(signal) = live
             && is_new
-            && depth < DEEPEST
+            && depth < MAX_DEPTH
         {
             if let SignalKind::Let(value) = &program.signals[signal].kind
                 && !matches!(value.kind, ExprKind::Live(_))
@@ -132,13 +131,12 @@ impl Report<'_> {
     }
 
     fn sense_note(&self, sense: SenseId, value: &Value) -> Option<String> {
-        let is_down = self.machine.view(self.compiled).live(Live::Healthy(Part::Sense(sense)))
-            == Value::Bool(false);
+        let is_down = !self.engine.view().is_healthy(Part::Sense(sense));
         let stale = self.compiled.program.senses[sense].stale;
-        let note = match (self.machine.values.bands.seen(sense), stale) {
+        let note = match (self.engine.values.read_at(sense), stale) {
             (None, _) => "it has had no reading yet".into(),
             (Some(seen), _) if value.is_known() => format!("read {}", self.ago(seen)),
-            (Some(seen), Some(stale)) if self.machine.now - seen >= stale => {
+            (Some(seen), Some(stale)) if self.engine.now - seen >= stale => {
                 format!(
                     "its last reading was {}, and it goes stale after {}",
                     self.ago(seen),
@@ -162,15 +160,15 @@ impl Report<'_> {
         }
         let operator = *self.compiled.graph.operator_of.get(&signal)?;
         let due = self
-            .machine
+            .engine
             .timers
             .due(Owner::Node, self.compiled.graph.operators[operator].node.index());
-        Some(match (&self.machine.memories[operator], due) {
+        Some(match (self.engine.signals.memory(operator), due) {
             (&Memory::Condition(Condition::For { before, since: Some(since) }), due) => {
                 let rest = due.map(|due| format!(", and needs another {}", self.left(due)));
                 format!(
                     "it has counted {}{}",
-                    span(before + self.machine.now - since),
+                    span(before + self.engine.now - since),
                     rest.unwrap_or_default()
                 )
             }

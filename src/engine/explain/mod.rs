@@ -2,26 +2,25 @@
 
 mod colony;
 mod condition;
-mod ladder;
+mod inspector;
 mod output;
-mod resource;
 mod rule;
 pub mod status;
 mod timers;
 pub mod traces;
 
 pub use condition::values_in;
+pub use inspector::Inspector;
 
-use super::machine::Machine;
 use crate::compile::{Compiled, Named};
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Part};
-pub use crate::value::rounded_duration as span;
+use crate::value::rounded_duration as span;
 use crate::value::{Value, rounded as shown};
 
 /// An explanation being written.
 struct Report<'a> {
-    machine: &'a Machine,
+    engine: &'a Inspector<'a>,
     compiled: &'a Compiled,
     lines: Vec<String>,
 }
@@ -32,20 +31,20 @@ impl Report<'_> {
     }
 
     fn ago(&self, time: Millis) -> String {
-        match self.machine.now - time {
+        match self.engine.now - time {
             0 => "just now".into(),
             past => format!("{} ago", span(past)),
         }
     }
 
     fn left(&self, time: Millis) -> String {
-        span((time - self.machine.now).max(0))
+        span((time - self.engine.now).max(0))
     }
 
     /// A time to come, as a wait and on the local clock.
     fn until(&self, time: Millis) -> String {
         let clock = self
-            .machine
+            .engine
             .calendar
             .time_of_day(time)
             .map(|clock| format!(" (until {})", Value::Time(clock / 1000 * 1000)));
@@ -53,9 +52,10 @@ impl Report<'_> {
     }
 }
 
-impl Machine {
-    pub(super) fn why(&self, compiled: &Compiled, name: &str) -> Result<String, String> {
-        let mut report = Report { machine: self, compiled, lines: Vec::new() };
+impl Inspector<'_> {
+    pub(super) fn why(&self, name: &str) -> Result<String, String> {
+        let compiled = self.compiled;
+        let mut report = Report { engine: self, compiled, lines: Vec::new() };
         match compiled.lookup(name) {
             Some(Named::Rule(rule)) => report.rule(rule),
             Some(Named::Output(output)) => report.output(output),
@@ -74,7 +74,7 @@ impl Machine {
                 report.condition(0, &compiled.program.invariants[id].condition)
             }
             Some(Named::Action(action)) => {
-                let starts = self.view(compiled).live(Live::Runs(action));
+                let starts = self.view().live(Live::Runs(action));
                 report.line(0, format!("`{name}` is an action. Its starts so far: {starts}."));
                 let mut runs = self.runs.oldest_first();
                 runs.retain(|&key| {

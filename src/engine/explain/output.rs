@@ -1,13 +1,15 @@
 //! Why an output has its value.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
 use super::condition::source;
+use super::status::Rung;
 use super::{Report, shown, span};
 use crate::compile::outputs::Rank;
-use crate::engine::outputs::{Claim, Usage, Verdict};
+use crate::engine::outputs::{Claim, Verdict};
 use crate::engine::{Holder, Limit};
 use crate::program::eval::World;
 use crate::program::{Live, OutputId, Part, RuleId};
@@ -15,21 +17,20 @@ use crate::value::Value;
 
 impl Report<'_> {
     pub(super) fn output(&mut self, id: OutputId) {
-        let (machine, output) = (self.machine, &self.compiled.program.outputs[id]);
-        let (name, value) = (&output.item.name, &machine.written(self.compiled, id));
+        let (engine, output) = (self.engine, &self.compiled.program.outputs[id]);
+        let (name, value) = (&output.item.name, &engine.view().live(Live::Output(id)));
         let safe = if *value == output.safe { ", its safe value" } else { "" };
         self.line(0, format!("`{name}` is {}{safe}.", shown(value, Some(&output.ty))));
-        if machine.view(self.compiled).live(Live::Healthy(Part::Output(id))) == Value::Bool(false) {
+        if !engine.view().is_healthy(Part::Output(id)) {
             self.line(0, "Sending it is failing, so the device may not agree.");
         }
-        let (claims, winner) =
-            (machine.claims(self.compiled, id), machine.winner(self.compiled, id));
+        let (claims, winner) = (engine.claims(id), engine.winner(id));
         let is_winner = |claim: &Claim| {
             winner.as_ref().is_some_and(|won| (won.by, won.run) == (claim.by, claim.run))
         };
         match &winner {
             Some(claim) => self.claim(id, claim, ""),
-            None if machine.outputs.states[id].is_shut => self.line(0, "The program is stopping."),
+            None if engine.outputs.is_forced_safe(id) => self.line(0, "The program is stopping."),
             None if claims.is_empty() => self.line(0, "Nobody holds it."),
             None => self.line(0, "The program is paused."),
         }
@@ -63,9 +64,10 @@ impl Report<'_> {
 
     /// The rules whose runs could hold an output and do not, each with the values as written.
     pub(super) fn idle_runs(&self, id: OutputId, claims: &[Claim]) -> Vec<(RuleId, Vec<String>)> {
-        let holding = FxHashSet::from_iter(claims.iter().filter_map(|claim| {
-            self.compiled.starters[self.machine.runs[claim.run?].starter].rule
-        }));
+        let holding =
+            FxHashSet::from_iter(claims.iter().filter_map(|claim| {
+                self.compiled.starters[self.engine.runs[claim.run?].starter].rule
+            }));
         let each_rule = self.compiled.run_holds()[id].chunk_by(|a, b| a.0 == b.0);
         let idle = each_rule.filter(|holds| !holding.contains(&holds[0].0)).map(|holds| {
             let values =
@@ -90,7 +92,7 @@ impl Report<'_> {
     }
 
     fn claim(&mut self, id: OutputId, claim: &Claim, fate: &str) {
-        let (machine, output) = (self.machine, &self.compiled.program.outputs[id]);
+        let (engine, output) = (self.engine, &self.compiled.program.outputs[id]);
         let value = match &claim.value {
             Value::Unknown => "its safe value, because something is unknown".into(),
             value => shown(value, Some(&output.ty)),
@@ -103,8 +105,8 @@ impl Report<'_> {
             }
             (Holder::Rule(rule_id), _) => {
                 let rule = &self.compiled.program.rules[rule_id];
-                let blind = match machine.when(self.compiled, rule_id) {
-                    None if machine.is_active(self.compiled, rule_id) => {
+                let blind = match engine.view().when(rule_id) {
+                    None if engine.view().is_active(rule_id) => {
                         ": a reflex stays active while its `when` is unknown"
                     }
                     None => ": a guard stays in force while its `when` is unknown",
@@ -118,8 +120,7 @@ impl Report<'_> {
                 parts.for_each(|expr| self.condition(1, expr));
             }
             _ => {
-                let end =
-                    machine.outputs.states[id].by_hand.as_ref().map(|(_, end)| self.until(*end));
+                let end = engine.outputs.overridden(id).map(|(_, end)| self.until(*end));
                 self.line(
                     0,
                     format!(
@@ -140,23 +141,17 @@ impl Report<'_> {
         rule.when.iter().for_each(|when| self.condition(1, when));
     }
 
-    /// The output's usage up to this moment.
-    pub(super) fn usage(&self, id: OutputId) -> Usage {
-        let mut usage = self.machine.outputs.limited[id].usage.clone();
-        usage.count(&self.compiled.program.outputs[id], self.machine.now);
-        usage
-    }
-
     /// What a limit or a rival is doing to the winning hold.
     pub(super) fn verdict(&self, id: OutputId) -> Option<String> {
-        let (program, now, usage) = (&self.compiled.program, self.machine.now, self.usage(id));
+        let (program, now, usage) =
+            (&self.compiled.program, self.engine.now, self.engine.usage(id));
         let output = &program.outputs[id];
         let until = usage
             .refusal(output, now)
             .and_then(|(_, end)| end)
             .map(|end| self.until(end))
             .unwrap_or_default();
-        Some(match self.machine.outputs.limited[id].proposal.verdict {
+        Some(match self.engine.outputs.proposal(id).verdict {
             Verdict::Follows => return None,
             Verdict::Refused(Limit::OnlyIf) => format!(
                 "`only_if {}` refuses that until it is true",
@@ -181,17 +176,20 @@ impl Report<'_> {
                 self.until(usage.kept_on_until(output, now)?)
             ),
             Verdict::Excluded(rival) => {
-                let (name, limited) =
-                    (&program.outputs[rival].item.name, &self.machine.outputs.limited[rival]);
-                let own = self.machine.outputs.limited[id]
-                    .proposal
+                let (name, proposal) =
+                    (&program.outputs[rival].item.name, self.engine.outputs.proposal(rival));
+                let own = self
+                    .engine
+                    .outputs
+                    .proposal(id)
                     .claim
                     .as_ref()
                     .map_or(Rank::default(), |claim| claim.rank);
-                let kept = limited.usage.kept_on_until(&program.outputs[rival], now);
-                match (&limited.proposal.claim, kept) {
+                let kept =
+                    self.engine.outputs.usage(rival).kept_on_until(&program.outputs[rival], now);
+                match (&proposal.claim, kept) {
                     (Some(claim), _)
-                        if claim.rank > own && limited.proposal.verdict == Verdict::Follows =>
+                        if claim.rank > own && proposal.verdict == Verdict::Follows =>
                     {
                         format!(
                             "it is `exclusive` with `{name}`, which is on for {}",
@@ -209,17 +207,17 @@ impl Report<'_> {
     }
 
     pub(super) fn limits(&mut self, depth: usize, id: OutputId) {
-        let (output, usage) = (&self.compiled.program.outputs[id], self.usage(id));
+        let (output, usage) = (&self.compiled.program.outputs[id], self.engine.usage(id));
         if let Some(verdict) = self.verdict(id) {
             self.line(depth, format!("But {verdict}."));
         }
-        if self.machine.outputs.limited[id].proposal.verdict == Verdict::Refused(Limit::OnlyIf) {
+        if self.engine.outputs.proposal(id).verdict == Verdict::Refused(Limit::OnlyIf) {
             output.only_if.iter().for_each(|gate| self.condition(depth + 1, gate));
         }
-        if let Some(most) = output.max_on.filter(|&most| (1..most).contains(&usage.in_all)) {
+        if let Some(max) = output.max_on.filter(|&max| (1..max).contains(&usage.in_all)) {
             self.line(
                 depth,
-                format!("It has used {} of its `max_on {}`.", span(usage.in_all), span(most)),
+                format!("It has used {} of its `max_on {}`.", span(usage.in_all), span(max)),
             );
         }
         if let Some(quota) =
@@ -229,5 +227,48 @@ impl Report<'_> {
                 (span(usage.quota_used()), span(quota.allowed), span(quota.per));
             self.line(depth, format!("It has used {used} of its `quota {allowed} per {per}`."));
         }
+    }
+
+    /// All who hold an output or could, in order of rank.
+    pub(super) fn ladder(&self, id: OutputId) -> Vec<Rung> {
+        let (engine, compiled, program) = (self.engine, self.compiled, &self.compiled.program);
+        let (claims, winner) = (engine.claims(id), engine.winner(id));
+        let rung = |by: Holder, rank: Rank, shown, state| {
+            let kind = match by {
+                Holder::Rule(rule) if program.rules[rule].is_reflex() => "reflex",
+                Holder::Rule(_) => "instinct",
+                Holder::Override => "override",
+                Holder::Action(_) | Holder::Nobody => "run",
+            };
+            let name = by.name(program)?;
+            Some((rank, Rung { name, kind, priority: rank.priority(), shown, state }))
+        };
+        let in_force = claims.iter().filter_map(|claim| {
+            let wins = winner.as_ref().is_some_and(|it| (it.by, it.run) == (claim.by, claim.run));
+            let value = match claim.value.is_known() {
+                true => shown(&claim.value, Some(&program.outputs[id].ty)),
+                false => "safe value".into(),
+            };
+            rung(claim.by, claim.rank, value, if wins { "wins" } else { "loses" })
+        });
+        let idle = compiled.outputs.holds[id].iter().filter_map(|hold| {
+            let by = Holder::Rule(hold.rule);
+            let clause = program.rules[hold.rule].holds.iter().rfind(|it| it.output == id)?;
+            let is_idle = !claims.iter().any(|claim| claim.by == by && claim.run.is_none());
+            is_idle.then(|| rung(by, hold.rank, source(program, &clause.value), "idle"))?
+        });
+        let mut rungs: Vec<_> = in_force.chain(idle).collect();
+        let listed = FxHashSet::from_iter(rungs.iter().map(|(_, rung)| rung.name.clone()));
+        let idle_runs = self.idle_runs(id, &claims).into_iter().filter_map(|(rule, values)| {
+            rung(
+                Holder::Rule(rule),
+                Rank::of(program.rules[rule].priority),
+                values.join(" or "),
+                "idle",
+            )
+        });
+        rungs.extend(idle_runs.filter(|(_, rung)| !listed.contains(&rung.name)));
+        rungs.sort_by_key(|(rank, _)| Reverse(*rank));
+        rungs.into_iter().map(|(_, rung)| rung).collect()
     }
 }

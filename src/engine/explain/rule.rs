@@ -5,10 +5,10 @@ use super::{Report, shown};
 use crate::compile::code::Op;
 use crate::compile::starters::StarterId;
 use crate::engine::Holder;
-use crate::engine::deciding::outranks;
-use crate::engine::rules::{End, Miss};
 use crate::engine::runs::{Run, RunKey, ScopeKind, Wait};
-use crate::program::{ActionKind, ExprKind, Origin, Outcome, OutputId, RuleId};
+use crate::engine::scheduler::{End, Miss, outranks};
+use crate::program::eval::World;
+use crate::program::{ActionKind, ExprKind, Live, Origin, Outcome, OutputId, ResourceId, RuleId};
 use crate::value::one_line;
 
 impl Report<'_> {
@@ -26,22 +26,21 @@ impl Report<'_> {
 
     /// Whether it is active, or what sets it off.
     pub(super) fn activity(&mut self, id: RuleId, who: &str) {
-        let (machine, rule) = (self.machine, &self.compiled.program.rules[id]);
+        let (engine, rule) = (self.engine, &self.compiled.program.rules[id]);
         if rule.on.is_empty() {
-            let verdict =
-                match (machine.is_active(self.compiled, id), machine.when(self.compiled, id)) {
-                    (true, _) if rule.when.is_none() => "is always active, as it has no `when`",
-                    (true, None) => "is active: a reflex stays so while its `when` is unknown",
-                    (true, _) => "is active",
-                    (false, None) => "is not active, because its `when` is unknown",
-                    (false, _) => "is not active",
-                };
+            let verdict = match (engine.view().is_active(id), engine.view().when(id)) {
+                (true, _) if rule.when.is_none() => "is always active, as it has no `when`",
+                (true, None) => "is active: a reflex stays so while its `when` is unknown",
+                (true, _) => "is active",
+                (false, None) => "is not active, because its `when` is unknown",
+                (false, _) => "is not active",
+            };
             self.line(0, format!("{who} {verdict}."));
             rule.when.iter().for_each(|when| self.condition(1, when));
         } else {
             self.triggers(id, who);
         }
-        if machine.is_paused(rule.priority) {
+        if engine.mode.pauses(rule.priority) {
             self.line(0, "The program is paused, so it holds nothing and starts nothing.");
         }
     }
@@ -73,19 +72,18 @@ impl Report<'_> {
     }
 
     fn hold(&mut self, rule: RuleId, id: OutputId) {
-        let (machine, output) = (self.machine, &self.compiled.program.outputs[id]);
+        let (engine, output) = (self.engine, &self.compiled.program.outputs[id]);
         let (name, now) =
-            (&output.item.name, shown(&machine.written(self.compiled, id), Some(&output.ty)));
-        let mut claims = machine.claims(self.compiled, id).into_iter();
+            (&output.item.name, shown(&engine.view().live(Live::Output(id)), Some(&output.ty)));
+        let mut claims = engine.claims(id).into_iter();
         let Some(own) = claims.find(|claim| claim.by == Holder::Rule(rule) && claim.run.is_none())
         else {
             return self.line(0, format!("It is not holding `{name}`, which is {now}."));
         };
         let value =
             shown(if own.value.is_known() { &own.value } else { &output.safe }, Some(&output.ty));
-        let guard =
-            if machine.is_active(self.compiled, rule) { "It" } else { "As a guard, it still" };
-        match machine.winner(self.compiled, id) {
+        let guard = if engine.view().is_active(rule) { "It" } else { "As a guard, it still" };
+        match engine.winner(id) {
             Some(won) if won.by != own.by && won.rank > own.rank => {
                 let winner = self.holder(won.by);
                 self.line(0, format!("{guard} holds `{name}` at {value}, but {winner} outranks it, so `{name}` is {now}."));
@@ -99,15 +97,16 @@ impl Report<'_> {
     }
 
     pub(super) fn starts(&mut self, id: RuleId) {
-        let (machine, starter) = (self.machine, StarterId::of_rule(id));
-        let (state, rule) = (&machine.starters[starter], &self.compiled.program.rules[id]);
-        state.runs.iter().for_each(|&run| self.run(0, run));
-        match (&state.last_end, state.last_start) {
+        let (engine, starter) = (self.engine, StarterId::of_rule(id));
+        let activity = engine.scheduler.activity(starter);
+        let (state, rule) = (engine.scheduler.state(starter), &self.compiled.program.rules[id]);
+        activity.runs.iter().for_each(|&run| self.run(0, run));
+        match (&activity.last_end, state.last_start) {
             // A failure is still told while the next run is under way.
-            (Some(end), _) if state.runs.is_empty() || end.outcome == Outcome::Failed => {
+            (Some(end), _) if activity.runs.is_empty() || end.outcome == Outcome::Failed => {
                 self.ending(end)
             }
-            _ if !state.runs.is_empty() => {}
+            _ if !activity.runs.is_empty() => {}
             (_, Some(last)) => self.line(0, format!("Its last run began {}.", self.ago(last))),
             (_, None) => self.line(0, "It has not run yet."),
         }
@@ -125,11 +124,11 @@ impl Report<'_> {
         } else if state.has_fired {
             self.line(0, "It will not start again until its `when` has been false.");
         } else if let Some(end) = state.last_start.zip(rule.cooldown).map(|(last, gap)| last + gap)
-            && end > machine.now
+            && end > engine.now
         {
             self.line(0, format!("It is cooling down {}.", self.until(end)));
         }
-        if let Some((at, miss)) = state.last_miss {
+        if let Some((at, miss)) = activity.last_miss {
             let why = match miss {
                 Miss::Paused => "the program was paused",
                 Miss::Cooling => "it was cooling down",
@@ -168,9 +167,11 @@ impl Report<'_> {
 
     /// What keeps a starter's first start waiting.
     pub(super) fn obstacle(&self, id: StarterId) -> String {
-        let (machine, compiled) = (self.machine, self.compiled);
-        let (starter, state) = (&compiled.starters[id], &machine.starters[id]);
-        if let Some(at) = machine.earliest_start(compiled, id).filter(|&at| at > machine.now) {
+        let (engine, compiled) = (self.engine, self.compiled);
+        let (starter, state) = (&compiled.starters[id], engine.scheduler.state(id));
+        if let Some(at) =
+            engine.scheduler.earliest_start(compiled, id).filter(|&at| at > engine.now)
+        {
             let why = if state.queue[0].is_retry {
                 "it pauses after a failure"
             } else {
@@ -178,24 +179,28 @@ impl Report<'_> {
             };
             return format!("{why} {}", self.until(at));
         }
-        if machine.next_start(compiled, id).is_none() {
+        if engine.scheduler.next_start(engine.view(), engine.mode, id).is_none() {
             return match () {
-                () if state.runs.len() >= starter.slots => "its run has not ended",
-                () if !machine.phase.is_running() => "the program is stopping",
-                () if machine.is_paused(starter.priority) => "the program is paused",
+                () if engine.scheduler.activity(id).runs.len() >= starter.slots => {
+                    "its run has not ended"
+                }
+                () if !engine.mode.is_running() => "the program is stopping",
+                () if engine.mode.pauses(starter.priority) => "the program is paused",
                 () => "it is suspended while its `when` is unknown",
             }
             .into();
         }
         for &resource in &starter.resources {
             let name = &compiled.program.resources[resource].name;
-            let mut reflexes =
-                compiled.starters.entries().filter(|(id, _)| machine.starters[*id].is_warding);
+            let mut reflexes = compiled
+                .starters
+                .entries()
+                .filter(|(id, _)| engine.scheduler.activity(*id).is_reserving);
             if let Some((_, reflex)) =
                 reflexes.find(|(_, reflex)| reflex.resources.contains(&resource))
                 && !starter.is_reflex()
             {
-                let state = if reflex.rule.is_some_and(|rule| machine.is_active(compiled, rule)) {
+                let state = if reflex.rule.is_some_and(|rule| engine.view().is_active(rule)) {
                     "active"
                 } else {
                     "blind"
@@ -205,7 +210,7 @@ impl Report<'_> {
                     reflex.name
                 );
             }
-            if let Some(run) = machine.contest.users[resource].map(|key| &machine.runs[key]) {
+            if let Some(run) = engine.scheduler.user(resource).map(|key| &engine.runs[key]) {
                 let user = &compiled.starters[run.starter];
                 let why = match () {
                     () if run.is_leaving() => "is finishing an `atomic` block or its undos",
@@ -221,7 +226,7 @@ impl Report<'_> {
     }
 
     pub(super) fn run(&mut self, depth: usize, key: RunKey) {
-        let run = &self.machine.runs[key];
+        let run = &self.engine.runs[key];
         let inside = self
             .position(run)
             .into_iter()
@@ -236,7 +241,7 @@ impl Report<'_> {
         if let (Wait::Condition { .. }, Op::WaitUntil(condition, _)) =
             (&run.wait, run.op(self.compiled))
         {
-            let view = self.machine.view(self.compiled);
+            let view = self.engine.view();
             let values = super::values_in(condition, &mut run.frame().locals.clone(), view);
             values.into_iter().for_each(|value| self.line(depth + 1, value));
         }
@@ -282,6 +287,36 @@ impl Report<'_> {
                 format!("waiting for `{}` to answer", text.split('(').next().unwrap_or(text))
             }
             _ => "computing".into(),
+        }
+    }
+
+    /// Who has a resource, and who wants it.
+    pub(super) fn resource(&mut self, id: ResourceId) {
+        let (engine, compiled) = (self.engine, self.compiled);
+        let name = &compiled.program.resources[id].name;
+        match engine.scheduler.user(id) {
+            Some(run) => {
+                let user = self.starter(engine.runs[run].starter);
+                self.line(0, format!("`{name}` is in use by {user}."));
+                self.run(1, run);
+            }
+            None => self.line(0, format!("`{name}` is free.")),
+        }
+        let mut others = Vec::from_iter(
+            compiled.starters.entries().filter(|(_, it)| it.resources.contains(&id)),
+        );
+        others.sort_unstable_by_key(|(_, it)| it.name_order);
+        for (other, _) in others {
+            let (state, who) = (engine.scheduler.state(other), self.starter(other));
+            if engine.scheduler.activity(other).is_reserving {
+                self.line(
+                    0,
+                    format!("{who} is an active or blind reflex, and keeps instincts off it."),
+                );
+            }
+            if !state.queue.is_empty() {
+                self.line(0, format!("{who} is waiting: {}.", self.obstacle(other)));
+            }
         }
     }
 }

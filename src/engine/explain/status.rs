@@ -4,13 +4,12 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::Inspector;
 use super::colony::tidy;
 pub use super::colony::{Board, Place, Plan, Task, Worker};
 use super::condition::type_of;
 use super::{Report, shown, span};
 use crate::chat::Tokens;
-use crate::compile::Compiled;
-use crate::engine::machine::Machine;
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Part};
 use crate::value::{Text, Value};
@@ -35,7 +34,7 @@ pub struct Status {
 pub struct Reading {
     pub name: Text,
     pub value: serde_json::Value,
-    /// With its unit.
+    /// The value with its unit.
     pub shown: String,
 }
 
@@ -96,7 +95,7 @@ pub struct Timer {
     pub left: f64,
 }
 
-/// The totals are of all time.
+/// What a model has spent. The totals are of all time.
 #[derive(Debug, Serialize)]
 pub struct Model {
     pub name: Text,
@@ -105,7 +104,7 @@ pub struct Model {
     pub budgets: Vec<Budget>,
 }
 
-/// `spent` takes in the most that requests in flight can cost.
+/// One of a model's budgets. `spent` takes in the most that requests in flight can cost.
 #[derive(Debug, Serialize)]
 pub struct Budget {
     pub of: &'static str,
@@ -118,10 +117,11 @@ pub(super) fn seconds(length: Millis) -> f64 {
     length as f64 / 1000.0
 }
 
-impl Machine {
-    pub(in crate::engine) fn status(&self, compiled: &Compiled) -> Status {
-        let (program, view) = (&compiled.program, self.view(compiled));
-        let report = Report { machine: self, compiled, lines: Vec::new() };
+impl Inspector<'_> {
+    pub(in crate::engine) fn status(&self) -> Status {
+        let compiled = self.compiled;
+        let (program, view) = (&compiled.program, self.view());
+        let report = Report { engine: self, compiled, lines: Vec::new() };
         let reading = |name: &Text, value: &Value, live| Reading {
             name: name.clone(),
             value: value.to_json(),
@@ -131,13 +131,13 @@ impl Machine {
         let healthy = |part| view.live(Live::Healthy(part)) == Value::Bool(true);
         let senses = program.senses.entries().map(|(id, sense)| Sense {
             reading: current(&sense.item.name, program.reading(id)),
-            age: self.values.bands.seen(id).map(|seen| seconds(self.now - seen)),
+            age: self.values.read_at(id).map(|seen| seconds(self.now - seen)),
             healthy: healthy(Part::Sense(id)),
         });
         let outputs = program.outputs.entries().map(|(id, output)| Output {
             reading: current(&output.item.name, Live::Output(id)),
             healthy: healthy(Part::Output(id)),
-            holders: (self.claims(compiled, id).iter())
+            holders: (self.claims(id).iter())
                 .filter_map(|claim| {
                     Some(reading(&claim.by.name(program)?, &claim.value, Live::Output(id)))
                 })
@@ -151,14 +151,18 @@ impl Machine {
             inside: report.position(run),
             doing: report.doing(run),
         });
-        let waiting = self.starters.entries().filter(|(_, state)| !state.queue.is_empty());
+        let waiting = compiled
+            .starters
+            .ids()
+            .map(|id| (id, self.scheduler.state(id)))
+            .filter(|(_, state)| !state.queue.is_empty());
         let waiting = waiting.map(|(id, state)| Waiting {
             by: compiled.starters[id].name.clone(),
             count: state.queue.len(),
             because: report.obstacle(id),
         });
         Status {
-            paused: self.paused,
+            paused: self.mode.is_paused(),
             senses: senses.collect(),
             states: program
                 .states
@@ -168,21 +172,24 @@ impl Machine {
             outputs: outputs.collect(),
             runs: runs.collect(),
             waiting: waiting.collect(),
-            timers: report.timers(),
-            models: self.models_to_show(compiled),
-            boards: program.pheromones.ids().map(|id| self.board_status(compiled, id)).collect(),
-            workers: program.workers.ids().map(|id| self.worker_status(compiled, id)).collect(),
+            timers: self.upcoming(),
+            models: self.models_to_show(),
+            boards: program.pheromones.ids().map(|id| self.board_status(id)).collect(),
+            workers: program.workers.ids().map(|id| self.worker_status(id)).collect(),
             plans: self
                 .plans
-                .open
+                .table()
+                .open()
                 .iter()
-                .map(|(&id, it)| self.plan_status(compiled, id, it))
+                .map(|(&id, it)| self.plan_status(id, it))
                 .collect(),
         }
     }
 
-    fn models_to_show(&self, compiled: &Compiled) -> Vec<Model> {
-        let models = compiled.program.models.iter().zip(self.ledgers.iter());
+    fn models_to_show(&self) -> Vec<Model> {
+        let compiled = self.compiled;
+        let models =
+            compiled.program.models.entries().map(|(id, model)| (model, self.ledgers.of(id)));
         let models = models.map(|(model, ledger)| {
             let budgets = model.budgets.iter().map(|budget| Budget {
                 of: budget.of.word(),
@@ -272,10 +279,10 @@ fn table<T>(
     items: &[T],
     row: impl Fn(&T) -> [String; 3],
 ) -> fmt::Result {
-    const WIDEST: usize = 32;
+    const MAX_WIDTH: usize = 32;
     let rows: Vec<_> = items.iter().map(row).collect();
     let width = |column: usize| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST)
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(MAX_WIDTH)
     };
     let (first, second) = (width(0), width(1));
     if !rows.is_empty() {

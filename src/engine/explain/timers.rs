@@ -1,22 +1,22 @@
 //! What will happen next if no input comes.
 
-use super::Report;
+use super::Inspector;
 use super::status::{Timer, seconds};
 use crate::engine::outputs::Change;
 use crate::engine::signals::Memory;
 use crate::engine::timers::Owner;
 use crate::program::{Id, Millis, Origin};
 
-impl Report<'_> {
-    pub(super) fn timers(&self) -> Vec<Timer> {
-        let (machine, compiled, program) = (self.machine, self.compiled, &self.compiled.program);
+impl Inspector<'_> {
+    pub(super) fn upcoming(&self) -> Vec<Timer> {
+        let (compiled, program) = (self.compiled, &self.compiled.program);
         let mut timers = Vec::new();
         let mut add = |due: Option<Millis>, what: String| timers.extend(due.map(|due| (due, what)));
         for (id, operator) in compiled.graph.operators.entries() {
-            if let Memory::Condition(_) = machine.memories[id] {
+            if let Memory::Condition(_) = self.signals.memory(id) {
                 let text = program.sources.phrase(program.signals[operator.signal].item.span);
                 add(
-                    machine.timers.due(Owner::Node, operator.node.index()),
+                    self.timers.due(Owner::Node, operator.node.index()),
                     format!("`{text}` changes"),
                 );
             }
@@ -24,18 +24,18 @@ impl Report<'_> {
         for (id, event) in program.events.entries() {
             if let Origin::Schedule(_) = event.origin {
                 let name = &event.item.name;
-                add(machine.timers.due(Owner::Schedule, id.index()), format!("`{name}` fires"));
+                add(self.timers.due(Owner::Schedule, id.index()), format!("`{name}` fires"));
             }
         }
         for (id, starter) in compiled.starters.entries() {
-            add(machine.starters[id].rearm_at, format!("`{}` is armed again", starter.name));
+            add(self.scheduler.state(id).rearm_at, format!("`{}` is armed again", starter.name));
         }
         for (id, output) in program.outputs.entries() {
             let (name, usage) = (&output.item.name, self.usage(id));
-            let by_hand = machine.outputs.states[id].by_hand.as_ref();
-            add(by_hand.map(|(_, end)| *end), format!("the override of `{name}` ends"));
+            let overridden = self.outputs.overridden(id);
+            add(overridden.map(|(_, end)| *end), format!("the override of `{name}` ends"));
             add(usage.refresh_at, format!("`{name}` is sent again"));
-            for (due, change) in usage.changes(output, machine.now) {
+            for (due, change) in usage.changes(output, self.now) {
                 let what = match change {
                     Change::Reached(limit) => format!("`{name}` reaches its `{}`", limit.clause()),
                     Change::Lifted(limit) => format!("`{}` lets `{name}` come on", limit.clause()),
@@ -46,7 +46,7 @@ impl Report<'_> {
             }
         }
         timers.sort();
-        let timer = |(due, what)| Timer { what, left: seconds(due - machine.now) };
+        let timer = |(due, what)| Timer { what, left: seconds(due - self.now) };
         timers.into_iter().map(timer).collect()
     }
 }

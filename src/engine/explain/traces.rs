@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::colony::tidy;
 use super::span;
-use crate::engine::Engine;
+use crate::compile::Named;
+use crate::engine::colony::Boards;
+use crate::engine::signals::View;
 use crate::payload::excerpt;
 use crate::value::{Json, Literal, Text, Value};
 
@@ -15,12 +17,12 @@ use crate::value::{Json, Literal, Text, Value};
 pub struct TraceFilter {
     pub pheromone: Option<String>,
     pub trail: Option<u64>,
-    /// Of the newest.
+    /// How many of the newest to list.
     #[serde(rename = "most")]
     pub limit: usize,
 }
 
-/// Oldest first. It prints as a table.
+/// Traces, oldest first. It prints as a table.
 #[derive(Debug, Default)]
 pub struct TraceListing {
     pub traces: Vec<(Text, Value)>,
@@ -28,35 +30,40 @@ pub struct TraceListing {
     pub left_out: usize,
 }
 
-#[doc(hidden)]
-impl Engine {
-    /// The error says that there is no such pheromone.
-    pub fn list_traces(&self, sought: &TraceFilter) -> Result<TraceListing, String> {
-        let (machine, pheromones) = (&self.machine, &self.program().pheromones);
+impl TraceListing {
+    /// Lists the traces that are sought. The error says that there is no such pheromone.
+    pub(in crate::engine) fn new(
+        view: View,
+        boards: &Boards,
+        sought: &TraceFilter,
+    ) -> Result<Self, String> {
+        let (pheromones, now) = (&view.compiled.program.pheromones, view.time);
         let only = sought.pheromone.as_ref().map(|name| {
             let names: Vec<_> = pheromones.iter().map(|it| format!("`{}`", it.item.name)).collect();
             let known = if names.is_empty() { "none".into() } else { names.join(", ") };
             let missing = || format!("there is no pheromone `{name}`; the program has {known}");
-            self.pheromone(name).ok_or_else(missing)
+            if let Some(Named::Pheromone(id)) = view.compiled.lookup(name) {
+                Ok(id)
+            } else {
+                Err(missing())
+            }
         });
         let only = only.transpose()?;
-        let boards = machine.boards.entries().filter(|(of, _)| only.is_none_or(|only| only == *of));
-        let mut found: Vec<_> = boards
-            .flat_map(|(of, board)| board.traces.iter().map(move |(id, trace)| (id, of, trace)))
+        let listed = pheromones.ids().filter(|&of| only.is_none_or(|only| only == of));
+        let mut found: Vec<_> = listed
+            .flat_map(|of| boards.of(of).traces.iter().map(move |(id, trace)| (id, of, trace)))
             .filter(|(_, _, trace)| sought.trail.is_none_or(|trail| trail == trace.trail))
-            .filter(|(_, of, trace)| machine.boards[*of].end(trace) > machine.now)
+            .filter(|(_, of, trace)| boards.of(*of).end(trace) > now)
             .collect();
         found.sort_unstable_by_key(|&(id, of, _)| (id, of));
         let left_out = found.len().saturating_sub(sought.limit);
         let traces = found[left_out..].iter().map(|&(_, of, trace)| {
             let pheromone = &pheromones[of];
-            (pheromone.item.name.clone(), trace.record(pheromone.decay, machine.now))
+            (pheromone.item.name.clone(), trace.record(pheromone.decay, now))
         });
         Ok(TraceListing { traces: traces.collect(), left_out })
     }
-}
 
-impl TraceListing {
     /// An object for each trace.
     pub fn to_json(&self) -> serde_json::Value {
         let row = |(name, trace): &(Text, Value)| serde_json::json!({ "pheromone": name, "trace": Json(trace) });

@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use crate::chat::Tokens;
-use crate::engine::explain::span;
 use crate::program::{Budget, Millis, Model, Spending};
+use crate::value::rounded_duration as span;
 
 /// Past this many entries, neighbours are merged where that makes none count more than a
 /// `1 / COARSENESS` part of its age too long.
-const ENTRIES: usize = 256;
+const MAX_ENTRIES: usize = 256;
 const COARSENESS: Millis = 32;
 
+/// The requests that one model has been sent, and their cost.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Ledger {
     /// Oldest first, back to the longest period.
@@ -78,7 +79,7 @@ impl Ledger {
         self.entries.retain(|entry| at - entry.to < longest);
         self.calls += 1;
         self.entries.push(Entry { from: at, to: at, calls: 1, tokens });
-        let is_crowded = self.entries.len() > ENTRIES;
+        let is_crowded = self.entries.len() > MAX_ENTRIES;
         self.entries.dedup_by(|later, earlier| {
             let is_close = (later.to - earlier.from) * COARSENESS <= at - later.to;
             let merges = later.to == earlier.to || is_crowded && is_close;

@@ -1,18 +1,16 @@
 //! Language models: the conversation of each `ask`, and what each model has spent.
 
+mod chat;
 mod ledger;
 
-use serde::{Deserialize, Serialize};
-
+pub use chat::Chat;
 pub use ledger::{Charge, Ledger};
 
-use super::machine::Machine;
-use super::saved::Key;
-use crate::chat::{Message, Prompt, ToolCall, ToolResult};
-use crate::compile::Compiled;
-use crate::program::eval::eval;
-use crate::program::{Millis, ModelId};
-use crate::value::{Text, Value};
+use super::dirty::Tracked;
+use super::saved::{Persist, RestoreError, Saved, Writer};
+use super::signals::View;
+use crate::chat::{Message, Prompt, Tokens};
+use crate::program::{Millis, ModelId, Program};
 
 /// No token is shorter than a byte. These bound what a provider adds to the bytes: to any request,
 /// to one with tools or a schema, and to each message.
@@ -20,22 +18,7 @@ const TEMPLATE_TOKENS: u64 = 128;
 const FORM_TOKENS: u64 = 1024;
 const MESSAGE_TOKENS: u64 = 32;
 /// A request is not worth sending if the budget leaves its reply less than this.
-const SHORTEST_REPLY: u64 = 64;
-const LONGEST_RESULT: usize = 256 << 10;
-
-/// An `ask` under way. It is part of its run, and saved with it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Chat {
-    pub system: Text,
-    pub messages: Vec<Message>,
-    /// Replies so far, answers that did not fit, and failures of the request at hand.
-    pub turns: u32,
-    pub misfits: u32,
-    pub failures: u32,
-    pub is_in_tool: bool,
-    /// For the request in flight.
-    pub charge: Charge,
-}
+const MIN_REPLY_TOKENS: u64 = 64;
 
 /// The settings of a model that the engine itself keeps to.
 pub struct Caps {
@@ -44,52 +27,12 @@ pub struct Caps {
     pub timeout: Millis,
 }
 
-impl Chat {
-    pub fn new(system: Text, question: Text) -> Self {
-        Self { system, messages: vec![Message::User(question)], ..Self::default() }
-    }
-
-    /// The first call of a tool that has no result yet.
-    pub fn open_call(&self) -> Option<&ToolCall> {
-        match &self.messages[..] {
-            [.., Message::Model(said), Message::Results(results)] => said.calls.get(results.len()),
-            _ => None,
-        }
-    }
-
-    /// Gives the open call its result.
-    pub fn close_call(&mut self, result: Result<Value, Text>) {
-        let Some(id) = self.open_call().map(|call| call.id.clone()) else { return };
-        let is_error = result.is_err();
-        let mut text = match result {
-            Ok(Value::Text(text)) | Err(text) => text,
-            Ok(value) => value.to_json_text().into(),
-        };
-        if text.len() > LONGEST_RESULT {
-            let kept = &text[..text.floor_char_boundary(LONGEST_RESULT)];
-            text = format!("{kept}\n[cut: {} more bytes]", text.len() - kept.len()).into();
-        }
-        if let Some(Message::Results(results)) = self.messages.last_mut() {
-            results.push(ToolResult { id, text, is_error });
-        }
-    }
-
-    /// What the model has said since it was last spoken to.
-    pub fn answer(&self) -> Text {
-        let said = self.messages.iter().rev().map_while(|message| match message {
-            Message::Model(said) => Some(said.text.as_str()),
-            _ => None,
-        });
-        said.collect::<Vec<_>>().into_iter().rev().collect::<String>().into()
-    }
-}
-
-impl Machine {
-    /// A plugin that does not declare one of them gets the default of the built-in ones.
-    pub(super) fn caps(&self, compiled: &Compiled, model: ModelId) -> Caps {
+impl Caps {
+    /// A model's settings. One that its plugin does not declare has the built-in plugins' default.
+    pub fn of(view: View, model: ModelId) -> Self {
         let setting = |name: &str| {
-            let arg = compiled.program.models[model].args.iter().find(|(key, _)| key == name);
-            Some(eval(&arg?.1, &mut Vec::new(), &self.view(compiled)))
+            let arg = view.compiled.program.models[model].args.iter().find(|(key, _)| key == name);
+            Some(view.eval(&arg?.1, &mut Vec::new()))
         };
         let count = |name, default: u32| {
             let given = setting(name).and_then(|value| value.as_int());
@@ -102,27 +45,64 @@ impl Machine {
             timeout: timeout.map_or(600_000, |timeout| timeout.clamp(1, u32::MAX.into())),
         }
     }
+}
+
+/// The ledger of each model.
+pub struct Ledgers(Tracked<ModelId, Ledger>);
+
+impl Ledgers {
+    pub fn new(program: &Program) -> Self {
+        Self(Tracked::new(program.models.map(|_| Ledger::default())))
+    }
+
+    pub fn of(&self, model: ModelId) -> &Ledger {
+        &self.0[model]
+    }
 
     /// Charges the most that a request can cost, and shortens its reply to what the budget allows.
-    pub(super) fn charge(
-        &mut self,
-        compiled: &Compiled,
-        prompt: &mut Prompt,
-    ) -> Result<Charge, String> {
-        let (model, ledger) =
-            (&compiled.program.models[prompt.model], &mut self.ledgers[prompt.model]);
+    pub fn charge(&mut self, view: View, prompt: &mut Prompt) -> Result<Charge, String> {
+        let (id, model) = (prompt.model, &view.compiled.program.models[prompt.model]);
         let has_form = prompt.form.schema.is_some() || !prompt.form.tools.is_empty();
         let parts = prompt.messages.iter().map(Message::parts).sum::<usize>() as u64;
         let input = prompt.size() as u64
             + TEMPLATE_TOKENS
             + u64::from(has_form) * FORM_TOKENS
             + parts * MESSAGE_TOKENS;
-        let least = input + SHORTEST_REPLY.min(prompt.max_tokens);
-        let tokens = ledger.allowance(model, self.now, least)?.min(input + prompt.max_tokens);
+        let least = input + MIN_REPLY_TOKENS.min(prompt.max_tokens);
+        let tokens = self.0[id].allowance(model, view.time, least)?.min(input + prompt.max_tokens);
         prompt.max_tokens = tokens - input;
-        let charge = Charge { at: self.now, tokens, reply: prompt.max_tokens };
-        ledger.charge(model, charge);
-        self.unsaved.insert(Key::Ledger(prompt.model));
+        let charge = Charge { at: view.time, tokens, reply: prompt.max_tokens };
+        self.0.edit(id).charge(model, charge);
         Ok(charge)
+    }
+
+    /// Replaces a charge with the real cost.
+    pub fn settle(&mut self, model: ModelId, charge: Charge, cost: Tokens) {
+        self.0.edit(model).settle(charge, cost);
+    }
+
+    pub fn restore(&mut self, program: &Program, saved: &Saved) -> Result<(), RestoreError> {
+        for part in saved.parts_of("model") {
+            if let Some((id, _)) = program.models.entries().find(|it| it.1.item.name == part.name) {
+                *self.0.edit(id) = part.read()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Persist for Ledgers {
+    fn save(&self, out: &mut Writer) {
+        for (id, ledger) in self.0.select(out.selection) {
+            out.put("model", &out.view.compiled.program.models[id].item.name, Some(ledger));
+        }
+    }
+
+    fn has_changes(&self) -> bool {
+        self.0.has_changes()
+    }
+
+    fn mark_saved(&mut self) {
+        self.0.mark_saved();
     }
 }

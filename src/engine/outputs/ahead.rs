@@ -4,32 +4,39 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use crate::compile::Compiled;
-use crate::engine::machine::Machine;
-use crate::engine::signals::Memory;
-use crate::engine::values::{truth, truth_number};
+use super::limits::Proposal;
+use crate::engine::signals::{Memory, Signals, View, truth, truth_number};
 use crate::program::eval::{World, eval};
-use crate::program::{Expr, FnId, Live, SignalId, SignalKind, Variable};
+use crate::program::{Expr, FnId, Live, OutputId, SignalId, SignalKind, Table, Variable};
 use crate::value::Value;
 
 /// The world as it will be once the proposed outputs are written. Nothing is remembered of it.
 pub struct Ahead<'a> {
-    machine: &'a Machine,
-    compiled: &'a Compiled,
+    view: View<'a>,
+    memories: &'a Signals,
+    proposals: &'a Table<OutputId, Proposal>,
     signals: RefCell<FxHashMap<SignalId, Value>>,
 }
 
 /// Past this many, signals keep their present values, and the step that follows corrects them.
-const MOST_SIGNALS_AHEAD: usize = 256;
+const MAX_SIGNALS_AHEAD: usize = 256;
 
 impl<'a> Ahead<'a> {
-    pub fn new(machine: &'a Machine, compiled: &'a Compiled) -> Self {
-        Self { machine, compiled, signals: RefCell::default() }
+    pub fn new(
+        view: View<'a>,
+        memories: &'a Signals,
+        proposals: &'a Table<OutputId, Proposal>,
+    ) -> Self {
+        Self { view, memories, proposals, signals: RefCell::default() }
+    }
+
+    pub fn eval(&self, expr: &Expr) -> Value {
+        eval(expr, &mut Vec::new(), self)
     }
 
     fn signal(&self, id: SignalId) -> Option<Value> {
-        let value = |expr| eval(expr, &mut Vec::new(), self);
-        let kind = &self.compiled.program.signals[id].kind;
+        let value = |expr| self.eval(expr);
+        let kind = &self.view.compiled.program.signals[id].kind;
         let (left, right) = match kind {
             SignalKind::Let(expr) => return Some(value(expr)),
             SignalKind::Until { set, clear } => (set, truth_number(value(clear).as_bool())),
@@ -38,35 +45,29 @@ impl<'a> Ahead<'a> {
             }
             _ => return None,
         };
-        let operator = self.compiled.graph.operator_of.get(&id)?;
-        let Memory::Condition(mut condition) = self.machine.memories[*operator] else {
+        let operator = self.view.compiled.graph.operator_of.get(&id)?;
+        let Memory::Condition(mut condition) = *self.memories.memory(*operator) else {
             return None;
         };
-        Some(
-            truth(
-                condition
-                    .update(self.machine.now, truth_number(value(left).as_bool()), right)
-                    .truth,
-            )
-            .into(),
-        )
+        let verdict = condition.update(self.view.time, truth_number(value(left).as_bool()), right);
+        Some(truth(verdict.truth).into())
     }
 }
 
 impl World for Ahead<'_> {
     fn live(&self, live: Live) -> Value {
-        let present = || self.machine.view(self.compiled).live(live);
+        let present = || self.view.live(live);
         match live {
             Live::Output(id) => {
-                let on = self.machine.outputs.limited[id].proposal.on.clone();
-                on.unwrap_or_else(|| self.compiled.outputs.plans[id].safe.clone())
+                let on = self.proposals[id].on.clone();
+                on.unwrap_or_else(|| self.view.compiled.outputs.plans[id].safe.clone())
             }
             Live::Signal(id) => {
                 if let Some(value) = self.signals.borrow().get(&id) {
                     return value.clone();
                 }
                 self.signals.borrow_mut().insert(id, Value::Unknown);
-                let has_room = self.signals.borrow().len() <= MOST_SIGNALS_AHEAD;
+                let has_room = self.signals.borrow().len() <= MAX_SIGNALS_AHEAD;
                 let value = has_room.then(|| self.signal(id)).flatten().unwrap_or_else(present);
                 self.signals.borrow_mut().insert(id, value.clone());
                 value
@@ -76,10 +77,10 @@ impl World for Ahead<'_> {
     }
 
     fn fn_body(&self, id: FnId) -> &Expr {
-        &self.compiled.program.fns[id].body
+        &self.view.compiled.program.fns[id].body
     }
 
     fn variable(&self, variable: &Variable) -> Value {
-        self.machine.view(self.compiled).variable(variable)
+        self.view.variable(variable)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 
-use crate::compile::Compiled;
+use super::Outputs;
 use crate::compile::outputs::{Rank, RuleHold};
 use crate::compile::slots::{TRUE, UNKNOWN};
-use crate::compile::starters::StarterId;
 use crate::engine::Holder;
-use crate::engine::machine::Machine;
-use crate::engine::runs::RunKey;
-use crate::program::{OutputId, RuleId};
+use crate::engine::runs::{RunKey, Runs};
+use crate::engine::signals::{Values, View};
+use crate::engine::step::Mode;
+use crate::program::OutputId;
 use crate::value::Value;
 
 /// A hold that is in force.
@@ -22,87 +22,73 @@ pub struct Claim {
     pub value: Value,
 }
 
-impl Machine {
-    #[inline(always)]
-    pub(super) fn is_in_force(&self, hold: &RuleHold) -> bool {
-        let numbers = &self.values.numbers;
-        (numbers[hold.active] == TRUE) | hold.is_guard & (numbers[hold.when] == UNKNOWN)
+impl Claim {
+    /// Whether it asks for a value other than the safe one.
+    pub fn wants_on(&self, safe: &Value) -> bool {
+        self.value.is_known() && self.value != *safe
     }
+}
 
-    #[inline]
-    fn rule_claim(&self, compiled: &Compiled, output: OutputId, hold: &RuleHold) -> Claim {
-        let value = self.values.get(hold.value, compiled.outputs.plans[output].kind);
+#[inline(always)]
+pub fn is_in_force(values: &Values, hold: &RuleHold) -> bool {
+    (values.number(hold.active) == TRUE) | hold.is_guard & (values.number(hold.when) == UNKNOWN)
+}
+
+/// The rules' `hold` clauses that are in force, with the strongest first.
+fn rule_claims(view: View, output: OutputId) -> impl Iterator<Item = Claim> {
+    let View { compiled, values, .. } = view;
+    let holds = compiled.outputs.holds[output].iter().filter(|hold| is_in_force(values, hold));
+    holds.map(move |hold| {
+        let value = values.get(hold.value, compiled.outputs.plans[output].kind);
         Claim { rank: hold.rank, by: Holder::Rule(hold.rule), run: None, value }
-    }
+    })
+}
 
-    /// The strongest first.
-    fn run_claims(&self, compiled: &Compiled, output: OutputId) -> impl Iterator<Item = Claim> {
-        self.outputs.states[output].runs.strongest_first().filter_map(move |key| {
-            let (run, starter) = (&self.runs[key], &compiled.starters[self.runs[key].starter]);
+impl Outputs {
+    /// A person's override, then the runs' holds with the strongest first.
+    fn passing_claims(
+        &self,
+        view: View,
+        runs: &Runs,
+        output: OutputId,
+    ) -> impl Iterator<Item = Claim> {
+        let overridden = self.overridden(output).filter(|(_, until)| view.time < *until);
+        let overridden = overridden.map(|(value, _)| Claim {
+            rank: Rank::OVERRIDE,
+            by: Holder::Override,
+            run: None,
+            value: value.clone(),
+        });
+        overridden.into_iter().chain(self.holding_runs(output).filter_map(move |key| {
+            let starter = &view.compiled.starters[runs[key].starter];
             let by = starter.rule.map(Holder::Rule).or(starter.action.map(Holder::Action));
-            let held = &run.hold(output)?.value;
             Some(Claim {
                 rank: Rank::of(starter.priority),
                 by: by.unwrap_or(Holder::Nobody),
                 run: Some(key),
-                value: if self.runs.is_blind(run) { Value::Unknown } else { held.clone() },
+                value: runs.held(key, output)?,
             })
-        })
+        }))
     }
 
-    /// The strongest first.
+    /// The strongest hold that has a say.
     #[inline]
-    fn rule_claims(&self, compiled: &Compiled, output: OutputId) -> impl Iterator<Item = Claim> {
-        let holds = compiled.outputs.holds[output].iter().filter(|hold| self.is_in_force(hold));
-        holds.map(move |hold| self.rule_claim(compiled, output, hold))
-    }
-
-    fn claim_by_hand(&self, output: OutputId) -> Option<Claim> {
-        let by_hand = self.outputs.states[output].by_hand.as_ref();
-        let (value, _) = by_hand.filter(|(_, until)| self.now < *until)?;
-        Some(Claim { rank: Rank::OVERRIDE, by: Holder::Override, run: None, value: value.clone() })
-    }
-
-    /// The highest holder.
-    #[inline]
-    pub(in crate::engine) fn winner(&self, compiled: &Compiled, output: OutputId) -> Option<Claim> {
-        let (state, rule) =
-            (&self.outputs.states[output], self.rule_claims(compiled, output).next());
-        if !(state.is_unusual() | self.paused) {
+    pub fn winner(&self, view: View, mode: &Mode, runs: &Runs, output: OutputId) -> Option<Claim> {
+        let (state, rule) = (&self.states[output], rule_claims(view, output).next());
+        if !(state.is_unusual() | mode.is_paused()) {
             return rule;
         }
         // A pause interrupts runs, but one may still be in an `atomic` block or an undo.
-        let rule = rule.filter(|claim| !self.paused || claim.rank >= Rank::OVERRIDE);
-        let firsts = [self.claim_by_hand(output), self.run_claims(compiled, output).next(), rule];
-        firsts
-            .into_iter()
-            .flatten()
-            .min_by_key(|claim| Reverse(claim.rank))
-            .filter(|_| !state.is_shut)
+        let rule = rule.filter(|claim| !mode.is_paused() || claim.rank >= Rank::OVERRIDE);
+        let firsts = self.passing_claims(view, runs, output).take(2).chain(rule);
+        firsts.min_by_key(|claim| Reverse(claim.rank)).filter(|_| !state.is_forced_safe)
     }
 
     /// Every hold in force, with the strongest first. A run's hold beats a rule's of its priority.
-    pub(in crate::engine) fn claims(&self, compiled: &Compiled, output: OutputId) -> Vec<Claim> {
-        let passing =
-            self.claim_by_hand(output).into_iter().chain(self.run_claims(compiled, output));
-        let mut claims: Vec<_> = passing.chain(self.rule_claims(compiled, output)).collect();
+    pub fn claims(&self, view: View, runs: &Runs, output: OutputId) -> Vec<Claim> {
+        let passing = self.passing_claims(view, runs, output);
+        let mut claims: Vec<_> = passing.chain(rule_claims(view, output)).collect();
         claims.sort_by_key(|claim| Reverse(claim.rank));
         claims
-    }
-
-    /// Whether a rule that wanted an output on has let go only because something is unknown.
-    pub(super) fn let_go_blindly(
-        &self,
-        compiled: &Compiled,
-        id: RuleId,
-        output: OutputId,
-        claims: &[Claim],
-    ) -> bool {
-        let rule = &compiled.program.rules[id];
-        let follows_when = rule.keep || rule.holds.iter().any(|hold| hold.output == output);
-        let is_resuming = rule.keep && !self.starters[StarterId::of_rule(id)].queue.is_empty();
-        follows_when && self.when(compiled, id).is_none()
-            || is_resuming
-            || claims.iter().any(|claim| claim.by == Holder::Rule(id) && !claim.value.is_known())
     }
 }

@@ -1,18 +1,21 @@
 //! Decides the outputs that have limits or ties, a group at a time, before anything is written.
 
-use super::Limited;
 use super::ahead::Ahead;
 use super::claims::Claim;
+use super::{Outputs, Usage};
 use crate::compile::names::BuiltinEvent;
 use crate::compile::outputs::{GroupId, Rank};
+use crate::compile::starters::StarterId;
 use crate::compile::{Compiled, Named};
-use crate::engine::machine::Machine;
-use crate::engine::saved::Key;
-use crate::engine::stop::Phase;
+use crate::engine::context::Context;
+use crate::engine::dirty::Cursor;
+use crate::engine::runs::{RunKey, Runs};
+use crate::engine::scheduler::Scheduler;
+use crate::engine::signals::{Signals, View};
 use crate::engine::timers::{NEVER, Owner};
 use crate::engine::{EffectKind, Holder, Limit};
-use crate::program::eval::eval;
-use crate::program::{Id, OutputId, Refresh};
+use crate::program::eval::World;
+use crate::program::{Id, Live, OutputId, Refresh};
 use crate::value::{Text, Value};
 
 /// What is to become of an output.
@@ -24,6 +27,7 @@ pub struct Proposal {
     pub on: Option<Value>,
 }
 
+/// What limits and rivals make of the winning hold.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Verdict {
     #[default]
@@ -35,78 +39,94 @@ pub enum Verdict {
     Excluded(OutputId),
 }
 
-impl Machine {
-    /// Says whether a run has failed, so that the step must go back to the runs.
-    pub(in crate::engine) fn propose_outputs(&mut self, compiled: &Compiled) -> bool {
-        if compiled.outputs.are_all_plain {
-            return false;
+/// A run's hold that a limit has refused. The run must fail.
+pub struct Refusal {
+    pub run: RunKey,
+    pub output: OutputId,
+    pub why: String,
+}
+
+impl Outputs {
+    /// Queues the group of each marked output for [`Self::next_group`].
+    pub fn queue_groups(&mut self, compiled: &Compiled) {
+        let plans = &compiled.outputs;
+        for place in self.dirty.drain() {
+            self.scratch.insert(place);
+            self.groups.extend(plans.plans[plans.by_name[place]].group.as_slice());
         }
-        let (plans, outputs) = (&compiled.outputs, &mut self.outputs);
-        for place in outputs.unresolved.drain() {
-            outputs.scratch.insert(place);
-            outputs.groups.extend(plans.plans[plans.by_name[place]].group.as_slice());
-        }
-        outputs.scratch.move_into(&mut outputs.unresolved);
-        let (mut cursor, mut has_failed) = (Default::default(), false);
-        while let Some(group) = self.outputs.groups.pop(&mut cursor) {
-            self.propose_group(compiled, group);
-            has_failed |= self.fail_refused_run(compiled, group);
-        }
-        has_failed
+        self.scratch.move_into(&mut self.dirty);
     }
 
-    fn propose_group(&mut self, compiled: &Compiled, group: GroupId) {
-        let members = &compiled.outputs.groups[group];
+    pub fn next_group(&mut self, cursor: &mut Cursor) -> Option<GroupId> {
+        self.groups.pop(cursor)
+    }
+
+    /// Proposes a value for each output of a group. It gives only one refusal, because the run's
+    /// other holds may be why the next was refused.
+    pub fn propose_group(
+        &mut self,
+        cx: &mut Context,
+        signals: &Signals,
+        runs: &Runs,
+        group: GroupId,
+    ) -> Option<Refusal> {
+        let (compiled, members) = (cx.compiled, &cx.compiled.outputs.groups[group]);
         for &id in members {
-            self.touch_output(compiled, id);
-            self.outputs.limited[id].usage.count(&compiled.program.outputs[id], self.now);
-            self.outputs.limited[id].proposal.verdict = Verdict::Follows;
+            self.mark(compiled, id);
+            self.saved.edit_unmarked(id).usage.count(&compiled.program.outputs[id], cx.now);
+            self.proposals[id].verdict = Verdict::Follows;
         }
         // An output that loses to a rival may be what another's `only_if` needed.
         loop {
             for &id in members {
-                if !matches!(self.outputs.limited[id].proposal.verdict, Verdict::Excluded(_)) {
-                    self.outputs.limited[id].proposal = self.propose(compiled, id);
+                if !matches!(self.proposals[id].verdict, Verdict::Excluded(_)) {
+                    self.proposals[id] = self.propose(cx, signals, runs, id);
                 }
             }
-            let Some(winner) = self.next_exclusive_winner(compiled, members) else { break };
+            let Some(winner) = self.next_exclusive_winner(cx.view(), members) else { break };
             for loser in self.rivals_on(compiled, winner).collect::<Vec<_>>() {
-                let proposal = &mut self.outputs.limited[loser].proposal;
+                let proposal = &mut self.proposals[loser];
                 (proposal.verdict, proposal.on) = (Verdict::Excluded(winner), None);
             }
         }
         // One that a rival switches off is refused by its `min_off` from that moment.
         for &id in members {
-            let (output, limited) = (&compiled.program.outputs[id], &mut self.outputs.limited[id]);
-            let Limited { proposal, usage } = limited;
-            let wants_on = |claim: &Claim| claim.value.is_known() && claim.value != output.safe;
+            let (output, proposal) = (&compiled.program.outputs[id], &mut self.proposals[id]);
             if matches!(proposal.verdict, Verdict::Excluded(_))
-                && usage.on_since.is_some()
+                && self.saved[id].usage.on_since.is_some()
                 && output.min_off > Some(0)
-                && proposal.claim.as_ref().is_some_and(wants_on)
+                && proposal.claim.as_ref().is_some_and(|claim| claim.wants_on(&output.safe))
             {
                 proposal.verdict = Verdict::Refused(Limit::MinOff);
             }
         }
+        let (output, limit, run) = members.iter().find_map(|&id| {
+            let Verdict::Refused(limit) = self.proposals[id].verdict else { return None };
+            Some((id, limit, self.proposals[id].claim.as_ref()?.run?))
+        })?;
+        report_limited(cx, output, limit);
+        let name = &compiled.program.outputs[output].item.name;
+        Some(Refusal {
+            run,
+            output,
+            why: format!("the `{}` of `{name}` refused the hold", limit.clause()),
+        })
     }
 
-    fn propose(&self, compiled: &Compiled, id: OutputId) -> Proposal {
-        let (output, state) = (&compiled.program.outputs[id], &self.outputs.states[id]);
-        let (usage, claim) = (&self.outputs.limited[id].usage, self.winner(compiled, id));
-        let wanted = claim
-            .as_ref()
-            .map(|claim| &claim.value)
-            .filter(|&value| value.is_known() && *value != output.safe);
+    fn propose(&self, cx: &Context, signals: &Signals, runs: &Runs, id: OutputId) -> Proposal {
+        let (output, view) = (&cx.compiled.program.outputs[id], cx.view());
+        let (usage, claim) = (self.usage(id), self.winner(view, cx.mode, runs, id));
+        let wanted = claim.as_ref().filter(|it| it.wants_on(&output.safe)).map(|it| &it.value);
         let is_reflex = claim.as_ref().is_some_and(|claim| claim.rank > Rank::MIN_ON);
         let is_kept =
-            usage.kept_on_until(output, self.now).is_some() && !is_reflex && !state.is_shut;
-        let Some(on) = wanted.cloned().or_else(|| is_kept.then(|| self.written(compiled, id)))
+            usage.kept_on_until(output, cx.now).is_some() && !is_reflex && !self.is_forced_safe(id);
+        let Some(on) = wanted.cloned().or_else(|| is_kept.then(|| view.live(Live::Output(id))))
         else {
             return Proposal { claim, verdict: Verdict::Follows, on: None };
         };
-        let gate = (!self.is_gate_open(compiled, id)).then_some(Limit::OnlyIf);
+        let gate = (!self.is_gate_open(view, signals, id)).then_some(Limit::OnlyIf);
         let (verdict, on) =
-            match (gate.or(usage.refusal(output, self.now).map(|(limit, _)| limit)), wanted) {
+            match (gate.or(usage.refusal(output, cx.now).map(|(limit, _)| limit)), wanted) {
                 (Some(limit), Some(_)) => (Verdict::Refused(limit), None),
                 (Some(_), None) => (Verdict::Follows, None),
                 (None, Some(_)) => (Verdict::Follows, Some(on)),
@@ -115,145 +135,126 @@ impl Machine {
         Proposal { claim, verdict, on }
     }
 
-    fn is_gate_open(&self, compiled: &Compiled, id: OutputId) -> bool {
-        let (Some(slot), Some(gate)) =
-            (compiled.graph.gates[id], &compiled.program.outputs[id].only_if)
-        else {
-            return true;
-        };
-        if compiled.outputs.needs[id].is_empty() {
-            return self.values.truth(slot) == Some(true);
-        }
-        eval(gate, &mut Vec::new(), &Ahead::new(self, compiled)) == Value::Bool(true)
+    fn is_gate_open(&self, view: View, signals: &Signals, id: OutputId) -> bool {
+        let compiled = view.compiled;
+        let gate = compiled.graph.gates[id].zip(compiled.program.outputs[id].only_if.as_ref());
+        gate.is_none_or(|(slot, gate)| match compiled.outputs.needs[id].is_empty() {
+            true => view.values.truth(slot) == Some(true),
+            false => Ahead::new(view, signals, &self.proposals).eval(gate) == Value::Bool(true),
+        })
     }
 
     fn rivals_on(&self, compiled: &Compiled, id: OutputId) -> impl Iterator<Item = OutputId> {
         let rivals = compiled.outputs.exclusives[id]
             .iter()
             .flat_map(|&index| &compiled.program.exclusives[index].outputs);
-        rivals
-            .copied()
-            .filter(move |&rival| rival != id && self.outputs.limited[rival].proposal.on.is_some())
+        rivals.copied().filter(move |&rival| rival != id && self.proposals[rival].on.is_some())
     }
 
-    /// An output that beats all its rivals. Contests that no `only_if` could upset come first.
-    fn next_exclusive_winner(&self, compiled: &Compiled, members: &[OutputId]) -> Option<OutputId> {
+    /// An output that beats all its rivals. Ties that no `only_if` could upset come first.
+    fn next_exclusive_winner(&self, view: View, members: &[OutputId]) -> Option<OutputId> {
+        let compiled = view.compiled;
         let strength = |id: OutputId| {
-            let Limited { proposal, usage } = &self.outputs.limited[id];
+            let (proposal, usage) = (&self.proposals[id], self.usage(id));
             let held = proposal.claim.as_ref().filter(|_| proposal.verdict != Verdict::KeptOn);
             let kept =
-                usage.kept_on_until(&compiled.program.outputs[id], self.now).map(|_| Rank::MIN_ON);
+                usage.kept_on_until(&compiled.program.outputs[id], view.time).map(|_| Rank::MIN_ON);
             let place = std::cmp::Reverse(compiled.outputs.plans[id].place);
             (held.map(|claim| claim.rank).max(kept), usage.on_since.is_some(), place)
         };
         let winners = members.iter().copied().filter(|&id| {
-            self.outputs.limited[id].proposal.on.is_some()
+            self.proposals[id].on.is_some()
                 && self.rivals_on(compiled, id).next().is_some()
                 && self.rivals_on(compiled, id).all(|rival| strength(rival) < strength(id))
         });
         winners.min_by_key(|&id| !compiled.outputs.needs[id].is_empty())
     }
 
-    /// One at a time, because its other holds may be why the next was refused.
-    fn fail_refused_run(&mut self, compiled: &Compiled, group: GroupId) -> bool {
-        let refused = compiled.outputs.groups[group].iter().find_map(|&id| {
-            let Proposal { claim, verdict: Verdict::Refused(limit), .. } =
-                &self.outputs.limited[id].proposal
-            else {
-                return None;
-            };
-            Some((id, *limit, claim.as_ref()?.run?))
-        });
-        let Some((output, limit, run)) = refused else { return false };
-        self.report_limited(compiled, output, limit);
-        let name = &compiled.program.outputs[output].item.name;
-        self.refuse_hold(
-            compiled,
-            run,
-            output,
-            format!("the `{}` of `{name}` refused the hold", limit.clause()),
-        );
-        true
-    }
-
-    fn report_limited(&mut self, compiled: &Compiled, output: OutputId, limit: Limit) {
-        self.report(EffectKind::Limited { output, limit });
-        self.happen(compiled, BuiltinEvent::Limited(output), Value::Unknown);
-    }
-
-    /// Makes a proposal so. Gives the value, its holder, and whether it is time to repeat it.
-    pub(super) fn adopt(&mut self, compiled: &Compiled, id: OutputId) -> (Value, Holder, bool) {
-        let (output, now) = (&compiled.program.outputs[id], self.now);
-        let (before, written) =
-            (self.outputs.limited[id].usage.outline(), self.written(compiled, id));
-        let Limited { proposal, usage } = &mut self.outputs.limited[id];
+    /// Carries out a proposal. Gives the value, its holder, and whether it is time to repeat it.
+    pub(super) fn adopt(
+        &mut self,
+        cx: &mut Context,
+        runs: &Runs,
+        scheduler: &Scheduler,
+        id: OutputId,
+    ) -> (Value, Holder, bool) {
+        let (output, now) = (&cx.compiled.program.outputs[id], cx.now);
+        let (proposal, state, mut usage) =
+            (&self.proposals[id], &self.states[id], self.usage(id).clone());
         let value = proposal.on.clone().unwrap_or_else(|| output.safe.clone());
         let holder = proposal.claim.as_ref().map_or(Holder::Nobody, |claim| claim.by);
         let (by, limit) = match proposal.verdict {
             Verdict::Follows => (holder, None),
-            Verdict::KeptOn => (self.outputs.states[id].by, None),
+            Verdict::KeptOn => (state.by, None),
             Verdict::Refused(limit) => (Holder::Nobody, Some(limit)),
             Verdict::Excluded(_) => (Holder::Nobody, None),
         };
         usage.switch(proposal.on.is_some(), now);
-        let refusing = limit.map(|_| holder.name(&compiled.program).unwrap_or_default());
-        let is_new_refusal = std::mem::replace(&mut usage.refusing, refusing) != usage.refusing;
-
-        let state = &self.outputs.states[id];
-        let is_refresh_due =
-            usage.refresh_at.is_some_and(|at| at <= now) && self.phase != Phase::Stopped;
-        match output.refresh {
-            Refresh::Every(period)
-                if is_refresh_due
-                    || state.is_owed
-                    || written != value
-                    || usage.refresh_at.is_none() =>
-            {
-                usage.refresh_at = Some(now + period.max(1));
+        usage.refusing = limit.map(|_| holder.name(&cx.compiled.program).unwrap_or_default());
+        if let Some(limit) = limit.filter(|_| usage.refusing != self.usage(id).refusing) {
+            report_limited(cx, id, limit);
+        }
+        let is_refresh_due = usage.refresh_at.is_some_and(|at| at <= now) && !cx.mode.is_stopped();
+        usage.refresh_at = match output.refresh {
+            Refresh::Every(period) => {
+                let is_written =
+                    is_refresh_due || state.must_write || cx.view().live(Live::Output(id)) != value;
+                usage.refresh_at.filter(|_| !is_written).or(Some(now + period.max(1)))
             }
-            Refresh::Every(_) => {}
-            _ => usage.refresh_at = None,
+            _ => None,
+        };
+        if output.max_on.is_some() && !state.is_forced_safe {
+            self.follow_wanting(cx.view(), runs, scheduler, id, &mut usage);
         }
-        if output.max_on.is_some() && !state.is_shut {
-            self.follow_wanting(compiled, id);
-        }
-        if let Some(limit) = limit.filter(|_| is_new_refusal) {
-            self.report_limited(compiled, id, limit);
-        }
-        let (override_end, usage) = (self.override_end(id), &self.outputs.limited[id].usage);
         let change = usage.changes(output, now).map(|(at, _)| at).min();
-        let due = [change, usage.refresh_at, override_end]
-            .into_iter()
-            .flatten()
-            .filter(|&at| at > now)
-            .min();
-        self.timers.set(Owner::Output, id.index(), due.unwrap_or(NEVER));
-        if usage.outline() != before {
-            self.unsaved.insert(Key::Output(id));
+        let times = [change, usage.refresh_at, self.override_end(id, now)].into_iter().flatten();
+        cx.timers.set(
+            Owner::Output,
+            id.index(),
+            times.filter(|&at| at > now).min().unwrap_or(NEVER),
+        );
+        match usage.has_same_essentials(self.usage(id)) {
+            true => self.saved.edit_unmarked(id).usage = usage,
+            false => self.saved.edit(id).usage = usage,
         }
         (value, by, is_refresh_due)
     }
 
     /// Clears the count of `max_on` once every holder has let go, for a known reason.
-    fn follow_wanting(&mut self, compiled: &Compiled, id: OutputId) {
-        let (claims, plan) = (self.claims(compiled, id), &compiled.outputs.plans[id]);
-        let wanting =
-            claims.iter().filter(|claim| claim.value.is_known() && claim.value != plan.safe);
-        let mut names: Vec<Text> =
-            wanting.filter_map(|claim| claim.by.name(&compiled.program)).collect();
-        if names.is_empty() {
-            names = std::mem::take(&mut self.outputs.limited[id].usage.wanted_by);
-            names.retain(|name| {
-                matches!(compiled.lookup(name), Some(Named::Rule(rule)) if self.let_go_blindly(compiled, rule, id, &claims))
-            });
-            if !names.is_empty() {
-                self.outputs.blinded.insert(plan.place);
-            }
+    fn follow_wanting(
+        &mut self,
+        view: View,
+        runs: &Runs,
+        scheduler: &Scheduler,
+        id: OutputId,
+        usage: &mut Usage,
+    ) {
+        let (compiled, claims) = (view.compiled, self.claims(view, runs, id));
+        let plan = &compiled.outputs.plans[id];
+        let let_go_blindly = |name: &Text| {
+            let Some(Named::Rule(holder)) = compiled.lookup(name) else { return false };
+            let rule = &compiled.program.rules[holder];
+            let follows_when = rule.keep || rule.holds.iter().any(|hold| hold.output == id);
+            follows_when && view.when(holder).is_none()
+                || rule.keep && !scheduler.queue(StarterId::of_rule(holder)).is_empty()
+                || claims.iter().any(|it| it.by == Holder::Rule(holder) && !it.value.is_known())
+        };
+        let wanting = claims.iter().filter(|claim| claim.wants_on(&plan.safe));
+        let names: Vec<_> = wanting.filter_map(|claim| claim.by.name(&compiled.program)).collect();
+        if !names.is_empty() {
+            usage.wanted_by = names;
+            return;
         }
-        let usage = &mut self.outputs.limited[id].usage;
-        if names.is_empty() && usage.on_since.is_none() {
+        usage.wanted_by.retain(let_go_blindly);
+        if !usage.wanted_by.is_empty() {
+            self.blinded.insert(plan.place);
+        } else if usage.on_since.is_none() {
             usage.in_all = 0;
         }
-        usage.wanted_by = names;
     }
+}
+
+fn report_limited(cx: &mut Context, output: OutputId, limit: Limit) {
+    cx.report(EffectKind::Limited { output, limit });
+    cx.raise(BuiltinEvent::Limited(output), Value::Unknown);
 }

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use crate::compile::Compiled;
 use crate::engine::{Effect, EffectKind};
 
-/// `writes` are in order of name, and stay so where they can. Going on, an output follows those
-/// that its `only_if` reads; going safe, it goes before them.
+/// Reorders writes, which are in order of name and stay so where they can. Going on, an output
+/// follows those that its `only_if` reads; going safe, it goes before them.
 pub fn respect_gates(compiled: &Compiled, writes: &mut [Effect], going_on: bool) {
     let output = |(index, write): (usize, &Effect)| match write.kind {
         EffectKind::Write { output, .. } => Some((output, index)),

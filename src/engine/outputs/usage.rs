@@ -6,13 +6,14 @@ use crate::engine::Limit;
 use crate::program::{Millis, Output};
 use crate::value::Text;
 
+/// The counts behind one output's limits.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub on_since: Option<Millis>,
     pub off_since: Option<Millis>,
     /// The counts below are up to this time.
     counted_to: Millis,
-    /// For `max_on`.
+    /// The time on that counts towards `max_on`.
     pub in_all: Millis,
     /// The rules that last wanted it on, and have not let go for a known reason.
     pub wanted_by: Vec<Text>,
@@ -23,16 +24,18 @@ pub struct Usage {
     pub refresh_at: Option<Millis>,
 }
 
+/// Something that time alone does to an output's limits.
 #[derive(Clone, Copy)]
 pub enum Change {
     Reached(Limit),
     Lifted(Limit),
-    /// Of the `quota`.
+    /// The `quota` begins afresh.
     NewPeriod,
     MinOnEnds,
 }
 
 impl Usage {
+    /// Brings the counts up to `now`.
     pub fn count(&mut self, output: &Output, now: Millis) {
         let from = std::mem::replace(&mut self.counted_to, now);
         let is_on = self.on_since.is_some();
@@ -51,7 +54,7 @@ impl Usage {
         };
     }
 
-    /// Call [`Self::count`] first.
+    /// Notes whether the output is on. Call [`Self::count`] first.
     pub fn switch(&mut self, is_on: bool, now: Millis) {
         if is_on {
             self.on_since.get_or_insert(now);
@@ -64,7 +67,7 @@ impl Usage {
 
     /// The limit that forbids it to be on, and when that ends if time alone ends it.
     pub fn refusal(&self, output: &Output, now: Millis) -> Option<(Limit, Option<Millis>)> {
-        if output.max_on.is_some_and(|most| self.in_all >= most) {
+        if output.max_on.is_some_and(|max| self.in_all >= max) {
             return Some((Limit::MaxOn, None));
         }
         if let Some(quota) = output.quota
@@ -95,7 +98,7 @@ impl Usage {
         let lifted = self.refusal(output, now).filter(|_| !is_on && self.refusing.is_some());
         let lifted = lifted.and_then(|(limit, end)| Some((end?, Change::Lifted(limit))));
         let max_on =
-            output.max_on.map(|most| (now + most - self.in_all, Change::Reached(Limit::MaxOn)));
+            output.max_on.map(|max| (now + max - self.in_all, Change::Reached(Limit::MaxOn)));
         let quota = output.quota.map(|quota| {
             let start = self.period.map_or(now, |(start, _)| start);
             let (used_up, renewed) =
@@ -110,13 +113,10 @@ impl Usage {
         [max_on, quota, min_on].into_iter().flatten().filter(move |_| is_on).chain(lifted)
     }
 
-    /// Whether a restart could tell the two apart. Counts follow from the time, so they cannot.
-    pub fn outline(&self) -> impl PartialEq + use<> {
-        (
-            self.on_since,
-            self.in_all == 0 && self.on_since.is_none(),
-            self.wanted_by.clone(),
-            self.refusing.clone(),
-        )
+    /// Whether a restart would make the same of both. The counts follow from these and the time.
+    pub fn has_same_essentials(&self, other: &Self) -> bool {
+        let is_unused = |it: &Self| it.in_all == 0 && it.on_since.is_none();
+        (self.on_since, is_unused(self), &self.wanted_by, &self.refusing)
+            == (other.on_since, is_unused(other), &other.wanted_by, &other.refusing)
     }
 }

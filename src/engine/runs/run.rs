@@ -3,13 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use crate::compile::Compiled;
-use crate::compile::code::Pc;
+use crate::compile::code::{Asking, Op, Pc};
 use crate::compile::starters::StarterId;
 use crate::engine::models::Chat;
 use crate::engine::{CallId, RunId, TaskId};
-use crate::program::{ActionId, Id, Local, Millis, OutputId};
-use crate::value::{Text, Value};
+use crate::program::{ActionId, BoardOp, Callee, Id, Local, Millis, OutputId, PluginFunction};
+use crate::value::{Text, Type, Value};
 
+/// A run's place among those alive. Places are used again, so waking a run is only a hint.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RunKey(pub usize);
+
+/// One run of an action, with the actions that it has called.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
     pub id: RunId,
@@ -24,21 +29,17 @@ pub struct Run {
     pub checkpoint: Option<Box<Checkpoint>>,
     /// An interruption that has not landed yet, or whose undos are running.
     pub interruption: Option<Interruption>,
-    /// Since its last wait.
+    /// How much it has done since its last wait.
     pub statements: u32,
     pub operations: u32,
-    /// Of the trace that caused it, or that it took last. Its deposits carry it on.
+    /// The trail of the trace that caused it, or that it took last. Its deposits carry it on.
     #[serde(default)]
     pub trail: Option<u64>,
     #[serde(default)]
     pub task: Option<TaskId>,
-    /// Put aside by a stop, to carry on at the next start.
+    /// A stop has put it aside, to carry on at the next start.
     #[serde(skip)]
     pub is_parked: bool,
-    #[serde(skip)]
-    pub is_ready: bool,
-    #[serde(skip)]
-    pub is_on_disk: bool,
     #[serde(skip)]
     pub outranked_by: Option<StarterId>,
 }
@@ -53,6 +54,7 @@ pub struct Progress {
     pub holds: Vec<RunHold>,
 }
 
+/// One call of an action, or one undo.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     pub action: ActionId,
@@ -62,6 +64,7 @@ pub struct Frame {
     pub chat: Option<Box<Chat>>,
 }
 
+/// An action, a step or a block that a run is inside.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
     pub kind: ScopeKind,
@@ -108,7 +111,7 @@ pub struct RunHold {
     pub value: Value,
     /// The step or action that it ends with.
     pub scope: usize,
-    /// Higher for a later hold.
+    /// A number that is higher for a later hold.
     pub serial: u64,
 }
 
@@ -119,13 +122,14 @@ pub struct Undo {
     pub limit: Millis,
 }
 
+/// Where a run resumes after it has been outranked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub progress: Progress,
     pub at: Millis,
 }
 
-/// Except for `Time`, the run is still at the operation that waits.
+/// What a run waits for. Except for `Time`, the run is still at the operation that waits.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub enum Wait {
     #[default]
@@ -143,7 +147,7 @@ pub enum Wait {
     Plan(u64),
 }
 
-/// When two meet, the later one here stands.
+/// Why a run is interrupted. When two meet, the later one here stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Interruption {
     /// The program is stopping. A run with nothing to undo is put aside instead.
@@ -154,13 +158,44 @@ pub enum Interruption {
 }
 
 impl Run {
-    /// Whether it has undos to run, or is running one.
-    pub fn owes_undos(&self) -> bool {
-        !self.undos.is_empty()
-            || self.innermost(|kind| matches!(kind, ScopeKind::Unwinding { .. })).is_some()
+    /// The operation that it is at.
+    pub fn op<'a>(&self, compiled: &'a Compiled) -> &'a Op {
+        &compiled.code[self.frame().action].ops[self.frame().pc as usize]
     }
 
-    /// A run has a frame for as long as it lives.
+    /// The plugin's function that it is calling, and the type that it wants back.
+    pub fn calling<'a>(&self, compiled: &'a Compiled) -> Option<(&'a PluginFunction, &'a Type)> {
+        let Op::Call { callee: Callee::Plugin(target, ty), .. } = self.op(compiled) else {
+            return None;
+        };
+        Some((&compiled.program.functions[target.function], ty))
+    }
+
+    pub fn asking<'a>(&self, compiled: &'a Compiled) -> Option<&'a Asking> {
+        if let Op::Converse(asking) = self.op(compiled) { Some(asking) } else { None }
+    }
+
+    pub fn board_op(&self, compiled: &Compiled) -> Option<BoardOp> {
+        if let Op::Call { callee: Callee::Board(_, op), .. } = self.op(compiled) {
+            Some(*op)
+        } else {
+            None
+        }
+    }
+
+    /// Whether it has sent a call that must not be sent again, and does not know what came of it.
+    pub fn is_in_doubt(&self, compiled: &Compiled) -> bool {
+        matches!(self.wait, Wait::Call { .. })
+            && (self.calling(compiled).is_some_and(|(function, _)| !function.repeatable)
+                || self.board_op(compiled).is_some_and(|op| !matches!(op, BoardOp::Read(_))))
+    }
+
+    /// Whether it is running an undo.
+    pub fn is_undoing(&self) -> bool {
+        self.innermost(|kind| matches!(kind, ScopeKind::Unwinding { .. })).is_some()
+    }
+
+    /// The innermost frame. A run has one for as long as it lives.
     pub fn frame(&self) -> &Frame {
         &self.progress.frames[self.progress.frames.len() - 1]
     }
@@ -183,12 +218,12 @@ impl Run {
         self.progress.scopes.last().is_some_and(|scope| !scope.kind.has_frame())
     }
 
-    /// Inside `atomic` or an undo.
+    /// Whether it is inside `atomic` or an undo.
     pub fn is_protected(&self) -> bool {
         self.innermost(ScopeKind::protects).is_some()
     }
 
-    /// It has been interrupted for good or has failed, and only its end is to come.
+    /// Whether it has been interrupted for good or has failed, and only its end is to come.
     pub fn is_leaving(&self) -> bool {
         self.interruption > Some(Interruption::Stop) || self.is_ending()
     }
@@ -216,7 +251,7 @@ impl Run {
         self.progress.holds.iter().rfind(|hold| hold.output == output)
     }
 
-    /// Its holds ask for the safe values, because it cannot tell when to let go.
+    /// Whether its holds ask for the safe values, because it cannot tell when to let go.
     pub fn is_blind(&self) -> bool {
         self.is_parked || matches!(self.wait, Wait::Condition { is_blind: true })
     }

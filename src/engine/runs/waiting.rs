@@ -1,149 +1,132 @@
 //! How a run waits, and what ends the wait.
 
-use super::RunKey;
-use super::run::{Run, Wait};
+use super::Runs;
+use super::run::{RunKey, Wait};
 use crate::compile::Compiled;
-use crate::compile::code::Op;
-use crate::engine::machine::Machine;
-use crate::engine::saved::Key;
+use crate::compile::code::{Op, WaitId};
+use crate::engine::context::Context;
+use crate::engine::signals::next_wake;
 use crate::engine::timers::{NEVER, Owner};
-use crate::engine::wakes::next_wake;
+use crate::engine::{CallId, EffectKind};
 use crate::program::{EventId, Millis};
+use crate::value::{Text, Value};
 
-impl Run {
-    /// The operation that it is at.
-    pub fn op<'a>(&self, compiled: &'a Compiled) -> &'a Op {
-        &compiled.code[self.frame().action].ops[self.frame().pc as usize]
-    }
-}
-
-impl Machine {
-    pub(super) fn block(&mut self, compiled: &Compiled, key: RunKey, wait: Wait) {
-        let run = &mut self.runs[key];
+impl Runs {
+    pub fn block(&mut self, cx: &mut Context, key: RunKey, wait: Wait) {
+        let run = self.edit(key);
         (run.wait, run.statements, run.operations) = (wait, 0, 0);
-        self.register_wait(compiled, key);
-        self.set_run_timer(compiled, key);
-        if self.runs[key].is_blind() {
-            self.touch_holds(compiled, key);
-        }
+        self.register_wait(cx.compiled, key);
+        self.set_timer(cx, key);
     }
 
     pub(super) fn register_wait(&mut self, compiled: &Compiled, key: RunKey) {
-        let run = &self.runs[key];
-        match run.wait {
-            Wait::Call { id, .. } => drop(self.runs.calls.insert(id, key)),
-            _ => self.waiters(compiled, key).into_iter().for_each(|waiters| waiters.push(key)),
+        if let Wait::Call { id, .. } = self[key].wait {
+            self.calls.insert(id, key);
+        } else if let Some(waiters) = self.waiters(compiled, key) {
+            waiters.push(key);
         }
     }
 
+    /// The list of those who wait for the same condition or event as this run.
     fn waiters(&mut self, compiled: &Compiled, key: RunKey) -> Option<&mut Vec<RunKey>> {
-        let run = &self.runs[key];
-        if !matches!(run.wait, Wait::Condition { .. } | Wait::Event) {
+        if !matches!(self[key].wait, Wait::Condition { .. } | Wait::Event) {
             return None;
         }
-        match *run.op(compiled) {
-            Op::WaitUntil(_, wait) => Some(&mut self.runs.on_condition[wait]),
-            Op::WaitFor(event) => Some(&mut self.runs.on_event[event]),
+        match *self[key].op(compiled) {
+            Op::WaitUntil(_, wait) => Some(&mut self.on_condition[wait]),
+            Op::WaitFor(event) => Some(&mut self.on_event[event]),
             _ => None,
         }
     }
 
-    /// Ends a wait, whether or not what it was for has come.
-    pub(super) fn unblock(&mut self, compiled: &Compiled, key: RunKey) -> Wait {
-        if let Some(waiters) = self.waiters(compiled, key)
+    /// Ends a wait, whether or not what it was for has come, and withdraws its call.
+    pub fn unblock(&mut self, cx: &mut Context, key: RunKey) -> Wait {
+        if let Some(waiters) = self.waiters(cx.compiled, key)
             && let Some(index) = waiters.iter().rposition(|&other| other == key)
         {
             waiters.swap_remove(index);
         }
-        if self.runs[key].is_blind() {
-            self.touch_holds(compiled, key);
-        }
-        self.timers.set(Owner::Run, key.0, NEVER);
-        let wait = std::mem::take(&mut self.runs[key].wait);
-        if let Wait::Call { id, .. } = wait {
-            self.withdraw_call(id);
+        cx.timers.set(Owner::Run, key.0, NEVER);
+        let wait = std::mem::take(&mut self.edit(key).wait);
+        if let Wait::Call { id: call, .. } = wait {
+            self.calls.remove(&call);
+            match self.unsent.iter().rposition(|(id, _)| *id == call) {
+                Some(index) => _ = self.unsent.remove(index),
+                None => cx.report(EffectKind::Cancel { call }),
+            }
         }
         wait
     }
 
-    fn set_run_timer(&mut self, compiled: &Compiled, key: RunKey) {
-        let run = &mut self.runs[key];
-        let own = match (&run.wait, run.op(compiled)) {
+    /// Sets a waiting run's timer to the end of its wait or its first deadline.
+    pub fn set_timer(&mut self, cx: &mut Context, key: RunKey) {
+        let own = match (&self[key].wait, self[key].op(cx.compiled)) {
             (Wait::Time(until), _) => *until,
             (Wait::Call { deadline, .. }, _) => deadline.unwrap_or(NEVER),
             (Wait::Condition { .. }, Op::WaitUntil(_, wait)) => {
-                let view = self.values.at(compiled, self.now);
-                next_wake(&compiled.graph.waits[*wait], &mut run.frame_mut().locals, view)
+                next_wake(&cx.compiled.graph.waits[*wait], self.locals_for_eval(key), cx.view())
             }
             _ => NEVER,
         };
-        match own.min(deadline(run)) {
-            due if due <= self.now => self.runs.wake(key),
-            due => self.timers.set(Owner::Run, key.0, due),
+        match self[key].deadline().map_or(own, |(deadline, _)| own.min(deadline)) {
+            due if due <= cx.now => self.wake(key),
+            due => cx.timers.set(Owner::Run, key.0, due),
         }
     }
 
-    pub(super) fn wait_until(&mut self, compiled: &Compiled, key: RunKey) {
-        match self.condition(compiled, key) {
-            Some(true) => self.runs[key].frame_mut().pc += 1,
-            truth => self.block(compiled, key, Wait::Condition { is_blind: truth.is_none() }),
+    pub fn wake_waiting_on(&mut self, wait: WaitId) {
+        for index in 0..self.on_condition[wait].len() {
+            self.wake(self.on_condition[wait][index]);
         }
     }
 
-    fn condition(&mut self, compiled: &Compiled, key: RunKey) -> Option<bool> {
-        let Op::WaitUntil(condition, _) = self.runs[key].op(compiled) else { return None };
-        self.refresh_lets(compiled);
-        self.eval(compiled, key, condition).as_bool()
-    }
-
-    /// Looks at a run that was woken: its wait may be over, or timed out, or neither.
-    pub(super) fn check_wait(&mut self, compiled: &Compiled, key: RunKey) {
-        let (run, now) = (&self.runs[key], self.now);
-        let deadline = deadline(run);
-        match run.wait {
-            _ if run.is_parked => return,
-            Wait::None if deadline >= now => return,
-            Wait::Time(until) if until <= now.min(deadline) => {
-                return drop(self.unblock(compiled, key));
-            }
-            Wait::Answered(_) => return self.take_answer(compiled, key),
-            Wait::Call { deadline: Some(limit), .. } if limit <= now && limit < deadline => {
-                return self.time_call_out(compiled, key);
-            }
-            Wait::Condition { is_blind } if deadline >= now => {
-                match self.condition(compiled, key) {
-                    Some(true) => return self.go_on(compiled, key),
-                    truth if truth.is_none() != is_blind => {
-                        self.runs[key].wait = Wait::Condition { is_blind: !is_blind };
-                        self.touch_holds(compiled, key);
-                        self.unsaved.insert(Key::Run(self.runs[key].id));
-                    }
-                    _ => {}
-                }
-            }
-            _ => {}
-        }
-        if deadline <= now {
-            self.time_out(compiled, key)
-        } else {
-            self.set_run_timer(compiled, key)
+    /// Moves the runs that wait for an event past their waits.
+    pub fn end_waits_for(&mut self, cx: &mut Context, event: EventId) {
+        while let Some(&key) = self.on_event[event].last() {
+            self.unblock(cx, key);
+            self.edit(key).frame_mut().pc += 1;
+            self.wake(key);
         }
     }
 
-    /// Ends a wait, and moves past the operation that waited.
-    fn go_on(&mut self, compiled: &Compiled, key: RunKey) {
-        self.unblock(compiled, key);
-        self.runs[key].frame_mut().pc += 1;
+    /// Has a run wait for the answer to a new call, which goes out with [`Self::send_calls`].
+    pub fn call(
+        &mut self,
+        cx: &mut Context,
+        key: RunKey,
+        timeout: Option<Millis>,
+        effect: impl FnOnce(CallId) -> EffectKind,
+    ) {
+        let (id, deadline) = (CallId(cx.ids.issue()), timeout.map(|timeout| cx.now + timeout));
+        self.unsent.push((id, effect(id)));
+        self.block(cx, key, Wait::Call { id, deadline });
     }
 
-    pub(in crate::engine) fn end_waits_for(&mut self, compiled: &Compiled, event: EventId) {
-        while let Some(&key) = self.runs.on_event[event].last() {
-            self.go_on(compiled, key);
-            self.runs.wake(key);
+    pub fn send_calls(&mut self, cx: &mut Context) {
+        self.unsent.drain(..).for_each(|(_, effect)| cx.report(effect));
+    }
+
+    /// The run that waits for a call's answer.
+    pub fn caller(&self, call: CallId) -> Option<RunKey> {
+        self.calls.get(&call).copied()
+    }
+
+    /// Forgets the call that a run was cut off in, so that it makes the call again.
+    pub fn forget_call(&mut self, key: RunKey) {
+        if let Wait::Call { id, .. } = self[key].wait {
+            self.calls.remove(&id);
+            self.edit(key).wait = Wait::None;
         }
     }
-}
 
-fn deadline(run: &Run) -> Millis {
-    run.deadline().map_or(NEVER, |(deadline, _)| deadline)
+    pub fn answer(&mut self, call: CallId, answer: Result<Value, Text>) {
+        if let Some(key) = self.calls.remove(&call) {
+            self.give_answer(key, answer);
+        }
+    }
+
+    pub fn give_answer(&mut self, key: RunKey, answer: Result<Value, Text>) {
+        self.edit(key).wait = Wait::Answered(answer);
+        self.wake(key);
+    }
 }

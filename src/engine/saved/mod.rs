@@ -1,25 +1,21 @@
 //! What survives a restart or a reload. Everything is kept by name, so the program may be edited.
+//!
+//! This module has the format. Each part of the engine writes and reads its own share of it.
 
-mod annexes;
-mod colony;
-mod parts;
+mod pages;
+pub mod parts;
 mod redaction;
-mod restore;
-mod save;
+mod writer;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use colony::{BatchPart, PlanPart, TaskPart, TracePart};
+pub use writer::{HostCopy, Persist, Writer, change};
 
-use super::{RunId, TaskId};
-use crate::compile::graph::OperatorId;
-use crate::compile::starters::StarterId;
-use crate::program::{ActionId, EventId, ModelId, OutputId, PheromoneId, StateId};
-
-/// Small JSON parts, each under a name of its own. The part `meta` has the format's version.
+/// An engine's saved state: small JSON parts, each under a name of its own. The part
+/// `meta` has the format's version.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Saved {
     pub parts: BTreeMap<String, String>,
@@ -44,7 +40,8 @@ impl Saved {
         Some(self.meta().ok()??.now)
     }
 
-    pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
+    /// Writes each part, or with `None` deletes it.
+    pub fn apply(&mut self, changes: impl IntoIterator<Item = (String, Option<String>)>) {
         for (name, part) in changes {
             match part {
                 Some(part) => self.parts.insert(name, part),
@@ -52,71 +49,40 @@ impl Saved {
             };
         }
     }
+
+    /// The parts named `kind/...`, in order.
+    pub(super) fn parts_of(&self, kind: &str) -> impl Iterator<Item = SavedPart<'_>> + use<'_> {
+        let prefix = format!("{kind}/");
+        self.parts.range(prefix.clone()..).map_while(move |(key, json)| {
+            Some(SavedPart { key, name: key.strip_prefix(&prefix)?, json })
+        })
+    }
 }
 
-/// A part, as the running engine knows it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Key {
-    Meta,
-    State(StateId),
-    Memory(OperatorId),
-    Edge(EventId),
-    Schedule(EventId),
-    Starter(StarterId),
-    Output(OutputId),
-    Run(RunId),
-    Runs(ActionId),
-    Ledger(ModelId),
-    Trace(PheromoneId, u64),
-    Plan(u64),
-    Batch(u64),
-    Task(TaskId),
-    Closing(u64),
+/// One part of a [`Saved`], not yet read.
+pub struct SavedPart<'a> {
+    pub key: &'a str,
+    /// The key without its kind.
+    pub name: &'a str,
+    json: &'a str,
 }
 
-/// What has changed since it was last handed to the host.
-#[derive(Default)]
-pub struct Unsaved {
-    keys: FxHashSet<Key>,
-    pub windows: bool,
-    /// Until the first time, everything has.
-    has_begun: bool,
-    /// Parts that the host has and that nothing here owns.
-    orphans: Vec<String>,
-    /// As the host has them.
-    annexes: FxHashMap<Key, annexes::Annexes>,
-    /// A shared store keeps the traces and the jobs.
-    shares: bool,
+impl<'a> SavedPart<'a> {
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, RestoreError> {
+        read(self.key, self.json)
+    }
+
+    /// Splits off the number that ends its name.
+    pub fn numbered(&self) -> Result<(&'a str, u64), RestoreError> {
+        let (name, id) = self.name.rsplit_once('/').unwrap_or(("", self.name));
+        Ok((name, id.parse().map_err(|_| damaged(self.key, "its name does not end in a number"))?))
+    }
 }
 
-impl Unsaved {
-    pub fn new(shares: bool) -> Self {
-        Self { shares, ..Self::default() }
-    }
+pub fn read<T: DeserializeOwned>(name: &str, json: &str) -> Result<T, RestoreError> {
+    serde_json::from_str(json).map_err(|error| damaged(name, &error.to_string()))
+}
 
-    /// For what only the embedded store keeps.
-    pub fn insert_embedded(&mut self, key: Key) {
-        if !self.shares {
-            self.insert(key);
-        }
-    }
-
-    #[inline]
-    pub fn insert(&mut self, key: Key) {
-        if self.has_begun {
-            self.keys.insert(key);
-        }
-    }
-
-    pub fn end_run(&mut self, id: RunId, is_on_disk: bool) {
-        if is_on_disk {
-            self.keys.insert(Key::Run(id));
-        } else {
-            self.keys.remove(&Key::Run(id));
-        }
-    }
-
-    pub fn any(&self) -> bool {
-        !self.has_begun || !self.keys.is_empty()
-    }
+pub fn damaged(name: &str, why: &str) -> RestoreError {
+    RestoreError(format!("the saved state is damaged, in its part `{name}`: {why}"))
 }

@@ -3,16 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{RestoreError, Saved};
+use super::{RestoreError, Saved, damaged, read};
+use crate::compile::starters::StarterId;
 use crate::compile::{Compiled, Named};
 use crate::engine::outputs::Usage;
-use crate::engine::rules::StarterState;
 use crate::engine::runs::{Frame, Progress, Run};
+use crate::engine::scheduler::StarterState;
 use crate::engine::signals::Memory;
-use crate::program::{ActionId, Millis, OutputId};
+use crate::program::{ActionId, Millis, OutputId, Part, Program};
 use crate::value::{Text, Value};
 
 pub const VERSION: u32 = 1;
@@ -53,7 +53,8 @@ pub struct OutputPart {
     pub value: Value,
     pub ty: String,
     pub usage: Usage,
-    pub by_hand: Option<(Value, Millis)>,
+    #[serde(rename = "by_hand")]
+    pub overridden: Option<(Value, Millis)>,
     /// Its holder, whom a value that `min_on` keeps is still put down to. Only a snapshot's counts.
     #[serde(default)]
     pub by: Option<Text>,
@@ -97,17 +98,9 @@ pub struct Reading {
     pub serial: u64,
 }
 
-pub fn read<T: DeserializeOwned>(name: &str, json: &str) -> Result<T, RestoreError> {
-    serde_json::from_str(json).map_err(|error| damaged(name, &error.to_string()))
-}
-
-pub fn damaged(name: &str, why: &str) -> RestoreError {
-    RestoreError(format!("the saved state is damaged, in its part `{name}`: {why}"))
-}
-
 impl Saved {
-    /// `None` if nothing was ever saved.
-    pub(super) fn meta(&self) -> Result<Option<Meta>, RestoreError> {
+    /// The part `meta`, or `None` if nothing was ever saved.
+    pub(in crate::engine) fn meta(&self) -> Result<Option<Meta>, RestoreError> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
@@ -128,7 +121,7 @@ impl Saved {
     }
 }
 
-/// Something that holds ids of actions and outputs.
+/// A saved value that holds ids of actions and outputs.
 pub trait Refers {
     fn progresses(&mut self) -> (Vec<&mut Progress>, Vec<&mut Frame>);
 
@@ -202,4 +195,21 @@ impl<T: Refers> Portable<T> {
         let fits = actions_fit && outputs_fit && self.value.progresses().0.iter().all(can_go_on);
         (self.value, fits)
     }
+}
+
+/// The rule of this name, or else the host's starter for the action.
+pub fn starter_named(compiled: &Compiled, name: &str) -> Option<StarterId> {
+    match compiled.lookup(name)? {
+        Named::Rule(rule) => Some(StarterId::of_rule(rule)),
+        Named::Action(action) => Some(StarterId::of_host(&compiled.program, action)),
+        _ => None,
+    }
+}
+
+/// Everything that can be unhealthy, by name.
+pub fn parts_with_health(program: &Program) -> impl Iterator<Item = (Part, &Text)> {
+    (program.senses.entries().map(|(id, sense)| (Part::Sense(id), &sense.item.name)))
+        .chain(program.events.entries().map(|(id, event)| (Part::Event(id), &event.item.name)))
+        .chain(program.outputs.entries().map(|(id, output)| (Part::Output(id), &output.item.name)))
+        .chain(program.links.entries().map(|(id, link)| (Part::Link(id), &link.item.name)))
 }

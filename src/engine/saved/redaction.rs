@@ -4,13 +4,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::parts::{LivePart, MemoryPart, OutputPart, Portable, Reading, RunPart, StatePart};
-use super::{BatchPart, Change, PlanPart, Saved, TaskPart, TracePart};
+use super::{Change, Saved};
 use crate::engine::models::Chat;
-use crate::engine::rules::{Start, StarterState};
 use crate::engine::runs::{
     Checkpoint, Frame, Progress, Run, RunHold, Scope, ScopeKind, Undo, Wait,
 };
-use crate::engine::sharing::{Job, StoreUpdate, Trace};
+use crate::engine::scheduler::{Start, StarterState};
+use crate::engine::sharing::{BatchPart, Job, PlanPart, StoreUpdate, TaskPart, Trace, TracePart};
 use crate::engine::signals::{Last, Memory};
 use crate::engine::{Incoming, Input, RemoteRunRequest};
 use crate::program::Millis;
@@ -87,18 +87,17 @@ redact_fields!(Reading { value } except { sense, ty, seen, serial });
 redact_fields!(StatePart { value } except { ty });
 redact_fields!(MemoryPart { memory } except { at, ty });
 redact_fields!(Last { value } except { lost_at });
-redact_fields!(OutputPart { value, by_hand } except { ty, usage, by });
+redact_fields!(OutputPart { value, overridden } except { ty, usage, by });
 redact_fields!(StarterState { queue } except {
-    has_fired, is_active, last_start, rearm_at, failures, taken, overflow, sight, runs, is_warding,
-    last_end, last_miss
+    has_fired, is_active, last_start, rearm_at, failures, taken, overflow, sight
 });
 redact_fields!(Start { args, resume } except {
     id, since, not_before, is_outside, is_committed, is_retry, is_for_stop, trail, task
 });
 redact_fields!(RunPart { run } except { starter });
 redact_fields!(Run { args, progress, undos, wait, checkpoint } except {
-    id, starter, started, interruption, statements, operations, trail, task, is_parked, is_ready,
-    is_on_disk, outranked_by
+    id, starter, started, interruption, statements, operations, trail, task, is_parked,
+    outranked_by
 });
 redact_fields!(Progress { frames, scopes, holds } except {});
 redact_fields!(Frame { locals, chat } except { action, pc });

@@ -6,6 +6,7 @@ use crate::compile::slots::{FALSE, TRUE, UNKNOWN, length};
 use crate::engine::timers::NEVER;
 use crate::program::Millis;
 
+/// The memory of one of these operators.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Condition {
     /// The time counted before the latest gap, and when counting began again.
@@ -23,6 +24,7 @@ pub enum Condition {
     },
 }
 
+/// The value of such an operator.
 pub struct Verdict {
     pub truth: f64,
     /// When it changes if its operands do not.
@@ -30,7 +32,7 @@ pub struct Verdict {
 }
 
 impl Condition {
-    /// `right` is a length in seconds, or for `until` a condition.
+    /// Takes the operands. `right` is a length in seconds, or for `until` a condition.
     #[inline]
     pub fn update(&mut self, now: Millis, left: f64, right: f64) -> Verdict {
         let settled = |truth| Verdict { truth, wake: NEVER };

@@ -1,14 +1,15 @@
 //! Combines senses, and works out confidences.
 
-use crate::compile::Compiled;
+use super::values::Values;
 use crate::compile::graph::{Operand, Operator};
-use crate::engine::machine::Machine;
-use crate::program::{Fusion, Live, SignalKind};
+use crate::engine::context::Context;
+use crate::program::{Fusion, Live, SenseId, SignalKind, Table};
 use crate::value::Value;
 
 /// Keeps the weight of a fully trusted sense finite.
-const HIGHEST_BAYES_CONFIDENCE: f64 = 0.999;
+const MAX_BAYES_CONFIDENCE: f64 = 0.999;
 
+/// What one operand says.
 struct Opinion {
     value: Value,
     confidence: f64,
@@ -16,36 +17,34 @@ struct Opinion {
     serial: u64,
 }
 
-impl Machine {
-    pub(super) fn update_fusion(&mut self, compiled: &Compiled, operator: &Operator) {
-        let value = match compiled.program.signals[operator.signal].kind {
-            SignalKind::Fuse { method, .. } => {
-                let opinions = operator.operands.iter().filter_map(|operand| self.opinion(operand));
-                let (value, confidence) = fuse(method, opinions.collect()).unzip();
-                if let Some(slot) = operator.confidence {
-                    self.values.set(compiled, slot, &confidence.into());
-                }
-                value.into()
-            }
-            SignalKind::Confidence(_) => self.confidence(&operator.operands[0]).into(),
-            _ => Value::Unknown,
-        };
-        self.values.set_live(compiled, Live::Signal(operator.signal), value);
-    }
-
-    fn opinion(&self, operand: &Operand) -> Option<Opinion> {
+/// Works out a fusion or a confidence. `serials` orders the senses' latest readings.
+pub fn update(cx: &mut Context, operator: &Operator, serials: &Table<SenseId, u64>) {
+    let opinion = |operand: &Operand| {
         Some(Opinion {
-            value: Some(self.values.get(operand.slot, operand.kind)).filter(Value::is_known)?,
-            confidence: self.confidence(operand).unwrap_or(1.0),
-            serial: operand.senses.iter().map(|&sense| self.serials[sense]).max().unwrap_or(0),
+            value: Some(cx.values.get(operand.slot, operand.kind)).filter(Value::is_known)?,
+            confidence: confidence(cx.values, operand).unwrap_or(1.0),
+            serial: operand.senses.iter().map(|&sense| serials[sense]).max().unwrap_or(0),
         })
-    }
+    };
+    let value = match cx.compiled.program.signals[operator.signal].kind {
+        SignalKind::Fuse { method, .. } => {
+            let opinions = operator.operands.iter().filter_map(opinion).collect();
+            let (value, confidence) = fuse(method, opinions).unzip();
+            if let Some(slot) = operator.confidence {
+                cx.values.set(cx.compiled, slot, &confidence.into());
+            }
+            value.into()
+        }
+        SignalKind::Confidence(_) => confidence(cx.values, &operator.operands[0]).into(),
+        _ => Value::Unknown,
+    };
+    cx.set(Live::Signal(operator.signal), value);
+}
 
-    /// A value is as trustworthy as the least of what it rests on.
-    fn confidence(&self, operand: &Operand) -> Option<f64> {
-        let all = operand.confidences.iter().map(|&slot| self.values.numbers[slot]);
-        Some(all.reduce(f64::min).unwrap_or(1.0)).filter(|least| !least.is_nan())
-    }
+/// The confidence of a value, which is the least of those that it rests on.
+fn confidence(values: &Values, operand: &Operand) -> Option<f64> {
+    let all = operand.confidences.iter().map(|&slot| values.number(slot));
+    Some(all.reduce(f64::min).unwrap_or(1.0)).filter(|least| !least.is_nan())
 }
 
 /// The combined value and its confidence.
@@ -75,7 +74,7 @@ fn fuse(method: Fusion, opinions: Vec<Opinion>) -> Option<(Value, f64)> {
             chosen(opinions.iter().rev().max_by(|a, b| a.confidence.total_cmp(&b.confidence))?)
         }
         Fusion::Bayes => {
-            let capped = |opinion: &Opinion| opinion.confidence.min(HIGHEST_BAYES_CONFIDENCE);
+            let capped = |opinion: &Opinion| opinion.confidence.min(MAX_BAYES_CONFIDENCE);
             let value = weighted(&|opinion| capped(opinion) / (1.0 - capped(opinion)));
             (
                 value.into(),

@@ -1,158 +1,131 @@
-//! Time operators and fusions: the signals that remember something.
+//! The graph of values: readings go in, and the nodes that they concern are worked out again.
 
+mod bands;
 mod condition;
+mod drift;
 mod fuse;
+mod memory;
+mod operators;
+mod senses;
 mod total;
+mod values;
+mod wakes;
 mod window;
-mod windows;
 
-use serde::{Deserialize, Serialize};
+pub use condition::Condition;
+pub use drift::{Drift, seconds};
+pub use memory::{Last, Memory};
+pub use values::{Offsets, Values, View, truth, truth_number};
+pub use wakes::next_wake;
 
-pub use condition::{Condition, Verdict};
-use total::Total;
-use window::Window;
+use super::colony::Boards;
+use super::context::Context;
+use super::dirty::{Cursor, DirtySet, Tracked};
+use super::timers::Owner;
+use crate::compile::graph::{Node, NodeId, OperatorId, Role, TreeId, Work};
+use crate::compile::{Compiled, formula};
+use crate::program::{Id, SenseId, Table};
 
-use super::machine::Machine;
-use super::saved::Key;
-use super::timers::{NEVER, Owner};
-use crate::compile::Compiled;
-use crate::compile::graph::{Operand, Operator, OperatorId};
-use crate::compile::slots::length;
-use crate::program::{Id, Live, Millis, Period, SignalKind, Statistic};
-use crate::value::Value;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Memory {
-    None,
-    Condition(Condition),
-    Window(Box<Window>),
-    Count(Box<Window>),
-    Total(Box<Total>),
-    Last(Last),
+/// What the graph remembers between steps: the order of readings, and the operators' memories.
+pub struct Signals {
+    /// How many steps have been numbered, and the step of each sense's latest reading.
+    steps: u64,
+    serials: Table<SenseId, u64>,
+    memories: Tracked<OperatorId, Memory>,
+    /// A memory that [follows readings](Memory::follows_readings) has changed since it was saved.
+    has_window_changes: bool,
+    /// Nodes that see a run's assignments only once it waits.
+    deferred: DirtySet<NodeId>,
 }
 
-/// `x.last(D)`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Last {
-    pub value: Value,
-    /// When the gap began.
-    pub lost_at: Option<Millis>,
-}
-
-impl Memory {
-    pub fn new(kind: &SignalKind) -> Self {
-        match kind {
-            SignalKind::For { .. } => Self::Condition(Condition::For { before: 0, since: None }),
-            SignalKind::Within { .. } => {
-                Self::Condition(Condition::Within { holds: false, ended: None })
-            }
-            SignalKind::Until { .. } => Self::Condition(Condition::Until { is_set: false }),
-            SignalKind::Window { statistic, .. } => Self::Window(Box::new(Window::new(*statistic))),
-            SignalKind::Count { .. } => Self::Count(Box::new(Window::new(Statistic::Mean))),
-            SignalKind::Total { .. } => Self::Total(Box::default()),
-            SignalKind::Last { .. } => Self::Last(Last::default()),
-            _ => Self::None,
+impl Signals {
+    pub fn new(compiled: &Compiled) -> Self {
+        let (program, graph) = (&compiled.program, &compiled.graph);
+        let memories = graph.operators.map(|it| Memory::new(&program.signals[it.signal].kind));
+        Self {
+            steps: 0,
+            serials: program.senses.map(|_| 0),
+            memories: Tracked::new(memories),
+            has_window_changes: false,
+            deferred: DirtySet::new(graph.nodes.len()),
         }
     }
 
-    /// Whether it changes with every reading, and so is saved only now and then.
-    pub fn follows_readings(&self) -> bool {
-        matches!(self, Self::Window(_) | Self::Last(_))
+    /// Numbers a step. Readings that come together are equally new, whatever their order.
+    #[inline]
+    pub fn begin_step(&mut self) {
+        self.steps += 1;
     }
 
-    /// Whether `other` is the memory of the same sort of operator.
-    pub fn is_like(&self, other: &Self) -> bool {
-        use std::mem::discriminant;
-        match (self, other) {
-            (Self::Condition(a), Self::Condition(b)) => discriminant(a) == discriminant(b),
-            (Self::Window(a), Self::Window(b)) => a.statistic() == b.statistic(),
-            _ => discriminant(self) == discriminant(other),
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// Marks the nodes that are due, of the 64 whose shared timer has fired.
+    pub fn on_timer(&self, cx: &mut Context, word: usize) {
+        cx.values.dirty.insert_word(word, cx.timers.take_nodes(word, cx.now));
+    }
+
+    /// Works out marked nodes in order, up to the next that the step may have to follow up.
+    #[inline(always)]
+    pub fn propagate(
+        &mut self,
+        cx: &mut Context,
+        boards: &mut Boards,
+        cursor: &mut Cursor,
+    ) -> Option<NodeId> {
+        loop {
+            let id = cx.values.dirty.pop(cursor)?;
+            if self.update(cx, boards, id) {
+                return Some(id);
+            }
         }
+    }
+
+    /// Lets a run see the `let`s follow its own assignments, while rules and time operators wait.
+    pub fn refresh_lets(&mut self, cx: &mut Context, boards: &mut Boards) {
+        let mut cursor = Cursor::default();
+        while let Some(id) = cx.values.dirty.pop(&mut cursor) {
+            match cx.compiled.graph.nodes[id].role {
+                Role::Value => _ = self.update(cx, boards, id),
+                _ => self.deferred.insert(id),
+            }
+        }
+    }
+
+    /// Marks the nodes that [`Self::refresh_lets`] left waiting.
+    pub fn release_deferred(&mut self, cx: &mut Context) {
+        self.deferred.move_into(&mut cx.values.dirty);
+    }
+
+    /// Works a node out. Says whether it is a changed expression, or belongs to another part.
+    #[inline(always)]
+    fn update(&mut self, cx: &mut Context, boards: &mut Boards, id: NodeId) -> bool {
+        let compiled = cx.compiled;
+        let node = &compiled.graph.nodes[id];
+        match node.work {
+            Work::Formula { start, length } => {
+                let code = &compiled.graph.formulas.code[start as usize..][..length.into()];
+                let result = formula::run(code, &mut cx.values.numbers);
+                return cx.values.set_number(compiled, node.slot, result);
+            }
+            Work::Tree(tree) => return update_tree(cx, id, node, tree),
+            Work::Window(window) => self.update_window(cx, id, window),
+            Work::Operator(operator) => self.update_operator(cx, boards, operator),
+            Work::Calendar | Work::Wake(_) | Work::Tell(_) => return true,
+        }
+        false
     }
 }
 
-impl Machine {
-    pub(super) fn update_operator(&mut self, compiled: &Compiled, id: OperatorId) {
-        let operator = &compiled.graph.operators[id];
-        let (now, [slot, operands @ ..]) = (self.now, operator.slots);
-        let values = &mut self.values;
-        let number = |index: usize| values.numbers[operands[index]];
-        let wake = match &mut self.memories[id] {
-            Memory::Condition(condition) => {
-                let before = *condition;
-                let Verdict { truth, wake } = condition.update(now, number(0), number(1));
-                if *condition != before {
-                    self.unsaved.insert(Key::Memory(id));
-                }
-                values.set_number(compiled, slot, truth);
-                wake
-            }
-            Memory::Last(last) => {
-                let (of, length) = (&operator.operands[0], length(number(1)));
-                let value = values.get(of.slot, of.kind);
-                self.unsaved.windows |= value.is_known() || last.lost_at.is_none();
-                match value {
-                    Value::Unknown => drop(last.lost_at.get_or_insert(now)),
-                    value => *last = Last { value, lost_at: None },
-                }
-                let end = last.lost_at.map_or(NEVER, |lost_at| lost_at + length.unwrap_or(0));
-                values.set(compiled, slot, if now < end { &last.value } else { &Value::Unknown });
-                if now < end { end } else { NEVER }
-            }
-            Memory::Count(_) | Memory::Total(_) => self.update_tally(compiled, id),
-            Memory::Window(_) => return,
-            Memory::None => {
-                return match compiled.program.signals[operator.signal].kind {
-                    SignalKind::Board { pheromone, query, .. } => {
-                        self.update_query(compiled, operator, pheromone, query)
-                    }
-                    _ => self.update_fusion(compiled, operator),
-                };
-            }
-        };
-        self.timers.set(Owner::Node, operator.node.index(), wake);
+/// Evaluates an expression that is no formula, and says whether its value has changed.
+#[inline(never)]
+fn update_tree(cx: &mut Context, id: NodeId, node: &Node, tree: TreeId) -> bool {
+    let tree = &cx.compiled.graph.trees[tree];
+    let value = cx.view().eval(&tree.expr, &mut Vec::new());
+    if !tree.wakes.is_empty() {
+        let wake = next_wake(&tree.wakes, &mut Vec::new(), cx.view());
+        cx.timers.set(Owner::Node, id.index(), wake);
     }
-
-    /// `e.count(..)` and `c.total(..)`. Gives the time at which to look again.
-    #[inline(never)]
-    fn update_tally(&mut self, compiled: &Compiled, id: OperatorId) -> Millis {
-        let Operator { signal, operands, .. } = &compiled.graph.operators[id];
-        let kind = &compiled.program.signals[*signal].kind;
-        let (SignalKind::Count { period, .. } | SignalKind::Total { period, .. }) = kind else {
-            return NEVER;
-        };
-        let (now, values, occurring) = (self.now, &mut self.values, &self.events.occurring);
-        let last = |operand: &Operand| length(values.numbers[operand.slot]);
-        let (length, mut changed) = match period {
-            Period::Last(_) => (operands.last().and_then(last), false),
-            Period::Since(event) => (Some(NEVER), occurring[*event] > 0),
-        };
-        let wake = match (&mut self.memories[id], kind) {
-            (Memory::Count(window), SignalKind::Count { event, .. }) => {
-                if changed {
-                    window.clear();
-                }
-                changed |= occurring[*event] > 0;
-                window.count_in(now, occurring[*event], length.unwrap_or(NEVER));
-                let wake = length.map_or(NEVER, |length| window.expire(now, length));
-                values.set_live(compiled, Live::Signal(*signal), length.map(|_| window.count()));
-                wake
-            }
-            (Memory::Total(total), _) => {
-                if changed {
-                    **total = Total::default();
-                }
-                let holds = values.truth(operands[0].slot) == Some(true);
-                changed |= total.follow(now, holds, length.unwrap_or(NEVER));
-                let (drift, wake) = length.map(|length| total.drift(now, length)).unzip();
-                values.set_drift(compiled, *signal, drift);
-                wake.unwrap_or(NEVER)
-            }
-            _ => NEVER,
-        };
-        if changed {
-            self.unsaved.insert(Key::Memory(id));
-        }
-        wake
-    }
+    cx.values.set(cx.compiled, node.slot, &value)
 }

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::drift::Drift;
 use super::window::BUCKETS;
 use crate::engine::timers::NEVER;
-use crate::engine::values::Drift;
 use crate::program::Millis;
 
+/// The memory of `c.total(..)`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Total {
     /// The start and the end of each stretch that is over, oldest first.
@@ -19,11 +20,13 @@ pub struct Total {
 }
 
 impl Total {
-    /// Says whether the condition has changed. With a `length` of `NEVER`, nothing is forgotten.
-    pub fn follow(&mut self, now: Millis, holds: bool, length: Millis) -> bool {
-        if holds == self.since.is_some() {
-            return false;
-        }
+    pub fn holds(&self) -> bool {
+        self.since.is_some()
+    }
+
+    /// Notes that the condition has changed. With a `length` of `NEVER`, nothing is forgotten.
+    pub fn toggle(&mut self, now: Millis, length: Millis) {
+        let holds = !self.holds();
         if let Some(start) = std::mem::replace(&mut self.since, holds.then_some(now)) {
             self.ended += now - start;
             let is_full = self.stretches.len() >= BUCKETS;
@@ -36,7 +39,6 @@ impl Total {
                 _ => self.stretches.push_back((start, now)),
             }
         }
-        true
     }
 
     /// The total as a formula, and the time until which that holds.

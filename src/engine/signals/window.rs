@@ -22,19 +22,19 @@ struct Bucket {
 }
 
 impl Bucket {
-    /// That of its first reading.
+    /// The age of its first reading.
     fn age(&self, now: Millis) -> Millis {
         now - self.newest + Millis::from(self.width)
     }
 }
 
-/// The buckets are in two parts, each folded on its own, so nothing is ever subtracted and no
-/// rounding error outlives its reading.
+/// The memory of a window or a count. Its buckets are in two parts, each folded on its own, so
+/// nothing is ever subtracted and no rounding error outlives its reading.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Window {
     statistic: Statistic,
     buckets: VecDeque<Bucket>,
-    /// Narrower than `count`, or the two are changed as one vector, which stalls the processor.
+    /// How many buckets the older part has.
     older: u32,
     newer: Option<f64>,
     count: u64,
@@ -70,12 +70,7 @@ impl Window {
         self.count as i64
     }
 
-    pub fn clear(&mut self) {
-        *self = Self::new(self.statistic);
-    }
-
     /// Whether this is a reading that it has not seen. With no senses, each change is one.
-    #[inline(always)]
     pub fn is_new(&mut self, reading: f64, serial: Option<u64>) -> bool {
         let is_new = match serial {
             Some(serial) => std::mem::replace(&mut self.serial, serial) < serial,
@@ -85,7 +80,6 @@ impl Window {
     }
 
     /// Takes the reading if it is new. Gives the window's value, and when that next changes.
-    #[inline(always)]
     pub fn follow(
         &mut self,
         now: Millis,
@@ -93,45 +87,27 @@ impl Window {
         is_new: bool,
         length: Millis,
     ) -> (f64, Millis) {
-        // Each statistic gets code of its own.
-        match self.statistic {
-            Statistic::Mean => self.follow_as(Statistic::Mean, now, reading, is_new, length),
-            Statistic::Min => self.follow_as(Statistic::Min, now, reading, is_new, length),
-            Statistic::Max => self.follow_as(Statistic::Max, now, reading, is_new, length),
-            Statistic::Rate => self.follow_as(Statistic::Rate, now, reading, is_new, length),
-        }
-    }
-
-    #[inline(always)]
-    fn follow_as(
-        &mut self,
-        statistic: Statistic,
-        now: Millis,
-        reading: f64,
-        is_new: bool,
-        length: Millis,
-    ) -> (f64, Millis) {
+        let statistic = self.statistic;
         if is_new {
             // Scaled so that a sum of finite readings stays finite, and can be saved.
             let value = if statistic == Statistic::Mean { reading / SCALE } else { reading };
-            self.push(statistic, now, value, 1, length);
+            self.push(now, value, 1, length);
             self.latest = Some(reading);
         }
-        let wake = self.expire_as(statistic, now, length);
-        (self.value(statistic, reading), wake)
+        let wake = self.expire(now, length);
+        (self.value(reading), wake)
     }
 
     pub fn count_in(&mut self, now: Millis, occurrences: u32, length: Millis) {
         if length == NEVER {
             self.count += u64::from(occurrences);
         } else if occurrences > 0 {
-            self.push(self.statistic, now, 0.0, occurrences, length);
+            self.push(now, 0.0, occurrences, length);
         }
     }
 
-    #[inline(always)]
-    fn push(&mut self, statistic: Statistic, now: Millis, value: f64, count: u32, length: Millis) {
-        let held = self.buckets.len();
+    fn push(&mut self, now: Millis, value: f64, count: u32, length: Millis) {
+        let (statistic, held) = (self.statistic, self.buckets.len());
         self.count += u64::from(count);
         self.newer = Some(self.newer.map_or(value, |newer| fold(statistic, newer, value)));
         match (held >= BUCKETS && held > self.older as usize)
@@ -149,17 +125,12 @@ impl Window {
 
     /// Drops what is too old, and gives the time at which the next will be.
     pub fn expire(&mut self, now: Millis, length: Millis) -> Millis {
-        self.expire_as(self.statistic, now, length)
-    }
-
-    #[inline(always)]
-    fn expire_as(&mut self, statistic: Statistic, now: Millis, length: Millis) -> Millis {
         while let Some(&Bucket { newest, count, .. }) = self.buckets.front() {
             if now - newest < length {
                 return newest.saturating_add(length);
             }
             if self.older == 0 {
-                self.make_all_older(statistic);
+                self.make_all_older();
             }
             self.buckets.pop_front();
             self.older -= 1;
@@ -168,20 +139,19 @@ impl Window {
         NEVER
     }
 
-    #[inline(always)]
-    fn make_all_older(&mut self, statistic: Statistic) {
+    fn make_all_older(&mut self) {
         let mut buckets = self.buckets.iter_mut().rev();
         let mut rest = buckets.next().map_or(0.0, |last| last.value);
         for bucket in buckets {
-            rest = fold(statistic, bucket.value, rest);
+            rest = fold(self.statistic, bucket.value, rest);
             bucket.value = rest;
         }
         (self.older, self.newer) = (self.buckets.len() as u32, None);
     }
 
-    /// NaN is unknown, here and in `current`.
-    #[inline(always)]
-    fn value(&self, statistic: Statistic, current: f64) -> f64 {
+    /// The statistic. NaN is unknown, here and in `current`.
+    fn value(&self, current: f64) -> f64 {
+        let statistic = self.statistic;
         let (Some(first), Some(last), false) =
             (self.buckets.front(), self.buckets.back(), current.is_nan())
         else {
@@ -210,20 +180,8 @@ const SCALE: f64 = (1_u64 << 48) as f64;
 fn fold(statistic: Statistic, older: f64, newer: f64) -> f64 {
     match statistic {
         Statistic::Mean => older + newer,
-        Statistic::Min => {
-            if newer < older {
-                newer
-            } else {
-                older
-            }
-        }
-        Statistic::Max => {
-            if newer > older {
-                newer
-            } else {
-                older
-            }
-        }
-        Statistic::Rate => older,
+        Statistic::Min if newer < older => newer,
+        Statistic::Max if newer > older => newer,
+        Statistic::Min | Statistic::Max | Statistic::Rate => older,
     }
 }

@@ -1,0 +1,132 @@
+//! The wall clock: `clock`, `today`, `now`, `sun.up` and scheduled events.
+
+mod local;
+
+use jiff::tz::TimeZone;
+
+use super::EffectKind;
+use super::context::Context;
+use super::dirty::Tracked;
+use super::saved::{Persist, RestoreError, Saved, Writer};
+use super::signals::Offsets;
+use super::timers::{NEVER, Owner};
+use crate::compile::graph::NodeId;
+use crate::program::{EventId, Id, Live, Millis, Origin, Program};
+use crate::value::Value;
+use local::LocalTime;
+
+/// A scheduled time that was missed still fires if it is less late than this.
+const GRACE: Millis = 10 * 60 * 1000;
+
+/// The wall clock, and how far each schedule has come.
+pub struct Calendar {
+    local: LocalTime,
+    /// The wall clock, less the engine's.
+    offset: i64,
+    /// A wall clock that is earlier than this is plainly wrong.
+    floor: i64,
+    /// For each scheduled event, the wall time up to which it has fired or been missed.
+    handled: Tracked<EventId, i64>,
+}
+
+impl Calendar {
+    pub fn new(program: &Program, zone: TimeZone, wall: i64) -> Self {
+        Self {
+            local: LocalTime { zone, position: program.site.position },
+            offset: wall,
+            floor: i64::MIN,
+            handled: Tracked::new(program.events.map(|_| wall - 1)),
+        }
+    }
+
+    /// The offset of the wall clock from the engine's, and the earliest wall time that is trusted.
+    pub fn clock(&self) -> (i64, i64) {
+        (self.offset, self.floor)
+    }
+
+    /// Sets what [`Self::clock`] gives.
+    pub fn set_clock(&mut self, cx: &mut Context, offset: i64, floor: i64) {
+        (self.offset, self.floor) = (offset, floor);
+        cx.values.mark(cx.compiled.graph.calendar.as_slice());
+        self.review_schedules(cx);
+    }
+
+    /// What the local clock reads at a time of the engine's.
+    pub fn time_of_day(&self, time: Millis) -> Option<i64> {
+        Some(self.local.at(time.checked_add(self.offset)?)?.time_of_day)
+    }
+
+    pub fn review_schedules(&self, cx: &mut Context) {
+        for (id, event) in cx.compiled.program.events.entries() {
+            if let Origin::Schedule(_) = event.origin {
+                cx.timers.set(Owner::Schedule, id.index(), cx.now);
+            }
+        }
+    }
+
+    /// Brings the calendar's values up to date, and sets the timer of their node.
+    pub fn update(&self, cx: &mut Context, node: NodeId) {
+        let wall = cx.now + self.offset;
+        let moment = self.local.at(wall).filter(|_| wall >= self.floor);
+        let ends = moment.as_ref().map(|it| it.ends).or((wall < self.floor).then_some(self.floor));
+        cx.timers.set(Owner::Node, node.index(), ends.map_or(NEVER, |ends| ends - self.offset));
+        let offsets = (moment.as_ref())
+            .map(|moment| Offsets { wall: self.offset, time_of_day: moment.time_of_day - cx.now });
+        cx.values.set_offsets(cx.compiled, offsets);
+        cx.set(Live::SunUp, moment.as_ref().and_then(|moment| moment.sun_is_up));
+        cx.set(Live::Today, moment.map(|moment| moment.today));
+    }
+
+    /// Fires a scheduled event as often as it is due, and sets its timer.
+    pub fn check_schedule(&mut self, cx: &mut Context, id: EventId) {
+        let (event, wall) = (&cx.compiled.program.events[id], cx.now + self.offset);
+        let Origin::Schedule(schedule) = &event.origin else { return };
+        while let Some(due) = self.local.next(schedule, self.handled[id]) {
+            if due.max(self.floor) > wall {
+                return cx.timers.set(
+                    Owner::Schedule,
+                    id.index(),
+                    due.max(self.floor) - self.offset,
+                );
+            }
+            if wall - due < GRACE {
+                self.handled.set(id, due);
+                cx.report(EffectKind::Raised { event: id, value: Value::Unknown });
+                cx.events.raise(id, Value::Unknown, false);
+            } else {
+                self.handled.set(id, wall - GRACE);
+                let (name, due) = (&event.item.name, Value::Timestamp(due));
+                cx.fault(format!("`{name}` was missed at {due}, and it is too late to fire it"));
+            }
+        }
+    }
+
+    pub fn restore(&mut self, program: &Program, saved: &Saved) -> Result<(), RestoreError> {
+        for part in saved.parts_of("schedule") {
+            let event = program.events.entries().find(|(_, event)| event.item.name == part.name);
+            if let Some((id, _)) = event.filter(|it| matches!(it.1.origin, Origin::Schedule(_))) {
+                self.handled.set(id, part.read()?);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Persist for Calendar {
+    fn save(&self, out: &mut Writer) {
+        for (id, handled) in self.handled.select(out.selection) {
+            let event = &out.view.compiled.program.events[id];
+            if let Origin::Schedule(_) = event.origin {
+                out.put("schedule", &event.item.name, Some(handled));
+            }
+        }
+    }
+
+    fn has_changes(&self) -> bool {
+        self.handled.has_changes()
+    }
+
+    fn mark_saved(&mut self) {
+        self.handled.mark_saved();
+    }
+}

@@ -1,0 +1,197 @@
+//! What is saved of the plans. Every change to it is made here, and marks the part that it is in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::state::{Batch, Instance, Job, Progress};
+use crate::engine::TaskId;
+use crate::engine::colony::parts::{BatchPart, PlanPart, TaskPart};
+use crate::engine::dirty::{Selection, Unsaved};
+use crate::engine::saved::{Persist, Writer};
+use crate::program::Program;
+
+/// The open plans, their batches and their jobs.
+pub struct PlanTable {
+    open: BTreeMap<u64, Instance>,
+    /// Each is under the id of its first job. The other jobs' ids follow on.
+    batches: BTreeMap<u64, Batch>,
+    /// Plans called here that are over, but that a shared store may still have.
+    closing: BTreeSet<u64>,
+    job_count: usize,
+    unsaved: Unsaved<Key>,
+    is_shared: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Plan(u64),
+    Batch(u64),
+    Task(TaskId),
+    Closing(u64),
+}
+
+impl PlanTable {
+    pub fn new(is_shared: bool) -> Self {
+        let (open, batches, closing) = Default::default();
+        Self { open, batches, closing, job_count: 0, unsaved: Unsaved::new(), is_shared }
+    }
+
+    pub fn open(&self) -> &BTreeMap<u64, Instance> {
+        &self.open
+    }
+
+    pub fn batches(&self) -> &BTreeMap<u64, Batch> {
+        &self.batches
+    }
+
+    pub fn closing(&self) -> &BTreeSet<u64> {
+        &self.closing
+    }
+
+    pub fn job_count(&self) -> usize {
+        self.job_count
+    }
+
+    /// A job's batch, and its index there.
+    pub fn find(&self, id: TaskId) -> Option<(&Batch, usize)> {
+        let (first, batch) = self.batches.range(..=id.0).next_back()?;
+        let index = usize::try_from(id.0 - first).ok().filter(|&index| index < batch.jobs.len())?;
+        Some((batch, index))
+    }
+
+    pub fn job(&self, id: TaskId) -> Option<&Job> {
+        self.find(id).map(|(batch, index)| &batch.jobs[index])
+    }
+
+    pub fn plan_part(&self, program: &Program, id: u64) -> Option<PlanPart> {
+        let &Instance { plan, ref args, caller, trail, began, parent, is_stored, .. } =
+            self.open.get(&id)?;
+        let types = program.plans[plan].params.iter().map(|(_, ty)| ty.to_string());
+        let (name, args) = (program.plans[plan].item.name.clone(), args.iter().cloned().zip(types));
+        Some(PlanPart { name, args: args.collect(), caller, trail, began, parent, is_stored })
+    }
+
+    /// Whether this process saves a part. With a shared store, it saves only its own calls.
+    fn is_own(&self, key: Key) -> bool {
+        match key {
+            Key::Plan(id) => self.open.get(&id).is_some_and(|plan| plan.caller.is_some()),
+            Key::Closing(_) => true,
+            Key::Batch(_) | Key::Task(_) => !self.is_shared,
+        }
+    }
+
+    fn mark(&mut self, key: Key) {
+        if self.is_own(key) {
+            self.unsaved.insert(key);
+        }
+    }
+
+    pub fn insert_plan(&mut self, id: u64, instance: Instance) {
+        self.open.insert(id, instance);
+        self.mark(Key::Plan(id));
+    }
+
+    pub fn remove_plan(&mut self, id: u64) -> Option<Instance> {
+        self.mark(Key::Plan(id));
+        self.open.remove(&id)
+    }
+
+    pub fn set_stored(&mut self, id: u64) {
+        self.open.entry(id).and_modify(|instance| instance.is_stored = true);
+        self.mark(Key::Plan(id));
+    }
+
+    pub fn progress_mut(&mut self, id: u64) -> Option<&mut Progress> {
+        Some(&mut self.open.get_mut(&id)?.progress)
+    }
+
+    /// Says whether that is a change.
+    pub fn set_closing(&mut self, id: u64, is_closing: bool) -> bool {
+        let changed = if is_closing { self.closing.insert(id) } else { self.closing.remove(&id) };
+        if changed {
+            self.mark(Key::Closing(id));
+        }
+        changed
+    }
+
+    pub fn insert_batch(&mut self, first: u64, batch: Batch) {
+        self.job_count += batch.jobs.len();
+        self.batches.insert(first, batch);
+        self.mark(Key::Batch(first));
+    }
+
+    pub fn remove_batch(&mut self, first: u64) {
+        let count = self.batches.remove(&first).map_or(0, |batch| batch.jobs.len());
+        self.job_count -= count;
+        (first..).take(count).for_each(|id| self.mark(Key::Task(TaskId(id))));
+        self.mark(Key::Batch(first));
+    }
+
+    pub fn set_offered(&mut self, first: u64) {
+        self.batches.entry(first).and_modify(|batch| batch.is_offered = true);
+    }
+
+    /// Replaces a job that has not ended, and gives the old one.
+    pub fn replace_job(&mut self, id: TaskId, job: Job) -> Option<Job> {
+        let (&first, batch) = self.batches.range_mut(..=id.0).next_back()?;
+        let slot = batch
+            .jobs
+            .get_mut((id.0 - first) as usize)
+            .filter(|it| !matches!(it, Job::Ended(_)))?;
+        batch.unended -= usize::from(matches!(job, Job::Ended(_)));
+        let is_marked = has_part(slot) || has_part(&job);
+        let old = std::mem::replace(slot, job);
+        if is_marked {
+            self.mark(Key::Task(id));
+        }
+        Some(old)
+    }
+}
+
+/// Whether a job has a saved part. One that has a run is saved as that run.
+fn has_part(job: &Job) -> bool {
+    *job != Job::NEW && job.run().is_none()
+}
+
+impl Persist for PlanTable {
+    fn save(&self, out: &mut Writer) {
+        let (compiled, is_snapshot) = (out.view.compiled, out.selection == Selection::Snapshot);
+        let batches = self.batches.iter().flat_map(|(&first, batch)| {
+            let jobs = (first..).zip(&batch.jobs).filter(|(_, job)| has_part(job));
+            jobs.map(|(id, _)| Key::Task(TaskId(id))).chain([Key::Batch(first)])
+        });
+        let closing = self.closing.iter().map(|&id| Key::Closing(id));
+        let all = self.open.keys().map(|&id| Key::Plan(id)).chain(batches).chain(closing);
+        for key in
+            self.unsaved.select(out.selection, all.filter(|&key| is_snapshot || self.is_own(key)))
+        {
+            match key {
+                Key::Plan(id) => out.put("plan", id, self.plan_part(&compiled.program, id)),
+                Key::Closing(id) => out.put("closing", id, self.closing.get(&id)),
+                Key::Batch(id) => {
+                    out.put(
+                        "batch",
+                        id,
+                        self.batches.get(&id).map(|it| BatchPart::new(compiled, it)),
+                    );
+                }
+                Key::Task(id) => {
+                    let found =
+                        self.find(id).filter(|(batch, index)| has_part(&batch.jobs[*index]));
+                    let part = found.map(|(batch, index)| TaskPart {
+                        job: batch.jobs[index].clone(),
+                        ty: batch.task(compiled).ty.to_string(),
+                    });
+                    out.put("task", id.0, part);
+                }
+            }
+        }
+    }
+
+    fn has_changes(&self) -> bool {
+        self.unsaved.any()
+    }
+
+    fn mark_saved(&mut self) {
+        self.unsaved.mark_saved();
+    }
+}

@@ -1,0 +1,188 @@
+//! The methods of [`Engine`] that only hill's own hosts and tools use.
+
+use super::sharing::{StoreUpdate, Trace, TracePart};
+use super::step::Step;
+use super::{
+    CallId, Engine, Incoming, Input, OutsideTask, RunId, Status, TaskId, TraceFilter, TraceListing,
+};
+use crate::program::eval::World;
+use crate::program::{
+    ActionId, Expr, FnId, Live, Millis, OutputId, PheromoneId, PlanId, SenseId, Variable, WorkerId,
+};
+use crate::value::{Text, Value};
+
+#[doc(hidden)]
+impl Engine {
+    pub fn apply(&mut self, input: Input) {
+        match input {
+            Input::Advance(time) => self.advance(time),
+            Input::Step => self.step(),
+            Input::Work => self.work(),
+            Input::Give(sense, value) => self.give(sense, value),
+            Input::Emit(event, value) => self.emit(event, value),
+            Input::Answer(call, answer) => self.answer(call, answer),
+            Input::SetHealthy(part, healthy) => self.set_healthy(part, healthy),
+            Input::SetState(state, value) => self.set_state(state, value),
+            Input::SetOverride(output, hold) => self.set_override(output, hold),
+            Input::SetPaused(paused) => self.set_paused(paused),
+            Input::SetWallClock(wall) => self.set_wall_clock(wall),
+            Input::Call(action, args) => drop(self.call(action, args)),
+            Input::Interrupt(run) => self.interrupt(run),
+            Input::Stop => self.stop(),
+            Input::Halt => self.halt(),
+            Input::Remote(incoming) => self.on_remote(incoming),
+            Input::Store(news) => self.on_store_update(*news),
+            Input::ClaimTask(task, length) => self.claim_task(task, length),
+            Input::FinishTask(task, result) => self.finish_task(task, result),
+        }
+    }
+
+    pub fn on_remote(&mut self, incoming: Incoming) {
+        self.wake().on_remote(incoming);
+    }
+
+    pub fn on_store_update(&mut self, update: StoreUpdate) {
+        self.wake().on_store_update(update);
+    }
+
+    /// Keeps a task with no body from others, and takes one of its worker's slots, for so long.
+    pub fn claim_task(&mut self, id: TaskId, length: Millis) {
+        let Step { mut cx, plans, .. } = self.wake();
+        plans.claim_task(&mut cx, id, length);
+    }
+
+    /// Ends a task with no body, claimed or not.
+    pub fn finish_task(&mut self, id: TaskId, result: Result<Value, Text>) {
+        let Step { mut cx, plans, .. } = self.wake();
+        plans.finish_task(&mut cx, id, result);
+    }
+
+    pub fn outside_tasks(&self) -> Vec<TaskId> {
+        self.plans.outside_tasks(&self.compiled)
+    }
+
+    pub fn outside_task(&self, id: TaskId) -> Option<OutsideTask> {
+        self.plans.outside_task(&self.compiled, self.now, id)
+    }
+
+    pub fn next_task(&self, worker: Option<WorkerId>) -> Option<TaskId> {
+        self.plans.next_task(&self.compiled, self.now, worker)
+    }
+
+    pub fn next_task_of(&self, plan: PlanId, task: usize) -> Option<TaskId> {
+        self.plans.next_task_of(&self.compiled, plan, task)
+    }
+
+    pub fn status(&self) -> Status {
+        self.inspect().status()
+    }
+
+    /// Lists traces. The error says that there is no such pheromone.
+    pub fn list_traces(&self, filter: &TraceFilter) -> Result<TraceListing, String> {
+        TraceListing::new(self.view(), &self.boards, filter)
+    }
+
+    /// Whether no run is under way or waiting to start, and no plan is open.
+    pub fn is_idle(&self) -> bool {
+        let plans = self.plans.table();
+        let has_plans = !plans.closing().is_empty() || !plans.open().is_empty();
+        self.mode.knows_colony()
+            && !has_plans
+            && self.runs.is_empty()
+            && !self.scheduler.has_starts()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.mode.is_paused()
+    }
+
+    /// The number by which a shared store knows it, as in [`Setup`](super::Setup).
+    pub fn shares(&self) -> Option<u64> {
+        self.mode.shares()
+    }
+
+    /// The time of a sense's latest reading.
+    pub fn read_at(&self, sense: SenseId) -> Option<Millis> {
+        self.values.read_at(sense)
+    }
+
+    /// The run that waits for a call's answer.
+    pub fn caller(&self, call: CallId) -> Option<RunId> {
+        Some(self.runs[self.runs.caller(call)?].id)
+    }
+
+    /// The action that a run began with.
+    pub fn root(&self, run: RunId) -> Option<ActionId> {
+        self.compiled.starters[self.runs[self.runs.find(run)?].starter].action
+    }
+
+    /// What a run's hold asks of an output.
+    pub fn held(&self, run: RunId, output: OutputId) -> Option<Value> {
+        self.runs.held(self.runs.find(run)?, output)
+    }
+
+    /// When an output with limits last went off.
+    pub fn off_since(&self, output: OutputId) -> Option<Millis> {
+        self.outputs.usage(output).off_since
+    }
+
+    /// Whether a person's override stands, even if something beats it.
+    pub fn is_overridden(&self, output: OutputId) -> bool {
+        self.outputs.overridden(output).is_some_and(|(_, until)| self.now < *until)
+    }
+
+    /// The live traces at a place, or everywhere, with the strongest first.
+    pub(crate) fn trace_ids(
+        &self,
+        pheromone: &str,
+        place: Option<&str>,
+    ) -> impl Iterator<Item = u64> {
+        let board = self.pheromone(pheromone).map(|id| self.boards.of(id));
+        board.into_iter().flat_map(move |board| {
+            board.ids(place).filter(|id| board.end(&board.traces[id]) > self.now())
+        })
+    }
+
+    /// A trace as the program sees it.
+    pub(crate) fn trace_record(&self, pheromone: &str, id: u64) -> Option<Value> {
+        let board = self.boards.of(self.pheromone(pheromone)?);
+        Some(board.traces.get(&id)?.record(board.decay, self.now()))
+    }
+
+    /// A trace as the store keeps it, after it is reinforced by so much, if at all.
+    pub(crate) fn trace_part(
+        &self,
+        pheromone: &str,
+        mut trace: Trace,
+        by: Option<f64>,
+    ) -> Option<TracePart> {
+        let of = self.pheromone(pheromone)?;
+        if let Some(by) = by {
+            trace.reinforce(self.boards.of(of).decay, self.now, by);
+        }
+        Some(TracePart::new(self.program(), of, self.boards.of(of), trace))
+    }
+}
+
+impl Engine {
+    /// The strength that a pheromone will have at `time`, if no run changes it before.
+    pub fn strength_at(&self, id: PheromoneId, time: Millis) -> f64 {
+        self.boards.strength_at(id, time)
+    }
+}
+
+/// `engine.live(Live::Output(id))` reads a value, and `eval` any expression.
+#[doc(hidden)]
+impl World for Engine {
+    fn live(&self, live: Live) -> Value {
+        self.view().live(live)
+    }
+
+    fn fn_body(&self, id: FnId) -> &Expr {
+        &self.program().fns[id].body
+    }
+
+    fn variable(&self, variable: &Variable) -> Value {
+        self.view().variable(variable)
+    }
+}

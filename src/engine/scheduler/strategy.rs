@@ -1,0 +1,64 @@
+//! How the program's strategy ranks the starts that compete.
+
+use super::starter::Start;
+use crate::compile::starters::Starter;
+use crate::engine::context::Context;
+use crate::program::eval::World;
+use crate::program::{GOAL_PRIORITY, Live, REFLEX_PRIORITY, SAFETY_PRIORITY, Service, Strategy};
+use crate::value::Value;
+
+/// The band of a priority. Each priority of a reflex is a band of its own.
+pub fn band(priority: u32) -> u32 {
+    [SAFETY_PRIORITY, GOAL_PRIORITY, 0]
+        .into_iter()
+        .find(|&floor| priority >= floor && priority < REFLEX_PRIORITY)
+        .unwrap_or(priority)
+}
+
+/// Whether a start of `a` may interrupt a run of `b`.
+pub fn outranks(strategy: Strategy, a: &Starter, b: &Starter) -> bool {
+    match strategy {
+        // A task's priority is for its worker to weigh.
+        _ if a.is_task && b.is_task => false,
+        Strategy::Greedy => a.priority > b.priority,
+        _ => band(a.priority) > band(b.priority),
+    }
+}
+
+/// The order of a start within its band: higher goes first.
+pub fn score(cx: &Context, starter: &Starter, start: &Start) -> (f64, f64) {
+    let (compiled, view, priority) = (cx.compiled, cx.view(), f64::from(starter.priority));
+    // Another device's lease comes with the urgency and the confidences that its rule had.
+    let given = match starter.action.and_then(|action| compiled.remote.service(action)) {
+        Some((Service::Lease, _)) => &start.args[..],
+        _ => &[],
+    };
+    let urgency = starter.rule.and_then(|rule| compiled.program.rules[rule].urgency.as_ref());
+    let urgency = urgency.map(|urgency| view.eval(urgency, &mut start.args.clone()));
+    let urgency = urgency.as_ref().or(given.first());
+    let urgency = urgency.map_or(1.0, |it| it.as_float().unwrap_or(0.0).clamp(0.0, 1.0));
+    let confidence = || {
+        let own = starter.senses.iter().map(|&sense| view.live(Live::Confidence(sense)));
+        let each = own.chain(given.iter().skip(1).cloned());
+        let (doubt, count) = each.fold((0.0, 0), |(doubt, count), confidence| {
+            (doubt + (1.0 - confidence.as_float().unwrap_or(0.0)), count + 1)
+        });
+        1.0 - doubt / f64::from(count.max(1))
+    };
+    // Adding this to the logarithms of weights, and taking the highest, draws by weight.
+    let gumbel = || -(-cx.ids.draw(starter.name_order).max(f64::MIN_POSITIVE).ln()).ln();
+    let score = match compiled.program.strategy {
+        _ if starter.is_reflex() => 0.0,
+        Strategy::Greedy => return (priority, urgency),
+        Strategy::Weighted => priority * urgency,
+        Strategy::Random => urgency.ln() + gumbel(),
+        Strategy::Inference { beta, temperature } => {
+            priority * urgency + beta * (1.0 - confidence()) + temperature * gumbel()
+        }
+        Strategy::By(function) => {
+            let mut args = [priority, urgency, confidence()].map(Value::from).to_vec();
+            view.eval(view.fn_body(function), &mut args).as_float().unwrap_or(f64::NEG_INFINITY)
+        }
+    };
+    (score, 0.0)
+}

@@ -1,0 +1,60 @@
+//! What each time operator remembers.
+
+use serde::{Deserialize, Serialize};
+
+use super::condition::Condition;
+use super::total::Total;
+use super::window::Window;
+use crate::program::{Millis, SignalKind, Statistic};
+use crate::value::Value;
+
+/// The memory of one operator.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Memory {
+    None,
+    Condition(Condition),
+    Window(Box<Window>),
+    Count(Box<Window>),
+    Total(Box<Total>),
+    Last(Last),
+}
+
+/// The memory of `x.last(D)`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Last {
+    pub value: Value,
+    /// When the gap began.
+    pub lost_at: Option<Millis>,
+}
+
+impl Memory {
+    pub fn new(kind: &SignalKind) -> Self {
+        match kind {
+            SignalKind::For { .. } => Self::Condition(Condition::For { before: 0, since: None }),
+            SignalKind::Within { .. } => {
+                Self::Condition(Condition::Within { holds: false, ended: None })
+            }
+            SignalKind::Until { .. } => Self::Condition(Condition::Until { is_set: false }),
+            SignalKind::Window { statistic, .. } => Self::Window(Box::new(Window::new(*statistic))),
+            SignalKind::Count { .. } => Self::Count(Box::new(Window::new(Statistic::Mean))),
+            SignalKind::Total { .. } => Self::Total(Box::default()),
+            SignalKind::Last { .. } => Self::Last(Last::default()),
+            _ => Self::None,
+        }
+    }
+
+    /// Whether it changes with every reading, and so is saved only now and then.
+    pub fn follows_readings(&self) -> bool {
+        matches!(self, Self::Window(_) | Self::Last(_))
+    }
+
+    /// Whether `other` is the memory of the same sort of operator.
+    pub fn is_like(&self, other: &Self) -> bool {
+        use std::mem::discriminant;
+        match (self, other) {
+            (Self::Condition(a), Self::Condition(b)) => discriminant(a) == discriminant(b),
+            (Self::Window(a), Self::Window(b)) => a.statistic() == b.statistic(),
+            _ => discriminant(self) == discriminant(other),
+        }
+    }
+}

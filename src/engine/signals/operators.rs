@@ -1,0 +1,203 @@
+//! Brings time operators up to date, and saves their memories.
+
+use super::condition::Verdict;
+use super::memory::{Last, Memory};
+use super::total::Total;
+use super::{Signals, fuse};
+use crate::compile::Named;
+use crate::compile::graph::{NodeId, Operand, Operator, OperatorId, WindowId};
+use crate::compile::slots::length;
+use crate::engine::colony::Boards;
+use crate::engine::context::Context;
+use crate::engine::dirty::Selection;
+use crate::engine::saved::parts::{MemoryPart, Meta};
+use crate::engine::saved::{Persist, RestoreError, Saved, Writer, damaged};
+use crate::engine::timers::{NEVER, Owner};
+use crate::program::{Id, Live, Millis, Period, SignalKind};
+use crate::value::Value;
+
+impl Signals {
+    pub fn memory(&self, id: OperatorId) -> &Memory {
+        &self.memories[id]
+    }
+
+    pub(super) fn update_operator(
+        &mut self,
+        cx: &mut Context,
+        boards: &mut Boards,
+        id: OperatorId,
+    ) {
+        let compiled = cx.compiled;
+        let operator = &compiled.graph.operators[id];
+        let (now, [slot, operands @ ..]) = (cx.now, operator.slots);
+        let number = |index: usize| cx.values.number(operands[index]);
+        let wake = match self.memories.edit_unmarked(id) {
+            &mut Memory::Condition(before) => {
+                let mut condition = before;
+                let Verdict { truth, wake } = condition.update(now, number(0), number(1));
+                if condition != before {
+                    *self.memories.edit(id) = Memory::Condition(condition);
+                }
+                cx.values.set_number(compiled, slot, truth);
+                wake
+            }
+            Memory::Last(last) => {
+                let (of, length) = (&operator.operands[0], length(number(1)));
+                let value = cx.values.get(of.slot, of.kind);
+                self.has_window_changes |= value.is_known() || last.lost_at.is_none();
+                match value {
+                    Value::Unknown => _ = last.lost_at.get_or_insert(now),
+                    value => *last = Last { value, lost_at: None },
+                }
+                let end = last.lost_at.map_or(NEVER, |lost_at| lost_at + length.unwrap_or(0));
+                cx.values.set(
+                    compiled,
+                    slot,
+                    if now < end { &last.value } else { &Value::Unknown },
+                );
+                if now < end { end } else { NEVER }
+            }
+            Memory::Count(_) | Memory::Total(_) => self.update_tally(cx, id),
+            Memory::Window(_) => return,
+            Memory::None => match compiled.program.signals[operator.signal].kind {
+                SignalKind::Board { pheromone, query, .. } => {
+                    boards.update_query(cx, operator, pheromone, query)
+                }
+                _ => return fuse::update(cx, operator, &self.serials),
+            },
+        };
+        cx.timers.set(Owner::Node, operator.node.index(), wake);
+    }
+
+    /// Updates `e.count(..)` or `c.total(..)`, and gives the time at which to look again.
+    #[inline(never)]
+    fn update_tally(&mut self, cx: &mut Context, id: OperatorId) -> Millis {
+        let Operator { signal, operands, .. } = &cx.compiled.graph.operators[id];
+        let kind = &cx.compiled.program.signals[*signal].kind;
+        let (SignalKind::Count { period, .. } | SignalKind::Total { period, .. }) = kind else {
+            return NEVER;
+        };
+        let last = |operand: &Operand| length(cx.values.number(operand.slot));
+        let length = match period {
+            Period::Last(_) => operands.last().and_then(last),
+            Period::Since(_) => Some(NEVER),
+        };
+        if matches!(period, Period::Since(event) if cx.events.occurring(*event) > 0) {
+            *self.memories.edit(id) = Memory::new(kind);
+        }
+        let occurrences = match kind {
+            SignalKind::Count { event, .. } => cx.events.occurring(*event),
+            _ => 0,
+        };
+        let has_toggled =
+            |it: &Total| it.holds() != (cx.values.truth(operands[0].slot) == Some(true));
+        if occurrences > 0 || matches!(&self.memories[id], Memory::Total(it) if has_toggled(it)) {
+            match self.memories.edit(id) {
+                Memory::Count(window) => {
+                    window.count_in(cx.now, occurrences, length.unwrap_or(NEVER))
+                }
+                Memory::Total(total) => total.toggle(cx.now, length.unwrap_or(NEVER)),
+                _ => {}
+            }
+        }
+        match self.memories.edit_unmarked(id) {
+            Memory::Count(window) => {
+                let wake = length.map_or(NEVER, |length| window.expire(cx.now, length));
+                cx.set(Live::Signal(*signal), length.map(|_| window.count()));
+                wake
+            }
+            Memory::Total(total) => {
+                let (drift, wake) = length.map(|length| total.drift(cx.now, length)).unzip();
+                cx.values.set_drift(cx.compiled, *signal, drift);
+                wake.unwrap_or(NEVER)
+            }
+            _ => NEVER,
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn update_window(&mut self, cx: &mut Context, node: NodeId, id: WindowId) {
+        let compiled = cx.compiled;
+        let plan = &compiled.graph.windows[id];
+        let Memory::Window(window) = self.memories.edit_unmarked(plan.operator) else { return };
+        let operands = || &compiled.graph.operators[plan.operator].operands;
+        let serial = match plan.only_sense {
+            Some(sense) => Some(self.serials[sense]),
+            None => operands()[0].senses.iter().map(|&sense| self.serials[sense]).max(),
+        };
+        let reading = cx.values.number(plan.reading);
+        let is_new = window.is_new(reading, serial);
+        self.has_window_changes |= is_new;
+        // While its length is unknown it keeps all that it is given, and says nothing.
+        let length = plan.length.or_else(|| length(cx.values.number(operands()[1].slot)));
+        let followed = window.follow(cx.now, reading, is_new, length.unwrap_or(NEVER));
+        let (result, wake) = length.map_or((f64::NAN, NEVER), |_| followed);
+        cx.timers.set(Owner::Node, node.index(), wake);
+        cx.values.pass_thresholds(compiled, plan.slot, cx.values.number(plan.slot), result);
+        cx.values.set_number(compiled, plan.slot, result);
+    }
+
+    #[inline]
+    pub fn has_window_changes(&self) -> bool {
+        self.has_window_changes
+    }
+
+    /// Says whether the windows have changed, and notes that they are about to be saved.
+    pub fn take_window_changes(&mut self) -> bool {
+        std::mem::take(&mut self.has_window_changes)
+    }
+
+    pub fn restore(
+        &mut self,
+        cx: &mut Context,
+        saved: &Saved,
+        meta: &Meta,
+        is_snapshot: bool,
+    ) -> Result<(), RestoreError> {
+        self.steps = meta.readings;
+        for part in saved.parts_of("memory") {
+            let Some(Named::Signal(id)) = cx.compiled.lookup(part.name) else { continue };
+            let MemoryPart { at, ty, mut memory } = part.read()?;
+            if matches!(&memory, Memory::Window(it) | Memory::Count(it) if !it.is_sound()) {
+                return Err(damaged(part.key, "its counts do not match its readings"));
+            }
+            let Some(&operator) = cx.compiled.graph.operator_of.get(&id) else { continue };
+            let signal = &cx.compiled.program.signals[id];
+            if !self.memories[operator].is_like(&memory) || ty != signal.ty.to_string() {
+                let name = &signal.item.name;
+                cx.fault(format!("`{name}` has changed its kind or type, and begins again"));
+                continue;
+            }
+            if let (Memory::Last(last), false) = (&mut memory, is_snapshot) {
+                // If it has changed since it was saved, it is only known to have held until then.
+                last.lost_at.get_or_insert(if meta.has_windows { meta.now } else { at });
+            }
+            *self.memories.edit(operator) = memory;
+        }
+        Ok(())
+    }
+}
+
+impl Persist for Signals {
+    fn save(&self, out: &mut Writer) {
+        let compiled = out.view.compiled;
+        let all = (out.selection == Selection::Changed { windows: true })
+            .then(|| self.memories.entries());
+        let windows = all.into_iter().flatten().filter(|(_, memory)| memory.follows_readings());
+        for (id, memory) in self.memories.select(out.selection).chain(windows) {
+            if !matches!(memory, Memory::None) {
+                let signal = &compiled.program.signals[compiled.graph.operators[id].signal];
+                let (at, ty, memory) = (out.view.time, signal.ty.to_string(), memory.clone());
+                out.put("memory", &signal.item.name, Some(MemoryPart { at, ty, memory }));
+            }
+        }
+    }
+
+    fn has_changes(&self) -> bool {
+        self.memories.has_changes()
+    }
+
+    fn mark_saved(&mut self) {
+        self.memories.mark_saved();
+    }
+}

@@ -1,0 +1,375 @@
+//! The current value of everything, and which nodes have yet to catch up.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::bands::Bands;
+use super::drift::{Drift, seconds};
+use crate::compile::graph::NodeId;
+use crate::compile::slots::{FALSE, Kind, Slot, TRUE, UNKNOWN};
+use crate::compile::{Compiled, Named};
+use crate::engine::dirty::{DirtySet, Unsaved};
+use crate::engine::saved::parts::StatePart;
+use crate::engine::saved::{Persist, RestoreError, Saved, Writer};
+use crate::payload::refit;
+use crate::program::eval::{Edit, World, eval};
+use crate::program::{
+    Expr, FnId, Live, Millis, Part, RuleId, SenseId, SignalId, SignalKind, StateId, Table, Variable,
+};
+use crate::value::{Literal, Text, Value};
+
+/// What to add to the engine's time to get the calendar's, while that can be trusted.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Offsets {
+    pub wall: i64,
+    pub time_of_day: i64,
+}
+
+/// The slots of the graph. Setting one marks the nodes that read it.
+#[derive(Debug)]
+pub struct Values {
+    pub(super) numbers: Table<Slot, f64>,
+    others: Table<Slot, Value>,
+    pub(super) bands: Bands,
+    drifts: FxHashMap<SignalId, Drift>,
+    offsets: Option<Offsets>,
+    variables: BTreeMap<Text, Text>,
+    pub(super) dirty: DirtySet<NodeId>,
+    /// States, and counts of starts. The parts that own other values save those.
+    unsaved: Unsaved<Live>,
+}
+
+pub fn truth(number: f64) -> Option<bool> {
+    (number == TRUE || number == FALSE).then_some(number == TRUE)
+}
+
+pub fn truth_number(truth: Option<bool>) -> f64 {
+    truth.map_or(UNKNOWN, f64::from)
+}
+
+impl Values {
+    pub fn new(compiled: &Compiled, variables: BTreeMap<Text, Text>) -> Self {
+        let (graph, layout) = (&compiled.graph, &compiled.graph.layout);
+        let mut numbers =
+            layout.kinds.map(|&kind| if kind == Kind::Truth { UNKNOWN } else { f64::NAN });
+        graph.formulas.constants().for_each(|(slot, number)| numbers[slot] = number);
+        layout.health().for_each(|slot| numbers[slot] = TRUE);
+        layout.activity().for_each(|slot| numbers[slot] = FALSE);
+        let mut values = Self {
+            numbers,
+            others: layout.kinds.map(|_| Value::Unknown),
+            bands: Bands::new(&compiled.program.senses),
+            drifts: FxHashMap::default(),
+            offsets: None,
+            variables,
+            dirty: DirtySet::new(graph.nodes.len()),
+            unsaved: Unsaved::new(),
+        };
+        for (id, state) in compiled.program.states.entries() {
+            values.set_live(compiled, Live::State(id), state.initial.clone());
+        }
+        for action in compiled.program.actions.ids() {
+            values.set_live(compiled, Live::Runs(action), Value::Int(0));
+        }
+        values
+    }
+
+    #[inline]
+    pub fn at<'a>(&'a self, compiled: &'a Compiled, time: Millis) -> View<'a> {
+        View { compiled, values: self, time }
+    }
+
+    #[inline(always)]
+    pub fn number(&self, slot: Slot) -> f64 {
+        self.numbers[slot]
+    }
+
+    #[inline]
+    pub fn get(&self, slot: Slot, kind: Kind) -> Value {
+        match kind {
+            Kind::Number => self.numbers[slot].into(),
+            Kind::Truth => self.truth(slot).into(),
+            Kind::Flag => Value::Bool(self.numbers[slot] == TRUE),
+            Kind::Other | Kind::Moving => self.others[slot].clone(),
+        }
+    }
+
+    #[inline]
+    pub fn truth(&self, slot: Slot) -> Option<bool> {
+        truth(self.numbers[slot])
+    }
+
+    /// The time of a sense's latest reading.
+    pub fn read_at(&self, sense: SenseId) -> Option<Millis> {
+        self.bands.seen(sense)
+    }
+
+    /// Takes a reading if no node needs to hear of it, as most do not. It says whether it has.
+    #[inline(always)]
+    pub fn take_quietly(
+        &mut self,
+        compiled: &Compiled,
+        sense: SenseId,
+        number: f64,
+        now: Millis,
+    ) -> bool {
+        let is_quiet = self.bands.take(sense, number, now) && !compiled.senses.is_followed[sense];
+        if is_quiet {
+            self.numbers[Slot(sense.0)] = number;
+        }
+        is_quiet
+    }
+
+    pub fn set_live(&mut self, compiled: &Compiled, live: Live, value: Value) {
+        let changed = self.set(compiled, compiled.graph.layout.slot(live), &value);
+        if changed && matches!(live, Live::State(_) | Live::Runs(_)) {
+            self.unsaved.insert(live);
+        }
+    }
+
+    /// The list or text of a state with nothing in it, if the state can be [edited](Self::edit).
+    pub fn emptied(&self, compiled: &Compiled, state: StateId) -> Option<Value> {
+        self.others[compiled.graph.layout.slot(Live::State(state))].emptied()
+    }
+
+    /// Changes a state in place, if the edit fits it.
+    pub fn edit(&mut self, compiled: &Compiled, state: StateId, edit: Edit) -> Option<()> {
+        let slot = compiled.graph.layout.slot(Live::State(state));
+        if edit.make(&mut self.others[slot])? {
+            self.mark_readers(compiled, slot);
+            self.unsaved.insert(Live::State(state));
+        }
+        Some(())
+    }
+
+    /// Stores the value of a node or an output. If it is a change, marks its readers and says so.
+    #[inline]
+    pub fn set(&mut self, compiled: &Compiled, slot: Slot, value: &Value) -> bool {
+        match compiled.graph.layout.kinds[slot] {
+            Kind::Number => self.set_number(compiled, slot, value.as_float().unwrap_or(f64::NAN)),
+            Kind::Truth | Kind::Flag => {
+                self.set_number(compiled, slot, truth_number(value.as_bool()))
+            }
+            Kind::Other | Kind::Moving => self.set_other(compiled, slot, value),
+        }
+    }
+
+    #[inline(always)]
+    pub fn set_number(&mut self, compiled: &Compiled, slot: Slot, number: f64) -> bool {
+        let changed = self.store(slot, number);
+        if changed {
+            self.mark_readers(compiled, slot);
+        }
+        changed
+    }
+
+    /// Stores a number. Says whether that is a change, whose readers must then be marked.
+    #[inline(always)]
+    pub fn store(&mut self, slot: Slot, number: f64) -> bool {
+        let old = std::mem::replace(&mut self.numbers[slot], number);
+        (old != number) & !(old.is_nan() & number.is_nan())
+    }
+
+    /// Marks the comparisons whose answers differ between two values of a slot. NaN is unknown.
+    pub(super) fn pass_thresholds(&mut self, compiled: &Compiled, slot: Slot, old: f64, new: f64) {
+        let mut thresholds = &compiled.graph.thresholds[slot];
+        if !old.is_nan() && !new.is_nan() {
+            let passed = |number| thresholds.partition_point(|&(at, _)| at <= number);
+            thresholds = &thresholds[passed(old.min(new))..passed(old.max(new))];
+        }
+        thresholds.iter().for_each(|&(_, node)| self.dirty.insert(node));
+    }
+
+    fn set_other(&mut self, compiled: &Compiled, slot: Slot, value: &Value) -> bool {
+        let changed = self.others[slot] != *value;
+        if changed {
+            self.others[slot] = value.clone();
+            self.mark_readers(compiled, slot);
+        }
+        changed
+    }
+
+    pub fn set_drift(&mut self, compiled: &Compiled, signal: SignalId, drift: Option<Drift>) {
+        if self.drifts.get(&signal) == drift.as_ref() {
+            return;
+        }
+        match drift {
+            Some(drift) => self.drifts.insert(signal, drift),
+            None => self.drifts.remove(&signal),
+        };
+        self.mark_readers(compiled, compiled.graph.layout.slot(Live::Signal(signal)));
+    }
+
+    pub fn set_offsets(&mut self, compiled: &Compiled, offsets: Option<Offsets>) {
+        self.offsets = offsets;
+        self.mark_readers(compiled, compiled.graph.layout.slot(Live::Clock));
+        self.mark_readers(compiled, compiled.graph.layout.slot(Live::Now));
+    }
+
+    /// Has these nodes worked out again.
+    #[inline(always)]
+    pub fn mark(&mut self, nodes: &[NodeId]) {
+        self.dirty.extend(nodes);
+    }
+
+    #[inline(always)]
+    pub fn mark_readers(&mut self, compiled: &Compiled, slot: Slot) {
+        self.mark(&compiled.graph.readers[slot]);
+    }
+
+    /// Has every node worked out again, and every rule told of its `when`.
+    pub fn mark_all(&mut self, compiled: &Compiled) {
+        compiled.graph.nodes.ids().for_each(|node| self.dirty.insert(node));
+        // No condition has this value, so each will seem to have changed.
+        let whens = compiled.graph.rules.iter().filter_map(|rule| rule.when);
+        whens.for_each(|when| self.numbers[when] = -1.0);
+    }
+
+    #[inline]
+    pub fn is_dirty(&self) -> bool {
+        !self.dirty.is_empty()
+    }
+
+    /// Whether a value that can change on its own is doing so now.
+    pub fn is_moving(&self, live: Live) -> bool {
+        match live {
+            Live::Age(sense) => self.bands.seen(sense).is_some(),
+            Live::Signal(signal) => self.drifts.get(&signal).is_some_and(|drift| drift.is_moving()),
+            _ => self.offsets.is_some(),
+        }
+    }
+
+    /// Restores the states and the counts of starts. Gives a fault for each state that is lost.
+    pub fn restore(
+        &mut self,
+        compiled: &Compiled,
+        saved: &Saved,
+    ) -> Result<Vec<String>, RestoreError> {
+        for part in saved.parts_of("runs") {
+            if let Some(Named::Action(id)) = compiled.lookup(part.name) {
+                self.set_live(compiled, Live::Runs(id), Value::Int(part.read()?));
+            }
+        }
+        let mut faults = Vec::new();
+        for part in saved.parts_of("state") {
+            let (name, StatePart { value, ty }) = (part.name, part.read()?);
+            let Some(Named::State(id)) = compiled.lookup(name) else {
+                let old = Literal(&value);
+                faults.push(format!(
+                    "the state `{name}` is gone from the program; its value was {old}"
+                ));
+                continue;
+            };
+            let state = &compiled.program.states[id];
+            match refit(value, &ty, &state.ty) {
+                Ok(value) => self.set_live(compiled, Live::State(id), value),
+                Err(old) => faults.push(format!(
+                    "the state `{name}` was {} ({ty}), which does not fit its new type {}; it begins again at {}",
+                    Literal(&old),
+                    state.ty,
+                    Literal(&state.initial),
+                )),
+            }
+        }
+        Ok(faults)
+    }
+}
+
+impl Persist for Values {
+    fn save(&self, out: &mut Writer) {
+        let program = &out.view.compiled.program;
+        let all =
+            program.states.ids().map(Live::State).chain(program.actions.ids().map(Live::Runs));
+        for live in self.unsaved.select(out.selection, all) {
+            let value = out.view.live(live);
+            if let Live::State(id) = live {
+                let state = &program.states[id];
+                out.put(
+                    "state",
+                    &state.item.name,
+                    Some(StatePart { value, ty: state.ty.to_string() }),
+                );
+            } else if let Live::Runs(id) = live {
+                out.put(
+                    "runs",
+                    &program.actions[id].item.name,
+                    value.as_int().filter(|&it| it > 0),
+                );
+            }
+        }
+    }
+
+    fn has_changes(&self) -> bool {
+        self.unsaved.any()
+    }
+
+    fn mark_saved(&mut self) {
+        self.unsaved.mark_saved();
+    }
+}
+
+/// The values as they are at one time, or as they will be if nothing happens until then.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub compiled: &'a Compiled,
+    pub values: &'a Values,
+    pub time: Millis,
+}
+
+impl View<'_> {
+    /// Evaluates an expression. It uses `locals` as room to work in, and leaves their values alone.
+    #[inline]
+    pub fn eval(&self, expr: &Expr, locals: &mut Vec<Value>) -> Value {
+        eval(expr, locals, self)
+    }
+
+    /// The value of a rule's `when`. A rule with `on` has no standing one, so it counts as false.
+    pub fn when(&self, rule: RuleId) -> Option<bool> {
+        self.compiled.graph.rules[rule].when.map_or(Some(false), |when| self.values.truth(when))
+    }
+
+    pub fn is_active(&self, rule: RuleId) -> bool {
+        self.values.numbers[self.compiled.graph.layout.slot(Live::Active(rule))] == TRUE
+    }
+
+    pub fn is_healthy(&self, part: Part) -> bool {
+        self.live(Live::Healthy(part)) != Value::Bool(false)
+    }
+
+    fn moving(&self, live: Live) -> Value {
+        let Self { compiled, values, time } = *self;
+        let value = match live {
+            Live::Age(sense) => values.bands.seen(sense).map(|seen| seconds(time - seen)),
+            Live::Clock => values.offsets.map(|offsets| Value::Time(time + offsets.time_of_day)),
+            Live::Now => values.offsets.map(|offsets| Value::Timestamp(time + offsets.wall)),
+            Live::Signal(signal) => match &compiled.program.signals[signal].kind {
+                SignalKind::Let(value) => Some(self.eval(value, &mut Vec::new())),
+                _ => values.drifts.get(&signal).map(|drift| drift.at(time)),
+            },
+            _ => None,
+        };
+        value.into()
+    }
+}
+
+impl World for View<'_> {
+    #[inline]
+    fn live(&self, live: Live) -> Value {
+        let layout = &self.compiled.graph.layout;
+        let slot = layout.slot(live);
+        match layout.kinds[slot] {
+            Kind::Moving => self.moving(live),
+            kind => self.values.get(slot, kind),
+        }
+    }
+
+    fn fn_body(&self, id: FnId) -> &Expr {
+        &self.compiled.program.fns[id].body
+    }
+
+    fn variable(&self, variable: &Variable) -> Value {
+        let text = self.values.variables.get(&variable.name).or(variable.default.as_ref());
+        text.cloned().map(Value::Text).into()
+    }
+}

@@ -1,0 +1,164 @@
+//! Acts on what other devices and a shared store say.
+
+use super::Step;
+use crate::compile::code::Op;
+use crate::compile::starters::StarterId;
+use crate::engine::runs::{Interruption, RunKey, Wait};
+use crate::engine::scheduler::Start;
+use crate::engine::sharing::StoreUpdate;
+use crate::engine::{Incoming, RemoteRunRequest, RunId};
+use crate::program::{Callee, End, Live, Loss, OutputId, Remote};
+use crate::value::{Text, Value};
+
+impl Step<'_> {
+    pub fn on_store_update(&mut self, update: StoreUpdate) {
+        let (cx, plans) = (&mut self.cx, &mut *self.plans);
+        match update {
+            _ if cx.mode.shares().is_none() => {}
+            StoreUpdate::Whole(stored) => {
+                self.set_store_reachable(true);
+                self.plans.on_stored_plans(&mut self.cx, self.runs, stored);
+            }
+            StoreUpdate::Lost => self.set_store_reachable(false),
+            StoreUpdate::Trace { pheromone, id, part, is_new } => {
+                self.boards.on_trace(cx, &pheromone, id, part, is_new);
+            }
+            StoreUpdate::Plan(id, part) => plans.on_plan(cx, id, part),
+            StoreUpdate::PlanGone(id, why) => plans.on_plan_gone(cx, self.runs, id, why),
+            StoreUpdate::Batch(first, part) => plans.load_batch(cx, first, part),
+            StoreUpdate::Granted(plan, id) => plans.on_lease(cx, self.runs, plan, id),
+            StoreUpdate::Job(id, part) => plans.on_job(cx, id, part),
+        }
+        self.serve_plans();
+    }
+
+    fn set_store_reachable(&mut self, is_reachable: bool) {
+        let compiled = self.cx.compiled;
+        self.cx.mode.is_store_reachable = is_reachable;
+        compiled
+            .program
+            .pheromones
+            .ids()
+            .for_each(|id| self.cx.values.mark(&compiled.colony.watchers[id]));
+        self.plans.mark_workers();
+    }
+
+    pub fn on_remote(&mut self, incoming: Incoming) {
+        let cx = &mut self.cx;
+        match incoming {
+            Incoming::Online(device, online) => cx.set(Live::Online(device), online),
+            Incoming::Reading(sense, Value::Unknown, None) => self.signals.forget(cx, sense),
+            Incoming::Reading(sense, value, read_at) => {
+                self.signals.give_backdated(cx, sense, value, read_at.unwrap_or(cx.now));
+            }
+            Incoming::Run(request) => {
+                let RemoteRunRequest { run, action, args, lender } = *request;
+                let starter = StarterId::of_host(&cx.compiled.program, action);
+                let start = Start::new(Some(run), cx.now, args);
+                let Some(lender) = lender else { return self.scheduler.enqueue(starter, start) };
+                self.scheduler.lend(run, lender);
+                self.scheduler.enqueue_first(starter, start);
+            }
+            Incoming::Granted(call, device) => {
+                let Some(key) = self.runs.caller(call) else { return };
+                self.runs.grant_lease(key, device);
+                self.runner(key).mark_holds();
+                self.runs.answer(call, Ok(Value::Unknown));
+            }
+            Incoming::Outranked(run) => {
+                let Some(key) = self.runs.find(run) else { return };
+                self.runner(key).interrupt(Interruption::Outranked);
+            }
+            Incoming::Refused(refusal) => self.refuse_remote_hold(*refusal),
+            Incoming::OutcomeUnknown(call, why) => {
+                let Some(key) = self.runs.caller(call) else { return };
+                self.runner(key).fail_in_doubt(why);
+            }
+            Incoming::Abandon(run, why) => {
+                let Some(key) = self.runs.find(run).filter(|&it| !self.runs[it].is_ending()) else {
+                    return;
+                };
+                self.runner(key).fail_for_good(why);
+            }
+            Incoming::Reset => self.reset_peers(),
+        }
+    }
+
+    fn refuse_remote_hold(&mut self, (run, name, why): (RunId, Text, Text)) {
+        let (Some(key), remote) = (self.runs.find(run), &self.cx.compiled.remote) else { return };
+        let is_it =
+            |&output: &OutputId| remote.remote_output(output).is_some_and(|far| far.1 == name);
+        if let Some(output) = self.runs[key].progress.holds.iter().map(|it| it.output).find(is_it) {
+            self.runner(key).refuse_hold(output, why.to_string());
+        }
+    }
+
+    /// Makes every other device unknown, until it has been heard or been silent for long enough.
+    pub(super) fn await_peers(&mut self) {
+        for &(peer, _) in &self.cx.compiled.program.interface.peers {
+            self.cx.set(Live::Online(peer), Value::Unknown);
+        }
+    }
+
+    /// Ends all dealings with other devices. After a restart, they have let go of all that runs
+    /// had there, and no longer wait for what they had asked.
+    pub fn reset_peers(&mut self) {
+        let compiled = self.cx.compiled;
+        if compiled.program.interface.peers.is_empty() {
+            return;
+        }
+        self.await_peers();
+        let is_served = |starter: StarterId| {
+            compiled.starters[starter].action.and_then(|id| compiled.remote.service(id)).is_some()
+        };
+        for starter in compiled.starters.ids().filter(|&starter| is_served(starter)) {
+            self.scheduler.take_queue(starter);
+        }
+        for key in self.runs.oldest_first() {
+            if is_served(self.runs[key].starter) {
+                self.runner(key).interrupt(Interruption::Final);
+            }
+            if self.runs.get(key).is_some() {
+                self.disconnect_run(key);
+            }
+        }
+    }
+
+    fn disconnect_run(&mut self, key: RunKey) {
+        let compiled = self.cx.compiled;
+        let (run, ports) = (&self.runs[key], &compiled.program.interface.ports);
+        let (id, root) = (run.id, compiled.starters[run.starter].action);
+        let loses = |how| {
+            let mut leases = root.iter().flat_map(|&root| compiled.remote.leases(root));
+            leases
+                .any(|&(_, port)| matches!(ports[port].end, End::Lease { loss, .. } if loss == how))
+        };
+        let waits_on = match (&run.wait, run.op(compiled)) {
+            (&Wait::Call { id, .. }, Op::Call { callee: Callee::Remote(remote), .. }) => {
+                Some((id, remote))
+            }
+            _ => None,
+        };
+        let why = || Text::from("outcome unknown: it was cut off from another device");
+        let holds = run
+            .progress
+            .holds
+            .iter()
+            .any(|hold| compiled.remote.remote_output(hold.output).is_some());
+        if let Some((_, Remote::Lease(_))) = waits_on {
+            self.runner(key).unblock();
+            self.runs.expect_leases(compiled, key);
+            return self.runs.wake(key);
+        }
+        if loses(Loss::Interrupts) {
+            self.on_remote(Incoming::Outranked(id));
+        } else if holds || loses(Loss::Fails) {
+            self.on_remote(Incoming::Abandon(id, why()));
+        }
+        match waits_on {
+            Some((call, Remote::Revoke)) => self.runs.answer(call, Ok(Value::Unknown)),
+            Some((call, _)) => self.on_remote(Incoming::OutcomeUnknown(call, why())),
+            None => {}
+        }
+    }
+}

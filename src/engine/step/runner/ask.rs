@@ -1,0 +1,222 @@
+//! A run's `ask`: one request, then the tools that the model called for, until there is an answer.
+
+use super::{Failure, Runner};
+use crate::backoff::Backoff;
+use crate::chat::{Completion, End, Message, Prompt, Reply, ToolCall};
+use crate::compile::code::Asking;
+use crate::engine::EffectKind;
+use crate::engine::models::{Caps, Chat};
+use crate::engine::runs::{ScopeKind, Wait};
+use crate::payload::{MAX_PAYLOAD, excerpt};
+use crate::program::{Expr, Millis};
+use crate::value::{Text, Type, Value, rounded_duration as span};
+
+/// How often one request is sent again, and how often one question is asked again.
+const RETRIES: u32 = 4;
+const CORRECTIONS: u32 = 2;
+/// A provider that wants a longer pause than this is not waited for.
+const MAX_PAUSE: Millis = 600_000;
+const MAX_CALLS: usize = 64;
+
+impl Runner<'_, '_> {
+    fn chat(&mut self) -> &mut Chat {
+        self.edit().frame_mut().chat.get_or_insert_default()
+    }
+
+    pub(super) fn begin_chat(&mut self, args: &[Expr]) -> Result<(), Failure> {
+        let mut text = |arg| {
+            let text = self.known(arg, "a model cannot be given an unknown value")?;
+            Ok::<_, Failure>(Text::from(text.to_string()))
+        };
+        let (question, system) = (text(&args[0])?, text(&args[1])?);
+        *self.chat() = Chat::new(system, question);
+        Ok(())
+    }
+
+    /// Takes the result of the tool that has just ended, then starts the next or sends a request.
+    pub(super) fn converse(&mut self, asking: &Asking) -> Result<(), Failure> {
+        if std::mem::take(&mut self.chat().is_in_tool) {
+            self.end_tool(asking);
+        }
+        if self.is_cut_off(true) {
+            return Ok(());
+        }
+        match self.chat().open_call().cloned() {
+            Some(call) => {
+                if let Err(why) = self.start_tool(asking, &call) {
+                    self.report_tool_failure(asking, why.into());
+                }
+                Ok(())
+            }
+            None => self.send(asking).map_err(|why| self.failure(&why)),
+        }
+    }
+
+    fn start_tool(&mut self, asking: &Asking, call: &ToolCall) -> Result<(), String> {
+        let mut tools = asking.form.tools.iter().zip(&asking.tools);
+        let (tool, &entry) = (tools.find(|(tool, _)| tool.name == call.name))
+            .ok_or_else(|| format!("there is no tool {}", excerpt(&call.name)))?;
+        let args = (tool.read_arguments(&call.arguments))
+            .map_err(|why| format!("the arguments do not fit: {why}"))?;
+        self.cx.report(EffectKind::Tool { action: tool.action, args: args.clone() });
+        *self.local(asking.args) = args;
+        *self.local(asking.why) = Value::Unknown;
+        self.chat().is_in_tool = true;
+        let run = self.runs.edit(self.key);
+        let catch = std::mem::replace(&mut run.frame_mut().pc, entry);
+        run.enter(ScopeKind::Tool { why: asking.why, catch }, None);
+        Ok(())
+    }
+
+    fn end_tool(&mut self, asking: &Asking) {
+        let result = std::mem::take(self.local(asking.into));
+        if let Value::Text(why) = std::mem::take(self.local(asking.why)) {
+            return self.report_tool_failure(asking, why);
+        }
+        let (program, chat) = (&self.cx.compiled.program, self.chat());
+        let name = chat.open_call().map(|call| &call.name);
+        let tool = asking.form.tools.iter().find(|tool| Some(&tool.name) == name);
+        let returns = tool.map(|tool| &program.actions[tool.action].returns);
+        chat.close_call(Ok(if returns == Some(&Type::Nothing) { "done".into() } else { result }));
+    }
+
+    fn report_tool_failure(&mut self, asking: &Asking, why: Text) {
+        let model = &self.cx.compiled.program.models[asking.model].item.name;
+        let tool = self.chat().open_call().map(|call| excerpt(&call.name)).unwrap_or_default();
+        self.cx.fault(format!("`{model}` is told that its call of {tool} failed: {why}"));
+        self.chat().close_call(Err(why));
+    }
+
+    fn send(&mut self, asking: &Asking) -> Result<(), String> {
+        let caps = Caps::of(self.cx.view(), asking.model);
+        let chat = self.chat();
+        let mut prompt = Box::new(Prompt {
+            model: asking.model,
+            system: chat.system.clone(),
+            messages: chat.messages.clone(),
+            form: asking.form.clone(),
+            max_tokens: caps.max_tokens,
+        });
+        if prompt.size() > MAX_PAYLOAD {
+            return Err(format!("the conversation is over {} MiB", MAX_PAYLOAD >> 20));
+        }
+        self.chat().charge = self.ledgers.charge(self.cx.view(), &mut prompt)?;
+        self.runs
+            .call(self.cx, self.key, Some(caps.timeout), |call| EffectKind::Ask { call, prompt });
+        Ok(())
+    }
+
+    /// Acts on a model's reply. Where no model runs, as in a simulation, the answer is unknown.
+    pub(super) fn take_reply(&mut self, asking: &Asking, answer: Result<Value, Text>) {
+        let (model, charge) = (asking.model, self.chat().charge);
+        let reply = answer.map(|answer| Reply::from_answer(&answer));
+        let tokens = if let Ok(Some(reply)) = &reply { reply.tokens } else { Some(<_>::default()) };
+        if let Some(tokens) = tokens {
+            self.ledgers.settle(model, charge, tokens);
+        }
+        if let Some(tokens) = tokens.filter(|tokens| tokens.total() > 0) {
+            self.cx.report(EffectKind::Spent { model, tokens });
+        }
+        let name = &self.cx.compiled.program.models[model].item.name;
+        let outcome = match reply {
+            Ok(Some(reply)) => self
+                .follow_reply(asking, reply.end)
+                .map_err(|why| self.failure(&format!("`{name}` gave no answer: {why}"))),
+            Ok(None) => Ok(Some(Value::Unknown)),
+            Err(why) => Err(why),
+        };
+        match outcome {
+            Ok(None) => {}
+            Ok(Some(value)) => {
+                *self.local(asking.into) = value;
+                let frame = self.edit().frame_mut();
+                (frame.pc, frame.chat) = (asking.done, None);
+            }
+            Err(why) => {
+                self.edit().frame_mut().chat = None;
+                self.fail(why);
+            }
+        }
+    }
+
+    /// The answer, or `None` if the conversation goes on.
+    fn follow_reply(&mut self, asking: &Asking, end: End) -> Result<Option<Value>, String> {
+        let caps = Caps::of(self.cx.view(), asking.model);
+        let name = &self.cx.compiled.program.models[asking.model].item.name;
+        let chat = self.chat();
+        let misfit = match end {
+            End::Failed(why) => return Err(why),
+            End::Busy { why, after } => return self.try_later(name, why, after),
+            End::Truncated => {
+                let allowed = chat.charge.reply;
+                let by = if allowed < caps.max_tokens { "the budget" } else { "`max_tokens`" };
+                return Err(format!(
+                    "its reply was cut off at the {allowed} tokens that {by} allows"
+                ));
+            }
+            End::OffSchema => Some("it did not keep to the schema".into()),
+            End::Paused(said) => {
+                chat.messages.push(Message::Model(Completion { calls: Vec::new(), ..said }));
+                None
+            }
+            End::Completed(said) if said.calls.len() > MAX_CALLS => {
+                return Err(format!("it called for more than {MAX_CALLS} tools at once"));
+            }
+            End::Completed(said) if !said.calls.is_empty() => {
+                chat.messages.extend([Message::Model(said), Message::Results(Vec::new())]);
+                None
+            }
+            End::Completed(said) => {
+                // The providers refuse an empty message.
+                if !said.text.trim().is_empty() {
+                    chat.messages.push(Message::Model(said));
+                }
+                match asking.form.read_answer(&chat.answer()) {
+                    Ok(value) => return Ok(Some(value)),
+                    Err(why) => Some(why),
+                }
+            }
+        };
+        (chat.turns, chat.failures) = (chat.turns + 1, 0);
+        let is_last = chat.turns >= caps.max_turns;
+        match misfit {
+            Some(why) if is_last || chat.misfits == CORRECTIONS => {
+                return Err(format!(
+                    "what it said does not fit, on try {}: {why}",
+                    chat.misfits + 1
+                ));
+            }
+            Some(why) => {
+                chat.misfits += 1;
+                let again = format!("That does not fit the JSON schema: {why}. Please try again.");
+                chat.messages.push(Message::User(again.into()));
+                self.cx
+                    .fault(format!("`{name}` is asked again, as its answer does not fit: {why}"));
+            }
+            None if is_last => {
+                return Err(format!("it was not done after {} turns (`max_turns`)", chat.turns));
+            }
+            None => {}
+        }
+        Ok(None)
+    }
+
+    fn try_later(
+        &mut self,
+        name: &str,
+        why: String,
+        after: Option<Millis>,
+    ) -> Result<Option<Value>, String> {
+        let failures = &mut self.chat().failures;
+        let pause = after.unwrap_or(Backoff::RETRY.after(*failures)).max(0);
+        *failures += 1;
+        if *failures > RETRIES {
+            return Err(format!("{why}, on try {failures}"));
+        } else if pause > MAX_PAUSE {
+            return Err(format!("{why}, and it wants a pause of {}", span(pause)));
+        }
+        self.cx.fault(format!("`{name}` will be asked again in {}: {why}", span(pause)));
+        self.runs.block(self.cx, self.key, Wait::Time(self.cx.now + pause));
+        Ok(None)
+    }
+}

@@ -1,0 +1,166 @@
+//! A run's calls: of actions, which run as part of it, and of plugins, which the host answers.
+
+use super::{Failure, Runner};
+use crate::compile::code::{Asking, Op};
+use crate::engine::models::Caps;
+use crate::engine::runs::Wait;
+use crate::engine::sharing::Share;
+use crate::engine::{EffectKind, Outgoing, RemoteCall, Request};
+use crate::payload::fit;
+use crate::program::{BoardOp, Callee, Expr, Local, PheromoneId, Remote};
+use crate::value::{Type, Value, rounded_duration as span};
+
+impl Runner<'_, '_> {
+    pub(super) fn make_call(
+        &mut self,
+        callee: &Callee,
+        args: &[Expr],
+        into: Local,
+    ) -> Result<(), Failure> {
+        match callee {
+            Callee::Action(action) => {
+                let args = self.eval_all(args);
+                self.enter_action(*action, args);
+            }
+            Callee::Random => {
+                self.cx.ids.issue();
+                self.give_result(into, self.cx.ids.draw(u32::MAX).into());
+            }
+            Callee::Plugin(..) if self.is_cut_off(true) => {}
+            Callee::Plugin(target, _) => {
+                let function = &self.cx.compiled.program.functions[target.function];
+                let known = |(at, arg)| self.known(arg, function.why_refused(at));
+                let args = args.iter().enumerate().map(known).collect::<Result<_, _>>()?;
+                let request = Box::new(Request { target: *target, args, urgent: self.is_reflex() });
+                self.runs.call(self.cx, self.key, Some(function.timeout), |call| {
+                    EffectKind::Call { call, request }
+                });
+            }
+            Callee::Remote(remote) => self.call_remote(remote, args, into),
+            Callee::Test(call) => {
+                let request = Box::new((call.clone(), self.eval_all(args)));
+                self.runs.call(self.cx, self.key, None, |call| EffectKind::Test { call, request });
+            }
+            Callee::Board(pheromone, op) => self.call_board(*pheromone, *op, args, into)?,
+            Callee::Plan(_) if self.is_cut_off(false) => {}
+            Callee::Plan(plan) => {
+                let args = self.eval_all(args);
+                let id = self.plans.call(self.cx, &self.runs[self.key], *plan, args);
+                self.runs.block(self.cx, self.key, Wait::Plan(id));
+            }
+            // It is compiled to `Op::Ask` and `Op::Converse`.
+            Callee::Ask(_) => return Err(self.failure("this is not a call")),
+        }
+        Ok(())
+    }
+
+    fn call_remote(&mut self, remote: &Remote, args: &[Expr], into: Local) {
+        let (run, args) = (self.run().id, self.eval_all(args));
+        if matches!(remote, Remote::Lease(device) if !self.runs.missing_leases(self.key).contains(device))
+        {
+            self.give_result(into, Value::Unknown);
+        } else if !self.is_cut_off(matches!(remote, Remote::Do(..))) {
+            self.runs.call(self.cx, self.key, None, |call| {
+                let call = RemoteCall { call, run, remote: remote.clone(), args };
+                EffectKind::Remote(Outgoing::Call(Box::new(call)))
+            });
+        }
+    }
+
+    /// Calls a pheromone. Only a shared store is waited for, and to read only while it is away.
+    fn call_board(
+        &mut self,
+        pheromone: PheromoneId,
+        op: BoardOp,
+        args: &[Expr],
+        into: Local,
+    ) -> Result<(), Failure> {
+        let args = self.eval_all(args);
+        if let (BoardOp::Read(query), true) = (op, self.cx.mode.knows_colony()) {
+            let value = self.boards.read(self.cx, pheromone, query, &args);
+            self.give_result(into, value);
+            return Ok(());
+        }
+        let change = self.boards.change_for(self.cx, &self.runs[self.key], pheromone, op, &args);
+        let change = change.map_err(|why| self.failure(&why))?;
+        if self.cx.mode.shares().is_none() {
+            let answer = self.boards.apply(self.cx, pheromone, change);
+            let value = self.board_changed(pheromone, op, answer);
+            self.give_result(into, value);
+        } else if !self.is_cut_off(true) {
+            let pheromone = self.cx.compiled.program.pheromones[pheromone].item.name.clone();
+            let urgent = self.is_reflex();
+            self.runs.call(self.cx, self.key, None, |call| {
+                EffectKind::Share(Box::new(Share::Call { call, pheromone, change, urgent }))
+            });
+        }
+        Ok(())
+    }
+
+    /// Reports a change that a run has made, and gives the result of its call. The run carries on
+    /// the trail of a trace that it takes.
+    fn board_changed(&mut self, pheromone: PheromoneId, op: BoardOp, answer: Value) -> Value {
+        if op == BoardOp::Take && answer.is_known() {
+            self.edit().trail = answer.field("trail").as_int().map(i64::unsigned_abs);
+            self.cx.report(EffectKind::Board { pheromone, op, value: answer.clone() });
+            return answer;
+        }
+        if matches!(op, BoardOp::Reinforce | BoardOp::Clear) {
+            let value = Value::record([("traces", answer)]);
+            self.cx.report(EffectKind::Board { pheromone, op, value });
+        }
+        Value::Unknown
+    }
+
+    fn eval_all(&mut self, args: &[Expr]) -> Vec<Value> {
+        args.iter().map(|arg| self.eval(arg)).collect()
+    }
+
+    /// Completes the call that a run is at.
+    pub(super) fn give_result(&mut self, into: Local, value: Value) {
+        *self.local(into) = value;
+        self.edit().frame_mut().pc += 1;
+    }
+
+    pub(super) fn take_answer(&mut self) {
+        let Wait::Answered(mut answer) = self.unblock() else { return };
+        let into = match self.run().op(self.cx.compiled) {
+            // The store is back, so the reading is made again.
+            Op::Call { callee: Callee::Board(_, BoardOp::Read(_)), .. } if answer.is_ok() => return,
+            &Op::Call { callee: Callee::Board(pheromone, op), into, .. } => {
+                answer = answer.map(|answer| self.board_changed(pheromone, op, answer));
+                into
+            }
+            Op::Call { into, .. } => *into,
+            Op::Converse(asking) => return self.take_reply(asking, answer),
+            _ => return,
+        };
+        let answer = match (answer, self.run().calling(self.cx.compiled)) {
+            (Ok(_), Some((_, Type::Nothing))) => Ok(Value::Unknown),
+            (Ok(value), Some((function, ty))) if value.is_known() => {
+                fit(&value, ty).map_err(|why| {
+                    format!("the answer of `{}` does not fit: {why}", function.name).into()
+                })
+            }
+            (answer, _) => answer,
+        };
+        match answer {
+            Ok(value) => self.give_result(into, value),
+            Err(reason) => self.fail(reason),
+        }
+    }
+
+    pub(super) fn time_call_out(&mut self) {
+        let (name, timeout) =
+            match (self.run().calling(self.cx.compiled), self.run().asking(self.cx.compiled)) {
+                (Some((it, _)), _) => (format!("{}.{}", it.plugin, it.name), it.timeout),
+                (_, Some(&Asking { model, .. })) => (
+                    self.cx.compiled.program.models[model].item.name.to_string(),
+                    Caps::of(self.cx.view(), model).timeout,
+                ),
+                _ => return,
+            };
+        let why = format!("`{name}` gave no answer in {}", span(timeout));
+        self.fail(self.failure(&why));
+    }
+}

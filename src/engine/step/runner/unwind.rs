@@ -1,0 +1,272 @@
+//! How a run leaves its scopes: by returning, failing or being interrupted.
+
+use super::{Failure, Runner};
+use crate::backoff::Backoff;
+use crate::compile::code::Op;
+use crate::compile::names::BuiltinEvent;
+use crate::engine::runs::{Interruption, ScopeKind, Wait};
+use crate::program::{Millis, Outcome, OutputId};
+use crate::value::{Value, rounded_duration as span};
+
+/// Which scopes may deal with a failure: those below these depths.
+#[derive(Clone, Copy)]
+struct Reach {
+    catch: usize,
+    retry: usize,
+    undo: usize,
+}
+
+impl Reach {
+    fn below(depth: usize) -> Self {
+        Self { catch: depth, retry: depth, undo: depth }
+    }
+}
+
+impl Runner<'_, '_> {
+    pub(super) fn fail(&mut self, reason: Failure) {
+        self.fail_within(reason, Reach::below(usize::MAX));
+    }
+
+    fn fail_within(&mut self, reason: Failure, reach: Reach) {
+        let scopes = &self.run().progress.scopes;
+        let handler = scopes.iter().enumerate().rposition(|(depth, scope)| match scope.kind {
+            ScopeKind::Try { .. } => depth < reach.catch,
+            ScopeKind::Tool { .. } => depth < reach.retry,
+            ScopeKind::Step { retries, failures, .. } => depth < reach.retry && failures < retries,
+            ScopeKind::Unwinding { .. } => depth < reach.undo,
+            _ => false,
+        });
+        self.unwind(handler, Some(reason));
+    }
+
+    /// Fails the scope whose deadline has passed first.
+    pub(super) fn time_out(&mut self) {
+        let Some((_, depth)) = self.run().deadline() else { return };
+        let why = match &self.run().progress.scopes[depth].kind {
+            ScopeKind::Step { name, timeout, .. } => {
+                format!("`{name}` timed out after {}", span(timeout.unwrap_or(0)))
+            }
+            ScopeKind::Atomic { limit } => {
+                format!("an `atomic` block took longer than {}", span(*limit))
+            }
+            _ => "it took too long, and was cut off".into(),
+        };
+        self.fail_within(why.into(), Reach::below(depth + 1));
+    }
+
+    /// Fails a refused hold. No step inside the hold may try again, as it would go without.
+    pub fn refuse_hold(&mut self, output: OutputId, reason: String) {
+        let depth = self.run().hold(output).map_or(0, |hold| hold.scope + 1);
+        self.release(output);
+        self.fail_within(reason.into(), Reach { catch: usize::MAX, ..Reach::below(depth) });
+        self.runs.wake(self.key);
+    }
+
+    /// Fails a run that never waits. No `catch` could help it, as it would only carry on.
+    #[cold]
+    pub(super) fn fail_runaway(&mut self) {
+        let reason = self.failure("10 million statements went by without a wait");
+        let run = self.edit();
+        (run.statements, run.operations) = (0, 0);
+        self.fail_within(reason, Reach { undo: usize::MAX, ..Reach::below(0) });
+    }
+
+    /// Fails the run past any `catch` or `retry`.
+    pub fn fail_for_good(&mut self, reason: Failure) {
+        self.fail_within(reason, Reach { undo: usize::MAX, ..Reach::below(0) });
+        self.runs.wake(self.key);
+    }
+
+    /// Fails a call that may have happened, so that `retry` does not repeat it.
+    pub fn fail_in_doubt(&mut self, reason: Failure) {
+        self.fail_within(reason, Reach { retry: 0, ..Reach::below(usize::MAX) });
+        self.runs.wake(self.key);
+    }
+
+    /// Decides what becomes of a run that was cut off `down` ago.
+    pub fn recover(&mut self, down: Millis) {
+        let run = self.runs.edit(self.key);
+        run.interruption.take_if(|why| *why == Interruption::Stop);
+        // An undo gets the rest of its time, so that a long outage does not skip it.
+        let undoing = run
+            .progress
+            .scopes
+            .iter_mut()
+            .filter(|scope| matches!(scope.kind, ScopeKind::Unwinding { .. }));
+        undoing.filter_map(|scope| scope.deadline.as_mut()).for_each(|deadline| *deadline += down);
+        let atomic =
+            run.own_scopes().find(|(_, scope)| matches!(scope.kind, ScopeKind::Atomic { .. }));
+        let doubt = atomic
+            .map(|(depth, _)| depth)
+            .or(run.is_in_doubt(self.cx.compiled).then_some(usize::MAX));
+        // A test outlives the restart that it asked for, and still expects its answer.
+        let is_sent_again = run.calling(self.cx.compiled).is_some()
+            || run.asking(self.cx.compiled).is_some()
+            || run.board_op(self.cx.compiled).is_some();
+        if is_sent_again {
+            self.runs.forget_call(self.key);
+        }
+        if let Some(depth) = doubt {
+            self.fail_within("outcome unknown".into(), Reach { retry: 0, ..Reach::below(depth) });
+        }
+    }
+
+    pub fn interrupt(&mut self, why: Interruption) {
+        let run = self.runs.edit(self.key);
+        run.interruption = run.interruption.max(Some(why));
+        if self.land_interruption() {
+            self.runs.wake(self.key);
+        }
+    }
+
+    /// Interrupts the run for an emergency stop, which ends even an `atomic` block, but not an undo.
+    pub fn abandon_atomic(&mut self) {
+        let run = self.runs.edit(self.key);
+        (run.interruption, run.is_parked) = (Some(Interruption::Final), false);
+        if !run.is_undoing() {
+            self.unwind(None, None);
+            self.runs.wake(self.key);
+        }
+    }
+
+    /// Before a wait, a plugin call or `atomic`: lands what has been held off, and says so.
+    /// What takes time cannot begin at the very deadline, but a wait may still end there.
+    pub(super) fn is_cut_off(&mut self, takes_time: bool) -> bool {
+        if self.land_interruption() {
+            return true;
+        }
+        let is_late = self
+            .run()
+            .deadline()
+            .is_some_and(|(at, _)| at < self.cx.now + Millis::from(takes_time));
+        if is_late {
+            self.time_out();
+        }
+        is_late
+    }
+
+    fn land_interruption(&mut self) -> bool {
+        let run = self.run();
+        match run.interruption {
+            None => return false,
+            _ if run.is_protected() || run.is_parked => return false,
+            // Its answer is worth a short wait: after a restart, the outcome would be unknown.
+            Some(Interruption::Stop)
+                if run.undos.is_empty() && run.is_in_doubt(self.cx.compiled) =>
+            {
+                return false;
+            }
+            Some(Interruption::Stop) if run.undos.is_empty() => self.park(),
+            Some(_) => self.unwind(None, None),
+        }
+        true
+    }
+
+    /// Puts a run aside as it is, to be saved and carried on at the next start.
+    pub fn park(&mut self) {
+        let wait = self.unblock();
+        let run = self.edit();
+        (run.wait, run.is_parked) = (wait, true);
+        self.mark_holds();
+        self.scheduler.free_resources(self.cx.compiled, self.runs, self.key);
+    }
+
+    /// Releases the holds, then runs the undos, from the scope `to` inwards or of the whole run.
+    fn unwind(&mut self, to: Option<usize>, failure: Option<Failure>) {
+        if let Wait::Plan(plan) = self.unblock() {
+            self.plans.abandon(self.cx, &self.runs[self.key], plan);
+        }
+        self.release_from(to.unwrap_or(0));
+        self.edit().enter(ScopeKind::Unwinding { to, failure }, None);
+        self.next_undo();
+    }
+
+    /// The innermost scope is an unwinding: begins its next undo, or arrives where it was going.
+    fn next_undo(&mut self) {
+        let run = self.runs.edit(self.key);
+        let Some(mut scope) = run.progress.scopes.pop() else { return };
+        let ScopeKind::Unwinding { to, ref failure } = scope.kind else { return };
+        let kept = to.map_or(0, |to| run.progress.scopes[to].undos);
+        if run.undos.len() > kept
+            && let Some(undo) = run.undos.pop()
+        {
+            (scope.undos, scope.deadline) = (run.undos.len(), Some(self.cx.now + undo.limit));
+            run.progress.scopes.push(scope);
+            run.progress.frames.push(undo.frame);
+            return run.enter(ScopeKind::UndoBlock, None);
+        }
+        let outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Interrupted };
+        let reason = Value::from(failure.clone().map(Value::Text));
+        self.leave_scopes(to.map_or(0, |to| to + 1), outcome, &reason);
+        match to {
+            Some(depth) => self.handle(depth, reason),
+            None => self.finish(outcome, reason),
+        }
+    }
+
+    /// Hands a failure to the scope that deals with it.
+    fn handle(&mut self, depth: usize, reason: Value) {
+        let run = self.runs.edit(self.key);
+        let name = &self.cx.compiled.starters[run.starter].name;
+        let scope = &mut run.progress.scopes[depth];
+        match &mut scope.kind {
+            &mut (ScopeKind::Try { why, catch } | ScopeKind::Tool { why, catch }) => {
+                run.progress.scopes.pop();
+                run.frame_mut().pc = catch;
+                *self.local(why) = reason;
+            }
+            ScopeKind::Step { name: step, body, timeout, failures, .. } => {
+                let (pause, body) = (Backoff::RETRY.after(*failures), *body);
+                let text = format!("`{name}` will try `{step}` again in {}: {reason}", span(pause));
+                *failures += 1;
+                scope.deadline = timeout.map(|timeout| self.cx.now + pause + timeout);
+                run.frame_mut().pc = body;
+                self.cx.fault(text);
+                self.runs.block(self.cx, self.key, Wait::Time(self.cx.now + pause));
+                self.land_interruption();
+            }
+            _ => {
+                self.cx.fault(format!("an undo of `{name}` failed: {reason}"));
+                self.next_undo();
+            }
+        }
+    }
+
+    /// Ends an action or an `undo` block.
+    pub(super) fn leave_frame(&mut self, value: Value) {
+        let depth = self.run().innermost(ScopeKind::has_frame).unwrap_or(0);
+        let is_undo = matches!(self.run().progress.scopes[depth].kind, ScopeKind::UndoBlock);
+        let undos = self.run().progress.scopes[depth].undos;
+        self.leave_scopes(depth, Outcome::Done, &Value::Unknown);
+        if is_undo {
+            self.edit().undos.truncate(undos);
+            self.next_undo();
+        } else if depth == 0 {
+            self.finish(Outcome::Done, value);
+        } else if let &Op::Call { into, .. } = self.run().op(self.cx.compiled) {
+            self.give_result(into, value);
+        }
+    }
+
+    /// Leaves scopes until `depth` are left. Each action among them ends with this outcome.
+    pub(super) fn leave_scopes(&mut self, depth: usize, outcome: Outcome, reason: &Value) {
+        self.release_from(depth);
+        while let progress = &mut self.runs.edit(self.key).progress
+            && progress.scopes.len() > depth
+        {
+            let Some(scope) = progress.scopes.pop().filter(|scope| scope.kind.has_frame()) else {
+                continue;
+            };
+            if let (Some(frame), ScopeKind::Action) = (progress.frames.pop(), scope.kind) {
+                self.runs.count_running(self.cx, frame.action, false);
+                self.cx.raise(BuiltinEvent::Ended(frame.action, outcome), reason.clone());
+            }
+        }
+    }
+
+    fn release_from(&mut self, depth: usize) {
+        while let Some(hold) = self.edit().progress.holds.pop_if(|hold| hold.scope >= depth) {
+            self.hold_changed(hold.output);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Stopping, pausing and getting ready for a reload.
+
+use super::Step;
+use super::mode::Phase;
+use crate::compile::names::BuiltinEvent;
+use crate::compile::{Compiled, Named};
+use crate::engine::RunId;
+use crate::engine::runs::{Interruption, RunKey};
+use crate::engine::timers::{NEVER, Owner};
+use crate::program::{ActionId, Millis};
+use crate::value::Value;
+
+/// How long a stop waits for plugins' answers, and then for the `on stop` rules.
+const STOP_GRACE: Millis = 10_000;
+
+impl Step<'_> {
+    /// The runs of the program itself, oldest first.
+    fn own_runs(&self) -> Vec<RunKey> {
+        let mut runs = self.runs.oldest_first();
+        runs.retain(|&run| {
+            !self.cx.compiled.starters[self.runs[run].starter].is_harness
+                && !self.runs[run].is_parked
+        });
+        runs
+    }
+
+    pub fn stop(&mut self) {
+        if self.cx.mode.is_running() {
+            self.enter(Phase::Draining);
+            self.own_runs()
+                .into_iter()
+                .for_each(|run| self.runner(run).interrupt(Interruption::Stop));
+        }
+    }
+
+    /// Stops a program that has only been restored to undo these runs, which are in order.
+    pub fn only_undo(&mut self, runs: &[RunId]) {
+        self.cx.mode.only_undoes = true;
+        self.enter(Phase::Draining);
+        for key in self.own_runs() {
+            match &self.runs[key] {
+                run if runs.binary_search(&run.id).is_ok() => {
+                    self.runner(key).interrupt(Interruption::Final)
+                }
+                run if run.is_protected() => self.runner(key).interrupt(Interruption::Stop),
+                _ => self.runner(key).park(),
+            }
+        }
+    }
+
+    pub fn halt(&mut self) {
+        if std::mem::replace(&mut self.cx.mode.is_halted, true) {
+            return;
+        }
+        self.outputs.force_all_safe(&self.cx);
+        if self.cx.mode.is_running() {
+            self.enter(Phase::Draining);
+        }
+        self.runs.oldest_first().into_iter().for_each(|run| self.runner(run).abandon_atomic());
+        for starter in self.cx.compiled.starters.ids() {
+            if !self.scheduler.queue(starter).is_empty() {
+                self.scheduler.rearm_if_insistent(self.cx.compiled, starter);
+                self.scheduler.drop_starts(starter, |start| !start.is_for_stop);
+            }
+        }
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        let has_grace = phase != Phase::Stopped;
+        (self.cx.mode.phase, self.cx.mode.has_grace) = (phase, has_grace);
+        self.cx.timers.set(
+            Owner::Stop,
+            0,
+            if has_grace { self.cx.now + STOP_GRACE } else { NEVER },
+        );
+    }
+
+    /// Moves on to the next phase once no run is left in this one, and says so.
+    pub(super) fn go_on_stopping(&mut self) -> bool {
+        if matches!(self.cx.mode.phase, Phase::Running | Phase::Stopped)
+            || !self.own_runs().is_empty()
+        {
+            return false;
+        }
+        if self.cx.mode.phase == Phase::Draining {
+            self.enter(Phase::StopRules);
+            if !self.cx.mode.only_undoes {
+                self.cx.raise(BuiltinEvent::Stop, Value::Unknown);
+            }
+        } else {
+            self.enter(Phase::Stopped);
+            self.drop_stop_starts();
+            if !self.cx.mode.is_halted {
+                self.outputs.force_all_safe(&self.cx);
+            }
+        }
+        true
+    }
+
+    /// Ends a phase whose grace is over. `atomic` blocks and undos have limits of their own, and go on.
+    pub(super) fn cut_stop_short(&mut self) {
+        self.cx.mode.has_grace = false;
+        self.drop_stop_starts();
+        for run in self.own_runs() {
+            let began_before = self.runs[run].interruption.is_some();
+            match self.cx.mode.phase {
+                Phase::Draining if began_before && self.runs[run].is_protected() => {}
+                Phase::Draining if began_before => self.runner(run).park(),
+                _ => self.runner(run).interrupt(Interruption::Final),
+            }
+        }
+    }
+
+    fn drop_stop_starts(&mut self) {
+        for starter in self.cx.compiled.starters.ids() {
+            self.scheduler.drop_starts(starter, |start| start.is_for_stop);
+        }
+    }
+
+    pub fn set_paused(&mut self, paused: bool) {
+        let compiled = self.cx.compiled;
+        self.cx.mode.set_paused(paused);
+        for key in self.own_runs() {
+            if self.cx.mode.pauses(compiled.starters[self.runs[key].starter].priority) {
+                self.runner(key).interrupt(Interruption::Outranked);
+            }
+        }
+        self.plans.mark_workers();
+        self.scheduler.mark_all(compiled);
+        self.outputs.mark_all(compiled);
+    }
+
+    /// Interrupts the runs that could not carry on under `next`, and says whether none is left.
+    pub fn prepare_reload(&mut self, next: &Compiled) -> bool {
+        let compiled = self.cx.compiled;
+        let carries_over = |action: ActionId| {
+            let found = next.lookup(&compiled.program.actions[action].item.name);
+            matches!(found, Some(Named::Action(new)) if next.code[new].fingerprint == compiled.code[action].fingerprint)
+        };
+        let mut is_ready = true;
+        for key in self.own_runs() {
+            let run = &self.runs[key];
+            let starter = &compiled.starters[run.starter];
+            let is_off = matches!(next.lookup(&starter.name), Some(Named::Rule(rule)) if next.program.rules[rule].priority == 0);
+            if is_off || !run.actions().all(carries_over) {
+                self.scheduler.hold_for_reload(run.starter);
+                self.runner(key).interrupt(Interruption::Final);
+                is_ready = false;
+            }
+        }
+        is_ready
+    }
+}
