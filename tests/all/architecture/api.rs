@@ -9,7 +9,6 @@ use super::source::{Library, Mentions, Target, header, is_documented, is_hidden}
 use super::{assert_none, impl_blocks};
 
 #[test]
-#[ignore = "does not hold yet"]
 fn shows_no_hidden_type() {
     let library = Library::read();
     let api = documented(&library);
@@ -41,7 +40,6 @@ fn shows_no_hidden_type() {
 }
 
 #[test]
-#[ignore = "does not hold yet"]
 fn has_only_non_exhaustive_enums() {
     let library = Library::read();
     let offenders = documented(&library).into_iter().filter(|target| {

@@ -143,7 +143,6 @@ fn impl_blocks(library: &Library) -> impl Iterator<Item = (Target, &[String], &I
 }
 
 #[test]
-#[ignore = "does not hold yet"]
 fn no_type_but_the_checker_has_methods_in_more_than_five_files() {
     let library = Library::read();
     let mut files = BTreeMap::<_, BTreeSet<_>>::new();
@@ -163,7 +162,6 @@ fn no_type_but_the_checker_has_methods_in_more_than_five_files() {
 
 /// A file imports the files that define what it mentions. `mod` and `pub use` import nothing.
 #[test]
-#[ignore = "does not hold yet"]
 fn no_circle_of_imports_has_more_than_five_files() {
     let library = Library::read();
     let mut imports = BTreeMap::<_, BTreeSet<_>>::new();
