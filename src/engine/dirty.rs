@@ -124,7 +124,7 @@ impl<K: Copy + Eq + Hash> Unsaved<K> {
     }
 
     #[inline]
-    pub fn any(&self) -> bool {
+    pub fn has_changes(&self) -> bool {
         !self.keys.is_empty()
     }
 
@@ -181,7 +181,7 @@ impl<I: Id + Eq + Hash, T> Tracked<I, T> {
 
     #[inline]
     pub fn has_changes(&self) -> bool {
-        self.unsaved.any()
+        self.unsaved.has_changes()
     }
 
     pub fn select(&self, selection: Selection) -> impl Iterator<Item = (I, &T)> {

@@ -1,11 +1,12 @@
 //! Occurrences of events, from being raised to being delivered.
 
 use super::dirty::Tracked;
-use super::saved::{Persist, RestoreError, Saved, Writer};
+use super::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use crate::compile::{Compiled, Named};
 use crate::program::{EventId, Origin, Table};
 use crate::value::Value;
 
+/// One occurrence of an event.
 pub struct Occurrence {
     pub event: EventId,
     pub value: Value,
@@ -89,13 +90,7 @@ impl Persist for Events {
         }
     }
 
-    fn has_changes(&self) -> bool {
-        self.edges.has_changes()
-    }
-
-    fn mark_saved(&mut self) {
-        self.edges.mark_saved();
-    }
+    tracked_by!(edges);
 }
 
 /// Sorts the occurrences that the engine finds itself, so that the order of declarations is moot.

@@ -31,7 +31,7 @@ impl Engine {
             Input::Stop => self.stop(),
             Input::Halt => self.halt(),
             Input::Remote(incoming) => self.on_remote(incoming),
-            Input::Store(news) => self.on_store_update(*news),
+            Input::Store(update) => self.on_store_update(*update),
             Input::ClaimTask(task, length) => self.claim_task(task, length),
             Input::FinishTask(task, result) => self.finish_task(task, result),
         }

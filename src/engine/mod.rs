@@ -150,62 +150,30 @@ impl Engine {
     #[inline(always)]
     fn wake(&mut self) -> Step<'_> {
         self.is_at_rest = false;
-        let Self {
-            compiled,
-            now,
-            mode,
-            values,
-            timers,
-            events,
-            ids,
-            effects,
-            signals,
-            calendar,
-            invariants,
-            scheduler,
-            runs,
-            outputs,
-            boards,
-            plans,
-            ledgers,
-            ..
-        } = self;
-        let cx = Context { compiled, now: *now, mode, values, timers, events, ids, effects };
+        let Self { mode, values, timers, events, ids, effects, .. } = self;
+        let (compiled, now) = (&self.compiled, self.now);
+        let cx = Context { compiled, now, mode, values, timers, events, ids, effects };
+        let Self { signals, calendar, invariants, scheduler, runs, outputs, .. } = self;
+        let Self { boards, plans, ledgers, .. } = self;
         Step { cx, signals, calendar, invariants, scheduler, runs, outputs, boards, plans, ledgers }
     }
 
     /// Lends the parts out to be read.
     fn inspect(&self) -> Inspector<'_> {
-        let Self {
-            compiled,
-            now,
-            mode,
-            values,
-            timers,
-            signals,
-            calendar,
-            scheduler,
-            runs,
-            outputs,
-            boards,
-            plans,
-            ledgers,
-            ..
-        } = self;
         Inspector {
-            compiled,
-            now: *now,
-            mode,
-            values,
-            timers,
-            signals,
-            calendar,
-            scheduler,
-            runs,
-            outputs,
-            boards,
-            plans,
-            ledgers,
+            now: self.now,
+            compiled: &self.compiled,
+            mode: &self.mode,
+            values: &self.values,
+            timers: &self.timers,
+            signals: &self.signals,
+            calendar: &self.calendar,
+            scheduler: &self.scheduler,
+            runs: &self.runs,
+            outputs: &self.outputs,
+            boards: &self.boards,
+            plans: &self.plans,
+            ledgers: &self.ledgers,
         }
     }
 

@@ -35,42 +35,15 @@ struct Timer {
 #[derive(Debug, Default)]
 pub struct Timers {
     timers: [Vec<Timer>; OWNERS],
-    /// Nodes' deadlines move with nearly every reading, so each 64 share one place in the queue.
-    nodes: Vec<[Millis; 64]>,
     queue: Queue,
     /// The length at which the queue is next cleared of left-over entries.
     tidy_at: usize,
 }
 
 impl Timers {
-    #[inline(always)]
+    /// Sets a timer, or with [`NEVER`] clears it.
+    #[inline]
     pub fn set(&mut self, owner: Owner, index: usize, due: Millis) {
-        if owner != Owner::Node {
-            return self.place(owner, index, due);
-        }
-        let word = index / 64;
-        if word >= self.nodes.len() {
-            self.nodes.resize(word + 1, [NEVER; 64]);
-        }
-        self.nodes[word][index % 64] = due;
-        if self.timers[Owner::Node as usize].get(word).is_none_or(|shared| due < shared.due) {
-            self.place(Owner::Node, word, due);
-        }
-    }
-
-    /// The timer that 64 nodes share has fired. Gives those that are due, as bits.
-    pub fn take_nodes(&mut self, word: usize, now: Millis) -> u64 {
-        let (mut bits, mut next) = (0, NEVER);
-        for due in self.nodes[word].iter_mut().rev() {
-            bits = bits << 1 | u64::from(*due <= now);
-            *due = if *due <= now { NEVER } else { *due };
-            next = next.min(*due);
-        }
-        self.place(Owner::Node, word, next);
-        bits
-    }
-
-    fn place(&mut self, owner: Owner, index: usize, due: Millis) {
         let timers = &mut self.timers[owner as usize];
         if index >= timers.len() {
             timers.resize(index + 1, Timer { due: NEVER, queued: NEVER });
@@ -87,14 +60,10 @@ impl Timers {
     }
 
     pub fn due(&self, owner: Owner, index: usize) -> Option<Millis> {
-        let due = match owner {
-            Owner::Node => self.nodes.get(index / 64)?[index % 64],
-            _ => self.timers[owner as usize].get(index)?.due,
-        };
-        (due != NEVER).then_some(due)
+        Some(self.timers[owner as usize].get(index)?.due).filter(|&due| due != NEVER)
     }
 
-    /// No timer is due before this.
+    /// A time before which no timer is due.
     #[inline]
     pub fn earliest_possible(&self) -> Millis {
         self.queue.earliest
@@ -112,13 +81,13 @@ impl Timers {
             if timer.queued == time {
                 timer.queued = NEVER;
                 let due = timer.due;
-                self.place(owner, index as usize, due);
+                self.set(owner, index as usize, due);
             }
         }
         None
     }
 
-    /// Takes a timer that is due. For nodes, go on with [`Self::take_nodes`].
+    /// Takes a timer that is due.
     #[inline]
     pub fn pop(&mut self, now: Millis) -> Option<(Owner, usize)> {
         self.next(now)?;

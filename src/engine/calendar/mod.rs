@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::EffectKind;
 use super::context::Context;
 use super::dirty::Tracked;
-use super::saved::{Persist, RestoreError, Saved, Writer};
+use super::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use super::signals::Offsets;
 use super::timers::{NEVER, Owner};
 use crate::compile::graph::NodeId;
@@ -122,11 +122,5 @@ impl Persist for Calendar {
         }
     }
 
-    fn has_changes(&self) -> bool {
-        self.handled.has_changes()
-    }
-
-    fn mark_saved(&mut self) {
-        self.handled.mark_saved();
-    }
+    tracked_by!(handled);
 }

@@ -7,7 +7,7 @@ pub use chat::Chat;
 pub use ledger::{Charge, Ledger};
 
 use super::dirty::Tracked;
-use super::saved::{Persist, RestoreError, Saved, Writer};
+use super::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use super::signals::View;
 use crate::chat::{Message, Prompt, Tokens};
 use crate::program::{Millis, ModelId, Program};
@@ -98,11 +98,5 @@ impl Persist for Ledgers {
         }
     }
 
-    fn has_changes(&self) -> bool {
-        self.0.has_changes()
-    }
-
-    fn mark_saved(&mut self) {
-        self.0.mark_saved();
-    }
+    tracked_by!(0);
 }

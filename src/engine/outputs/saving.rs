@@ -6,7 +6,7 @@ use crate::engine::Holder;
 use crate::engine::context::Context;
 use crate::engine::dirty::Selection;
 use crate::engine::saved::parts::OutputPart;
-use crate::engine::saved::{Persist, RestoreError, Saved, Writer};
+use crate::engine::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use crate::payload::refit;
 use crate::program::eval::World;
 use crate::program::{Live, OutputId, Refresh};
@@ -30,13 +30,7 @@ impl Persist for Outputs {
         }
     }
 
-    fn has_changes(&self) -> bool {
-        self.saved.has_changes()
-    }
-
-    fn mark_saved(&mut self) {
-        self.saved.mark_saved();
-    }
+    tracked_by!(saved);
 }
 
 impl Outputs {

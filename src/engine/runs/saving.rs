@@ -22,7 +22,7 @@ impl Persist for Runs {
     }
 
     fn has_changes(&self) -> bool {
-        self.unsaved.any()
+        self.unsaved.has_changes()
     }
 
     fn mark_saved(&mut self) {

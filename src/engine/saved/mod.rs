@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use writer::tracked_by;
 pub use writer::{HostCopy, Persist, Writer, change};
 
 /// An engine's saved state: small JSON parts, each under a name of its own. The part

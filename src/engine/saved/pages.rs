@@ -16,6 +16,7 @@ const STARTS_PER_PAGE: usize = 16;
 /// From about this many bytes, a local has an overflow page.
 const LARGE: usize = 2048;
 
+/// What is saved beside a starter or a run, under the name `annex/OWNER/NUMBER`.
 pub enum OverflowPage {
     Starts(Vec<Start>),
     Local(Value),

@@ -22,6 +22,20 @@ pub trait Persist {
     fn mark_saved(&mut self);
 }
 
+/// Implements the tracking half of [`Persist`] by the field that records a part's changes.
+macro_rules! tracked_by {
+    ($field:tt) => {
+        fn has_changes(&self) -> bool {
+            self.$field.has_changes()
+        }
+
+        fn mark_saved(&mut self) {
+            self.$field.mark_saved();
+        }
+    };
+}
+pub(crate) use tracked_by;
+
 /// What the host has on disk that no part of the engine knows of.
 #[derive(Default)]
 pub struct HostCopy {

@@ -7,7 +7,7 @@ use crate::compile::starters::StarterId;
 use crate::engine::context::Context;
 use crate::engine::runs::Run;
 use crate::engine::saved::parts::{Portable, starter_named};
-use crate::engine::saved::{Persist, RestoreError, Saved, Writer};
+use crate::engine::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use crate::payload::fit;
 use crate::program::Millis;
 use crate::value::rounded_duration as span;
@@ -31,13 +31,7 @@ impl Persist for Scheduler {
         }
     }
 
-    fn has_changes(&self) -> bool {
-        self.states.has_changes()
-    }
-
-    fn mark_saved(&mut self) {
-        self.states.mark_saved();
-    }
+    tracked_by!(states);
 }
 
 impl Scheduler {

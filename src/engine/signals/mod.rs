@@ -61,11 +61,6 @@ impl Signals {
         self.steps
     }
 
-    /// Marks the nodes that are due, of the 64 whose shared timer has fired.
-    pub fn on_timer(&self, cx: &mut Context, word: usize) {
-        cx.values.dirty.insert_word(word, cx.timers.take_nodes(word, cx.now));
-    }
-
     /// Works out marked nodes in order, up to the next that the step may have to follow up.
     #[inline(always)]
     pub fn propagate(

@@ -11,7 +11,7 @@ use crate::engine::colony::Boards;
 use crate::engine::context::Context;
 use crate::engine::dirty::Selection;
 use crate::engine::saved::parts::{MemoryPart, Meta};
-use crate::engine::saved::{Persist, RestoreError, Saved, Writer, damaged};
+use crate::engine::saved::{Persist, RestoreError, Saved, Writer, damaged, tracked_by};
 use crate::engine::timers::{NEVER, Owner};
 use crate::program::{Id, Live, Millis, Period, SignalKind};
 use crate::value::Value;
@@ -193,11 +193,5 @@ impl Persist for Signals {
         }
     }
 
-    fn has_changes(&self) -> bool {
-        self.memories.has_changes()
-    }
-
-    fn mark_saved(&mut self) {
-        self.memories.mark_saved();
-    }
+    tracked_by!(memories);
 }

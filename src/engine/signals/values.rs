@@ -11,7 +11,7 @@ use crate::compile::slots::{FALSE, Kind, Slot, TRUE, UNKNOWN};
 use crate::compile::{Compiled, Named};
 use crate::engine::dirty::{DirtySet, Unsaved};
 use crate::engine::saved::parts::StatePart;
-use crate::engine::saved::{Persist, RestoreError, Saved, Writer};
+use crate::engine::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use crate::payload::refit;
 use crate::program::eval::{Edit, World, eval};
 use crate::program::{
@@ -300,13 +300,7 @@ impl Persist for Values {
         }
     }
 
-    fn has_changes(&self) -> bool {
-        self.unsaved.any()
-    }
-
-    fn mark_saved(&mut self) {
-        self.unsaved.mark_saved();
-    }
+    tracked_by!(unsaved);
 }
 
 /// The values as they are at one time, or as they will be if nothing happens until then.

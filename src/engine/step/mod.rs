@@ -25,7 +25,7 @@ use super::scheduler::Scheduler;
 use super::signals::Signals;
 use super::timers::Owner;
 use super::{EffectKind, Outgoing};
-use crate::compile::graph::{Role, Work};
+use crate::compile::graph::{NodeId, Role, Work};
 use crate::compile::starters::StarterId;
 use crate::program::{EventId, Id, Live, OutputId, SenseId, WorkerId};
 use runner::Runner;
@@ -149,7 +149,7 @@ impl<'a> Step<'a> {
         while let Some((owner, index)) = self.cx.timers.pop(self.cx.now) {
             match owner {
                 Owner::Sense => self.signals.check_stale(&mut self.cx, SenseId::new(index)),
-                Owner::Node => self.signals.on_timer(&mut self.cx, index),
+                Owner::Node => self.cx.values.mark(&[NodeId::new(index)]),
                 Owner::Schedule => self.calendar.check_schedule(&mut self.cx, EventId::new(index)),
                 Owner::Starter => self.scheduler.mark(StarterId::new(index)),
                 Owner::Run => self.runs.wake(RunKey(index)),

@@ -318,7 +318,7 @@ impl Persist for Boards {
     }
 
     fn has_changes(&self) -> bool {
-        self.unsaved.any()
+        self.unsaved.has_changes()
     }
 
     fn mark_saved(&mut self) {

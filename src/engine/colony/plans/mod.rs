@@ -17,7 +17,7 @@ use crate::compile::slots::length;
 use crate::compile::starters::StarterId;
 use crate::engine::context::Context;
 use crate::engine::runs::{Run, RunKey, Runs, Wait};
-use crate::engine::saved::{Persist, Writer};
+use crate::engine::saved::{Persist, Writer, tracked_by};
 use crate::engine::scheduler::Start;
 use crate::engine::sharing::{Share, derived_id};
 use crate::engine::{EffectKind, PlanEvent, PlanReport, RunId, TaskId};
@@ -308,11 +308,5 @@ impl Persist for Plans {
         self.table.save(out);
     }
 
-    fn has_changes(&self) -> bool {
-        self.table.has_changes()
-    }
-
-    fn mark_saved(&mut self) {
-        self.table.mark_saved();
-    }
+    tracked_by!(table);
 }

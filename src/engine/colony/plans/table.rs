@@ -6,7 +6,7 @@ use super::state::{Batch, Instance, Job, Progress};
 use crate::engine::TaskId;
 use crate::engine::colony::parts::{BatchPart, PlanPart, TaskPart};
 use crate::engine::dirty::{Selection, Unsaved};
-use crate::engine::saved::{Persist, Writer};
+use crate::engine::saved::{Persist, Writer, tracked_by};
 use crate::program::Program;
 
 /// The open plans, their batches and their jobs.
@@ -187,11 +187,5 @@ impl Persist for PlanTable {
         }
     }
 
-    fn has_changes(&self) -> bool {
-        self.unsaved.any()
-    }
-
-    fn mark_saved(&mut self) {
-        self.unsaved.mark_saved();
-    }
+    tracked_by!(unsaved);
 }

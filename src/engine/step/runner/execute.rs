@@ -62,13 +62,9 @@ impl Runner<'_, '_> {
             Op::Next { over, index, item, done } => match self.next_item(*over, *index, *item) {
                 Some(true) => {}
                 Some(false) => next = *done,
-                None => {
-                    return Err(self.failure("cannot loop over an unknown value"));
-                }
+                None => return Err(self.failure("cannot loop over an unknown value")),
             },
-            Op::Call { callee, args, into } => {
-                return self.make_call(callee, args, *into);
-            }
+            Op::Call { callee, args, into } => return self.make_call(callee, args, *into),
             Op::Ask(args) => self.begin_chat(args)?,
             Op::Converse(asking) => return self.converse(asking),
             Op::Return(value) => {
@@ -107,23 +103,12 @@ impl Runner<'_, '_> {
             Op::Release(output) => self.release(*output),
             Op::Step { name, timeout, retry } => {
                 let timeout = timeout.as_ref().map(|timeout| self.duration(timeout)).transpose()?;
-                let step = ScopeKind::Step {
-                    name: name.clone(),
-                    body: next,
-                    timeout,
-                    retries: *retry,
-                    failures: 0,
-                };
-                self.runs.edit(self.key).enter(step, timeout.map(|timeout| self.cx.now + timeout));
+                let (name, body, retries) = (name.clone(), next, *retry);
+                self.enter(ScopeKind::Step { name, body, timeout, retries, failures: 0 }, timeout);
             }
             Op::Atomic(_) if self.is_cut_off(true) => return Ok(()),
-            Op::Atomic(limit) => self
-                .runs
-                .edit(self.key)
-                .enter(ScopeKind::Atomic { limit: *limit }, Some(self.cx.now + limit)),
-            Op::Try { why, catch } => {
-                self.runs.edit(self.key).enter(ScopeKind::Try { why: *why, catch: *catch }, None)
-            }
+            &Op::Atomic(limit) => self.enter(ScopeKind::Atomic { limit }, Some(limit)),
+            &Op::Try { why, catch } => self.enter(ScopeKind::Try { why, catch }, None),
             Op::Leave if !self.run().is_in_block() => {
                 return Err(self.failure("its saved place does not fit its code"));
             }
@@ -150,6 +135,10 @@ impl Runner<'_, '_> {
         }
         self.edit().frame_mut().pc = next;
         Ok(())
+    }
+
+    fn enter(&mut self, scope: ScopeKind, timeout: Option<Millis>) {
+        self.runs.edit(self.key).enter(scope, timeout.map(|timeout| self.cx.now + timeout));
     }
 
     #[inline]
