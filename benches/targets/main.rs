@@ -9,6 +9,7 @@ mod reflex;
 mod sim;
 mod tools;
 mod verdict;
+mod wear;
 
 /// What `tests/all/servers.rs` needs of the tests' support. A benchmark may start any program.
 mod support {
@@ -28,6 +29,7 @@ fn main() {
         ["mesh"] => mesh::run(),
         ["reflex"] => reflex::run(),
         ["sim"] => sim::run(),
+        ["wear"] => wear::run(),
         _ => println!("Use benches/run, which installs the peers."),
     }
 }

@@ -6,7 +6,7 @@
 
 #[allow(dead_code)]
 #[path = "../../tests/all/servers.rs"]
-mod servers;
+pub mod servers;
 
 use std::cell::RefCell;
 use std::future::{pending, ready};

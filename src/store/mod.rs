@@ -1,7 +1,9 @@
-//! Durable state: named parts in an SQLite file, in a folder that one process owns at a time.
+//! Durable state: named parts in an SQLite file and its log, in a folder that one process owns at a time.
 
 mod database;
 mod folder;
+mod sqlite;
+mod wal;
 mod writer;
 
 use std::path::PathBuf;

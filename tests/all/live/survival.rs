@@ -130,7 +130,7 @@ fn readings_that_change_nothing_cost_no_write() {
     let hill = Process::start(&project, &["--state", "state"]);
     hill.writes("heater", true);
     hill_ok(&project, "resume");
-    let log = || fs::read(project.path("state/state.db-wal")).unwrap();
+    let log = || fs::read(project.path("state/state-wal")).unwrap();
     let before = log();
     std::thread::sleep(Duration::from_millis(1200));
     assert!(before == log());
