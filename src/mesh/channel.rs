@@ -3,6 +3,12 @@
 //! Items arrive once and in order for as long as it is open. A frame counts only if it echoes one
 //! that this side sent a moment ago, so no clock but its own is trusted, and nothing recorded
 //! before a restart or a silence is of any use after it.
+//!
+//! A process that is new takes the connection over, since the last may have crashed. If the last
+//! then proves to be alive, the two are copies of one device, and it is not heard until the
+//! connection has closed.
+
+use std::collections::VecDeque;
 
 use super::backlog::{Backlog, Bound};
 use super::frame::{Body, Epoch, Frame, Header, Item, Refusal, Signer};
@@ -18,12 +24,15 @@ const MAX_BACKLOG: Bound = Bound(100_000, 64 << 20);
 const FRAME_BYTES: usize = 256 << 10;
 /// After this much, an acknowledgement does not wait for the heartbeat.
 const ACKNOWLEDGE_ITEMS: usize = 256;
+/// How many earlier processes of the other device are remembered.
+pub const MAX_REPLACED: usize = 16;
 
 pub struct Channel {
     outward: Signer,
     inward: Signer,
-    /// How long the other device may be silent.
+    /// How long the other device may be silent, and how long this one may.
     silence: Millis,
+    own_silence: Millis,
     heartbeat: Millis,
     epoch: Epoch,
     /// The number of the last frame sent.
@@ -33,6 +42,10 @@ pub struct Channel {
     last_received: Option<(Header, Millis)>,
     /// A frame to reply to, and when it came.
     reply_to: Option<(Header, Millis)>,
+    /// The other device's earlier processes, the latest first.
+    replaced: VecDeque<u64>,
+    /// Since when the other device has been talking only to another process in this one's name.
+    displaced_since: Option<Millis>,
     open: Option<Stream>,
 }
 
@@ -75,14 +88,22 @@ impl Channel {
             outward,
             inward,
             silence,
+            own_silence: ours,
             heartbeat: (ours.min(silence) / HEARTBEATS).max(1),
             epoch: Epoch { boot, session: 0 },
             number: 0,
             next_heartbeat: now,
             last_received: None,
             reply_to: None,
+            replaced: VecDeque::new(),
+            displaced_since: None,
             open: None,
         }
+    }
+
+    /// The process of the other device that was last heard.
+    pub fn peer_boot(&self) -> Option<u64> {
+        self.last_received.map(|(header, _)| header.epoch.boot)
     }
 
     pub fn has_room(&self) -> bool {
@@ -143,8 +164,28 @@ impl Channel {
                 self.reply_to = Some((header, now));
             }
             let is_handshake = matches!(body, Body::Hello | Body::Reply);
-            return if is_handshake { Ok(Arrival::default()) } else { Err(Refusal::Stale) };
+            let is_for_other = echo.is_some_and(|(ours, _)| ours.epoch.boot != self.epoch.boot);
+            if is_handshake {
+                return Ok(Arrival::default());
+            } else if is_same_boot && is_for_other {
+                // A process that has ended is given up within a silence.
+                let since = *self.displaced_since.get_or_insert(now);
+                if now - since > self.own_silence.saturating_mul(2) {
+                    return Err(Refusal::Displaced);
+                }
+            }
+            return Err(Refusal::Stale);
         };
+        if let Some(last) = last.filter(|_| !is_same_boot) {
+            if self.open.is_some() && self.replaced.contains(&header.epoch.boot) {
+                return Err(Refusal::Twin);
+            }
+            self.replaced.truncate(MAX_REPLACED - 1);
+            self.replaced.push_front(last.epoch.boot);
+        }
+        if !is_same_boot || matches!(body, Body::Data { .. }) {
+            self.displaced_since = None;
+        }
         self.last_received = Some((header, now));
         let offset = now.saturating_sub(round_trip / 2).saturating_sub(header.stamp);
         let mut arrival = Arrival { offset, ..Arrival::default() };

@@ -28,6 +28,10 @@ pub enum Refusal {
     Replayed,
     #[error("it is from an earlier connection, or took too long")]
     Stale,
+    #[error("two copies of that device are running, and only the one that came last is heard")]
+    Twin,
+    #[error("it is for another copy of this device, which is heard in place of this one")]
+    Displaced,
     #[error("it is in format {0}, and this hill speaks format {VERSION}")]
     Version(u8),
 }

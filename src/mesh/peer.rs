@@ -1,11 +1,11 @@
 //! One other device: whether it is online, which ports it shares, and its values and events.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::backlog::{Backlog, Bound};
-use super::channel::{Arrival, Channel, Unacknowledged};
+use super::channel::{Arrival, Channel, MAX_REPLACED, Unacknowledged};
 use super::frame::{Item, Key, Listing, Refusal, Ticket};
 use super::outbox::Outbox;
 use super::report::{Notice, NoticeKind, Report};
@@ -22,6 +22,8 @@ const MAX_EVENT_AGE: Millis = 60_000;
 /// The most bytes of an item. NATS takes no message over 1 MiB unless it is told to.
 const MAX_ITEM_SIZE: usize = 512 << 10;
 pub const TOO_LARGE: &str = "it is over the 512 KiB that can go between devices";
+/// The least time between two faults about a second copy of a device.
+const TWIN_INTERVAL: Millis = 60_000;
 const MAX_PORTS_PER_ITEM: usize = 256;
 
 pub type Peers = BTreeMap<DeviceId, Peer>;
@@ -46,6 +48,9 @@ pub struct Peer {
     last_event: u64,
     in_doubt: u64,
     last_raised: u64,
+    /// The same for its earlier processes, any of which may be a second copy and come back.
+    raised_before: VecDeque<(u64, u64)>,
+    twin_reported: Option<Millis>,
     /// Items about runs, which go once it is online.
     unsent: Vec<Item>,
     pings: Vec<Ticket>,
@@ -98,6 +103,8 @@ impl Peer {
             last_event: 0,
             in_doubt: 0,
             last_raised: 0,
+            raised_before: VecDeque::new(),
+            twin_reported: None,
             unsent: Vec::new(),
             pings: Vec::new(),
             report: Report { name: it.item.name.clone(), ..Report::default() },
@@ -156,15 +163,35 @@ impl Peer {
 
     /// Opens a message, unless it is refused.
     pub fn receive(&mut self, now: Millis, bytes: &[u8], out: &mut Outbox) -> Option<Arrival> {
-        self.channel.receive(now, bytes).map_err(|refusal| self.refuse(refusal, out)).ok()
+        let before = self.channel.peer_boot();
+        let arrival = self.channel.receive(now, bytes);
+        let arrival = arrival.map_err(|refusal| self.refuse(now, refusal, out)).ok()?;
+        if let Some((before, boot)) = before.zip(self.channel.peer_boot())
+            && before != boot
+        {
+            self.raised_before.truncate(MAX_REPLACED - 1);
+            self.raised_before.push_front((before, self.last_raised));
+            let known = self.raised_before.iter().find(|(earlier, _)| *earlier == boot);
+            self.last_raised = known.map_or(0, |(_, number)| *number);
+        }
+        Some(arrival)
     }
 
     /// Counts a refusal. Only each doubling is logged, so that a flood does not flood the log.
-    fn refuse(&mut self, refusal: Refusal, out: &mut Outbox) {
+    fn refuse(&mut self, now: Millis, refusal: Refusal, out: &mut Outbox) {
         let count = match refusal {
             Refusal::Forged | Refusal::Version(_) => &mut self.report.forged,
             Refusal::Replayed => &mut self.report.replayed,
             Refusal::Stale => &mut self.report.stale,
+            Refusal::Twin | Refusal::Displaced => {
+                self.report.stale += 1;
+                if self.twin_reported.is_none_or(|at| now - at >= TWIN_INTERVAL) {
+                    self.twin_reported = Some(now);
+                    let text = format!("refused a message from `{}`: {refusal}", self.name());
+                    self.notify(NoticeKind::Fault, text, out);
+                }
+                return;
+            }
         };
         *count += 1;
         // A few stale ones follow every restart.
@@ -213,7 +240,6 @@ impl Peer {
         self.last_sent.clear();
         self.mark_all_changed(program);
         if has_restarted {
-            self.last_raised = 0;
             while matches!(self.events.front(), Some(Item::Event { number, .. }) if *number <= self.in_doubt)
             {
                 self.events.pop();

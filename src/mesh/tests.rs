@@ -139,6 +139,31 @@ fn a_replay_is_refused_whichever_end_has_restarted() {
 }
 
 #[test]
+fn of_two_copies_only_the_later_is_heard_until_it_falls_silent() {
+    let (first, mut b, _) = connected();
+    let (mut copies, mut refusals) = (vec![first, a(3)], [Vec::new(), Vec::new(), Vec::new()]);
+    for now in (100..30_000).step_by(100) {
+        if now == 20_000 {
+            assert_eq!(b.opened, 2);
+            assert!(b.got.len() > 150 && b.got[10..].iter().all(|&copy| copy == 1));
+            copies.pop();
+        }
+        for (index, copy) in copies.iter_mut().enumerate() {
+            copy.push(index as u64);
+            refusals[2].extend(copy.transmit(now).iter().filter_map(|it| b.receive(now, it).err()));
+        }
+        for message in b.transmit(now) {
+            for (copy, refusals) in copies.iter_mut().zip(&mut refusals) {
+                refusals.extend(copy.receive(now, &message).err());
+            }
+        }
+    }
+    assert_eq!((b.opened, b.got.last()), (3, Some(&0)));
+    let told = refusals.map(|all| [Refusal::Displaced, Refusal::Twin].map(|it| all.contains(&it)));
+    assert_eq!(told, [[true, false], [false, false], [false, true]]);
+}
+
+#[test]
 fn messages_that_are_held_back_do_not_keep_a_device_online_for_ever() {
     let (mut a, mut b, _) = connected();
     let mut held = Vec::new();
