@@ -3,9 +3,9 @@
 use crate::program::{
     EventId, FaultKind, FaultScope, InjectedFault, Millis, Mocked, Program, SenseId,
 };
-use crate::sim::test_text::{WAIT_FOR_EVER, block, emit, give};
+use crate::sim::test_text::{WAIT_FOR_EVER, block, emit, give, literal};
 use crate::trace::target_name;
-use crate::value::{Type, Value, duration, literal, quoted};
+use crate::value::{Type, Value, duration, quoted};
 
 /// The reason that a failing mock gives.
 pub const FAILURE: &str = "it does not work";
@@ -71,7 +71,7 @@ impl Step {
                     Mocked::Plugin(target) => target_name(program, target),
                     Mocked::Model(model) => format!("{}.ask", program.models[model].item.name),
                 };
-                format!("mock {name}() {{ {} }}", behaviour.to_text())
+                format!("mock {name}() {{ {} }}", behaviour.to_text(program))
             }
             Self::Inject(fault, length) => inject(program, fault, *length),
         }
@@ -79,13 +79,14 @@ impl Step {
 }
 
 impl Behaviour {
-    fn to_text(&self) -> String {
+    fn to_text(&self, program: &Program) -> String {
         match self {
             Self::Fail => format!("fail {}", quoted(FAILURE)),
             Self::Hang => WAIT_FOR_EVER.into(),
             Self::Answer { after, value, ty } => {
                 let wait = (*after > 0).then(|| format!("wait {}", duration(*after)));
-                let answer = value.is_known().then(|| format!("return {}", literal(value, ty, 0)));
+                let answer =
+                    value.is_known().then(|| format!("return {}", literal(program, value, ty, 0)));
                 Vec::from_iter(wait.into_iter().chain(answer)).join("; ")
             }
         }

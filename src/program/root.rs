@@ -1,5 +1,7 @@
 //! The program as a whole: one table for each kind of thing.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -10,6 +12,7 @@ use super::{
     Strategy, Table, Test, Variable, Worker, WorkerId,
 };
 use crate::source::{Sources, Span};
+use crate::value::{Enum, Text};
 
 /// A checked program, to give to [`Compiled::new`](crate::Compiled::new).
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -23,6 +26,10 @@ pub struct Program {
     /// Every `env` and `secret` that it reads outside its tests.
     #[doc(hidden)]
     pub variables: Vec<Variable>,
+    /// Each declared enum, by its full name. A bundle's compiled program has none.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub enums: Vec<(Text, Arc<Enum>)>,
     #[doc(hidden)]
     pub links: Table<LinkId, Link>,
     /// The signatures that the program uses.

@@ -142,7 +142,9 @@ impl Checker<'_> {
         let members = members.iter().map(|member| member.text.clone()).collect();
         // Instances of one agent share its enums.
         let name = self.program.sources.text(item.span).into();
-        let ty = Ty::Enum(Arc::new(Enum { name, members }));
+        let declared = Arc::new(Enum { name, members });
+        self.program.enums.push((item.name, declared.clone()));
+        let ty = Ty::Enum(declared);
         self.declare_parts(&ty, SymbolKind::Variant, spans);
         Def::Type(ty)
     }

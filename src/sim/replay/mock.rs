@@ -6,7 +6,8 @@ use crate::engine::EffectKind;
 use crate::payload::fit;
 use crate::program::{Millis, Origin, Program, Target};
 use crate::sim::test_text::WAIT_FOR_EVER;
-use crate::value::{Type, Value, duration, literal, quoted};
+use crate::sim::test_text::literal;
+use crate::value::{Type, Value, duration, quoted};
 
 /// The mock's parameters and body. `wall` is the time of the call.
 pub fn mock(
@@ -23,7 +24,10 @@ pub fn mock(
             request.args.iter().zip(&program.functions[request.target.function].params).next()
     {
         params = "first";
-        body.push(format!("if first != {} {{ {WAIT_FOR_EVER} }}", literal(value, ty, wall)));
+        body.push(format!(
+            "if first != {} {{ {WAIT_FOR_EVER} }}",
+            literal(program, value, ty, wall)
+        ));
     }
     match answer {
         None => body.push(WAIT_FOR_EVER.into()),
@@ -44,7 +48,7 @@ fn result(program: &Program, call: &EffectKind, answer: &Value, wall: i64) -> Op
     if let EffectKind::Call { request, .. } = call {
         let ty = &program.functions[request.target.function].returns;
         return (*ty != Type::Nothing)
-            .then(|| literal(&fit(answer, ty).unwrap_or_default(), ty, wall));
+            .then(|| literal(program, &fit(answer, ty).unwrap_or_default(), ty, wall));
     }
     match Reply::from_answer(answer)?.end {
         End::Completed(said) => Some(quoted(&said.text)),

@@ -10,10 +10,10 @@ use super::verify::{self, Line};
 use super::{Beginning, Moment, Period, Player};
 use crate::engine::{CallId, Effect, EffectKind, Input};
 use crate::program::eval::World;
-use crate::program::{Live, Millis, Part};
+use crate::program::{Live, Millis, Part, Program};
 use crate::recording::{Error, Recording, Source};
-use crate::sim::test_text;
-use crate::value::{Text, Type, Value, duration, literal, quoted};
+use crate::sim::test_text::{self, literal};
+use crate::value::{Text, Type, Value, duration, quoted};
 
 /// The most lines of a test, which is more than anyone would keep in a program.
 const MAX_LINES: usize = 20_000;
@@ -133,7 +133,7 @@ impl Draft {
             Input::Emit(id, value) => test_text::emit(program, *id, value, wall),
             Input::SetState(id, value) => {
                 let state = &program.states[*id];
-                format!("{} = {}", state.item.name, literal(value, &state.ty, wall))
+                format!("{} = {}", state.item.name, literal(program, value, &state.ty, wall))
             }
             Input::SetOverride(id, _) => {
                 format!("// `hill set {}`, which a test cannot do", program.outputs[*id].item.name)
@@ -155,7 +155,10 @@ impl Draft {
         let (subject, condition) = match &effect.kind {
             EffectKind::Write { output, value, refresh: false, .. } => {
                 let output = &program.outputs[*output];
-                (output.item.name.clone(), equals(&output.item.name, value, &output.ty, wall))
+                (
+                    output.item.name.clone(),
+                    equals(program, &output.item.name, value, &output.ty, wall),
+                )
             }
             EffectKind::Log(text) => (Text::new(), format!("logs.last == {}", quoted(text))),
             EffectKind::Call { .. } | EffectKind::Ask { .. } => {
@@ -176,7 +179,9 @@ impl Draft {
         self.move_to(engine.now());
         for (id, output) in engine.program().outputs.entries() {
             let (name, value) = (&output.item.name, engine.live(Live::Output(id)));
-            self.instant.expectations.insert(name.clone(), equals(name, &value, &output.ty, wall));
+            self.instant
+                .expectations
+                .insert(name.clone(), equals(engine.program(), name, &value, &output.ty, wall));
         }
     }
 
@@ -220,11 +225,11 @@ impl Draft {
     }
 }
 
-fn equals(name: &str, value: &Value, ty: &Type, wall: i64) -> String {
+fn equals(program: &Program, name: &str, value: &Value, ty: &Type, wall: i64) -> String {
     match value {
         Value::Unknown => format!("not known({name})"),
         Value::Bool(true) => name.into(),
         Value::Bool(false) => format!("not {name}"),
-        _ => format!("{name} == {}", literal(value, ty, wall)),
+        _ => format!("{name} == {}", literal(program, value, ty, wall)),
     }
 }

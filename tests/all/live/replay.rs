@@ -297,3 +297,47 @@ fn there_is_none_when_it_is_off_or_cannot_be_written() {
     press(&project, &hill, 1);
     hill.stop().succeeds();
 }
+
+#[test]
+fn a_test_names_what_is_in_imports_and_agents_as_the_main_file_must() {
+    let program = r#"use "lib.hill" as house
+        enum Scene { day, night }
+        agent Room() {
+          enum Mode { eco, boost }
+          state mode: Mode = Mode.eco
+          output shown: Mode { safe Mode.eco }
+          instinct show { hold shown = mode }
+        }
+        agent den = Room()
+        output lamp: bool { safe false }
+        instinct cosy { when house.scene == house.Scene.relax; hold lamp = true }
+        "#;
+    let project = Project::with(program);
+    project.write(
+        "lib.hill",
+        r#"use "deep.hill"
+           enum Scene { auto, relax }
+           state scene: Scene = Scene.auto
+           link notes = folder(".")
+           event seen: { levels: list<deep.Level> }
+           instinct note { on seen; do notes.write("seen", "yes") }"#,
+    );
+    project.write("deep.hill", "enum Level { low, high }\nsense level: Level");
+    let hill = Process::start(&project, &[]);
+    for words in ["house.scene relax", "den.mode boost", "house.deep.level high"] {
+        hill_ok(&project, &format!("set {words}"));
+    }
+    hill_ok(&project, r#"emit house.seen {"levels":["low"]}"#);
+    super::process::holds(&project, "seen", "yes");
+    hill.stop().succeeds();
+    let test = hill_ok(&project, "replay --as-test").stdout;
+    let expected = [
+        "house.scene = house.Scene.relax",
+        "  expect lamp",
+        "  expect den.shown == den.Mode.boost",
+        "[house.deep.Level.low]",
+        "mock house.notes.write",
+    ];
+    assert!(expected.iter().all(|words| test.contains(words)), "{test}");
+    project.write("main.hill", format!("{program}{test}")).hill(&["test", "main.hill"]).succeeds();
+}
