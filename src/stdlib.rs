@@ -17,6 +17,7 @@ pub const PRELUDE: &[File] = files![
     "units.hill",
     "plugins/anthropic.hill",
     "plugins/exec.hill",
+    "plugins/exec_with.hill",
     "plugins/file.hill",
     "plugins/folder.hill",
     "plugins/gpio.hill",

@@ -25,16 +25,20 @@ pub struct TracePrinter {
     pub redactor: Redactor,
 }
 
+/// A line that holds nothing of its program, so that keeping it keeps little.
+#[cfg(feature = "runtime")]
+pub(crate) struct OwnedLine(Line<'static>);
+
 /// One line. As JSON it is `{"t": .., KIND: SUBJECT, DETAIL: VALUE, "by": .., "refresh": true}`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Line<'a> {
-    kind: &'a str,
+    kind: Cow<'a, str>,
     subject: Cow<'a, str>,
     detail: Option<(&'static str, Cow<'a, Value>)>,
     /// The holder of an output, which may be nobody.
     by: Option<Option<Text>>,
     /// The type of an output, whose unit people are shown.
-    ty: Option<&'a Type>,
+    ty: Option<Cow<'a, Type>>,
     refresh: bool,
     /// Tells apart the requests to models that are under way together.
     request: Option<CallId>,
@@ -84,9 +88,35 @@ impl TracePrinter {
     }
 }
 
+#[cfg(feature = "runtime")]
+impl OwnedLine {
+    /// An effect's line, unless it concerns only the host.
+    pub fn of(program: &Program, effect: &EffectKind) -> Option<Self> {
+        let Line { kind, subject, detail, by, ty, refresh, request } = Line::of(program, effect)?;
+        let (kind, subject) = (kind.into_owned().into(), subject.into_owned().into());
+        let detail = detail.map(|(key, value)| (key, Cow::Owned(value.into_owned())));
+        let ty = ty.map(|ty| Cow::Owned(ty.into_owned()));
+        Some(Self(Line { kind, subject, detail, by, ty, refresh, request }))
+    }
+
+    /// About how many bytes it keeps, counted no further than `limit`.
+    pub fn size(&self, limit: usize) -> usize {
+        self.0.subject.len() + self.0.detail.as_ref().map_or(0, |(_, value)| value.memory(limit))
+    }
+
+    pub fn write(
+        &self,
+        out: &mut impl Write,
+        printer: &TracePrinter,
+        at: Millis,
+    ) -> io::Result<()> {
+        printer.print(out, at, self.0.clone())
+    }
+}
+
 impl<'a> Line<'a> {
     fn new(kind: &'a str, subject: &'a str) -> Self {
-        Self { kind, subject: subject.into(), ..Self::default() }
+        Self { kind: kind.into(), subject: subject.into(), ..Self::default() }
     }
 
     fn with(self, key: &'static str, value: &'a Value) -> Self {
@@ -99,11 +129,11 @@ impl<'a> Line<'a> {
                 detail: Some(("value", Cow::Borrowed(value))),
                 by: Some(by.name(program).map(plain)),
                 refresh: *refresh,
-                ty: Some(&program.outputs[*output].ty),
+                ty: Some(Cow::Borrowed(&program.outputs[*output].ty)),
                 ..Self::new("output", &program.outputs[*output].item.name)
             },
             EffectKind::Call { request, .. } => Self {
-                kind: "call",
+                kind: "call".into(),
                 subject: target_name(program, request.target).into(),
                 detail: Some(("args", Cow::Owned(Value::list(request.args.iter().cloned())))),
                 ..Self::default()
@@ -198,12 +228,12 @@ impl<'a> Line<'a> {
             Some(task) => format!("{}.{}", plan.item.name, task.item.name).into(),
             None => plan.item.name.as_str().into(),
         };
-        Some(Self { kind, subject, detail, ..Self::default() })
+        Some(Self { kind: kind.into(), subject, detail, ..Self::default() })
     }
 
     fn write_json(&self, out: &mut impl Write, at: Millis) -> io::Result<()> {
         member(out, "{", "t", &Json(&Value::Float(at as f64 / 1000.0)))?;
-        member(out, ",", self.kind, &self.subject)?;
+        member(out, ",", &self.kind, &self.subject)?;
         if let Some((key, value)) = &self.detail {
             member(out, ",", key, &Json(value))?;
         }
@@ -227,7 +257,7 @@ impl<'a> Line<'a> {
             (Some((_, value)), Some(holder)) => {
                 let holder = holder.as_ref().map_or("safe".into(), |name| format!("by {name}"));
                 let again = if self.refresh { ", again" } else { "" };
-                let value = with_unit(value, self.ty.unwrap_or(&Type::Any));
+                let value = with_unit(value, self.ty.as_deref().unwrap_or(&Type::Any));
                 format!("{subject} = {value}  ({holder}{again})")
             }
             (Some(("args", args)), _) => {

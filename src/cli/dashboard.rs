@@ -12,13 +12,13 @@ use super::scenario::Scenario;
 use crate::compile::Compiled;
 use crate::dashboard::playback::{self, MAX_SPEED, PageWatcher, Recorded, Simulated, Timeline};
 use crate::dashboard::{Access, Dashboard};
+use crate::plugins::secrets::DASHBOARD_TOKEN as TOKEN;
 use crate::runtime::Runtime;
 use crate::runtime::control::Questions;
 use crate::sim::replay::Player;
 use crate::trace::TracePrinter;
 
 const PORT: u16 = 4455;
-const TOKEN: &str = "HILL_DASHBOARD_TOKEN";
 const SHORTEST_TOKEN: usize = 16;
 
 #[derive(clap::Args)]

@@ -8,11 +8,13 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Error;
 use super::task::BlockingQueues;
+use super::{Error, secrets, supervisor};
 
 /// How much of the end of a child's standard error goes into a message.
 const MAX_STDERR_TAIL: usize = 500;
+/// How much of it is kept until secrets have been hidden, so that none in the message is cut.
+const MAX_STDERR_KEPT: usize = 128 << 10;
 
 pub struct Child {
     program: String,
@@ -26,15 +28,20 @@ pub struct Pipes {
 }
 
 impl Child {
-    /// Starts a program in a process group of its own. An empty `folder` is the current one.
+    /// Starts a program in a process group of its own. An empty `folder` is the current one. It
+    /// gets hill's environment without the secrets, and then `variables`.
     pub async fn start(
         blocking: &BlockingQueues,
         program: &str,
         args: &[String],
         folder: &Path,
+        variables: &[(String, String)],
     ) -> Result<(Self, Pipes), Error> {
         let mut command = Command::new(program);
-        command.args(args).process_group(0);
+        for name in secrets::withheld_variables() {
+            command.env_remove(name.as_str());
+        }
+        command.args(args).envs(variables.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut place = String::new();
         if !folder.as_os_str().is_empty() {
@@ -43,7 +50,7 @@ impl Child {
         }
         let name = program.to_owned();
         // Starting waits for the disk.
-        let start = move || Ok(Self { program: name, process: command.spawn()? });
+        let start = move || Ok(Self { program: name, process: supervisor::spawn(&mut command)? });
         let started = blocking.run(program, start).await;
         let mut child =
             started.map_err(|why| Error::new(format!("cannot run `{program}`{place}: {why}")))?;
@@ -96,11 +103,15 @@ impl Drop for Child {
     }
 }
 
-/// Reads standard error to its end, and gives the last of it.
+/// Reads standard error to its end, and gives the last of it as one line, without secrets.
 pub async fn stderr_tail(mut errors: ChildStderr) -> Result<String, Error> {
     let mut kept = Vec::with_capacity(8 * MAX_STDERR_TAIL);
     while errors.read_buf(&mut kept).await? > 0 {
-        kept.drain(..kept.len().saturating_sub(MAX_STDERR_TAIL));
+        if kept.len() > 2 * MAX_STDERR_KEPT {
+            kept.drain(..kept.len() - MAX_STDERR_KEPT);
+        }
     }
-    Ok(String::from_utf8_lossy(&kept).split_whitespace().collect::<Vec<_>>().join(" "))
+    let text = secrets::hide(&String::from_utf8_lossy(&kept));
+    let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_STDERR_TAIL))..];
+    Ok(tail.split_whitespace().collect::<Vec<_>>().join(" "))
 }

@@ -7,20 +7,34 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::child::{Child, Pipes, stderr_tail};
 use super::data::{self, Lines, MAX_BYTES, MAX_LINE, lines_to};
 use super::task::BlockingQueues;
-use super::{Args, Error, Feed, Pending, Plugin};
+use super::{Args, Error, Feed, Pending, Plugin, Settings};
 use crate::value::Value;
 
 #[derive(Default)]
 pub struct Exec {
+    /// What its programs get beside hill's own environment.
+    variables: Vec<(String, String)>,
     blocking: BlockingQueues,
 }
 
 impl Exec {
+    pub fn with_variables(settings: &Settings) -> Result<Self, Error> {
+        let variable = |item: &Value| {
+            let (name, value) = item.as_text()?.split_once('=')?;
+            (!name.is_empty()).then(|| (name.to_owned(), value.to_owned()))
+        };
+        let items = settings.value("variables").as_list();
+        let variables = items.and_then(|items| items.iter().map(variable).collect());
+        let malformed = || Error::new("each of `variables` must look like `NAME=value`");
+        Ok(Self { variables: variables.ok_or_else(malformed)?, ..Self::default() })
+    }
+
     async fn start(&self, args: &Args, folder: &str) -> Result<(Child, Pipes), Error> {
         let word = |value: &Value| value.as_text().map(str::to_owned);
         let words: Option<Vec<_>> = args.list(1)?.iter().map(word).collect();
         let words = words.ok_or_else(|| Error::new("one of the program's arguments is unknown"))?;
-        Child::start(&self.blocking, args.text(0)?, &words, Path::new(folder)).await
+        Child::start(&self.blocking, args.text(0)?, &words, Path::new(folder), &self.variables)
+            .await
     }
 
     async fn run(&self, args: &Args) -> Result<Vec<u8>, Error> {

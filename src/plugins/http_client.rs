@@ -27,6 +27,8 @@ impl HttpClient {
                 .tls_backend_preconfigured(tls::client(&Settings::default())?)
                 .user_agent(concat!("hill/", env!("CARGO_PKG_VERSION")))
                 .connect_timeout(CONNECT_TIMEOUT)
+                // Or the kernel would go on sending a request that was given up on.
+                .tcp_linger(Duration::ZERO)
                 .redirect(redirect::Policy::none())
                 .no_proxy();
             client.build().map_err(root_cause)

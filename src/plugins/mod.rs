@@ -41,10 +41,12 @@ mod reconnecting;
 #[cfg(feature = "redis")]
 mod redis;
 mod registry;
+pub(crate) mod secrets;
 #[cfg(feature = "serial")]
 mod serial;
 #[cfg(feature = "broker")]
 mod store;
+mod supervisor;
 #[cfg(feature = "system")]
 mod system;
 mod task;

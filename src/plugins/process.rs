@@ -153,7 +153,7 @@ impl Opener<Session> for Launcher {
 
     async fn open(&self) -> Result<Opened<Session>, Error> {
         let (child, pipes) =
-            Child::start(&self.blocking, &self.program, &self.args, &self.folder).await?;
+            Child::start(&self.blocking, &self.program, &self.args, &self.folder, &[]).await?;
         let session = Rc::new(Session::default());
         session.send(&json!({"hill": VERSION, "settings": Json(&self.settings)}))?;
         let mut traffic = Box::pin(session.clone().run(child, pipes, self.remarks.clone()));

@@ -25,6 +25,7 @@ impl Registry {
     pub fn standard() -> Self {
         let registry = Self::default()
             .implementing("exec", |_| Ok(super::exec::Exec::default()))
+            .implementing("exec_with", super::exec::Exec::with_variables)
             .implementing("file", |_| Ok(super::file::Files::default()))
             .implementing("folder", super::file::Files::confined);
         #[cfg(all(feature = "gpio", target_os = "linux"))]
@@ -44,7 +45,7 @@ impl Registry {
         #[cfg(feature = "serial")]
         let registry = registry.implementing("serial", super::serial::open);
         #[cfg(feature = "mqtt")]
-        let registry = registry.implementing("mqtt", super::mqtt::open);
+        let registry = registry.implementing("mqtt", super::mqtt::opener());
         #[cfg(feature = "nats")]
         let registry = registry.implementing("nats", super::nats::open);
         #[cfg(feature = "redis")]

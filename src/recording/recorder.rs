@@ -198,13 +198,13 @@ impl Recorder {
             self.push(Record::End);
         }
         self.send_batch();
-        let program = engine.program();
+        let (program, source) = (engine.program(), Source::of(engine.program()));
         let parts = begin.saved_mut().into_iter().flat_map(|saved| &saved.parts);
         let size = parts.map(|(name, part)| name.len() + part.len()).sum::<usize>()
-            + program.sources.files()[0].text.len();
+            + source.imports.values().chain([&source.text]).map(String::len).sum::<usize>();
         let header = Header {
             release: env!("CARGO_PKG_VERSION").into(),
-            source: Source::of(program),
+            source,
             names: Names::of(program),
             begin,
             now: self.now,

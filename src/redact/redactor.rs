@@ -18,6 +18,8 @@ const CLOSE: &str = "\u{fdd1}";
 const MAX_EXCERPT: usize = 256;
 /// The fewest bytes that count as the start of a secret. Fewer could be any word's end.
 const MIN_PREFIX: usize = 3;
+/// The fewest bytes of a line that count as part of a secret of several lines.
+const MIN_LINE: usize = 6;
 
 /// What is done to secrets.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -162,12 +164,23 @@ impl Redactor {
     }
 }
 
-/// A secret as it is, and as messages and JSON quote it. Marks name these by their order.
-fn spellings(secret: &str) -> [String; 5] {
+/// A secret as it is, as messages and JSON quote it, and as it is once text has been put on one
+/// line or split into lines. Marks name these by their order.
+fn spellings(secret: &str) -> Vec<String> {
     let debug = |text: &str| unwrapped(&format!("{text:?}")).to_owned();
     let json = json_escaped(secret);
     // The last is for a server's JSON that is kept as text, and then quoted.
-    [secret.into(), secret.trim().into(), json.clone(), debug(secret), debug(&json)]
+    let mut all =
+        vec![secret.into(), secret.trim().into(), json.clone(), debug(secret), debug(&json)];
+    let flat = secret.trim().replace(char::is_control, " ");
+    let reflowed = [Vec::from_iter(flat.split_whitespace()).join(" "), flat];
+    let lines = secret.split(['\n', '\r']).map(str::trim).filter(|line| line.len() >= MIN_LINE);
+    for spelling in reflowed.into_iter().chain(lines.map(String::from)) {
+        if !all.contains(&spelling) {
+            all.push(spelling);
+        }
+    }
+    all
 }
 
 fn json_escaped(text: &str) -> String {
@@ -206,6 +219,18 @@ mod tests {
         let mut redactor = Redactor::default();
         redactor.add_secret("KEY", secret);
         redactor
+    }
+
+    #[test]
+    fn a_secret_is_hidden_in_text_that_was_cut_reflowed_or_split() {
+        let secret = "first line\r\n\tsecond  line\n}\n";
+        let redactor = knowing(secret);
+        for padding in 0..58 {
+            let shown = crate::payload::excerpt(&format!("{}{secret}", "=".repeat(padding)));
+            assert_eq!(redactor.hide(&shown).trim_matches(['`', '=', '.', ' ']), "***");
+        }
+        assert_eq!(redactor.hide("<first line second line }>"), "<***>");
+        assert_eq!(["second  line", "}"].map(|line| redactor.hide(line)), ["***", "}"]);
     }
 
     #[test]

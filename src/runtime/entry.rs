@@ -5,110 +5,189 @@ use std::sync::Arc;
 
 use tracing::Level;
 
-use crate::compile::Compiled;
-use crate::engine::{Effect, EffectKind, PlanReport};
+use crate::engine::{Effect, EffectKind, PlanEvent, PlanReport};
 use crate::program::{Millis, Outcome, Part, Program};
-use crate::trace::TracePrinter;
-use crate::value::{Text, Value, with_unit};
+use crate::trace::{OwnedLine, TracePrinter};
+use crate::value::{Text, Type, Value, with_unit};
+
+/// Past this, an entry's size makes no difference to those who keep it.
+const MAX_COUNTED: usize = 16 << 20;
 
 /// Takes each line of the trace. It is called on a thread of its own, so it may block.
 pub type Listener = Box<dyn FnMut(&Entry) + Send>;
 
-/// One line of the trace.
+/// One line of the trace. It holds nothing of its program, which a reload can therefore free.
 #[derive(Clone)]
-pub struct Entry {
+pub struct Entry(Arc<Inner>);
+
+struct Inner {
     format: Arc<Format>,
+    at: Millis,
+    level: Level,
+    size: usize,
     content: Content,
 }
 
-#[derive(Clone)]
-pub(super) enum Content {
-    Effect(Effect),
-    Reading(Millis, Part, Value),
-    Note(Millis, Text),
+enum Content {
+    Effect {
+        line: Option<OwnedLine>,
+        plan: Option<(Text, Box<PlanReport>)>,
+        is_fault: bool,
+    },
+    Reading(Reading),
+    Note(Text),
     /// A fault that takes several lines.
-    LongFault(Millis, Text),
+    LongFault(Text),
+}
+
+/// A reading of a sense, or an occurrence of an event.
+struct Reading {
+    name: Text,
+    is_event: bool,
+    value: Value,
+    ty: Type,
 }
 
 /// What it takes to print an entry, as it was when the entry was made.
 pub(super) struct Format {
-    compiled: Arc<Compiled>,
     words: TracePrinter,
     json: TracePrinter,
 }
 
 impl Entry {
-    pub(super) fn new(format: &Arc<Format>, content: Content) -> Self {
-        Self { format: format.clone(), content }
+    fn new(format: &Arc<Format>, at: Millis, level: Level, content: Content) -> Self {
+        let size = size_of::<Inner>() + content.size();
+        Self(Arc::new(Inner { format: format.clone(), at, level, size, content }))
     }
 
-    pub(super) fn at(&self) -> Millis {
-        let (Content::Effect(Effect { at, .. })
-        | Content::Reading(at, ..)
-        | Content::Note(at, _)
-        | Content::LongFault(at, _)) = self.content;
-        at
+    /// An effect's entry, unless it concerns only the host.
+    pub(super) fn effect(format: &Arc<Format>, program: &Program, effect: Effect) -> Option<Self> {
+        let (line, level) = (OwnedLine::of(program, &effect.kind), level(&effect.kind));
+        let is_fault = matches!(effect.kind, EffectKind::Fault(_));
+        let plan = match effect.kind {
+            EffectKind::Plan(it) => Some((program.plans[it.plan].item.name.clone(), it)),
+            _ => None,
+        };
+        (line.is_some() || plan.is_some())
+            .then(|| Self::new(format, effect.at, level, Content::Effect { line, plan, is_fault }))
+    }
+
+    pub(super) fn reading(
+        format: &Arc<Format>,
+        program: &Program,
+        at: Millis,
+        (part, value): (Part, Value),
+    ) -> Option<Self> {
+        let reading = Reading::of(program, part, value)?;
+        Some(Self::new(format, at, Level::DEBUG, Content::Reading(reading)))
+    }
+
+    pub(super) fn note(format: &Arc<Format>, at: Millis, text: Text) -> Self {
+        Self::new(format, at, Level::INFO, Content::Note(text))
+    }
+
+    pub(super) fn long_fault(format: &Arc<Format>, at: Millis, text: Text) -> Self {
+        Self::new(format, at, Level::WARN, Content::LongFault(text))
+    }
+
+    /// A note that has this entry's time.
+    pub(super) fn note_beside(&self, text: &str) -> Self {
+        Self::note(&self.0.format, self.0.at, text.into())
+    }
+
+    /// About how many bytes it keeps.
+    pub(super) fn size(&self) -> usize {
+        self.0.size
     }
 
     pub(super) fn is_reading(&self) -> bool {
-        matches!(self.content, Content::Reading(..))
+        matches!(self.0.content, Content::Reading(_))
     }
 
     /// Prints the line, without secrets.
     pub fn write(&self, out: &mut impl Write, json: bool) -> io::Result<()> {
-        let trace = if json { &self.format.json } else { &self.format.words };
-        let program = &self.format.compiled.program;
-        match &self.content {
-            Content::Effect(effect) => trace.write(out, program, effect),
-            Content::Note(at, text) => trace.note(out, *at, "note", text),
-            Content::LongFault(at, text) if json => trace.note(out, *at, "fault", text),
-            Content::LongFault(at, text) => {
+        let Inner { format, at, content, .. } = &*self.0;
+        let trace = if json { &format.json } else { &format.words };
+        match content {
+            Content::Effect { line, .. } => {
+                line.as_ref().map_or(Ok(()), |line| line.write(out, trace, *at))
+            }
+            Content::Note(text) => trace.note(out, *at, "note", text),
+            Content::LongFault(text) if json => trace.note(out, *at, "fault", text),
+            Content::LongFault(text) => {
                 let kinds = std::iter::once("fault").chain(std::iter::repeat("     "));
                 kinds
                     .zip(text.lines())
                     .try_for_each(|(kind, line)| trace.note(out, *at, kind, line))
             }
-            Content::Reading(at, part, value) => describe_reading(program, *part, value)
-                .map_or(Ok(()), |(kind, text)| trace.note(out, *at, kind, &text)),
+            Content::Reading(reading) => {
+                let (kind, text) = reading.describe();
+                trace.note(out, *at, kind, &text)
+            }
         }
     }
 
     /// The news of a plan that it carries, with the plan's name.
     #[doc(hidden)]
     pub fn plan(&self) -> Option<(&str, &PlanReport)> {
-        let Content::Effect(Effect { kind: EffectKind::Plan(report), .. }) = &self.content else {
+        let Content::Effect { plan: Some((name, report)), .. } = &self.0.content else {
             return None;
         };
-        Some((&self.format.compiled.program.plans[report.plan].item.name, report))
+        Some((name, report))
     }
 
     pub(super) fn level(&self) -> Level {
-        match &self.content {
-            Content::Effect(effect) => level(&effect.kind),
-            Content::LongFault(..) => Level::WARN,
-            Content::Note(..) => Level::INFO,
-            Content::Reading(..) => Level::DEBUG,
-        }
+        self.0.level
     }
 
     /// Whether it is about hill or its surroundings, and not something that the program did.
     pub fn is_message(&self) -> bool {
         matches!(
-            self.content,
-            Content::Note(..)
-                | Content::LongFault(..)
-                | Content::Effect(Effect { kind: EffectKind::Fault(_), .. })
+            self.0.content,
+            Content::Note(_) | Content::LongFault(_) | Content::Effect { is_fault: true, .. }
         )
     }
 }
 
-impl Format {
-    pub fn new(compiled: Arc<Compiled>, words: TracePrinter) -> Arc<Self> {
-        Arc::new(Self { compiled, json: TracePrinter { json: true, ..words.clone() }, words })
+impl Content {
+    fn size(&self) -> usize {
+        match self {
+            Self::Effect { line: Some(line), .. } => line.size(MAX_COUNTED),
+            Self::Effect { plan, .. } => match plan.as_ref().map(|(_, report)| &report.event) {
+                Some(PlanEvent::Settled(_, Ok(value))) => value.memory(MAX_COUNTED),
+                Some(PlanEvent::Settled(_, Err(why))) => why.len(),
+                _ => 0,
+            },
+            Self::Reading(reading) => reading.value.memory(MAX_COUNTED),
+            Self::Note(text) | Self::LongFault(text) => text.len(),
+        }
+    }
+}
+
+impl Reading {
+    fn of(program: &Program, part: Part, value: Value) -> Option<Self> {
+        let (item, ty) = match part {
+            Part::Sense(id) => (&program.senses[id].item, &program.senses[id].ty),
+            Part::Event(id) => (&program.events[id].item, &program.events[id].ty),
+            Part::Output(_) | Part::Link(_) => return None,
+        };
+        let is_event = matches!(part, Part::Event(_));
+        Some(Self { name: item.name.clone(), is_event, value, ty: ty.clone() })
     }
 
-    pub fn compiled(&self) -> &Arc<Compiled> {
-        &self.compiled
+    fn describe(&self) -> (&'static str, String) {
+        let Self { name, is_event, value, ty } = self;
+        match (is_event, value.is_known()) {
+            (false, _) => ("read", format!("{name} = {}", with_unit(value, ty))),
+            (true, true) => ("event", format!("{name}: {}", with_unit(value, ty))),
+            (true, false) => ("event", name.to_string()),
+        }
+    }
+}
+
+impl Format {
+    pub fn new(words: TracePrinter) -> Arc<Self> {
+        Arc::new(Self { json: TracePrinter { json: true, ..words.clone() }, words })
     }
 
     pub fn printer(&self) -> &TracePrinter {
@@ -138,16 +217,5 @@ pub fn describe_reading(
     part: Part,
     value: &Value,
 ) -> Option<(&'static str, String)> {
-    Some(match part {
-        Part::Sense(id) => {
-            let sense = &program.senses[id];
-            ("read", format!("{} = {}", sense.item.name, with_unit(value, &sense.ty)))
-        }
-        Part::Event(id) => {
-            let event = &program.events[id];
-            let value = value.is_known().then(|| format!(": {}", with_unit(value, &event.ty)));
-            ("event", format!("{}{}", event.item.name, value.unwrap_or_default()))
-        }
-        Part::Output(_) | Part::Link(_) => return None,
-    })
+    Some(Reading::of(program, part, value.clone())?.describe())
 }

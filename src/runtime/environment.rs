@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::clock;
 use super::error::Error;
-use super::{clock, panics};
 use crate::engine::Setup;
 use crate::mesh::{Key, MIN_KEY_LENGTH};
+use crate::plugins::secrets;
 use crate::program::{MESH_KEY, Program};
 
 /// The world as it is now. It fails if variables are missing, and names them all.
@@ -27,7 +28,7 @@ pub fn setup(program: &Program) -> Result<Setup, Error> {
             Err(_) => drop(missing.insert(variable.name.to_string())),
         }
     }
-    panics::hide_secrets(program, &setup);
+    secrets::add(program, &setup.variables);
     let key = setup.variables.get(MESH_KEY).filter(|_| !program.interface.peers.is_empty());
     if !missing.is_empty() {
         Err(Error::MissingVariables(Vec::from_iter(missing)))

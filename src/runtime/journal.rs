@@ -1,38 +1,38 @@
 //! The live trace: printed on a thread that may block, and remembered for `hill logs`.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, mem, thread};
 
 use jiff::tz::TimeZone;
-use tokio::sync::broadcast;
 
-use super::entry::{Content, Entry, Format, Listener};
+use super::backlog::{Backlog, Reader};
+use super::entry::{Entry, Format, Listener};
 use super::logging;
 use crate::compile::Compiled;
-use crate::engine::{Effect, EffectKind, Engine};
+use crate::engine::{Effect, Engine};
 use crate::program::{Millis, Part, Program};
 use crate::redact::Redactor;
 use crate::trace::TracePrinter;
 use crate::value::{Text, Value};
 
-/// How many entries `hill logs` can show.
+/// How many entries `hill logs` can show, and how many bytes of them besides the newest.
 const MAX_RECENT: usize = 1000;
-/// How many entries may wait for the listener. More are dropped, and counted.
-const MAX_BACKLOG: usize = 50_000;
+const MAX_RECENT_BYTES: usize = 8 << 20;
 /// At the end, how long to wait for a listener that is not getting on.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Journal {
+    compiled: Arc<Compiled>,
     format: Arc<Format>,
+    /// Effects become entries only when they are published, which keeps a reflex's way short.
+    effects: Vec<Effect>,
     news: Vec<Entry>,
     recent: VecDeque<Entry>,
-    followers: Option<broadcast::Sender<Entry>>,
-    listener: Option<mpsc::Sender<Entry>>,
-    backlog: Arc<AtomicUsize>,
-    dropped: u64,
+    recent_bytes: usize,
+    followers: Vec<Backlog>,
+    listener: Option<Backlog>,
 }
 
 impl Journal {
@@ -40,17 +40,15 @@ impl Journal {
     pub fn new(engine: &Engine, wall: i64, listener: Option<Listener>) -> io::Result<Self> {
         let wall = Some((wall, TimeZone::UTC));
         let trace = TracePrinter { start: engine.now(), wall, ..TracePrinter::default() };
-        let backlog = Arc::<AtomicUsize>::default();
         Ok(Self {
-            format: Format::new(engine.compiled().clone(), trace),
+            compiled: engine.compiled().clone(),
+            format: Format::new(trace),
+            effects: Vec::new(),
             news: Vec::new(),
             recent: VecDeque::new(),
-            followers: None,
-            listener: logging::added_to(listener)
-                .map(|listener| listen(listener, backlog.clone()))
-                .transpose()?,
-            backlog,
-            dropped: 0,
+            recent_bytes: 0,
+            followers: Vec::new(),
+            listener: logging::added_to(listener).map(listen).transpose()?,
         })
     }
 
@@ -60,18 +58,20 @@ impl Journal {
         if let Some((_, zone)) = &mut trace.wall {
             *zone = compiled.program.site.time_zone().unwrap_or_else(TimeZone::system);
         }
-        self.format = Format::new(compiled, trace);
+        self.convert_effects();
+        (self.compiled, self.format) = (compiled, Format::new(trace));
     }
 
     pub fn set_wall(&mut self, wall_at_start: i64) {
         let mut trace = self.trace().clone();
         trace.wall = trace.wall.map(|(_, zone)| (wall_at_start, zone));
-        self.format = Format::new(self.format.compiled().clone(), trace);
+        self.convert_effects();
+        self.format = Format::new(trace);
     }
 
     /// The program that the next entries are about.
     pub fn program(&self) -> &Program {
-        &self.format.compiled().program
+        &self.compiled.program
     }
 
     pub fn trace(&self) -> &TracePrinter {
@@ -80,101 +80,94 @@ impl Journal {
 
     /// How many entries wait for the listener.
     pub fn backlog(&self) -> usize {
-        self.backlog.load(Relaxed)
+        self.listener.as_ref().map_or(0, |listener| listener.size().entries())
     }
 
     pub fn add_effect(&mut self, effect: Effect) {
-        if !matches!(effect.kind, EffectKind::Cancel { .. }) {
-            self.add(Content::Effect(effect));
-        }
+        self.effects.push(effect);
     }
 
     pub fn add_reading(&mut self, at: Millis, part: Part, value: Value) {
-        self.add(Content::Reading(at, part, value));
+        self.add(Entry::reading(&self.format, self.program(), at, (part, value)));
     }
 
     pub fn add_note(&mut self, at: Millis, text: Text) {
-        self.add(Content::Note(at, text));
+        self.add(Some(Entry::note(&self.format, at, text)));
     }
 
     pub fn add_long_fault(&mut self, at: Millis, text: Text) {
-        self.add(Content::LongFault(at, text));
+        self.add(Some(Entry::long_fault(&self.format, at, text)));
     }
 
-    fn add(&mut self, content: Content) {
-        self.news.push(Entry::new(&self.format, content));
+    fn add(&mut self, entry: Option<Entry>) {
+        self.convert_effects();
+        self.news.extend(entry);
+    }
+
+    fn convert_effects(&mut self) {
+        let entry = |effect| Entry::effect(&self.format, &self.compiled.program, effect);
+        self.news.extend(mem::take(&mut self.effects).into_iter().filter_map(entry));
     }
 
     pub fn has_news(&self) -> bool {
-        !self.news.is_empty()
+        !self.news.is_empty() || !self.effects.is_empty()
     }
 
     /// Hands the news on. That wakes a thread, so it is not done on a reflex's way out.
     pub fn publish(&mut self) {
-        for entry in std::mem::take(&mut self.news) {
-            if !entry.is_reading() {
-                if self.recent.len() == MAX_RECENT {
-                    self.recent.pop_front();
-                }
-                self.recent.push_back(entry.clone());
+        self.convert_effects();
+        self.followers.retain(Backlog::has_reader);
+        for entry in mem::take(&mut self.news) {
+            for reader in self.listener.iter_mut().chain(&mut self.followers) {
+                reader.send(&entry);
             }
-            self.followers.take_if(|followers| followers.send(entry.clone()).is_err());
-            self.send_to_listener(entry);
+            if !entry.is_reading() {
+                self.remember(entry);
+            }
         }
     }
 
-    fn send_to_listener(&mut self, entry: Entry) {
-        let Some(listener) = &self.listener else { return };
-        let send = |entry| {
-            self.backlog.fetch_add(1, Relaxed);
-            let _ = listener.send(entry);
-        };
-        // After a gap, it waits for some room, so that there are few gaps and not many.
-        if self.backlog.load(Relaxed)
-            >= if self.dropped == 0 { MAX_BACKLOG } else { MAX_BACKLOG / 2 }
+    fn remember(&mut self, entry: Entry) {
+        while (self.recent.len() == MAX_RECENT || self.recent_bytes > MAX_RECENT_BYTES)
+            && let Some(oldest) = self.recent.pop_front()
         {
-            self.dropped += 1;
-            return;
+            self.recent_bytes -= oldest.size();
         }
-        if self.dropped > 0 {
-            let text = format!("{} lines of the trace were not read in time", self.dropped);
-            send(Entry::new(&self.format, Content::Note(entry.at(), text.into())));
-            self.dropped = 0;
-        }
-        send(entry);
+        self.recent_bytes += entry.size();
+        self.recent.push_back(entry);
     }
 
     /// What has happened lately, and a way to hear of what happens next.
-    pub fn follow(&mut self) -> (Vec<Entry>, broadcast::Receiver<Entry>) {
+    pub fn follow(&mut self) -> (Vec<Entry>, Reader) {
         self.publish();
-        let followers = self.followers.get_or_insert_with(|| broadcast::Sender::new(MAX_RECENT));
-        (self.recent.iter().cloned().collect(), followers.subscribe())
+        let (follower, reader) = Backlog::new();
+        self.followers.push(follower);
+        (self.recent.iter().cloned().collect(), reader)
     }
 
     /// Ends the trace. The future waits for the listener, as long as that gets on.
     pub fn close(&mut self) -> impl Future<Output = ()> + use<> {
         self.publish();
-        (self.followers, self.listener) = (None, None);
-        let backlog = self.backlog.clone();
+        self.followers.clear();
+        let backlog = self.listener.take().map(|it| it.size().clone()).unwrap_or_default();
         async move {
             let (mut left, mut since) = (usize::MAX, Instant::now());
             while left > 0 && since.elapsed() < STALL_TIMEOUT {
                 tokio::time::sleep(Duration::from_millis(1)).await;
-                if backlog.load(Relaxed) < left {
-                    (left, since) = (backlog.load(Relaxed), Instant::now());
+                if backlog.entries() < left {
+                    (left, since) = (backlog.entries(), Instant::now());
                 }
             }
         }
     }
 }
 
-fn listen(mut listener: Listener, backlog: Arc<AtomicUsize>) -> io::Result<mpsc::Sender<Entry>> {
-    let (sender, entries) = mpsc::channel();
+fn listen(mut listener: Listener) -> io::Result<Backlog> {
+    let (backlog, mut reader) = Backlog::new();
     thread::Builder::new().name("trace".into()).spawn(move || {
-        for entry in entries {
-            listener(&entry);
-            backlog.fetch_sub(1, Relaxed);
+        while let Some(waiting) = reader.blocking_recv() {
+            listener(waiting.entry());
         }
     })?;
-    Ok(sender)
+    Ok(backlog)
 }

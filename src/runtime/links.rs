@@ -16,9 +16,8 @@ use super::events::Events;
 use super::panics::{contain, contain_now};
 use crate::engine::Setup;
 use crate::host::{Build, Event, Link, LinkState, Severity};
-use crate::plugins::{self, Health, Plugin, Process, Registry, Settings};
+use crate::plugins::{self, Health, Plugin, Process, Registry, Settings, secrets};
 use crate::program::Program;
-use crate::redact::Redactor;
 use crate::value::{Text, Value};
 
 /// How long a plugin has to close.
@@ -46,9 +45,7 @@ impl Links {
         for link in Link::all(build, &setup) {
             if !self.open.contains_key(link.key()) {
                 let plugin = self.open(program, &link).map_err(|why| {
-                    let mut redactor = Redactor::default();
-                    redactor.add(program, &setup.variables);
-                    let why = redactor.hide(&why.to_string()).into();
+                    let why = secrets::hide(&why.to_string());
                     Error::Plugin { name: link.name.to_string(), why }
                 })?;
                 self.open.insert(link.key().clone(), plugin);

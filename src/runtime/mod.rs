@@ -14,6 +14,7 @@
 //! # Ok::<(), hill::runtime::Error>(())
 //! ```
 
+mod backlog;
 #[cfg(feature = "broker")]
 mod brokers;
 mod clock;

@@ -3,44 +3,27 @@
 use std::any::Any;
 use std::io::Write;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::Once;
 use std::{io, panic};
 
 use futures_util::FutureExt;
 
-use crate::engine::Setup;
-use crate::plugins::Error;
-use crate::program::Program;
-use crate::redact::Redactor;
-
-/// The secrets that the hook hides. It is unset until there is a hook.
-static REDACTOR: OnceLock<Mutex<Redactor>> = OnceLock::new();
-
-fn redactor() -> Option<MutexGuard<'static, Redactor>> {
-    Some(REDACTOR.get()?.lock().unwrap_or_else(PoisonError::into_inner))
-}
+use crate::plugins::{Error, secrets};
 
 /// Installs the hook, which only the owner of the process may do. A panic that holds no secret
 /// goes to the hook that was there.
 pub fn install_hook() {
-    if REDACTOR.set(Mutex::default()).is_err() {
-        return;
-    }
-    let usual = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
-        let message = panic.to_string();
-        match redactor().map(|redactor| redactor.hide(&message)) {
-            Some(hidden) if hidden != message => drop(writeln!(io::stderr(), "a thread {hidden}")),
-            _ => usual(panic),
-        }
-    }));
-}
-
-/// Has the hook, if there is one, hide a program's secrets for the rest of the process.
-pub fn hide_secrets(program: &Program, setup: &Setup) {
-    if let Some(mut redactor) = redactor() {
-        redactor.add(program, &setup.variables);
-    }
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            let message = panic.to_string();
+            match secrets::hide(&message) {
+                hidden if hidden != message => drop(writeln!(io::stderr(), "a thread {hidden}")),
+                _ => usual(panic),
+            }
+        }));
+    });
 }
 
 /// Turns a plugin's panic into its failure.

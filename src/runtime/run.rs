@@ -51,8 +51,7 @@ pub struct Runtime {
     pub loader: Option<Loader>,
     /// Reloads when a file of the program changes.
     pub watch: bool,
-    /// Takes over SIGINT, SIGTERM, SIGQUIT and SIGHUP, reports to systemd, and installs a panic
-    /// hook that hides secrets.
+    /// Takes over the signals, reports to systemd, and installs a panic hook that hides secrets.
     pub owns_process: bool,
     /// Is given the trace.
     pub listener: Option<Listener>,
@@ -110,6 +109,8 @@ impl Runtime {
         let signals = self.owns_process.then(Signals::take).transpose()?;
         let (is_probe, (on_end, ending)) = (self.probe.is_some(), oneshot::channel());
         let driver = Driver::new(self.open(&folder, on_end)?);
+        // The host has its own, which a reload frees.
+        drop(self.build);
         let handle = Handle::new(&driver);
         let reloader = Rc::new(Reloader::new(handle.clone(), self.loader));
         let (stopped, problems) = watch::channel(None);

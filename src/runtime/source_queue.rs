@@ -15,6 +15,8 @@ pub struct SourceQueue {
     entries: VecDeque<Entry>,
     /// The payloads, end to end: one block goes back to the system, where many small ones may not.
     bytes: VecDeque<u8>,
+    /// The memory that the entries' values and errors take.
+    boxed: usize,
     /// How many messages have been dropped and not yet reported.
     dropped: u64,
 }
@@ -33,6 +35,16 @@ enum Kind {
     TooLarge(usize),
 }
 
+impl Kind {
+    fn boxed(&self) -> usize {
+        match self {
+            Self::Value(it) => it.0.memory(MAX_BYTES),
+            Self::Down(why) => why.to_string().len(),
+            Self::Up | Self::Raw { .. } | Self::TooLarge(_) => 0,
+        }
+    }
+}
+
 impl SourceQueue {
     pub fn first_serial(&self) -> Option<u64> {
         self.entries.front().map(|entry| entry.serial)
@@ -43,7 +55,7 @@ impl SourceQueue {
     }
 
     pub fn push(&mut self, serial: u64, at: Instant, update: Update<'_>) {
-        while self.bytes.len() + self.entries.len() * size_of::<Entry>() > MAX_BYTES {
+        while self.bytes.len() + self.boxed + self.entries.len() * size_of::<Entry>() > MAX_BYTES {
             self.drop_first();
         }
         let kind = match update {
@@ -58,7 +70,14 @@ impl SourceQueue {
                 Kind::Value(Box::new((value.clone(), retained)))
             }
         };
+        self.boxed += kind.boxed();
         self.entries.push_back(Entry { serial, at, kind });
+    }
+
+    fn pop_front(&mut self) -> Option<Kind> {
+        let kind = self.entries.pop_front()?.kind;
+        self.boxed -= kind.boxed();
+        Some(kind)
     }
 
     /// Drops old messages, but never the newest. Gives how many have been dropped, for their age or
@@ -72,7 +91,7 @@ impl SourceQueue {
 
     /// An `Up` or a `Down` may go too, since whatever follows it says which is so.
     fn drop_first(&mut self) {
-        match self.entries.pop_front().map(|entry| entry.kind) {
+        match self.pop_front() {
             Some(Kind::Raw { length, .. }) => drop(self.bytes.drain(..length)),
             Some(Kind::Value(_) | Kind::TooLarge(_)) => {}
             _ => return,
@@ -82,7 +101,7 @@ impl SourceQueue {
 
     /// Gives the oldest to `take`. `payload` is room to put it together in.
     pub fn pop(&mut self, payload: &mut Vec<u8>, take: impl FnOnce(Update<'_>)) {
-        match self.entries.pop_front().map(|entry| entry.kind) {
+        match self.pop_front() {
             Some(Kind::Up) => take(Update::Up),
             Some(Kind::Down(why)) => take(Update::Down(&why)),
             Some(Kind::Raw { length, retained }) => {
@@ -132,6 +151,20 @@ mod tests {
         assert_eq!(queue.drop_older_than(now, Duration::ZERO), 83);
         assert!((83..100).all(|number| pop(&mut queue) == vec![number; 1_000_000]));
         assert_eq!((queue.first_serial(), queue.bytes.capacity()), (None, 0));
+    }
+
+    #[test]
+    fn values_count_by_their_size() {
+        let (mut queue, now) = (SourceQueue::default(), Instant::now());
+        let value = crate::value::Value::list(["x".repeat(1_000_000).as_str().into()]);
+        for _ in 0..100 {
+            queue.push(
+                0,
+                now,
+                Update::Message { payload: Payload::Value(&value), retained: false },
+            );
+        }
+        assert_eq!(queue.drop_older_than(now, Duration::ZERO), 83);
     }
 
     #[test]

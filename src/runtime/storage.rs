@@ -1,6 +1,6 @@
 //! The state folder of a run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -12,6 +12,7 @@ use crate::store::{self, Database, Folder, Writer};
 /// A locked state folder, or the reason why there is none.
 pub struct StateFolder {
     folder: Option<Result<Folder, store::Error>>,
+    asked_for: Option<PathBuf>,
     /// A dry run has a folder of its own, only for the control socket.
     scratch: Option<TempDir>,
 }
@@ -21,14 +22,16 @@ impl StateFolder {
     pub fn lock(path: Option<&Path>, is_dry_run: bool) -> Result<Self, Error> {
         let scratch = is_dry_run.then(|| tempfile::tempdir().ok()).flatten();
         let path = if is_dry_run { scratch.as_ref().map(TempDir::path) } else { path };
+        let asked_for = path.map(PathBuf::from);
         match path.map(Folder::lock) {
             Some(Err(error)) if error.is_mistake() => Err(Error::State(error.into())),
-            folder => Ok(Self { folder, scratch }),
+            folder => Ok(Self { folder, asked_for, scratch }),
         }
     }
 
+    /// Where it is, or would be if it could have been made.
     pub fn path(&self) -> Option<&Path> {
-        Some(self.folder.as_ref()?.as_ref().ok()?.path())
+        self.folder.as_ref()?.as_ref().map(Folder::path).ok().or(self.asked_for.as_deref())
     }
 
     /// Reads the saved state, and starts the thread that saves more.

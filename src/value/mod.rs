@@ -93,6 +93,23 @@ impl Value {
         }
     }
 
+    /// About how many bytes of memory it takes. The count stops soon after it has passed `limit`.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn memory(&self, limit: usize) -> usize {
+        let add = |sum: usize, name: &str, item: &Self| {
+            let sum = sum + name.len() + item.memory(limit - sum);
+            if sum < limit { Ok(sum) } else { Err(sum) }
+        };
+        let inside = match self {
+            Self::Text(text) => Ok(text.len()),
+            Self::Bytes(bytes) => Ok(bytes.len()),
+            Self::List(items) => items.iter().try_fold(0, |sum, item| add(sum, "", item)),
+            Self::Record(fields) => fields.iter().try_fold(0, |sum, it| add(sum, &it.0, &it.1)),
+            _ => Ok(0),
+        };
+        size_of::<Self>() + inside.unwrap_or_else(|sum| sum)
+    }
+
     /// A record's field; unknown if there is none.
     pub fn field(&self, name: &str) -> &Value {
         let Self::Record(fields) = self else { return &Self::Unknown };

@@ -5,6 +5,7 @@ pub(super) mod dial;
 pub(super) mod server;
 mod subscribers;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::pending;
 use std::rc::Rc;
@@ -28,6 +29,11 @@ pub(super) const PING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// How many requests may wait for the server. Up to here, they keep their order.
 pub(super) const MAX_WAITING: usize = 50_000;
+
+/// How many bytes of large messages may wait. Small ones are bounded by their number, so that
+/// pictures cannot crowd out a safe write.
+const MAX_WAITING_BYTES: usize = 32 << 20;
+const MAX_SMALL_MESSAGE: usize = 256;
 
 /// What differs between MQTT, NATS and Redis.
 pub(super) trait Protocol {
@@ -80,6 +86,16 @@ pub(super) trait Connection {
 pub struct Broker {
     link: Link,
     connection: Reconnecting<dyn Connection>,
+    waiting_bytes: Cell<usize>,
+}
+
+/// A guard that counts a message as waiting until it is dropped.
+struct Reservation<'a>(&'a Cell<usize>, usize);
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.0.update(|waiting| waiting - self.1);
+    }
 }
 
 #[derive(Clone)]
@@ -91,7 +107,16 @@ struct Link {
 impl Broker {
     pub(super) fn new(protocol: impl Protocol + 'static) -> Self {
         let link = Link { protocol: Rc::new(protocol), subscribers: Rc::default() };
-        Self { connection: Reconnecting::new(link.clone()), link }
+        Self { connection: Reconnecting::new(link.clone()), link, waiting_bytes: Cell::new(0) }
+    }
+
+    /// Fails if too much is waiting. Waiting for room would let a later message overtake this one.
+    fn reserve(&self, bytes: usize) -> Result<Reservation<'_>, Error> {
+        if bytes > MAX_SMALL_MESSAGE && self.waiting_bytes.get() + bytes > MAX_WAITING_BYTES {
+            return Err(Error::new("too many messages are waiting for the broker"));
+        }
+        self.waiting_bytes.update(|waiting| waiting + bytes);
+        Ok(Reservation(&self.waiting_bytes, bytes))
     }
 
     /// Sends a message, and waits until the server has it. It fails at once while the link is
@@ -99,11 +124,13 @@ impl Broker {
     pub async fn publish(&self, topic: &str, payload: &[u8], retain: bool) -> Result<(), Error> {
         self.link.protocol.check_topic(topic)?;
         data::check_size(payload.len())?;
+        let _room = self.reserve(payload.len())?;
         self.connection.request(async |server| server.publish(topic, payload, retain).await).await
     }
 
     /// Sends a message that may be lost, for a sender that finds that out by itself.
     pub async fn send(&self, topic: &str, payload: &[u8]) -> Result<(), Error> {
+        let _room = self.reserve(payload.len())?;
         self.connection.request(async |server| server.send(topic, payload).await).await
     }
 

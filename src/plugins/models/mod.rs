@@ -117,9 +117,10 @@ impl<A: Api> Client<A> {
     }
 
     /// An error's message. It names only the server, as the rest of a URL may hold a token, and
-    /// hides the key, which servers quote.
+    /// hides the key and other secrets, which servers quote, before it is cut.
     fn describe(&self, why: &str) -> String {
         let why = self.key.as_ref().map_or_else(|| why.into(), |key| why.replace(key, HIDDEN));
+        let why = super::secrets::hide(&why);
         format!(
             "{}: {}",
             self.url.origin().ascii_serialization(),

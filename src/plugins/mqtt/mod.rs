@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use rumqttc::{Connect, LastWill, QoS};
 
+use self::session::Departures;
 use super::broker::server::{Schemes, Server};
 use super::broker::{Broker, Connected, Protocol, Subscribers};
 use super::{Error, Pending, Settings};
@@ -16,9 +17,16 @@ const SCHEMES: Schemes = Schemes { plain: ("mqtt", 1883), secure: ("mqtts", 8883
 struct Mqtt {
     server: Server,
     connect: Connect,
+    departures: Departures,
 }
 
-pub fn open(settings: &Settings) -> Result<Broker, Error> {
+/// Opens links. They hear of each other's ends, as after a reload two may have one `status`.
+pub fn opener() -> impl Fn(&Settings) -> Result<Broker, Error> {
+    let departures = Departures::new(64);
+    move |settings| open(settings, departures.clone())
+}
+
+fn open(settings: &Settings, departures: Departures) -> Result<Broker, Error> {
     let server = Server::new(settings, &SCHEMES)?;
     // The id stays the same across reconnects, so the broker drops a connection that was lost.
     let unique = format!("hill{:016x}", fastrand::u64(..));
@@ -35,7 +43,7 @@ pub fn open(settings: &Settings) -> Result<Broker, Error> {
         filter::check_topic(status)?;
         connect.last_will = Some(LastWill::new(status, "offline", QoS::AtLeastOnce, true));
     }
-    Ok(Broker::new(Mqtt { server, connect }))
+    Ok(Broker::new(Mqtt { server, connect, departures }))
 }
 
 impl Protocol for Mqtt {
@@ -44,7 +52,12 @@ impl Protocol for Mqtt {
     }
 
     fn connect(&self, subscribers: Rc<Subscribers>) -> Pending<'_, Connected> {
-        Box::pin(session::connect(&self.server, &self.connect, subscribers))
+        Box::pin(session::connect(
+            &self.server,
+            &self.connect,
+            subscribers,
+            self.departures.clone(),
+        ))
     }
 
     fn check_topic(&self, topic: &str) -> Result<(), Error> {

@@ -17,7 +17,7 @@ use rumqttc::{
 use rustc_hash::FxHashMap;
 use socket2::Socket;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, broadcast, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::filter;
@@ -45,6 +45,12 @@ const PING: u16 = 0;
 /// How many packets spend one unit of tokio's budget. A task must yield after 128 units.
 const PACKETS_PER_BUDGET: u64 = 16;
 
+/// How long a broker is given to publish the last will of a connection that has ended.
+const WILL_DELAY: Duration = Duration::from_millis(100);
+
+/// The `status` topic of each connection that ends, which then says `offline`.
+pub type Departures = broadcast::Sender<String>;
+
 type SubscribeCodes = Vec<SubscribeReasonCode>;
 
 struct Session {
@@ -57,6 +63,8 @@ struct Session {
     has_request: Notify,
     last_id: Cell<u16>,
     status: Option<String>,
+    departures: Departures,
+    is_closing: Cell<bool>,
 }
 
 struct Reader {
@@ -74,6 +82,7 @@ pub async fn connect(
     server: &Server,
     connect: &Connect,
     subscribers: Rc<Subscribers>,
+    departures: Departures,
 ) -> Result<Connected, Error> {
     let (wire, socket) = dial(server).await?;
     let (wire, mut writer) = tokio::io::split(wire);
@@ -87,6 +96,8 @@ pub async fn connect(
         has_request: Notify::new(),
         last_id: Cell::new(0),
         status: connect.last_will.as_ref().map(|will| will.topic.clone()),
+        departures,
+        is_closing: Cell::new(false),
     });
     session.send(&Packet::Connect(connect.clone()))?;
     session.flush(&mut writer).await?;
@@ -107,7 +118,7 @@ pub async fn connect(
             session.write(writer),
             session.ping(),
             session.expect_answers(&has_read),
-            session.announce("online"),
+            session.stay_online(),
         );
         ended.map(drop)
     };
@@ -196,6 +207,18 @@ impl Session {
         }
     }
 
+    /// Says `online`, and again whenever another connection has left `offline` in its place.
+    async fn stay_online(&self) -> Result<(), Error> {
+        let Some(status) = &self.status else { return Ok(()) };
+        let mut departures = self.departures.subscribe();
+        while !self.is_closing.get() {
+            self.announce("online").await?;
+            while departures.recv().await.is_ok_and(|topic| topic != *status) {}
+            sleep(WILL_DELAY).await;
+        }
+        Ok(())
+    }
+
     async fn announce(&self, state: &str) -> Result<(), Error> {
         let Some(topic) = &self.status else { return Ok(()) };
         self.publish(topic, state.as_bytes(), true).await
@@ -238,6 +261,14 @@ impl Session {
         self.unanswered.borrow_mut().insert(id, caller);
         self.has_request.notify_one();
         Ok(answer)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(status) = self.status.take() {
+            let _ = self.departures.send(status);
+        }
     }
 }
 
@@ -291,6 +322,7 @@ impl Connection for Session {
 
     fn close(&self) -> Pending<'_, ()> {
         Box::pin(async {
+            self.is_closing.set(true);
             self.announce("offline").await?;
             self.send(&Packet::Disconnect)?;
             // The broker should hang up now, but need not.

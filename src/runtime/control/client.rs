@@ -39,7 +39,7 @@ impl Client {
             return Ok(Self { folder: folder.into() });
         }
         let mut folders = socket::listed();
-        let usual = file.and_then(store::default_folder).and_then(|it| it.canonicalize().ok());
+        let usual = file.and_then(store::default_folder).map(|it| it.canonicalize().unwrap_or(it));
         folders.extend(usual.clone());
         folders.sort();
         folders.dedup();

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_local};
 use tokio::time::{sleep, timeout};
@@ -118,24 +117,18 @@ impl Service {
         else {
             return Ok(());
         };
+        if !follow {
+            news.close();
+        }
         for entry in recent {
             stream.write_all(line(&entry)?.as_bytes()).await?;
             // Reflexes come between lines.
             tokio::task::yield_now().await;
         }
-        if !follow {
-            return Ok(());
+        while let Some(waiting) = news.recv().await {
+            stream.write_all(line(waiting.entry())?.as_bytes()).await?;
         }
-        loop {
-            let line = match news.recv().await {
-                Ok(entry) => line(&entry)?,
-                Err(RecvError::Closed) => return Ok(()),
-                Err(RecvError::Lagged(lost)) => {
-                    encode(&Reply::error(format!("{lost} lines were not read in time")))
-                }
-            };
-            stream.write_all(line.as_bytes()).await?;
-        }
+        Ok(())
     }
 }
 

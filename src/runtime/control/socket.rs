@@ -23,14 +23,67 @@ impl Drop for Listing {
 pub fn bind(folder: &Path, is_listed: bool) -> io::Result<(UnixListener, Listing)> {
     let path = folder.join(NAME);
     let _ = fs::remove_file(&path);
-    let listener = reach(folder, |path| UnixListener::bind(path))?;
-    fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+    let listener = match reach(folder, |path| UnixListener::bind(path)) {
+        Ok(listener) => {
+            fs::set_permissions(&path, Permissions::from_mode(0o600)).map(|()| listener)
+        }
+        Err(why) => fallback::bind(folder).map_err(|_| why),
+    }?;
     let entry = is_listed.then(|| enlist(folder)).flatten();
     Ok((listener, Listing([path].into_iter().chain(entry).collect())))
 }
 
 pub fn connect(folder: &Path) -> io::Result<UnixStream> {
-    reach(folder, |path| UnixStream::connect(path))
+    let connected = reach(folder, |path| UnixStream::connect(path));
+    connected.or_else(|why| fallback::connect(folder).map_err(|_| why))
+}
+
+/// For a folder that cannot hold a socket: one with an abstract name, which needs no disk. Anyone
+/// can open or take such a name, so each side asks the kernel who the other is.
+#[cfg(target_os = "linux")]
+mod fallback {
+    use std::io;
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::fs::MetadataExt;
+    use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+    use std::path::Path;
+
+    pub fn bind(folder: &Path) -> io::Result<UnixListener> {
+        UnixListener::bind_addr(&address(folder)?)
+    }
+
+    pub fn connect(folder: &Path) -> io::Result<UnixStream> {
+        let stream = UnixStream::connect_addr(&address(folder)?)?;
+        let server = rustix::net::sockopt::socket_peercred(&stream)?.uid;
+        let owns_folder = folder.metadata().is_ok_and(|it| it.uid() == server.as_raw());
+        let is_trusted = owns_folder || server.is_root() || server == rustix::process::geteuid();
+        if is_trusted { Ok(stream) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+    }
+
+    /// The folder may not exist, as it could not be made. Its nearest ancestor that does stands for
+    /// the start of its path, however that is spelled.
+    fn address(folder: &Path) -> io::Result<SocketAddr> {
+        let folder = std::path::absolute(folder)?;
+        let found = folder.ancestors().find_map(|it| Some((it, it.metadata().ok()?)));
+        let (ancestor, file) = found.ok_or(io::ErrorKind::NotFound)?;
+        let rest = crate::store::key(folder.strip_prefix(ancestor).unwrap_or(&folder));
+        SocketAddr::from_abstract_name(format!("hill-{}-{}-{rest}", file.dev(), file.ino()))
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod fallback {
+    use std::io;
+    use std::os::unix::net::{UnixListener, UnixStream};
+    use std::path::Path;
+
+    pub fn bind(_: &Path) -> io::Result<UnixListener> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn connect(_: &Path) -> io::Result<UnixStream> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 /// A socket's path may have only about a hundred bytes. A longer one goes through a short link.

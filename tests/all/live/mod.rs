@@ -19,4 +19,5 @@ mod sinks;
 mod soak;
 mod sources;
 mod survival;
+mod system;
 mod topics;

@@ -130,3 +130,25 @@ fn a_dry_run_publishes_nothing() {
     hill.stop().succeeds();
     assert_eq!(retained(&broker, "shed/#"), "");
 }
+
+#[test]
+#[ignore = "needs mosquitto"]
+fn the_status_is_online_after_a_reload_that_replaces_the_link_or_is_refused() {
+    let link = |more| format!(r#"link hub = mqtt(env("MQTT_URL"), status: "status"{more})"#);
+    let (broker, project) = (Server::new(Kind::Mosquitto), Project::with(&link("")));
+    let hill = Process::on_broker(&project, &broker, &[]);
+    let edits = [
+        (link(r#", user: "a""#), 0),
+        (link(r#", client_id: "shed""#), 0),
+        (link(r#", client_id: "shed", user: "a""#), 0),
+        (link("") + "\nstore hub", 1),
+    ];
+    for (program, status) in edits {
+        assert_eq!(project.write("main.hill", &program).hill(&["reload"]).status, Some(status));
+        // The link that is closed takes a moment to say its last word.
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        eventually(&program, || (retained(&broker, "status") == "online").then_some(()));
+    }
+    hill.stop().succeeds();
+    assert_eq!(retained(&broker, "status"), "offline");
+}

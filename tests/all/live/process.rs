@@ -24,6 +24,12 @@ impl<'a> Process<'a> {
         Self::spawn(project, command.args(options)).ready()
     }
 
+    /// The same, with this state folder, by which alone it is looked for.
+    pub fn start_in(project: &'a Project, state: &str) -> Self {
+        let mut command = project.command(&["run", "main.hill", "--json", "--state", state]);
+        Self::spawn(project, &mut command).ready_in(state)
+    }
+
     /// The same, with the broker's address in `MQTT_URL`.
     pub fn on_broker(project: &'a Project, broker: &Server, options: &[&str]) -> Self {
         let mut command = project.command(&["run", "main.hill", "--json"]);
@@ -99,9 +105,7 @@ impl<'a> Process<'a> {
 
     /// What it has resident, in KiB.
     pub fn memory(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-        line.trim_end_matches("kB").trim().parse().unwrap()
+        memory_of(self.child.id())
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -127,6 +131,13 @@ impl Drop for Process<'_> {
             eprintln!("the trace:\n{}{}", self.read("out"), self.read("err"));
         }
     }
+}
+
+/// What a process has resident, in KiB.
+pub fn memory_of(pid: u32) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    line.trim_end_matches("kB").trim().parse().unwrap()
 }
 
 /// Empty if there is no such file.

@@ -167,3 +167,25 @@ fn a_silent_server_is_noticed() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs the three brokers"]
+fn large_messages_that_wait_are_bounded_and_leave_room_for_small_ones() {
+    for server in KINDS.map(Server::new) {
+        live(async {
+            let hub = link(&server);
+            hub.call("publish", args!["pump", "ON"]).await;
+            server.freeze(true);
+            let picture = Value::from("x".repeat(512 << 10));
+            let publish = |payload: Value| hub.0.call("publish", args!["camera", payload]);
+            let mut waiting = Vec::from_iter((0..64).map(|_| publish(picture.clone())));
+            waiting.push(publish("OFF".into()));
+            let mut waiting = futures_util::future::try_join_all(waiting);
+            assert!(tokio::time::timeout(Duration::from_millis(300), &mut waiting).await.is_err());
+            hub.fails("publish", args!["camera", picture.clone()], "too many").await;
+            server.freeze(false);
+            waiting.await.unwrap();
+            publish(picture.clone()).await.unwrap();
+        });
+    }
+}
