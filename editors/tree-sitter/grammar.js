@@ -138,10 +138,12 @@ module.exports = grammar({
 
     _source_clause: ($) => choice(
       valued($, "every", "stale", "path", "pattern", "scale", "valid", "confidence", "retry", "only_if"),
+      valued($, "remember"),
       seq(choice("where", "decode"), choice($.lambda, $._expression)),
     ),
     _output_clause: ($) => choice(
       valued($, "safe", "only_if", "max_on", "min_off", "min_on", "refresh"),
+      valued($, "valid", "readback", "settle", "keep_at_stop"),
       seq(valued($, "quota"), valued($, "per")),
     ),
     _rule_clause: ($) => choice(

@@ -74,8 +74,11 @@ const PLACES: Record<string, Record<string, Line>> = {
     decide: { first: [after("by")] },
     "exclusive store": {},
   },
-  source: { "every stale where path pattern decode scale valid confidence retry only_if": {} },
-  output: { "safe only_if max_on min_off min_on refresh": {}, quota: { inner: "per" } },
+  source: { "every stale where path pattern decode scale valid confidence retry only_if remember": {} },
+  output: {
+    "safe only_if max_on min_off min_on refresh valid readback settle keep_at_stop": {},
+    quota: { inner: "per" },
+  },
   rule: {
     "when hold every cooldown slots expires urgency deadline": {},
     "do keep": { block: "body" },

@@ -119,6 +119,16 @@ impl Compiled {
         self.run_holds.get_or_init(|| outputs::run_holds(&self.program))
     }
 
+    /// The outputs that this one's `only_if` reads.
+    pub(crate) fn gates(&self, output: OutputId) -> &[OutputId] {
+        &self.outputs.needs[output]
+    }
+
+    /// Whether an `exclusive` names both outputs.
+    pub(crate) fn are_rivals(&self, a: OutputId, b: OutputId) -> bool {
+        self.outputs.exclusives[a].iter().any(|it| self.outputs.exclusives[b].contains(it))
+    }
+
     /// The number that outputs share if `only_if` or `exclusive` ties them, however loosely.
     pub fn tie_group(&self, output: OutputId) -> Option<usize> {
         let group = self.outputs.plans[output].group?;

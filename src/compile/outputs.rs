@@ -148,10 +148,7 @@ impl Outputs {
 }
 
 fn has_clauses(output: &Output) -> bool {
-    output.only_if.is_some()
-        || output.quota.is_some()
-        || output.max_on.or(output.min_off).or(output.min_on).is_some()
-        || output.refresh != Refresh::WhenInDoubt
+    output.has_limit() || output.keep_at_stop || output.refresh != Refresh::WhenInDoubt
 }
 
 fn needs(program: &Program) -> Vec<(OutputId, OutputId)> {

@@ -173,6 +173,7 @@ pub enum Limit {
     MaxOn,
     Quota,
     MinOff,
+    Valid,
 }
 
 impl Limit {
@@ -182,6 +183,7 @@ impl Limit {
             Self::MaxOn => "max_on",
             Self::Quota => "quota",
             Self::MinOff => "min_off",
+            Self::Valid => "valid",
         }
     }
 }

@@ -37,4 +37,21 @@ pub enum Input {
     #[serde(rename = "HearStore")]
     #[doc(hidden)]
     Store(Box<StoreUpdate>),
+    #[doc(hidden)]
+    Written(OutputId, Value, WriteOutcome),
+}
+
+/// What has become of a write.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum WriteOutcome {
+    /// From now on the host reports on this output's writes, so runs can wait for that.
+    Expected,
+    Confirmed,
+    Failed {
+        may_have_arrived: bool,
+    },
+    /// It was given up for a newer one.
+    Overtaken {
+        may_have_arrived: bool,
+    },
 }

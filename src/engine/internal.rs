@@ -1,9 +1,11 @@
 //! The methods of [`Engine`] that only hill's own hosts and tools use.
 
+use super::outputs::Ahead;
 use super::sharing::{StoreUpdate, Trace, TracePart};
 use super::step::Step;
 use super::{
-    CallId, Engine, Incoming, Input, OutsideTask, RunId, Status, TaskId, TraceFilter, TraceListing,
+    CallId, Engine, Holder, Incoming, Input, OutsideTask, RunId, Status, TaskId, TraceFilter,
+    TraceListing,
 };
 use crate::program::eval::World;
 use crate::program::{
@@ -32,6 +34,9 @@ impl Engine {
             Input::Halt => self.halt(),
             Input::Remote(incoming) => self.on_remote(incoming),
             Input::Store(update) => self.on_store_update(*update),
+            Input::Written(output, value, outcome) => {
+                self.wake().on_written(output, &value, outcome)
+            }
             Input::ClaimTask(task, length) => self.claim_task(task, length),
             Input::FinishTask(task, result) => self.finish_task(task, result),
         }
@@ -119,6 +124,24 @@ impl Engine {
     /// What a run's hold asks of an output.
     pub fn held(&self, run: RunId, output: OutputId) -> Option<Value> {
         self.runs.held(self.runs.find(run)?, output)
+    }
+
+    /// Whether the host has yet to confirm that an output has this value.
+    pub fn awaits_confirmation(&self, output: OutputId, value: &Value) -> bool {
+        self.outputs.is_confirmed(output) == Some(false)
+            && self.live(Live::Output(output)) == *value
+    }
+
+    /// Whether an output's `only_if` would be true if the outputs had these values.
+    pub fn would_allow(&self, output: OutputId, outputs: &dyn Fn(OutputId) -> Value) -> bool {
+        let holds =
+            |gate| Ahead::new(self.view(), &self.signals, outputs).eval(gate) == true.into();
+        self.program().outputs[output].only_if.as_ref().is_none_or(holds)
+    }
+
+    /// Who has decided an output's value.
+    pub fn holder(&self, output: OutputId) -> Holder {
+        self.outputs.holder(output)
     }
 
     /// When an output with limits last went off.

@@ -33,7 +33,7 @@ pub use effect::{Effect, EffectKind, Holder, Limit, PlanEvent, PlanReport, Reque
 pub use explain::status::{self, Status};
 pub use explain::traces::{TraceFilter, TraceListing};
 pub use ids::{CallId, RunId, TaskId};
-pub use input::Input;
+pub use input::{Input, WriteOutcome};
 pub use remote::{Incoming, Outgoing, RemoteCall, RemoteRunRequest};
 pub use saved::{Change, RestoreError, Saved};
 
@@ -367,10 +367,10 @@ impl Engine {
     }
 
     /// Says whether a source or a sink works, as all do until the host says otherwise. A
-    /// `stale never` sense turns unknown when its source fails.
+    /// `stale never` sense turns unknown when its source fails, and an output that fails is
+    /// unknown to every `only_if`.
     pub fn set_healthy(&mut self, part: Part, healthy: bool) {
-        let Step { mut cx, signals, .. } = self.wake();
-        signals.set_healthy(&mut cx, part, healthy);
+        self.wake().set_healthy(part, healthy);
     }
 
     /// Says what the wall clock reads now, after it has been stepped.
@@ -390,8 +390,8 @@ impl Engine {
 
     /// Holds the output at a value for so long, or with `None` lets go.
     pub fn set_override(&mut self, output: OutputId, hold: Option<(Value, Millis)>) {
-        let Step { cx, outputs, .. } = self.wake();
-        outputs.set_override(&cx, output, hold);
+        let Step { mut cx, outputs, .. } = self.wake();
+        outputs.set_override(&mut cx, output, hold);
     }
 
     /// Pauses or resumes. While paused, rules below priority 100 hold nothing and start nothing, and their runs are

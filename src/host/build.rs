@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::check::Checked;
 use crate::compile::Compiled;
-use crate::program::{ActionId, ActionKind, Callee, Expr, ExprKind, Origin, Program, Target, Walk};
+use crate::program::{ActionId, ActionKind, Callee, ExprKind, Origin, Program, Target, Walk};
+use crate::value::Text;
 
 /// The plugin of a link that is never opened.
 pub const UNUSED: &str = "";
@@ -23,6 +24,24 @@ impl Build {
     pub fn new(mut checked: Checked) -> Self {
         join_devices(&mut checked.program);
         Self { compiled: Arc::new(Compiled::new(checked.program)), call: checked.call }
+    }
+
+    /// Compiles a program only to write these outputs. It needs no other link, and no variable that
+    /// only the rest of it reads.
+    pub(super) fn for_writes(checked: Checked, is_wanted: impl Fn(&Text) -> bool) -> Self {
+        let mut program = checked.program;
+        let wanted = program.outputs.iter().filter(|output| is_wanted(&output.item.name));
+        let sinks = Vec::from_iter(wanted.filter_map(|output| output.sink.clone()));
+        let used = BTreeSet::from_iter(sinks.iter().filter_map(|sink| sink.target.link));
+        for id in program.links.ids().filter(|id| !used.contains(id)) {
+            (program.links[id].plugin, program.links[id].args) = (UNUSED.into(), Vec::new());
+        }
+        program.models.iter_mut().for_each(|it| (it.plugin, it.args) = (UNUSED.into(), Vec::new()));
+        let mut read = BTreeSet::from_iter(sinks.iter().flat_map(variables_in));
+        read.extend(program.links.iter().flat_map(variables_in));
+        read.extend(program.fns.iter().flat_map(variables_in));
+        program.variables.retain(|variable| read.contains(&variable.name));
+        Arc::new(Compiled::new(program)).into()
     }
 }
 
@@ -68,15 +87,17 @@ fn join_devices(program: &mut Program) {
     for id in joining.filter(|id| !used.contains(id)) {
         (program.links[id].plugin, program.links[id].args) = (UNUSED.into(), Vec::new());
     }
-    let mut read = BTreeSet::new();
-    let mut note = |expr: &Expr| {
-        if let ExprKind::Env(variable) = &expr.kind {
-            read.insert(variable.name.clone());
-        }
-    };
-    let links = program.links.iter().flat_map(|link| &link.args);
-    let args = links.chain(program.models.iter().flat_map(|model| &model.args)).map(|(_, arg)| arg);
-    args.chain(program.fns.iter().map(|it| &it.body)).for_each(|expr| expr.walk(&mut note));
-    program.walk_exprs(&mut note);
+    let read = variables_in(program);
     program.variables.retain(|variable| read.contains(&variable.name));
+}
+
+/// The names of the variables that a part of a program reads.
+fn variables_in(part: &impl Walk) -> BTreeSet<Text> {
+    let mut names = BTreeSet::new();
+    part.visit_exprs(&mut |expr| {
+        if let ExprKind::Env(variable) = &expr.kind {
+            names.insert(variable.name.clone());
+        }
+    });
+    names
 }

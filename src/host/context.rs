@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::link::Links;
 use super::protocol::{Action, Record, Severity};
 use crate::compile::Compiled;
-use crate::engine::{Change, Effect, Engine, Input, RunId, Setup};
-use crate::program::{ActionId, Millis, Program};
+use crate::engine::{Change, Effect, Engine, Incoming, Input, RunId, Setup};
+use crate::program::{ActionId, Millis, Program, SenseId};
 use crate::recording::{Begin, IssuedIds};
 use crate::redact::Redactor;
 use crate::value::Value;
@@ -20,6 +20,8 @@ pub struct Context {
     now: Millis,
     actions: VecDeque<Action>,
     records: bool,
+    /// The senses that have had a reading, if anything wants to know.
+    readings: Option<Vec<SenseId>>,
     needs_step: bool,
     /// After a panic the engine may be half way through a step, so it is only read.
     is_frozen: bool,
@@ -34,6 +36,7 @@ impl Context {
             redactor,
             actions: VecDeque::new(),
             records,
+            readings: None,
             needs_step: false,
             is_frozen: false,
         }
@@ -103,9 +106,25 @@ impl Context {
             if self.records {
                 self.push(Action::Record(Record::Input(input.clone())));
             }
+            if let Some(readings) = &mut self.readings
+                && let Input::Give(sense, _) | Input::Remote(Incoming::Reading(sense, ..)) = input
+            {
+                readings.push(sense);
+            }
             self.engine.apply(input);
         }
         self.needs_step = true;
+    }
+
+    /// Says whether to keep a list for [`next_reading`](Self::next_reading).
+    pub fn track_readings(&mut self, is_wanted: bool) {
+        self.readings = is_wanted.then(Vec::new);
+    }
+
+    /// A sense that has had a reading since it was last given here.
+    #[inline]
+    pub fn next_reading(&mut self) -> Option<SenseId> {
+        self.readings.as_mut()?.pop()
     }
 
     /// Feeds an [`Input::Call`], and gives the run that it starts.

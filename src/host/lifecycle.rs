@@ -3,16 +3,15 @@
 use std::mem;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::link::Link;
 use super::machine::{Deferred, Host};
 use super::protocol::{Action, Ending};
-use super::reload::{ROUTE_TIMEOUT, Reload};
+use super::reload::{PLACE_TIMEOUT, Reload};
 use super::replication::Replication;
-use super::restart::Version;
-use crate::engine::{Input, RestoreError};
-use crate::program::{ActionId, Millis, Outcome, OutputId};
+use super::version::Version;
+use crate::engine::{Engine, Holder, Input, RestoreError};
+use crate::program::eval::World;
+use crate::program::{ActionId, Live, Millis, Outcome, SAFETY_PRIORITY};
 use crate::recording::Begin;
 use crate::redact::Redact;
 use crate::value::{Text, Value};
@@ -49,8 +48,8 @@ enum Phase {
     Stopping,
     /// The engine has stopped. The devices and the disk have until this time.
     Confirming(Millis),
-    /// A shared store has until this time.
-    LeavingStore(Millis),
+    /// The disk and a shared store have until this time.
+    Closing(Millis),
     Stopped,
 }
 
@@ -108,7 +107,7 @@ impl Lifecycle {
         match &self.phase {
             Phase::HandingOver(_, until) => *until,
             Phase::Reloading(reload) => Some(reload.next_deadline()),
-            Phase::Confirming(until) | Phase::LeavingStore(until) => Some(*until),
+            Phase::Confirming(until) | Phase::Closing(until) => Some(*until),
             Phase::Undoing(_) | Phase::Running | Phase::Stopping | Phase::Stopped => None,
         }
     }
@@ -126,15 +125,35 @@ impl Lifecycle {
     }
 }
 
+/// A line for each output that a reflex or a safety instinct has on, and a stop will make safe.
+fn taken_from_safety_rules(engine: &Engine, is_halting: bool) -> Vec<String> {
+    let program = engine.program();
+    let lines = program.outputs.entries().filter_map(|(id, output)| {
+        let Holder::Rule(rule) = engine.holder(id) else { return None };
+        let (rule, is_kept) = (&program.rules[rule], output.keep_at_stop && !is_halting);
+        let kind = if rule.is_reflex() { "reflex" } else { "safety instinct" };
+        (rule.priority >= SAFETY_PRIORITY
+            && !is_kept
+            && engine.live(Live::Output(id)) != output.safe)
+            .then(|| {
+                format!(
+                    "the stop takes `{}` from the {kind} `{}`",
+                    output.item.name, rule.item.name
+                )
+            })
+    });
+    lines.collect()
+}
+
 impl Host {
     /// Fits every part to an engine that was made as `begin` says.
-    pub(super) fn configure(&mut self, begin: Begin, has_moved: impl Fn(OutputId) -> bool) {
+    pub(super) fn configure(&mut self, begin: Begin) {
         let (cx, current) = (&mut self.cx, &self.lifecycle.current);
         cx.record_beginning(begin, &current.setup);
         self.clock.configure(current.program(), current.setup.is_virtual);
         self.saver.configure(cx.now());
         self.connections.configure(cx);
-        self.delivery.configure(cx, has_moved);
+        self.delivery.configure(cx);
         self.sources.configure(cx);
         self.peers.configure(cx, &current.setup);
         cx.push(Action::Loaded(current.build.compiled.clone()));
@@ -145,15 +164,10 @@ impl Host {
     }
 
     /// Carries on with a new engine, unless that cannot be made.
-    fn swap(
-        &mut self,
-        next: Version,
-        begin: Begin,
-        has_moved: impl Fn(OutputId) -> bool,
-    ) -> Result<(), RestoreError> {
+    fn swap(&mut self, next: Version, begin: Begin) -> Result<(), RestoreError> {
         self.cx.replace(begin.engine(next.build.compiled.clone(), next.setup.clone())?);
         self.lifecycle.current = next;
-        self.configure(begin, has_moved);
+        self.configure(begin);
         Ok(())
     }
 
@@ -176,12 +190,12 @@ impl Host {
         self.cx.push(Action::Started);
     }
 
-    pub(super) fn begin_reload(&mut self, mut next: Version) {
+    pub(super) fn begin_reload(&mut self, mut next: Version, force: bool) {
         next.setup.shares.take_if(|_| self.is_dry_run);
         self.cx.add_secrets(next.program(), &next.setup);
         let links = next.links();
         let reload = match self.lifecycle.phase {
-            Phase::Running => Reload::new(&self.cx, next),
+            Phase::Running => Reload::new(&self.cx, &self.delivery, next, force),
             _ if self.lifecycle.has_next() => Err("another program is taking over".into()),
             _ => Err(STOPPING.into()),
         };
@@ -210,7 +224,10 @@ impl Host {
         let is_saved = self.lifecycle.final_save.is_some();
         match mem::replace(&mut self.lifecycle.phase, Phase::Running) {
             Phase::Undoing(next) if has_stopped => {
-                self.lifecycle.phase = Phase::HandingOver(next, Some(now + ROUTE_TIMEOUT));
+                self.lifecycle.phase = Phase::HandingOver(
+                    next,
+                    Some(now + PLACE_TIMEOUT + self.delivery.settle_time(&self.cx)),
+                );
             }
             Phase::HandingOver(next, Some(until)) if until <= now || is_confirmed() => {
                 self.save_finally();
@@ -225,10 +242,17 @@ impl Host {
             }
             Phase::Stopping if has_stopped => self.take_leave(),
             Phase::Confirming(until) if until <= now || is_saved && is_confirmed() => {
-                self.lifecycle.phase = Phase::LeavingStore(now + STOP_TIMEOUT);
+                self.sources.stop(&mut self.cx);
+                self.peers.leave(&mut self.cx);
+                self.delivery.release_places();
+                if is_saved && self.delivery.has_unsaved_places() {
+                    self.save_finally();
+                }
+                self.lifecycle.phase = Phase::Closing(now + STOP_TIMEOUT);
             }
-            Phase::LeavingStore(until)
-                if until <= now || self.replication.as_ref().is_none_or(|it| it.is_done()) =>
+            Phase::Closing(until)
+                if until <= now
+                    || is_saved && self.replication.as_ref().is_none_or(|it| it.is_done()) =>
             {
                 self.end();
             }
@@ -243,31 +267,24 @@ impl Host {
         next.setup.wall = saved.wall().unwrap_or(next.setup.wall);
         self.replication = None;
         self.sources.stop(&mut self.cx);
-        match self.swap(next, Begin::Restored { saved, down: 0, undo: Vec::new() }, |_| true) {
+        match self.swap(next, Begin::Restored { saved, down: 0, undo: Vec::new() }) {
             Ok(()) => self.start(),
             Err(why) => self.give_up(why.to_string()),
         }
     }
 
-    fn finish_reload(&mut self, ready: Result<(Version, FxHashSet<OutputId>), String>) {
-        let result = ready.and_then(|(next, moved)| {
-            for (id, output) in self.engine().compiled().clone().program.outputs.entries() {
-                if moved.contains(&id) && !self.delivery.is_confirmed(id) {
-                    let name = &output.item.name;
-                    self.cx
-                        .fault(format!("the old route of `{name}` did not confirm its safe value"));
-                }
-            }
+    fn finish_reload(&mut self, ready: Result<Version, String>) {
+        let result = ready.and_then(|next| {
             let begin = Begin::Reloaded(self.engine().snapshot());
-            self.swap(next, begin, |id| moved.contains(&id)).map_err(|why| why.to_string())
+            self.swap(next, begin).map_err(|why| why.to_string())
         });
         // A new engine of the old program frees the rules that the reload held back.
         if result.is_err() {
             let begin = Begin::Reloaded(self.engine().snapshot());
-            let _ = self.swap(self.lifecycle.current.clone(), begin, |_| false);
+            let _ = self.swap(self.lifecycle.current.clone(), begin);
         }
         self.step();
-        self.delivery.catch_up(&self.cx);
+        self.delivery.catch_up(&mut self.cx);
         self.cx.push(Action::Reloaded(result));
     }
 
@@ -280,6 +297,9 @@ impl Host {
             self.cx.push(Action::Reloaded(Err(STOPPING.into())));
         }
         self.cx.push(Action::Stopping);
+        self.lifecycle.ending.notes =
+            taken_from_safety_rules(self.engine(), self.lifecycle.is_halting);
+        self.lifecycle.ending.notes.iter().for_each(|text| self.cx.note(text.clone()));
         true
     }
 
@@ -312,7 +332,8 @@ impl Host {
             self.begin_stop();
             self.lifecycle.ending.problems.push(format!("hill has a bug, and had to stop: {why}"));
             self.calls.cancel_all(&mut self.cx);
-            self.delivery.force_safe(&self.cx, self.cx.program().outputs.ids().collect());
+            let outputs = self.cx.program().outputs.ids().collect();
+            self.delivery.force_safe(&mut self.cx, outputs);
         }
     }
 
@@ -320,13 +341,17 @@ impl Host {
     fn take_leave(&mut self) {
         self.save_finally();
         let cx = &mut self.cx;
-        self.sources.stop(cx);
-        self.delivery.retry_now(cx.program().outputs.ids());
-        self.peers.leave(cx);
+        self.delivery.retry_now(cx.now());
+        // A `readback` needs its readings for a little longer.
+        let settle = self.delivery.settle_time(cx);
+        if settle == 0 {
+            self.sources.stop(cx);
+            self.peers.leave(cx);
+        }
         if let Some(replication) = &mut self.replication {
             replication.leave();
         }
-        self.lifecycle.phase = Phase::Confirming(cx.now() + STOP_TIMEOUT);
+        self.lifecycle.phase = Phase::Confirming(cx.now() + STOP_TIMEOUT.max(settle));
     }
 
     fn save_finally(&mut self) {
@@ -337,18 +362,27 @@ impl Host {
     }
 
     fn end(&mut self) {
-        let Ending { call, mut problems } = mem::take(&mut self.lifecycle.ending);
-        let unconfirmed = self.delivery.unconfirmed();
-        problems.extend(
-            unconfirmed
-                .map(|(name, why)| format!("the safe value of `{name}` was not confirmed: {why}")),
-        );
+        let Ending { call, mut problems, mut notes } = mem::take(&mut self.lifecycle.ending);
+        problems.extend(self.delivery.unconfirmed());
+        for (id, output) in self.cx.program().outputs.entries() {
+            if output.keep_at_stop
+                && !self.lifecycle.is_halting
+                && !self.cx.is_frozen()
+                && self.engine().live(Live::Output(id)) != output.safe
+            {
+                notes.push(format!(
+                    "`{}` has `keep_at_stop`, and was left as it is",
+                    output.item.name
+                ));
+            }
+        }
         let saved = self.lifecycle.final_save.take().unwrap_or(Err("the disk is too slow".into()));
         problems.extend(saved.err().map(|why| format!("the state was not saved: {why}")));
         let redactor = self.cx.redactor();
         let ending = Ending {
             call: call.map(|(outcome, value)| (outcome, value.hidden(redactor))),
             problems: problems.iter().map(|problem| redactor.hide(problem).into()).collect(),
+            notes,
         };
         self.lifecycle.phase = Phase::Stopped;
         self.cx.push(Action::Stopped(Box::new(ending)));

@@ -22,6 +22,7 @@ pub struct Link {
     /// For a plugin that is a child process: the command, and the folder to run it in.
     pub command: Option<(Vec<Text>, PathBuf)>,
     key: Text,
+    address: Text,
 }
 
 impl Link {
@@ -34,6 +35,12 @@ impl Link {
     /// of the settings, so it must not be printed.
     pub fn key(&self) -> &Text {
         &self.key
+    }
+
+    /// Identifies what the link reaches, whatever its login and its other options. It must not be
+    /// printed either.
+    pub(super) fn address(&self) -> &Text {
+        &self.address
     }
 }
 
@@ -49,6 +56,31 @@ pub struct Call {
     pub link: Arc<Link>,
     pub function: Text,
     pub args: Vec<Value>,
+}
+
+impl Call {
+    /// A text that is the same for calls that do the same, even over different connections.
+    pub(super) fn key(&self) -> String {
+        format!("{} {} {:?}", self.link.address, self.function, self.args)
+    }
+
+    pub(super) fn does_the_same(&self, other: &Self) -> bool {
+        self.shares_channel(other) && self.args == other.args
+    }
+
+    /// Whether both go to one topic, URL, file or pin.
+    pub(super) fn shares_channel(&self, other: &Self) -> bool {
+        (&self.link.address, &self.function, self.args.first())
+            == (&other.link.address, &other.function, other.args.first())
+    }
+}
+
+/// Whether a setting of a link says what it reaches.
+fn is_address(plugin: &str, setting: &str) -> bool {
+    match plugin {
+        "mqtt" | "nats" | "redis" => setting == "url",
+        _ => setting != "answer_within",
+    }
 }
 
 /// The links of one program.
@@ -73,11 +105,20 @@ impl Links {
                 let file = Path::new(&program.sources.file(command.span.file).name);
                 (command.words.clone(), file.parent().unwrap_or(file).to_owned())
             });
+            let address = Vec::from_iter(settings.iter().filter(|it| is_address(plugin, &it.0)));
+            let address = format!("{plugin} {address:?} {command:?}").into();
             // Two links that are declared alike are still two connections.
             let key = format!("{plugin} {settings:?} {command:?}");
             let ordinal = alike.entry(key.clone()).and_modify(|count| *count += 1).or_default();
             let key = format!("{key} {ordinal}").into();
-            Arc::new(Link { name: name.clone(), plugin: plugin.clone(), settings, command, key })
+            Arc::new(Link {
+                name: name.clone(),
+                plugin: plugin.clone(),
+                settings,
+                command,
+                key,
+                address,
+            })
         };
         let models = program.models.map(|it| link(&it.item.name, &it.plugin, &it.args));
         let declared = program.links.map(|it| link(&it.item.name, &it.plugin, &it.args));
@@ -123,6 +164,11 @@ impl Links {
     pub fn call(&self, engine: &Engine, target: Target, args: Vec<Value>) -> Call {
         let function = engine.program().functions[target.function].name.clone();
         Call { link: self.of(engine, target).clone(), function, args }
+    }
+
+    /// The call that sends an output's safe value, which also says where its device is.
+    pub fn place(&self, engine: &Engine, output: OutputId) -> Option<Call> {
+        self.write(engine, output, &engine.program().outputs[output].safe)?.ok()
     }
 
     /// The call that sends a value of an output, if the output has a `to`.

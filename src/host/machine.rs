@@ -13,12 +13,13 @@ use super::delivery::Delivery;
 use super::lifecycle::Lifecycle;
 use super::link::{Call, Link, Links};
 use super::peers::Peers;
-use super::protocol::{Action, Event, Requester, Time};
+use super::protocol::{Action, Event, LinkState, Requester, Time};
 use super::replication::Replication;
-use super::restart::{Prepare, Restored, Version, restore};
-use super::saving::Saver;
+use super::restart::{Restored, restore};
+use super::saving::{PLACES_PART, Saver};
 use super::sources::Sources;
 use super::status::Connection;
+use super::version::{Prepare, Version};
 use crate::chat::Prompt;
 use crate::engine::sharing::Share;
 use crate::engine::{CallId, Effect, EffectKind, Engine, Input, Outgoing, Request, RunId};
@@ -77,28 +78,24 @@ impl Host {
         let (wall, current, mut redactor) =
             (setup.wall, Version { build, setup }, Redactor::default());
         redactor.add(current.program(), &current.setup.variables);
-        let Restored { engine, begin, disk, previous } =
+        let Restored { engine, begin, disk, previous, left_on, problems } =
             restore(&current, storage, &mut redactor, prepare);
         let mut host = Self {
             clock: Clock::new(engine.now(), wall),
             cx: Context::new(engine, redactor, config.records),
             connections: Connections::default(),
             sources: Sources::new(config.reads_sources, config.probes),
-            delivery: Delivery::new(dry_run),
+            delivery: Delivery::new(dry_run, config.reads_sources, left_on),
             calls: Calls::default(),
             saver: Saver::new(disk),
             peers: Peers::new(config.boot, dry_run),
             replication: None,
-            lifecycle: Lifecycle::new(current, previous.clone().ok().flatten()),
+            lifecycle: Lifecycle::new(current, previous),
             is_dry_run: dry_run,
             effects: Vec::new(),
         };
-        host.configure(begin, |_| true);
-        if let Err(why) = previous {
-            host.cx.fault(format!(
-                "the program as it was before the edit cannot run its undos: {why}"
-            ));
-        }
+        host.configure(begin);
+        problems.into_iter().for_each(|problem| host.cx.fault(problem));
         host
     }
 
@@ -136,7 +133,10 @@ impl Host {
         self.settle();
         // Saving takes time, so it is not done on a reflex's way out.
         if is_tick && self.lifecycle.is_active() {
-            self.saver.save_if_due(&mut self.cx);
+            self.saver.save_if_due(&mut self.cx, || {
+                let places = self.delivery.take_places().map(|it| serde_json::to_string(&it).ok());
+                Vec::from_iter(places.map(|places| (PLACES_PART.into(), places)))
+            });
         }
     }
 
@@ -182,8 +182,18 @@ impl Host {
             Event::Input(input) => cx.feed(input),
             Event::Answer(request, answer) => match request.0 {
                 Requester::Run(call) => self.calls.on_answer(cx, call, answer),
-                Requester::Write(write) => self.delivery.on_answer(cx, write, answer),
+                Requester::Write(write) => {
+                    self.delivery.on_answer(
+                        cx,
+                        write,
+                        answer.map(drop).map_err(|why| (why, false)),
+                    );
+                }
                 Requester::Source(..) => self.sources.on_answer(cx, request, answer),
+            },
+            Event::OutcomeUnknown(request, why) => match request.0 {
+                Requester::Write(write) => self.delivery.on_answer(cx, write, Err((why, true))),
+                _ => self.on_event(Event::Answer(request, Err(why))),
             },
             Event::Message { request, payload, retained } => {
                 self.sources.on_message(cx, request, payload, retained);
@@ -196,13 +206,18 @@ impl Host {
                 self.sources.readers(request).for_each(|it| it.on_dropped(cx, count));
             }
             Event::Link(link, state) => {
-                if let Some(number) = self.connections.update(cx, &link, state) {
-                    self.delivery.on_link_up(cx, &link, number > 1);
+                let is_up = matches!(state, LinkState::Up(_));
+                let is_reconnect =
+                    self.connections.update(cx, &link, state).is_some_and(|it| it > 1);
+                if is_up {
+                    self.delivery.on_link_up(cx, &link, is_reconnect);
                 }
             }
             Event::Saved(result) => self.saver.on_saved(cx, result),
             Event::Sync(number) => self.saver.hold(cx.now(), Deferred::Sync(number)),
-            Event::Reload(build, setup) => self.begin_reload(Version { build, setup: *setup }),
+            Event::Reload { build, setup, force } => {
+                self.begin_reload(Version { build, setup: *setup }, force)
+            }
             Event::Says(request, text) => {
                 if let Requester::Run(call) = request.0 {
                     self.calls.on_says(cx, call, text);
@@ -258,6 +273,9 @@ impl Host {
             replication.after_step(&mut self.cx);
         }
         self.saver.after_step(&self.cx);
+        if self.delivery.has_unsaved_places() && !self.cx.is_frozen() {
+            self.saver.save_now(self.cx.now());
+        }
         had_effects
     }
 
@@ -268,12 +286,12 @@ impl Host {
                 return self.saver.hold(now, Deferred::Remote(call.call, effect.kind));
             }
             kind if self.peers.on_effect(cx, kind) => return,
-            EffectKind::Write { output, value, by, refresh } => {
-                self.delivery.write(cx, *output, value);
-                if !refresh {
-                    self.saver.on_write(cx, *output, value, *by);
+            EffectKind::Write { output, value, by, .. } => {
+                if self.delivery.write(cx, *output, value) {
+                    self.saver.on_switched_on(cx, *output, *by);
                 }
             }
+            EffectKind::Stale(sense) => self.delivery.on_sense(cx, *sense, false),
             EffectKind::Call { call, request } => self.on_call(*call, request),
             EffectKind::Ask { call, .. } if self.is_dry_run => {
                 self.calls.answer_soon(*call, Ok(Value::Unknown));
@@ -367,7 +385,12 @@ impl Host {
 
     /// The links that must be open now. Any other can be closed.
     pub fn links(&self) -> impl Iterator<Item = &Arc<Link>> {
-        self.cx.links().in_use().iter().chain(self.lifecycle.next_links())
+        self.cx
+            .links()
+            .in_use()
+            .iter()
+            .chain(self.lifecycle.next_links())
+            .chain(self.delivery.old_links())
     }
 
     /// Why state is not being saved, if it is not.

@@ -38,6 +38,7 @@ mod context;
 mod deadlines;
 mod delivery;
 mod errors;
+mod left_on;
 mod lifecycle;
 mod link;
 mod machine;
@@ -50,6 +51,7 @@ mod restart;
 mod saving;
 mod sources;
 mod status;
+mod version;
 
 pub use build::Build;
 pub use config::{Config, Storage};

@@ -32,6 +32,8 @@ pub enum Event<'a> {
     Input(Input),
     /// A call has ended, or a stream has. A request that was cancelled needs no answer.
     Answer(RequestId, Result<Value, Text>),
+    /// A call has failed for this reason, but may have taken effect, or may yet.
+    OutcomeUnknown(RequestId, Text),
     /// A stream has a message. A `retained` one is an old one that a broker replays.
     Message { request: RequestId, payload: Payload<'a>, retained: bool },
     /// From now on a stream misses no message.
@@ -48,7 +50,8 @@ pub enum Event<'a> {
     /// Asks for an [`Action::Synced`] with this number once all that has happened is on the disk.
     Sync(u64),
     /// Swaps the program for an edited one, whose links are open. [`Action::Reloaded`] follows.
-    Reload(Build, Box<Setup>),
+    /// With `force`, it goes ahead where that is not safe.
+    Reload { build: Build, setup: Box<Setup>, force: bool },
     /// A piece of what a model is saying.
     #[doc(hidden)]
     Says(RequestId, &'a str),
@@ -121,6 +124,8 @@ pub enum Action {
     ClockStepped(i64),
     /// From here on, ids are those of this program. [Links](super::Host::links) may have changed.
     Loaded(Arc<Compiled>),
+    /// A link is no longer among the [host's](super::Host::links).
+    LinksChanged,
     /// The starting step has been taken.
     Started,
     /// The answer to an [`Event::Reload`]. After an error, the old program runs on.
@@ -176,12 +181,14 @@ pub(super) enum Requester {
 }
 
 /// How a program ended.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Ending {
     /// How [`Build::call`] ended, with its result or the reason, unless a stop came first.
     pub call: Option<(Outcome, Value)>,
     /// What went wrong in stopping, such as a safe value that was not confirmed.
     pub problems: Vec<String>,
+    /// The outputs that the stop took from a reflex or a safety instinct, or left on, in words.
+    pub notes: Vec<String>,
 }
 
 /// All that is done to the engine, from which a recording is made.

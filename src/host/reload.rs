@@ -1,24 +1,24 @@
 //! Gets the running program ready to be swapped for an edited one.
 
-use rustc_hash::FxHashSet;
-
 use super::context::Context;
 use super::delivery::Delivery;
 use super::link::Links;
-use super::restart::Version;
+use super::version::Version;
 use crate::engine::Engine;
 use crate::program::{Millis, OutputId};
 
 /// How long the runs of changed actions have to finish undoing.
 const UNDO_TIMEOUT: Millis = 120_000;
-/// How long an old route has to confirm its safe value.
-pub const ROUTE_TIMEOUT: Millis = 5000;
+/// How long an old place has to confirm its safe value, besides any `settle`.
+pub const PLACE_TIMEOUT: Millis = 5000;
 
 /// A reload that is under way. The changed runs undo, then the outputs that move go safe.
 pub struct Reload {
     next: Version,
-    /// The running program's outputs that the next one drops, or sends another way.
-    moved: FxHashSet<OutputId>,
+    /// It goes ahead although a safe value cannot be delivered.
+    is_forced: bool,
+    /// The running program's outputs whose places the next one does not have.
+    moved: Vec<OutputId>,
     /// Once they are being made safe: those outputs, all that are tied to them, and until when.
     leaving: Option<(Vec<OutputId>, Millis)>,
     deadline: Millis,
@@ -27,22 +27,21 @@ pub struct Reload {
 }
 
 impl Reload {
-    pub fn new(cx: &Context, next: Version) -> Result<Self, String> {
-        let (old, new) =
-            (cx.engine(), Engine::new(next.build.compiled.clone(), next.setup.clone()));
-        let new_links = Links::new(&new);
-        if cx.links().store(old) != new_links.store(&new) {
+    pub fn new(
+        cx: &Context,
+        delivery: &Delivery,
+        next: Version,
+        is_forced: bool,
+    ) -> Result<Self, String> {
+        let new = Engine::new(next.build.compiled.clone(), next.setup.clone());
+        let links = Links::new(&new);
+        if cx.links().store(cx.engine()) != links.store(&new) {
             return Err("`store` or its link has changed, which needs a restart".into());
         }
-        let moved = old.program().outputs.entries().filter_map(|(id, output)| {
-            let old_way = cx.links().write(old, id, &output.safe)?;
-            let successor = new.output(&output.item.name);
-            let new_way =
-                successor.and_then(|id| new_links.write(&new, id, &new.program().outputs[id].safe));
-            (Some(old_way) != new_way).then_some(id)
-        });
-        let deadline = cx.now() + UNDO_TIMEOUT;
-        Ok(Self { moved: moved.collect(), next, leaving: None, deadline, should_ask: true })
+        let places =
+            new.program().outputs.ids().filter_map(|id| Some(links.place(&new, id)?.key()));
+        let (moved, deadline) = (delivery.moved(&places.collect()), cx.now() + UNDO_TIMEOUT);
+        Ok(Self { next, is_forced, moved, leaving: None, deadline, should_ask: true })
     }
 
     pub fn on_step(&mut self, had_effects: bool) {
@@ -56,10 +55,13 @@ impl Reload {
         delivery: &mut Delivery,
     ) -> Option<Result<(), String>> {
         if let Some((outputs, until)) = &mut self.leaving {
-            if cx.now() < *until && !outputs.iter().all(|id| delivery.is_confirmed(*id)) {
+            if cx.now() < *until && !outputs.iter().all(|id| delivery.is_settled(*id)) {
                 return None;
             }
             outputs.clear();
+            if let Some(why) = self.undelivered(cx, delivery).filter(|_| !self.is_forced) {
+                return Some(Err(why));
+            }
         }
         if !std::mem::take(&mut self.should_ask) {
             let why = "the runs of the changed actions did not end in time";
@@ -69,14 +71,26 @@ impl Reload {
             if self.leaving.is_some() {
                 return Some(Ok(()));
             }
-            // Tied outputs go along, as `only_if` must hold while one changes its route.
+            // Tied outputs go along, as `only_if` must hold while one changes its place.
             let outputs = delivery.with_tied(&self.moved);
             delivery.force_safe(cx, outputs.clone());
-            self.leaving = Some((outputs, cx.now() + ROUTE_TIMEOUT));
-            (self.deadline, self.should_ask) = (cx.now() + ROUTE_TIMEOUT + UNDO_TIMEOUT, true);
+            let until = cx.now() + PLACE_TIMEOUT + delivery.settle_time(cx);
+            self.leaving = Some((outputs, until));
+            (self.deadline, self.should_ask) = (until + UNDO_TIMEOUT, true);
         }
         cx.request_step();
         None
+    }
+
+    /// Says which output the edit would leave behind while it may be on.
+    fn undelivered(&self, cx: &Context, delivery: &Delivery) -> Option<String> {
+        let output = *self.moved.iter().find(|id| delivery.may_be_on(**id))?;
+        Some(format!(
+            "`{}` may be on, and the edit takes it from a place that has not confirmed its safe \
+             value: {}\n`hill reload --force` goes ahead, and keeps trying",
+            cx.program().outputs[output].item.name,
+            delivery.problem(output)?
+        ))
     }
 
     pub fn next_deadline(&self) -> Millis {
@@ -84,8 +98,8 @@ impl Reload {
         leaving.map_or(self.deadline, |(_, until)| *until)
     }
 
-    /// The next program, and the outputs that have moved.
-    pub fn finish(self) -> (Version, FxHashSet<OutputId>) {
-        (self.next, self.moved)
+    /// The next program.
+    pub fn finish(self) -> Version {
+        self.next
     }
 }

@@ -24,6 +24,8 @@ const RETRY_DELAY: Millis = 5000;
 
 /// The part that holds the [`Source`] of the program that saved the others.
 pub const SOURCE_PART: &str = "source";
+/// The part that says which devices may be on.
+pub const PLACES_PART: &str = "places";
 
 /// Whether there is a disk to save to.
 pub enum Disk {
@@ -132,14 +134,13 @@ impl<T> Saver<T> {
     }
 
     /// Saves at once that a limit or a run has begun to count, or each crash would buy it time.
-    pub fn on_write(&mut self, cx: &Context, output: OutputId, value: &Value, by: Holder) {
+    pub fn on_switched_on(&mut self, cx: &Context, output: OutputId, by: Holder) {
         let may_be_a_run = match by {
             Holder::Rule(rule) => cx.program().rules[rule].action.is_some(),
             Holder::Action(_) => true,
             Holder::Nobody | Holder::Override => false,
         };
-        let output = &cx.program().outputs[output];
-        if *value != output.safe && (may_be_a_run || is_limited(output)) {
+        if may_be_a_run || cx.program().outputs[output].is_timed() {
             self.save_by(cx.now());
         }
     }
@@ -162,7 +163,15 @@ impl<T> Saver<T> {
         earliest([self.due, self.windows_due]).filter(|_| self.writing.is_none())
     }
 
-    pub fn save_if_due(&mut self, cx: &mut Context) {
+    /// Saves soon, unless it is waiting to try again.
+    pub fn save_now(&mut self, now: Millis) {
+        if self.failure.is_none() {
+            self.save_by(now);
+        }
+    }
+
+    /// Saves the engine's changes, and the host's `own`.
+    pub fn save_if_due(&mut self, cx: &mut Context, own: impl FnOnce() -> Vec<Change>) {
         let now = cx.now();
         if self.next_deadline().is_none_or(|due| due > now) {
             return;
@@ -172,6 +181,9 @@ impl<T> Saver<T> {
         if !cx.is_frozen() && mem::take(&mut self.has_new_source) {
             let source = serde_json::to_string(&Source::of(cx.program()));
             changes.push((SOURCE_PART.into(), source.ok()));
+        }
+        if !cx.is_frozen() {
+            changes.extend(own());
         }
         // The changes of a save that failed go with the next.
         let merged = BTreeMap::from_iter(self.unwritten.iter().cloned().chain(changes));
@@ -218,13 +230,9 @@ fn pause_if_forgetful(cx: &mut Context) {
     }
 }
 
-fn is_limited(output: &Output) -> bool {
-    output.max_on.is_some() || output.quota.is_some() || output.min_off.is_some()
-}
-
 fn needs_memory(program: &Program) -> bool {
     !program.states.is_empty()
-        || program.outputs.iter().any(is_limited)
+        || program.outputs.iter().any(Output::is_timed)
         || program.rules.iter().any(|rule| !rule.is_reflex() && rule.action.is_some())
 }
 
@@ -232,7 +240,7 @@ fn needs_memory(program: &Program) -> bool {
 fn is_timing(engine: &Engine) -> bool {
     let program = engine.program();
     let is_on = |(id, output): (OutputId, &Output)| {
-        is_limited(output) && engine.live(Live::Output(id)) != output.safe
+        output.is_timed() && engine.live(Live::Output(id)) != output.safe
     };
     program.outputs.entries().any(is_on)
         || program.actions.ids().any(|id| engine.live(Live::Running(id)) == Value::Bool(true))

@@ -7,7 +7,7 @@ use super::{
     Target,
 };
 use crate::source::Span;
-use crate::value::{Text, Type, Value};
+use crate::value::{Text, Type, Value, with_unit};
 
 /// `link hub = mqtt(...)`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -104,6 +104,8 @@ pub struct Sense {
     pub decoding: Decoding,
     /// `None` is `never`.
     pub stale: Option<Millis>,
+    /// Its reading outlasts any restart.
+    pub remember: bool,
     pub confidence: f64,
     /// With `only_if c`, expressions read this in its place: `if c then SENSE else unknown`.
     pub gate: Option<SignalId>,
@@ -113,7 +115,16 @@ impl Sense {
     /// A sense with no source and no clauses.
     pub fn new(item: Item, ty: Type) -> Self {
         let decoding = Decoding::default();
-        Self { item, ty, source: None, decoding, stale: None, confidence: 1.0, gate: None }
+        Self {
+            item,
+            ty,
+            source: None,
+            decoding,
+            stale: None,
+            remember: false,
+            confidence: 1.0,
+            gate: None,
+        }
     }
 }
 
@@ -176,7 +187,48 @@ pub struct Output {
     pub quota: Option<Quota>,
     pub min_off: Option<Millis>,
     pub min_on: Option<Millis>,
+    /// The values that it may have besides the safe one. Both ends are included.
+    pub valid: Option<(f64, f64)>,
     pub refresh: Refresh,
+    pub readback: Option<Readback>,
+    pub keep_at_stop: bool,
+}
+
+impl Output {
+    /// Whether anything bounds when, or at what, it may be on.
+    pub fn has_limit(&self) -> bool {
+        self.is_timed() || self.min_on.is_some() || self.only_if.is_some() || self.valid.is_some()
+    }
+
+    /// Whether `valid` lets it have this value.
+    pub fn allows(&self, value: &Value) -> bool {
+        let is_outside = |((low, high), number): ((f64, f64), f64)| !(low..=high).contains(&number);
+        *value == self.safe || !self.valid.zip(value.as_float()).is_some_and(is_outside)
+    }
+
+    /// Its `valid` range, as a program writes it.
+    pub fn shown_range(&self) -> Option<String> {
+        let end = |number: f64| with_unit(&number.into(), &self.ty);
+        self.valid.map(|(low, high)| format!("{}..{}", end(low), end(high)))
+    }
+
+    /// Whether its writes go anywhere, or can be confirmed.
+    pub fn is_delivered(&self) -> bool {
+        self.sink.is_some() || self.readback.is_some()
+    }
+
+    /// Whether a limit counts time, which a restart must not give back.
+    pub fn is_timed(&self) -> bool {
+        self.max_on.is_some() || self.quota.is_some() || self.min_off.is_some()
+    }
+}
+
+/// What an output's device says that it is doing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Readback {
+    pub value: Expr,
+    /// How long it may be unknown or different before the write has failed.
+    pub settle: Millis,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

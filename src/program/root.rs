@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Action, ActionId, ActionKind, Command, Device, DeviceId, Event, EventId, Exclusive, Expr,
-    ExprKind, FnId, FunctionId, Interface, Invariant, InvariantId, Item, Link, LinkId, Live, Model,
-    ModelId, Output, OutputId, Pheromone, PheromoneId, Placed, Plan, PlanId, PluginFunction,
-    PureFn, ResourceId, Rule, RuleId, Sense, SenseId, Signal, SignalId, SignalKind, State, StateId,
-    Strategy, Table, Test, Variable, Worker, WorkerId,
+    ExprKind, FnId, FunctionId, Interface, Invariant, InvariantId, Item, Link, LinkId, Live,
+    Millis, Model, ModelId, Output, OutputId, Pheromone, PheromoneId, Placed, Plan, PlanId,
+    PluginFunction, PureFn, ResourceId, Rule, RuleId, Sense, SenseId, Signal, SignalId, SignalKind,
+    State, StateId, Strategy, Table, Test, Variable, Worker, WorkerId,
 };
 use crate::source::{Sources, Span};
 use crate::value::{Enum, Text};
@@ -98,6 +98,13 @@ impl Program {
             Placed::Action(id) => &self.actions[id].item,
             Placed::Worker(id) => &self.workers[id].item,
         }
+    }
+
+    /// The longest that one try of a write can take to be confirmed.
+    pub(crate) fn write_time(&self, output: OutputId) -> Millis {
+        let Output { sink, readback, .. } = &self.outputs[output];
+        let timeout = sink.as_ref().map_or(0, |it| self.functions[it.target.function].timeout);
+        timeout.saturating_add(readback.as_ref().map_or(0, |it| it.settle))
     }
 
     /// The name that a person knows an action by: a rule's `do` goes by its rule.

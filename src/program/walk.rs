@@ -5,8 +5,8 @@
 
 use super::{
     Action, Decoding, Endpoint, Event, Expr, Hold, Invariant, Lambda, Link, Model, Origin, Output,
-    Period, Plan, Program, PureFn, Rule, Sense, Signal, SignalKind, Source, Stmt, StmtKind, Task,
-    Tries,
+    Period, Plan, Program, PureFn, Readback, Rule, Sense, Signal, SignalKind, Source, Stmt,
+    StmtKind, Task, Tries,
 };
 use crate::value::Text;
 
@@ -70,7 +70,8 @@ walk! {
         Self::Start | Self::Stop | Self::Schedule(_) | Self::Limited(_) => [],
         Self::Ended(..) | Self::Broken(_) | Self::Deposit(_) => [],
     }
-    Output { Self { sink, only_if, .. } => [sink, only_if] }
+    Output { Self { sink, only_if, readback, .. } => [sink, only_if, readback] }
+    Readback { Self { value, .. } => [value] }
     Rule { Self { when, urgency, holds, .. } => [when, urgency, holds] }
     Hold { Self { value, .. } => [value] }
     Signal { Self { kind, .. } => [kind] }

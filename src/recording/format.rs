@@ -15,7 +15,7 @@ use crate::program::is_plausible;
 use crate::value::Text;
 
 const SIGNATURE: &[u8; 8] = b"hill-rec";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const NO_SUCH_TIME: &str = "it has a time that no clock shows";
 
 /// One entry of a segment. Add variants at the end only.

@@ -86,6 +86,10 @@ impl Renumbering {
                 let hold = (self.value(Kind::Output, id, value)?, length);
                 Input::SetOverride(self.id(Kind::Output, id)?, Some(hold))
             }
+            Input::Written(id, value, outcome) => {
+                let value = self.value(Kind::Output, id, value)?;
+                Input::Written(self.id(Kind::Output, id)?, value, outcome)
+            }
             Input::SetHealthy(part, is_healthy) => Input::SetHealthy(self.part(part)?, is_healthy),
             Input::Call(id, args) => Input::Call(self.id(Kind::Action, id)?, args),
             Input::Remote(incoming) => Input::Remote(self.incoming(incoming)?),

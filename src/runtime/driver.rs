@@ -177,7 +177,10 @@ impl Driver {
     pub fn handle<'a, const N: usize>(&mut self, events: [Event<'a>; N]) {
         self.observers.begin_turn();
         for event in &events {
-            if let Event::Answer(request, _) | Event::Reply(request, _) = event {
+            if let Event::Answer(request, _)
+            | Event::OutcomeUnknown(request, _)
+            | Event::Reply(request, _) = event
+            {
                 self.requests.remove(*request);
             }
         }
@@ -229,6 +232,7 @@ impl Driver {
                 drop(self.links.close_all_but(self.host.links()));
                 answer(self.reload.take(), result);
             }
+            Action::LinksChanged => drop(self.links.close_all_but(self.host.links())),
             Action::Started => self.notify_systemd(State::Ready),
             Action::Stopping => self.notify_systemd(State::Stopping),
             Action::Stopped(ending) => answer(self.on_end.take(), *ending),
@@ -253,7 +257,7 @@ impl Driver {
 
     /// Fits the I/O to the program that the host now runs.
     fn configure(&mut self) {
-        self.links.watch(self.host.program_links().in_use(), &self.events);
+        self.links.watch(self.host.links(), &self.events);
         #[cfg(feature = "broker")]
         self.brokers.configure(&self.host, &self.links, &self.events);
         #[cfg(feature = "mqtt")]
@@ -330,7 +334,7 @@ impl Driver {
         })?;
         let (sender, reloaded) = oneshot::channel();
         self.reload = Some(sender);
-        self.handle([Event::Reload(build, Box::new(setup))]);
+        self.handle([Event::Reload { build, setup: Box::new(setup), force: false }]);
         Ok(reloaded)
     }
 
@@ -345,7 +349,7 @@ impl Driver {
             let driver = &mut *driver.borrow_mut();
             driver.requests.cancel_all();
             (driver.syncs, driver.verdicts) = Default::default();
-            driver.links.watch(&[], &driver.events);
+            driver.links.watch(std::iter::empty(), &driver.events);
             let links = driver.links.close_all_but(std::iter::empty());
             (links, driver.writer.take(), driver.observers.close(DISK_TIMEOUT))
         };

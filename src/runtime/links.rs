@@ -77,9 +77,10 @@ impl Links {
     }
 
     /// Reports the health and the log lines of these links from now on, and of no others.
-    pub fn watch(&mut self, links: &[Arc<Link>], events: &Events) {
+    pub fn watch<'a>(&mut self, links: impl Iterator<Item = &'a Arc<Link>>, events: &Events) {
         self.watchers = JoinSet::new();
-        for link in links {
+        let mut seen = FxHashSet::default();
+        for link in links.filter(|link| seen.insert(link.key())) {
             let Some(plugin) = self.get(link) else { continue };
             if let Some(health) = plugin.health() {
                 self.watchers.spawn_local(report_health(events.clone(), link.clone(), health));

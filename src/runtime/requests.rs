@@ -134,7 +134,12 @@ impl Job {
 }
 
 fn answered(request: RequestId, answer: Result<Value, Error>) -> Event<'static> {
-    Event::Answer(request, answer.map_err(|why| why.to_string().into()))
+    match answer {
+        Err(why) if why.is_outcome_unknown() => {
+            Event::OutcomeUnknown(request, why.to_string().into())
+        }
+        answer => Event::Answer(request, answer.map_err(|why| why.to_string().into())),
+    }
 }
 
 /// Turns a stream's updates into events.

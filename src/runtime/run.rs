@@ -113,10 +113,10 @@ impl Runtime {
         drop(self.build);
         let handle = Handle::new(&driver);
         let reloader = Rc::new(Reloader::new(handle.clone(), self.loader));
-        let (stopped, problems) = watch::channel(None);
+        let (stopped, ended) = watch::channel(None);
 
         let server = folder.path().map(|path| {
-            Server::start(path, self.file, handle.clone(), reloader.clone(), problems.clone())
+            Server::start(path, self.file, handle.clone(), reloader.clone(), ended.clone())
         });
         if let Some(Err(why)) = &server {
             handle.send(Event::Note(Severity::Fault, &format!("no control socket: {why}")));
@@ -129,8 +129,7 @@ impl Runtime {
         if self.watch {
             spawn_local(files::watch(handle.clone(), reloader.clone()));
         }
-        let questions =
-            self.questions.map(|it| spawn_local(answer_all(handle.clone(), it, problems)));
+        let questions = self.questions.map(|it| spawn_local(answer_all(handle.clone(), it, ended)));
         if let Some(signals) = signals {
             spawn_local(signals.obey(handle.clone(), reloader));
             spawn_local(signals::feed_watchdog(handle.clone()));
@@ -143,13 +142,13 @@ impl Runtime {
         }
 
         let ending = ending.await.unwrap_or_else(|_| Ending {
-            call: None,
             problems: vec!["hill has a bug, and could not make the outputs safe".into()],
+            ..Ending::default()
         });
         Driver::close(&driver).await;
         // Those who wait for the stop may start again at once, so the folder is freed first.
         drop((server, folder));
-        stopped.send_replace(Some(ending.problems.clone()));
+        stopped.send_replace(Some(ending.clone()));
         if let Some(questions) = questions {
             questions.abort();
         }

@@ -96,9 +96,12 @@ impl Place {
             ],
             Self::Source => &[
                 "every", "stale", "where", "path", "pattern", "decode", "scale", "valid",
-                "confidence", "retry", "only_if",
+                "confidence", "retry", "only_if", "remember",
             ],
-            Self::Output => &["safe", "only_if", "max_on", "quota", "min_off", "min_on", "refresh"],
+            Self::Output => &[
+                "safe", "only_if", "max_on", "quota", "min_off", "min_on", "refresh", "valid",
+                "readback", "settle", "keep_at_stop",
+            ],
             Self::Rule => &[
                 "when", "hold", "do", "keep", "on", "every", "cooldown", "busy", "slots",
                 "expires", "urgency", "deadline",

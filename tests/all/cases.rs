@@ -65,6 +65,14 @@ fn run_folder(folder: &str) {
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
+/// These programs say what they expect in `test` blocks.
+#[test]
+fn tested() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/tested");
+    let results = Project::with("").hill(&["test", folder, "--json"]).succeeds().rows();
+    assert!(results.len() >= 8, "{results:?}");
+}
+
 fn check_errors(text: &str) -> Result<(), String> {
     let marks = text.lines().zip(1..).filter_map(|(line, number)| {
         let (code, mark) = line.split_once("//!")?;

@@ -16,6 +16,7 @@ mod explore;
 mod format;
 mod fuzz;
 mod growth;
+mod host;
 mod limits;
 mod live;
 mod lsp;

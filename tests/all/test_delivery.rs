@@ -58,12 +58,12 @@ fn a_pump_is_not_sent_on_until_its_valve_has_been() {
           stuck = true
           dry = true
           wait 1s
-          expect pump and len(logs) == 0
+          expect not pump and logs == ["pump off"]
           stuck = false
           wait 750ms
-          expect logs == ["valve on", "pump on"]
+          expect logs == ["pump off", "valve on", "pump on"]
           dry = false
-          expect logs == ["valve on", "pump on", "pump off", "valve off"]
+          expect logs == ["pump off", "valve on", "pump on", "pump off", "valve off"]
         }"#,
     );
 }

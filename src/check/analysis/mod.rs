@@ -10,6 +10,7 @@ mod deadlines;
 mod devices;
 mod feedback;
 mod idle_holds;
+mod kept_outputs;
 mod slow_calls;
 mod store;
 mod ties;
@@ -44,6 +45,7 @@ pub(super) fn analyse_partial(program: &Program, understood: Understood) -> Vec<
     found.extend(ties::check(program, &calls));
     found.extend(feedback::check(program, &reads));
     found.extend(idle_holds::check(program));
+    found.extend(kept_outputs::check(program));
     found.extend(checkpoints::check(program, &calls));
     found.extend(slow_calls::check(program, &calls));
     found.extend(deadlines::check(program, &calls));

@@ -9,10 +9,13 @@ use crate::check::names::Def;
 use crate::check::types::Ty;
 use crate::diagnostic::Diagnostic;
 use crate::program::{
-    Endpoint, Exclusive, Expr, ExprKind, Hold, Item, Output, OutputId, Quota, Refresh,
+    Endpoint, Exclusive, Expr, ExprKind, Hold, Item, Millis, Output, OutputId, Quota, Readback,
+    Refresh,
 };
 use crate::source::Span;
 use crate::syntax::ast::{self, Clause, ClauseKind, Name, Path};
+
+const DEFAULT_SETTLE: Millis = 10_000;
 
 impl Checker<'_> {
     pub(super) fn add_output(&mut self, item: Item, ty: Ty) -> Def {
@@ -29,6 +32,7 @@ impl Checker<'_> {
     ) {
         let mut output = self.program.outputs[id].clone();
         output.sink = to.as_ref().and_then(|call| self.sink(call, ty));
+        let mut settle = None;
         for clause in clauses {
             match &clause.kind {
                 ClauseKind::Safe(value) => {
@@ -55,8 +59,32 @@ impl Checker<'_> {
                         .period_or_never(period, "`refresh`")
                         .map_or(Refresh::Never, Refresh::Every);
                 }
+                ClauseKind::Valid(range) if self.is_about_numbers(ty, clause.keyword) => {
+                    output.valid = self.valid_range(range, ty);
+                }
+                ClauseKind::Readback(value) => {
+                    let value = self.expect(value, ty);
+                    output.readback = Some(Readback { value, settle: DEFAULT_SETTLE });
+                }
+                ClauseKind::Settle(length) => {
+                    settle = self.period(length, "`settle`").map(|it| (it, clause.span));
+                }
+                ClauseKind::KeepAtStop(value) => {
+                    output.keep_at_stop = self.constant_bool(value, "`keep_at_stop`");
+                }
                 _ => {}
             }
+        }
+        match (&mut output.readback, settle) {
+            (Some(readback), Some((length, _))) => readback.settle = length,
+            (None, Some((_, span))) if !self.frame.is_incomplete => {
+                let error =
+                    Diagnostic::error("misplaced", span, "`settle` has nothing to wait for");
+                self.report(
+                    error.help("add `readback` with what the device says that it is doing"),
+                );
+            }
+            _ => {}
         }
         if !self.frame.is_incomplete
             && !clauses.iter().any(|clause| matches!(clause.kind, ClauseKind::Safe(_)))

@@ -51,11 +51,14 @@ impl Checker<'_> {
         clauses: &[Clause],
     ) {
         let (source, decoding) = self.source_and_decoding(ty, from, clauses);
-        let mut stale = None;
+        let (mut stale, mut remember) = (None, None);
         for clause in clauses {
             match &clause.kind {
                 ClauseKind::Stale(after) => {
                     stale = Some(after.as_ref().and_then(|it| self.period_or_never(it, "`stale`")))
+                }
+                ClauseKind::Remember(value) => {
+                    remember = self.constant_bool(value, "`remember`").then_some(clause.span);
                 }
                 ClauseKind::Confidence(value) => {
                     let confidence = self.constant_float(value, 0.0..=1.0, "a confidence");
@@ -75,7 +78,13 @@ impl Checker<'_> {
         }
         let sense = &mut self.program.senses[id];
         sense.stale = stale.unwrap_or_else(|| Some(source.as_ref()?.every? * STALE_PERIODS));
-        (sense.source, sense.decoding) = (source, decoding);
+        (sense.source, sense.decoding, sense.remember) = (source, decoding, remember.is_some());
+        let is_endless = sense.stale.is_none() && !self.frame.is_incomplete;
+        if let Some(span) = remember.filter(|_| is_endless) {
+            let message = "a reading that never goes stale would be remembered for ever";
+            let error = Diagnostic::error("misplaced", span, message);
+            self.report(error.help("say for how long it can be believed, as in `stale 2d`"));
+        }
     }
 
     pub(super) fn check_event(
@@ -89,6 +98,9 @@ impl Checker<'_> {
             let error =
                 Diagnostic::error("misplaced", gate.span, "an event has no value to withhold");
             self.report(error.help("to ignore some of its payloads, use `where`"));
+        }
+        if let Some(clause) = clauses.iter().find(|it| matches!(it.kind, ClauseKind::Remember(_))) {
+            self.error("misplaced", clause.span, "an event has no reading to remember");
         }
         let (source, decoding) = self.source_and_decoding(ty, from, clauses);
         self.program.events[id].origin =
@@ -182,7 +194,7 @@ impl Checker<'_> {
         }
     }
 
-    fn is_about_numbers(&mut self, ty: &Ty, keyword: Span) -> bool {
+    pub(super) fn is_about_numbers(&mut self, ty: &Ty, keyword: Span) -> bool {
         if !ty.is_number() && !ty.is_error() {
             let message = format!(
                 "{} is for numbers, and this gives {}",
@@ -213,7 +225,7 @@ impl Checker<'_> {
         Some(Lambda { param: raw.to_type(), body: self.coerce(body, wanted) })
     }
 
-    fn valid_range(&mut self, range: &ast::Expr, ty: &Ty) -> Option<(f64, f64)> {
+    pub(super) fn valid_range(&mut self, range: &ast::Expr, ty: &Ty) -> Option<(f64, f64)> {
         let (low, high) = match &range.unbracketed().kind {
             ast::ExprKind::Binary { op: BinaryOp::Range, left, right } => (left, right),
             ast::ExprKind::Error => return None,

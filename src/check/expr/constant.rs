@@ -86,6 +86,11 @@ impl Checker<'_> {
         value.is_known().then_some(value)
     }
 
+    /// A clause's `true` or `false`. One with an error counts as false.
+    pub fn constant_bool(&mut self, expr: &ast::Expr, what: &str) -> bool {
+        self.constant(expr, &Ty::Bool, what) == Some(Value::Bool(true))
+    }
+
     pub fn constant_text(&mut self, expr: &ast::Expr, what: &str) -> Option<Text> {
         let Value::Text(text) = self.constant(expr, &Ty::Text, what)? else { return None };
         Some(text)

@@ -5,11 +5,12 @@ use rustc_hash::FxHashMap;
 use super::Splitter;
 use crate::program::facts::leaves;
 use crate::program::{
-    Action, ActionId, ActionKind, Endpoint, Event, EventId, Exclusive, FnId, FunctionId, Id,
-    InvariantId, LinkId, Live, Mocked, ModelId, Origin, Output, OutputId, Part, Period,
-    PheromoneId, Placed, Plan, PlanId, ResourceId, Rule, RuleId, Sense, SenseId, Signal, SignalId,
-    SignalKind, StateId, Strategy, Target, Walk, WorkerId,
+    Action, ActionId, ActionKind, Endpoint, Event, EventId, Exclusive, Expr, ExprKind, FnId,
+    FunctionId, Id, InvariantId, LinkId, Live, Mocked, ModelId, Origin, Output, OutputId, Part,
+    Period, PheromoneId, Placed, Plan, PlanId, ResourceId, Rule, RuleId, Sense, SenseId, Signal,
+    SignalId, SignalKind, StateId, Strategy, Target, Walk, WorkerId,
 };
+use crate::value::{Type, Value};
 
 /// For each table, a method that gives a row's id in the part, and copies the row the first time.
 /// A copy is adapted later, from a queue, so that a long chain of uses needs no deep stack.
@@ -173,6 +174,21 @@ impl Splitter<'_> {
 
     fn adapt_output(&mut self, _: OutputId, output: &mut Output) {
         self.endpoint(output.sink.as_mut());
+        // A failed write on another device makes the condition unknown, as it would here.
+        if let Some(condition) = &mut output.only_if {
+            for live in leaves(self.whole, condition, |_| true) {
+                let Live::Output(gate) = live else { continue };
+                if self.elsewhere(Placed::Output(gate)).is_some()
+                    && self.whole.outputs[gate].is_delivered()
+                {
+                    let span = condition.span;
+                    let healthy = Expr::live(Live::Healthy(Part::Output(gate)), Type::Bool, span);
+                    let unknown = Expr::constant(Value::Unknown, Type::Bool, span);
+                    let choice = ExprKind::If([healthy, condition.clone(), unknown].into());
+                    *condition = Expr::new(choice, Type::Bool, span);
+                }
+            }
+        }
         self.exprs(output);
     }
 

@@ -38,6 +38,7 @@ function card(output) {
       ),
     ),
     h("div.line", {}, reading(output.shown), !isHeld && !limit && h("span.note", {}, "safe, not held")),
+    output.valid && h("p.note", {}, `Valid ${output.valid}`),
     limit && h("p.flag.limit", {}, h("b", {}, "Limit: "), prose(limit)),
     !output.healthy && h("p.flag.bad", {}, "Sending it is failing"),
     h("ol.ladder", { "aria-label": `Holders of ${name}, strongest first` }, rungs.map(rung)),
@@ -58,9 +59,10 @@ function rung({ name, kind, priority, shown, state }) {
 }
 
 /** @param {Output} output */
-function override({ name, form }) {
+function override({ name, form, valid }) {
   const fields = [
     h("p.note", {}, "Reflexes, safety instincts and the output's own limits still come first."),
+    h("p.note", {}, valid ? `It takes values in ${valid}.` : ""),
     valueField(form),
     choice("seconds", "For", LENGTHS.map((it) => [String(it), span(it)])),
   ];

@@ -8,7 +8,8 @@
  *   {form: Form | null, age: number | null, healthy: boolean, points: Point[]}} Sense
  * @typedef {{name: string, kind: string, priority: number | null, shown: string,
  *   state: "wins" | "loses" | "idle"}} Rung
- * @typedef {Reading & {healthy: boolean, limit: string | null, ladder: Rung[]}} Output
+ * @typedef {Reading & {healthy: boolean, valid: string | null, limit: string | null,
+ *   ladder: Rung[]}} Output
  * @typedef {{by: string, age: number, inside: string[], doing: string}} Run
  * @typedef {{name: string, calls: number, tokens: {input: number, output: number},
  *   budgets: {of: string, spent: number, amount: number, per: number}[]}} Model

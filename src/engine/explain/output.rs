@@ -170,6 +170,17 @@ impl Report<'_> {
             Verdict::Refused(Limit::MinOff) => {
                 format!("`min_off {}` refuses that {until}", span(output.min_off?))
             }
+            Verdict::Refused(Limit::Valid) => {
+                format!("that is outside `valid {}`", output.shown_range()?)
+            }
+            Verdict::LeftAlone => {
+                let until =
+                    usage.untouched_until.filter(|end| now < *end).map(|end| self.until(end));
+                format!(
+                    "`keep_at_stop` leaves the device as it is {}",
+                    until.as_deref().unwrap_or("at a stop")
+                )
+            }
             Verdict::KeptOn => format!(
                 "`min_on {}` keeps it on {}",
                 span(output.min_on?),
@@ -213,6 +224,21 @@ impl Report<'_> {
         }
         if self.engine.outputs.proposal(id).verdict == Verdict::Refused(Limit::OnlyIf) {
             output.only_if.iter().for_each(|gate| self.condition(depth + 1, gate));
+            for &gate in self.compiled.gates(id) {
+                let why = match self.engine.outputs.proposal(gate).verdict {
+                    Verdict::LeftAlone => "it has not been written yet",
+                    _ if self.engine.view().is_healthy(Part::Output(gate)) => continue,
+                    _ => "its last write failed",
+                };
+                let name = &self.compiled.program.outputs[gate].item.name;
+                self.line(depth + 1, format!("To `only_if`, `{name}` is unknown, as {why}."));
+            }
+        }
+        for name in &usage.retried_by {
+            self.line(
+                depth,
+                format!("The count of its `max_on` is kept for the next try of `{name}`."),
+            );
         }
         if let Some(max) = output.max_on.filter(|&max| (1..max).contains(&usage.in_all)) {
             self.line(

@@ -280,6 +280,17 @@ impl Report<'_> {
             (Wait::Event, Op::WaitFor(event)) => {
                 format!("waiting for `{}`", program.events[*event].item.name)
             }
+            (Wait::Written(_), _) => {
+                let names = run
+                    .progress
+                    .ended_holds
+                    .iter()
+                    .map(|it| &*program.outputs[it.output].item.name);
+                format!(
+                    "waiting for `{}` to confirm its hold",
+                    Vec::from_iter(names).join("` and `")
+                )
+            }
             (Wait::Plan(_), _) => {
                 format!("waiting for the plan `{}`", text.split('(').next().unwrap_or(text))
             }

@@ -51,6 +51,8 @@ pub struct Output {
     #[serde(flatten)]
     pub reading: Reading,
     pub healthy: bool,
+    /// Its `valid` range, as a program writes it.
+    pub valid: Option<String>,
     /// The holds in force, with the strongest first.
     pub holders: Vec<Reading>,
     /// What a limit or a rival is doing to the first of them.
@@ -137,6 +139,7 @@ impl Inspector<'_> {
         let outputs = program.outputs.entries().map(|(id, output)| Output {
             reading: current(&output.item.name, Live::Output(id)),
             healthy: healthy(Part::Output(id)),
+            valid: output.shown_range(),
             holders: (self.claims(id).iter())
                 .filter_map(|claim| {
                     Some(reading(&claim.by.name(program)?, &claim.value, Live::Output(id)))

@@ -4,17 +4,16 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::limits::Proposal;
 use crate::engine::signals::{Memory, Signals, View, truth, truth_number};
 use crate::program::eval::{World, eval};
-use crate::program::{Expr, FnId, Live, OutputId, SignalId, SignalKind, Table, Variable};
+use crate::program::{Expr, FnId, Live, OutputId, SignalId, SignalKind, Variable};
 use crate::value::Value;
 
-/// The world as it will be once the proposed outputs are written. Nothing is remembered of it.
+/// The world as it would be if the outputs had other values. Nothing is remembered of it.
 pub struct Ahead<'a> {
     view: View<'a>,
     memories: &'a Signals,
-    proposals: &'a Table<OutputId, Proposal>,
+    outputs: &'a dyn Fn(OutputId) -> Value,
     signals: RefCell<FxHashMap<SignalId, Value>>,
 }
 
@@ -25,9 +24,9 @@ impl<'a> Ahead<'a> {
     pub fn new(
         view: View<'a>,
         memories: &'a Signals,
-        proposals: &'a Table<OutputId, Proposal>,
+        outputs: &'a dyn Fn(OutputId) -> Value,
     ) -> Self {
-        Self { view, memories, proposals, signals: RefCell::default() }
+        Self { view, memories, outputs, signals: RefCell::default() }
     }
 
     pub fn eval(&self, expr: &Expr) -> Value {
@@ -58,10 +57,7 @@ impl World for Ahead<'_> {
     fn live(&self, live: Live) -> Value {
         let present = || self.view.live(live);
         match live {
-            Live::Output(id) => {
-                let on = self.proposals[id].on.clone();
-                on.unwrap_or_else(|| self.view.compiled.outputs.plans[id].safe.clone())
-            }
+            Live::Output(id) => (self.outputs)(id),
             Live::Signal(id) => {
                 if let Some(value) = self.signals.borrow().get(&id) {
                     return value.clone();

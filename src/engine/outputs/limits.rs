@@ -10,12 +10,13 @@ use crate::compile::{Compiled, Named};
 use crate::engine::context::Context;
 use crate::engine::dirty::Cursor;
 use crate::engine::runs::{RunKey, Runs};
+use crate::engine::saved::parts::starter_named;
 use crate::engine::scheduler::Scheduler;
 use crate::engine::signals::{Signals, View};
 use crate::engine::timers::{NEVER, Owner};
 use crate::engine::{EffectKind, Holder, Limit};
 use crate::program::eval::World;
-use crate::program::{Id, Live, OutputId, Refresh};
+use crate::program::{Id, Live, Outcome, OutputId, Part, Refresh};
 use crate::value::{Text, Value};
 
 /// What is to become of an output.
@@ -37,6 +38,8 @@ pub enum Verdict {
     KeptOn,
     /// This one is on instead.
     Excluded(OutputId),
+    /// `keep_at_stop` leaves its device as it is.
+    LeftAlone,
 }
 
 /// A run's hold that a limit has refused. The run must fail.
@@ -116,6 +119,12 @@ impl Outputs {
     fn propose(&self, cx: &Context, signals: &Signals, runs: &Runs, id: OutputId) -> Proposal {
         let (output, view) = (&cx.compiled.program.outputs[id], cx.view());
         let (usage, claim) = (self.usage(id), self.winner(view, cx.mode, runs, id));
+        let is_at_rest =
+            !cx.mode.is_running() || usage.untouched_until.is_some_and(|end| cx.now < end);
+        let is_held = claim.as_ref().is_some_and(|claim| claim.value.is_known());
+        if output.keep_at_stop && is_at_rest && !is_held && !cx.mode.is_halted() {
+            return Proposal { claim, verdict: Verdict::LeftAlone, on: None };
+        }
         let wanted = claim.as_ref().filter(|it| it.wants_on(&output.safe)).map(|it| &it.value);
         let is_reflex = claim.as_ref().is_some_and(|claim| claim.rank > Rank::MIN_ON);
         let is_kept =
@@ -129,6 +138,9 @@ impl Outputs {
             match (gate.or(usage.refusal(output, cx.now).map(|(limit, _)| limit)), wanted) {
                 (Some(limit), Some(_)) => (Verdict::Refused(limit), None),
                 (Some(_), None) => (Verdict::Follows, None),
+                (None, Some(wanted)) if !output.allows(wanted) => {
+                    (Verdict::Refused(Limit::Valid), is_kept.then(|| view.live(Live::Output(id))))
+                }
                 (None, Some(_)) => (Verdict::Follows, Some(on)),
                 (None, None) => (Verdict::KeptOn, Some(on)),
             };
@@ -140,8 +152,20 @@ impl Outputs {
         let gate = compiled.graph.gates[id].zip(compiled.program.outputs[id].only_if.as_ref());
         gate.is_none_or(|(slot, gate)| match compiled.outputs.needs[id].is_empty() {
             true => view.values.truth(slot) == Some(true),
-            false => Ahead::new(view, signals, &self.proposals).eval(gate) == Value::Bool(true),
+            false => {
+                let proposed = |id| self.proposed(view, id);
+                Ahead::new(view, signals, &proposed).eval(gate) == Value::Bool(true)
+            }
         })
+    }
+
+    /// An output as an `only_if` sees it. It is unknown if nobody knows what its device is doing.
+    fn proposed(&self, view: View, id: OutputId) -> Value {
+        let Proposal { verdict, on, .. } = &self.proposals[id];
+        match view.is_healthy(Part::Output(id)) && *verdict != Verdict::LeftAlone {
+            true => on.as_ref().unwrap_or(&view.compiled.outputs.plans[id].safe).clone(),
+            false => Value::Unknown,
+        }
     }
 
     fn rivals_on(&self, compiled: &Compiled, id: OutputId) -> impl Iterator<Item = OutputId> {
@@ -185,10 +209,11 @@ impl Outputs {
         let holder = proposal.claim.as_ref().map_or(Holder::Nobody, |claim| claim.by);
         let (by, limit) = match proposal.verdict {
             Verdict::Follows => (holder, None),
-            Verdict::KeptOn => (state.by, None),
+            Verdict::KeptOn | Verdict::LeftAlone => (state.by, None),
             Verdict::Refused(limit) => (Holder::Nobody, Some(limit)),
             Verdict::Excluded(_) => (Holder::Nobody, None),
         };
+        usage.untouched_until = None;
         usage.switch(proposal.on.is_some(), now);
         usage.refusing = limit.map(|_| holder.name(&cx.compiled.program).unwrap_or_default());
         if let Some(limit) = limit.filter(|_| usage.refusing != self.usage(id).refusing) {
@@ -220,7 +245,20 @@ impl Outputs {
         (value, by, is_refresh_due)
     }
 
-    /// Clears the count of `max_on` once every holder has let go, for a known reason.
+    /// Keeps the count of `max_on` for the next try of one whose try has failed or been interrupted.
+    pub fn on_try_ended(&mut self, cx: &Context, id: OutputId, starter: &Text) {
+        let usage = &mut self.saved.edit(id).usage;
+        // A try may let go and then fail. That earns no time either, unless the output has rested.
+        if usage.off_since.is_some_and(|since| cx.now - since < usage.cleared) {
+            usage.in_all = usage.in_all.max(usage.cleared);
+        }
+        if !usage.retried_by.contains(starter) {
+            usage.retried_by.push(starter.clone());
+        }
+        self.mark(cx.compiled, id);
+    }
+
+    /// Clears the count of `max_on` once every holder has let go, for a known reason and for good.
     fn follow_wanting(
         &mut self,
         view: View,
@@ -239,22 +277,38 @@ impl Outputs {
                 || rule.keep && !scheduler.queue(StarterId::of_rule(holder)).is_empty()
                 || claims.iter().any(|it| it.by == Holder::Rule(holder) && !it.value.is_known())
         };
+        let will_try_again = |name: &Text| {
+            let Some(starter) = starter_named(compiled, name) else { return false };
+            let activity = scheduler.activity(starter);
+            let insists = compiled.starters[starter].rule.is_some_and(|rule| {
+                let has_succeeded =
+                    activity.last_end.as_ref().is_some_and(|end| end.outcome == Outcome::Done);
+                let is_ending = activity.runs.iter().any(|key| runs[*key].is_ending());
+                compiled.program.rules[rule].insists()
+                    && compiled.program.rules[rule].on.is_empty()
+                    && view.when(rule) != Some(false)
+                    && (is_ending || !has_succeeded)
+            });
+            insists || activity.runs.iter().any(|key| runs[*key].is_retrying())
+        };
         let wanting = claims.iter().filter(|claim| claim.wants_on(&plan.safe));
         let names: Vec<_> = wanting.filter_map(|claim| claim.by.name(&compiled.program)).collect();
         if !names.is_empty() {
-            usage.wanted_by = names;
+            usage.retried_by.retain(|name| !names.contains(name));
+            (usage.wanted_by, usage.cleared) = (names, 0);
             return;
         }
         usage.wanted_by.retain(let_go_blindly);
-        if !usage.wanted_by.is_empty() {
+        usage.retried_by.retain(will_try_again);
+        if !usage.wanted_by.is_empty() || !usage.retried_by.is_empty() {
             self.blinded.insert(plan.place);
-        } else if usage.on_since.is_none() {
-            usage.in_all = 0;
+        } else if usage.on_since.is_none() && usage.in_all > 0 {
+            usage.cleared = std::mem::take(&mut usage.in_all);
         }
     }
 }
 
-fn report_limited(cx: &mut Context, output: OutputId, limit: Limit) {
+pub(super) fn report_limited(cx: &mut Context, output: OutputId, limit: Limit) {
     cx.report(EffectKind::Limited { output, limit });
     cx.raise(BuiltinEvent::Limited(output), Value::Unknown);
 }

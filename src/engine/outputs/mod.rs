@@ -8,22 +8,28 @@ mod run_holds;
 mod saving;
 mod usage;
 
+pub use ahead::Ahead;
 pub use claims::Claim;
 pub use limits::{Proposal, Refusal, Verdict};
 pub use usage::{Change, Usage};
 
 use super::context::Context;
 use super::dirty::{Cursor, DirtySet, Tracked};
-use super::runs::{Run, RunKey, Runs};
+use super::runs::{Delivery, Run, RunKey, Runs};
 use super::scheduler::Scheduler;
-use super::timers::Owner;
-use super::{Effect, EffectKind, Holder};
+use super::signals::View;
+use super::timers::{NEVER, Owner};
+use super::{Effect, EffectKind, Holder, Limit, WriteOutcome};
 use crate::compile::Compiled;
 use crate::compile::outputs::{GroupId, OutputPlan, Place, Rank};
 use crate::compile::slots::{Kind, TRUE, UNKNOWN};
+use crate::program::eval::World;
 use crate::program::{Id, Live, Millis, OutputId, Refresh, RuleId, Table};
 use crate::value::Value;
 use run_holds::RunHolds;
+
+/// How long after a start an output with `keep_at_stop` waits for a holder.
+const START_GRACE: Millis = 10_000;
 
 /// Decides each output's value from its holds and limits, and writes it when it changes.
 pub struct Outputs {
@@ -32,7 +38,7 @@ pub struct Outputs {
     proposals: Table<OutputId, Proposal>,
     /// Those that must be decided again.
     dirty: DirtySet<Place>,
-    /// Those whose `max_on` count is kept only because a holder let go blindly.
+    /// Those whose `max_on` count is kept only because a holder let go blindly, or will try again.
     blinded: DirtySet<Place>,
     /// Room that is used again.
     scratch: DirtySet<Place>,
@@ -48,6 +54,8 @@ struct State {
     /// It is kept safe whoever holds it: at a stop, or to end endless activity.
     is_forced_safe: bool,
     has_override: bool,
+    /// Whether the host has confirmed its present value, if the host reports on that.
+    is_confirmed: Option<bool>,
     runs: RunHolds,
 }
 
@@ -76,6 +84,7 @@ impl Outputs {
                 must_write: output.refresh != Refresh::Never,
                 is_forced_safe: false,
                 has_override: false,
+                is_confirmed: None,
                 runs: RunHolds::default(),
             }),
             saved: Tracked::new(outputs.map(|_| SavedState::default())),
@@ -94,6 +103,49 @@ impl Outputs {
             if output.refresh == Refresh::Never {
                 cx.set(Live::Output(id), output.safe.clone());
             }
+        }
+    }
+
+    /// Leaves the outputs with `keep_at_stop` as they are for a while.
+    pub fn on_start(&mut self, cx: &Context) {
+        for (id, _) in cx.compiled.program.outputs.entries().filter(|(_, it)| it.keep_at_stop) {
+            self.saved.edit(id).usage.untouched_until = Some(cx.now + START_GRACE);
+        }
+    }
+
+    pub fn holder(&self, id: OutputId) -> Holder {
+        self.states[id].by
+    }
+
+    /// Whether its present value has been written since the start.
+    pub fn is_written(&self, id: OutputId) -> bool {
+        !self.states[id].must_write
+    }
+
+    pub fn is_confirmed(&self, id: OutputId) -> Option<bool> {
+        self.states[id].is_confirmed
+    }
+
+    pub fn on_written(&mut self, view: View, id: OutputId, value: &Value, outcome: WriteOutcome) {
+        let is_confirmed = &mut self.states[id].is_confirmed;
+        if outcome == WriteOutcome::Expected {
+            is_confirmed.get_or_insert(false);
+        } else if *value == view.live(Live::Output(id)) {
+            *is_confirmed = is_confirmed.and(Some(outcome == WriteOutcome::Confirmed));
+        }
+    }
+
+    /// How a hold of this value stands at the device. One of the safe value is never given up, as
+    /// that would let others turn the output on.
+    pub fn delivery(&self, view: View, id: OutputId, value: &Value) -> Delivery {
+        let is_on = || value.is_known() && *value != view.compiled.outputs.plans[id].safe;
+        match self.states[id]
+            .is_confirmed
+            .filter(|_| is_on() && *value == view.live(Live::Output(id)))
+        {
+            Some(true) => Delivery::Confirmed,
+            Some(false) => Delivery::Unconfirmed { may_have_arrived: false },
+            None => Delivery::Untracked,
         }
     }
 
@@ -151,9 +203,20 @@ impl Outputs {
     }
 
     /// Holds an output at a value for so long, or with `None` lets go.
-    pub fn set_override(&mut self, cx: &Context, id: OutputId, hold: Option<(Value, Millis)>) {
+    pub fn set_override(&mut self, cx: &mut Context, id: OutputId, hold: Option<(Value, Millis)>) {
+        if hold.as_ref().is_some_and(|(value, _)| !cx.compiled.program.outputs[id].allows(value)) {
+            return limits::report_limited(cx, id, Limit::Valid);
+        }
         self.store_override(id, hold.map(|(value, length)| (value, cx.now.saturating_add(length))));
         self.mark(cx.compiled, id);
+    }
+
+    pub fn end_overrides(&mut self) {
+        for id in self.states.ids() {
+            if self.states[id].has_override {
+                self.store_override(id, None);
+            }
+        }
     }
 
     fn store_override(&mut self, id: OutputId, overridden: Option<(Value, Millis)>) {
@@ -169,7 +232,7 @@ impl Outputs {
         self.overridden(id).map(|(_, until)| *until)
     }
 
-    /// Sends every output its safe value, and keeps it there.
+    /// Sends every output its safe value, and keeps it there. Only a halt overrules `keep_at_stop`.
     pub fn force_all_safe(&mut self, cx: &Context) {
         for (id, output) in cx.compiled.program.outputs.entries() {
             self.force_safe(cx.compiled, id);
@@ -249,6 +312,11 @@ impl Outputs {
     ) -> bool {
         let plan = &cx.compiled.outputs.plans[output];
         let (value, by, is_refresh_due) = match plan.group {
+            Some(_) if self.proposals[output].verdict == Verdict::LeftAlone => {
+                let end = self.usage(output).untouched_until.filter(|end| cx.now < *end);
+                cx.timers.set(Owner::Output, output.index(), end.unwrap_or(NEVER));
+                return false;
+            }
             Some(_) => self.adopt(cx, runs, scheduler, output),
             None => self.follow_holder(cx, runs, output),
         };
@@ -280,6 +348,9 @@ impl Outputs {
         }
         let state = &mut self.states[id];
         state.by = by;
+        if has_changed && let Some(is_confirmed) = &mut state.is_confirmed {
+            *is_confirmed = false;
+        }
         std::mem::take(&mut state.must_write) | has_changed
     }
 

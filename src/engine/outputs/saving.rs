@@ -25,6 +25,9 @@ impl Persist for Outputs {
                 usage: saved.usage.clone(),
                 overridden: saved.overridden.clone(),
                 by: self.states[id].by.name(program),
+                is_confirmed: self.states[id]
+                    .is_confirmed
+                    .filter(|_| out.selection == Selection::Snapshot),
             });
             out.put("output", &program.outputs[id].item.name, part);
         }
@@ -51,6 +54,7 @@ impl Outputs {
     fn restore_one(&mut self, cx: &mut Context, id: OutputId, part: OutputPart, is_snapshot: bool) {
         let (compiled, state) = (cx.compiled, &mut self.states[id]);
         let (output, plan) = (&compiled.program.outputs[id], &compiled.outputs.plans[id]);
+        state.is_confirmed = part.is_confirmed.filter(|_| is_snapshot && output.is_delivered());
         let by = part.by.filter(|_| is_snapshot);
         state.by = match by.as_ref().and_then(|name| compiled.lookup(name)) {
             Some(Named::Rule(rule)) => Holder::Rule(rule),

@@ -17,6 +17,15 @@ pub struct Usage {
     pub in_all: Millis,
     /// The rules that last wanted it on, and have not let go for a known reason.
     pub wanted_by: Vec<Text>,
+    /// Those whose try at holding it failed or was interrupted, and who may try again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retried_by: Vec<Text>,
+    /// What `in_all` was when it was last cleared, which a try that fails afterwards gets back.
+    #[serde(default)]
+    pub cleared: Millis,
+    /// Until then, an output with `keep_at_stop` that has had no holder since the start is not written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untouched_until: Option<Millis>,
     /// For `quota`: when the period began, and how much of it is used.
     period: Option<(Millis, Millis)>,
     /// Whose hold a limit is refusing.
@@ -116,7 +125,13 @@ impl Usage {
     /// Whether a restart would make the same of both. The counts follow from these and the time.
     pub fn has_same_essentials(&self, other: &Self) -> bool {
         let is_unused = |it: &Self| it.in_all == 0 && it.on_since.is_none();
-        (self.on_since, is_unused(self), &self.wanted_by, &self.refusing)
-            == (other.on_since, is_unused(other), &other.wanted_by, &other.refusing)
+        (self.on_since, is_unused(self), &self.wanted_by, &self.retried_by, &self.refusing)
+            == (
+                other.on_since,
+                is_unused(other),
+                &other.wanted_by,
+                &other.retried_by,
+                &other.refusing,
+            )
     }
 }

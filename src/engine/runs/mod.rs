@@ -1,5 +1,6 @@
 //! The runs that are alive, what they wait for, and whose turn it is.
 
+mod hold;
 mod run;
 mod saving;
 mod waiting;
@@ -10,8 +11,9 @@ use std::ops::Index;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+pub use hold::{Delivery, RunHold};
 pub use run::{
-    Checkpoint, Frame, Interruption, Progress, Run, RunHold, RunKey, Scope, ScopeKind, Undo, Wait,
+    Checkpoint, Frame, Interruption, Progress, Run, RunKey, Scope, ScopeKind, Undo, Wait,
 };
 
 pub use saving::SavedRun;
@@ -39,6 +41,7 @@ pub struct Runs {
     deferred: Vec<RunKey>,
     on_condition: Table<WaitId, Vec<RunKey>>,
     on_event: Table<EventId, Vec<RunKey>>,
+    on_written: Vec<RunKey>,
     calls: FxHashMap<CallId, RunKey>,
     /// The calls that go out at the end of the step, unless they are withdrawn first.
     unsent: Vec<(CallId, EffectKind)>,
@@ -77,6 +80,7 @@ impl Runs {
             deferred: Vec::new(),
             on_condition: compiled.graph.waits.map(|_| Vec::new()),
             on_event: compiled.program.events.map(|_| Vec::new()),
+            on_written: Vec::new(),
             calls: FxHashMap::default(),
             unsent: Vec::new(),
             running: compiled.program.actions.map(|_| 0),
@@ -158,6 +162,27 @@ impl Runs {
         let (run, hold) = (&self[key], self[key].hold(output)?);
         let is_blind = run.is_blind() || !self.missing_leases(key).is_empty();
         Some(if is_blind { Value::Unknown } else { hold.value.clone() })
+    }
+
+    /// Changes a run's holds on an output, those that have ended too. True if any is different.
+    pub fn update_holds(
+        &mut self,
+        key: RunKey,
+        output: OutputId,
+        update: impl Fn(&RunHold) -> RunHold,
+    ) -> bool {
+        let Some(Progress { holds, ended_holds, .. }) = self.get(key).map(|run| &run.progress)
+        else {
+            return false;
+        };
+        let differs =
+            holds.iter().chain(ended_holds).any(|it| it.output == output && update(it) != *it);
+        if differs {
+            let Progress { holds, ended_holds, .. } = &mut self.edit(key).progress;
+            let all = holds.iter_mut().chain(ended_holds);
+            all.filter(|hold| hold.output == output).for_each(|hold| *hold = update(hold));
+        }
+        differs
     }
 
     /// The devices on which a run has yet to be given its resources.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::hold::RunHold;
 use crate::compile::Compiled;
 use crate::compile::code::{Asking, Op, Pc};
 use crate::compile::starters::StarterId;
@@ -42,6 +43,9 @@ pub struct Run {
     pub is_parked: bool,
     #[serde(skip)]
     pub outranked_by: Option<StarterId>,
+    /// The outputs with `max_on` that it has held.
+    #[serde(skip)]
+    pub capped: Vec<OutputId>,
 }
 
 /// Where a run is.
@@ -52,6 +56,9 @@ pub struct Progress {
     pub scopes: Vec<Scope>,
     /// For one output, the last hides the others.
     pub holds: Vec<RunHold>,
+    /// The holds that have ended unconfirmed, for whose writes it waits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ended_holds: Vec<RunHold>,
 }
 
 /// One call of an action, or one undo.
@@ -105,16 +112,6 @@ pub enum ScopeKind {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct RunHold {
-    pub output: OutputId,
-    pub value: Value,
-    /// The step or action that it ends with.
-    pub scope: usize,
-    /// A number that is higher for a later hold.
-    pub serial: u64,
-}
-
 /// An `undo` block, with the locals as they were when it was registered.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Undo {
@@ -129,7 +126,8 @@ pub struct Checkpoint {
     pub at: Millis,
 }
 
-/// What a run waits for. Except for `Time`, the run is still at the operation that waits.
+/// What a run waits for. Except for `Time` and `Written`, the run is still at the operation that
+/// waits.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub enum Wait {
     #[default]
@@ -145,6 +143,8 @@ pub enum Wait {
     },
     Answered(Result<Value, Text>),
     Plan(u64),
+    /// For the outcome of the writes of its ended holds, until this time at the latest.
+    Written(Millis),
 }
 
 /// Why a run is interrupted. When two meet, the later one here stands.
@@ -183,16 +183,34 @@ impl Run {
         }
     }
 
-    /// Whether it has sent a call that must not be sent again, and does not know what came of it.
+    /// Whether it has sent a call or a write that must not be repeated, and does not know what came
+    /// of it.
     pub fn is_in_doubt(&self, compiled: &Compiled) -> bool {
-        matches!(self.wait, Wait::Call { .. })
-            && (self.calling(compiled).is_some_and(|(function, _)| !function.repeatable)
-                || self.board_op(compiled).is_some_and(|op| !matches!(op, BoardOp::Read(_))))
+        matches!(self.wait, Wait::Written(_))
+            || matches!(self.wait, Wait::Call { .. })
+                && (self.calling(compiled).is_some_and(|(function, _)| !function.repeatable)
+                    || self.board_op(compiled).is_some_and(|op| !matches!(op, BoardOp::Read(_))))
     }
 
     /// Whether it is running an undo.
     pub fn is_undoing(&self) -> bool {
         self.innermost(|kind| matches!(kind, ScopeKind::Unwinding { .. })).is_some()
+    }
+
+    /// Whether it is between a failure and its next try, or in that try.
+    pub fn is_retrying(&self) -> bool {
+        let has_failed = |kind: &ScopeKind| {
+            matches!(
+                kind,
+                ScopeKind::Step { failures: 1.., .. } | ScopeKind::Unwinding { to: Some(_), .. }
+            )
+        };
+        self.innermost(has_failed).is_some()
+    }
+
+    /// The hold that it gives up first because its writes are failing, and when.
+    pub fn failing_hold(&self) -> Option<(Millis, OutputId)> {
+        self.progress.holds.iter().filter_map(|hold| Some((hold.gives_up_at?, hold.output))).min()
     }
 
     /// The innermost frame. A run has one for as long as it lives.

@@ -29,8 +29,10 @@ impl Runs {
 
     /// The list of those who wait for the same condition or event as this run.
     fn waiters(&mut self, compiled: &Compiled, key: RunKey) -> Option<&mut Vec<RunKey>> {
-        if !matches!(self[key].wait, Wait::Condition { .. } | Wait::Event) {
-            return None;
+        match self[key].wait {
+            Wait::Written(_) => return Some(&mut self.on_written),
+            Wait::Condition { .. } | Wait::Event => {}
+            _ => return None,
         }
         match *self[key].op(compiled) {
             Op::WaitUntil(_, wait) => Some(&mut self.on_condition[wait]),
@@ -61,17 +63,23 @@ impl Runs {
     /// Sets a waiting run's timer to the end of its wait or its first deadline.
     pub fn set_timer(&mut self, cx: &mut Context, key: RunKey) {
         let own = match (&self[key].wait, self[key].op(cx.compiled)) {
-            (Wait::Time(until), _) => *until,
+            (Wait::Time(until) | Wait::Written(until), _) => *until,
             (Wait::Call { deadline, .. }, _) => deadline.unwrap_or(NEVER),
             (Wait::Condition { .. }, Op::WaitUntil(_, wait)) => {
                 next_wake(&cx.compiled.graph.waits[*wait], self.locals_for_eval(key), cx.view())
             }
             _ => NEVER,
         };
+        let own = self[key].failing_hold().map_or(own, |(at, _)| own.min(at));
         match self[key].deadline().map_or(own, |(deadline, _)| own.min(deadline)) {
             due if due <= cx.now => self.wake(key),
             due => cx.timers.set(Owner::Run, key.0, due),
         }
+    }
+
+    /// The runs that wait for the outcome of a write.
+    pub fn awaiting_writes(&self) -> &[RunKey] {
+        &self.on_written
     }
 
     pub fn wake_waiting_on(&mut self, wait: WaitId) {

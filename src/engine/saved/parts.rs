@@ -58,6 +58,9 @@ pub struct OutputPart {
     /// Its holder, whom a value that `min_on` keeps is still put down to. Only a snapshot's counts.
     #[serde(default)]
     pub by: Option<Text>,
+    /// Whether the host has confirmed its value, if it reports that. Only a snapshot's counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub is_confirmed: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -129,7 +132,8 @@ pub trait Refers {
         let ((progresses, mut frames), mut outputs) = (self.progresses(), Vec::new());
         for progress in progresses {
             frames.extend(&mut progress.frames);
-            outputs.extend(progress.holds.iter_mut().map(|hold| &mut hold.output));
+            let holds = progress.holds.iter_mut().chain(&mut progress.ended_holds);
+            outputs.extend(holds.map(|hold| &mut hold.output));
         }
         (frames, outputs)
     }

@@ -87,7 +87,7 @@ redact_fields!(Reading { value } except { sense, ty, seen, serial });
 redact_fields!(StatePart { value } except { ty });
 redact_fields!(MemoryPart { memory } except { at, ty });
 redact_fields!(Last { value } except { lost_at });
-redact_fields!(OutputPart { value, overridden } except { ty, usage, by });
+redact_fields!(OutputPart { value, overridden } except { ty, usage, by, is_confirmed });
 redact_fields!(StarterState { queue } except {
     has_fired, is_active, last_start, rearm_at, failures, taken, overflow, sight
 });
@@ -97,13 +97,13 @@ redact_fields!(Start { args, resume } except {
 redact_fields!(RunPart { run } except { starter });
 redact_fields!(Run { args, progress, undos, wait, checkpoint } except {
     id, starter, started, interruption, statements, operations, trail, task, is_parked,
-    outranked_by
+    outranked_by, capped
 });
-redact_fields!(Progress { frames, scopes, holds } except {});
+redact_fields!(Progress { frames, scopes, holds, ended_holds } except {});
 redact_fields!(Frame { locals, chat } except { action, pc });
 redact_fields!(Chat { system, messages } except { turns, misfits, failures, is_in_tool, charge });
 redact_fields!(Scope { kind } except { undos, deadline });
-redact_fields!(RunHold { value } except { output, scope, serial });
+redact_fields!(RunHold { value } except { output, scope, serial, delivery, gives_up_at, is_given_up });
 redact_fields!(Undo { frame } except { limit });
 redact_fields!(Checkpoint { progress } except { at });
 redact_fields!(TracePart { trace } except { ty, end });
@@ -159,7 +159,7 @@ impl Redact for Wait {
     fn redact(&mut self, redactor: &Redactor, mode: Mode) {
         match self {
             Self::Answered(answer) => answer.redact(redactor, mode),
-            Self::None | Self::Time(_) | Self::Event | Self::Plan(_) => {}
+            Self::None | Self::Time(_) | Self::Event | Self::Plan(_) | Self::Written(_) => {}
             Self::Condition { is_blind: _ } | Self::Call { id: _, deadline: _ } => {}
         }
     }
@@ -178,7 +178,10 @@ impl Redact for Job {
 impl Redact for Input {
     fn redact(&mut self, redactor: &Redactor, mode: Mode) {
         match self {
-            Self::Give(_, value) | Self::Emit(_, value) | Self::SetState(_, value) => {
+            Self::Give(_, value)
+            | Self::Emit(_, value)
+            | Self::SetState(_, value)
+            | Self::Written(_, value, _) => {
                 value.redact(redactor, mode);
             }
             Self::Answer(_, result) | Self::FinishTask(_, result) => result.redact(redactor, mode),

@@ -126,7 +126,7 @@ impl<'a> Step<'a> {
                 Role::When(rule) => {
                     self.scheduler.on_when(cx, rule, cx.values.truth(node.slot));
                     self.outputs.mark_held_by(compiled, rule);
-                    if compiled.program.rules[rule].keep {
+                    if compiled.program.rules[rule].insists() {
                         self.outputs.mark_blinded();
                     }
                 }
@@ -172,6 +172,7 @@ impl<'a> Step<'a> {
             }
             let first_write = self.cx.effects.len();
             self.outputs.write(&mut self.cx, self.runs, self.scheduler);
+            self.expect_confirmations(first_write);
             if follow_up > 0 {
                 self.count_writes(first_write, &mut activity);
             }

@@ -1,16 +1,53 @@
-//! Acts on what other devices and a shared store say.
+//! Acts on what devices, other processes and a shared store say.
 
 use super::Step;
 use crate::compile::code::Op;
 use crate::compile::starters::StarterId;
-use crate::engine::runs::{Interruption, RunKey, Wait};
+use crate::engine::runs::{Delivery, Interruption, RunHold, RunKey, Wait};
 use crate::engine::scheduler::Start;
 use crate::engine::sharing::StoreUpdate;
-use crate::engine::{Incoming, RemoteRunRequest, RunId};
-use crate::program::{Callee, End, Live, Loss, OutputId, Remote};
+use crate::engine::{EffectKind, Incoming, RemoteRunRequest, RunId, WriteOutcome};
+use crate::program::{Callee, End, Live, Loss, OutputId, Part, Remote};
 use crate::value::{Text, Value};
 
 impl Step<'_> {
+    pub fn set_healthy(&mut self, part: Part, healthy: bool) {
+        self.signals.set_healthy(&mut self.cx, part, healthy);
+        if let Part::Output(output) = part {
+            self.outputs.mark(self.cx.compiled, output);
+        }
+    }
+
+    /// Tells the runs that hold an output, or did, what has become of a write.
+    pub fn on_written(&mut self, output: OutputId, value: &Value, outcome: WriteOutcome) {
+        self.outputs.on_written(self.cx.view(), output, value, outcome);
+        let (waiting, now) = (self.runs.awaiting_writes().iter().copied(), self.cx.now);
+        for key in Vec::from_iter(self.outputs.holding_runs(output).chain(waiting)) {
+            if self.runs.update_holds(key, output, |hold| hold.after(value, outcome, now)) {
+                self.runs.wake(key);
+            }
+        }
+    }
+
+    /// Has the holds behind the writes from this effect on wait for their confirmation.
+    pub(super) fn expect_confirmations(&mut self, first: usize) {
+        for effect in &self.cx.effects[first..] {
+            let EffectKind::Write { output, ref value, .. } = effect.kind else { continue };
+            let delivery = self.outputs.delivery(self.cx.view(), output, value);
+            if delivery == Delivery::Untracked {
+                continue;
+            }
+            for key in self.outputs.holding_runs(output) {
+                self.runs.update_holds(key, output, |hold| match hold.delivery {
+                    Delivery::Untracked if hold.value == *value => {
+                        RunHold { delivery, ..hold.clone() }
+                    }
+                    _ => hold.clone(),
+                });
+            }
+        }
+    }
+
     pub fn on_store_update(&mut self, update: StoreUpdate) {
         let (cx, plans) = (&mut self.cx, &mut *self.plans);
         match update {

@@ -28,6 +28,7 @@ impl Step<'_> {
 
     /// Makes the next step the program's start or, if there are runs to `undo`, a stop for that.
     pub fn start(&mut self, undo: &[RunId]) {
+        self.outputs.on_start(&self.cx);
         self.mark_all();
         match undo {
             [] => self.cx.raise(BuiltinEvent::Start, Value::Unknown),

@@ -158,6 +158,7 @@ impl Step<'_> {
             task: start.task,
             is_parked: false,
             outranked_by: None,
+            capped: Vec::new(),
         };
         self.cx.report(EffectKind::Started { run: run.id, action });
         // One that resumes has its old id, under which the host may still have it.

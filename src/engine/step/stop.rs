@@ -53,6 +53,7 @@ impl Step<'_> {
             return;
         }
         self.outputs.force_all_safe(&self.cx);
+        self.outputs.end_overrides();
         if self.cx.mode.is_running() {
             self.enter(Phase::Draining);
         }

@@ -32,13 +32,29 @@ pub struct Entity {
     pub id: String,
     pub ty: Type,
     pub component: &'static str,
+    /// An output's `valid`, widened to take in its safe value.
+    valid: Option<(f64, f64)>,
 }
 
 impl Entity {
     pub fn all(program: &Program) -> Vec<Self> {
         let mut all = Vec::new();
         let mut add = |subject, name: Text, ty: &Type, component| {
-            all.push(Self { subject, id: slug(&name, '.'), name, ty: ty.clone(), component });
+            let valid = match subject {
+                Subject::Output(id) => {
+                    program.outputs[id].valid.zip(program.outputs[id].safe.as_float())
+                }
+                _ => None,
+            };
+            let valid = valid.map(|((low, high), safe)| (low.min(safe), high.max(safe)));
+            all.push(Self {
+                subject,
+                id: slug(&name, '.'),
+                name,
+                ty: ty.clone(),
+                component,
+                valid,
+            });
         };
         let is_shown = |name: &str, ty: &Type| *ty != Type::Bytes && plain_name(name) == name;
         let heard = program.interface.ports.iter().filter_map(|port| match port.end {
@@ -84,8 +100,11 @@ impl Entity {
         !self.component.ends_with("sensor")
     }
 
-    /// Home Assistant needs a range for a number, and an output has none.
+    /// Home Assistant needs a range for a number, even if the output has no `valid`.
     pub fn range(&self) -> RangeInclusive<f64> {
+        if let Some((low, high)) = self.valid {
+            return low..=high;
+        }
         if unit(&self.ty).as_deref() == Some("%") { 0.0..=100.0 } else { -1e9..=1e9 }
     }
 

@@ -38,6 +38,12 @@ pub async fn set<C: Controllable>(
             settable(engine, name, C::HAS_SOURCES).and_then(|found| same_type(found, &ty))?;
         let input = match target {
             Live::Output(_) if length <= 0 => return Err("`--for` must be longer than 0s".into()),
+            Live::Output(id)
+                if value.as_ref().is_some_and(|it| !engine.program().outputs[id].allows(it)) =>
+            {
+                let range = engine.program().outputs[id].shown_range().unwrap_or_default();
+                return Err(format!("`{name}` has `valid {range}`, which refuses that"));
+            }
             Live::Output(id) => Input::SetOverride(id, value.clone().map(|value| (value, length))),
             _ if duration.is_some() => {
                 return Err(format!("`--for` is for outputs, and `{name}` is not one"));

@@ -4,7 +4,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{spawn_local, yield_now};
 
 use super::controllable::obey;
-use super::server::{Problems, hide_secrets, stop};
+use super::server::{Ended, hide_secrets, stop};
 use super::{Command, Reply};
 use crate::runtime::driver::{Driver, Handle};
 use crate::runtime::view::View;
@@ -19,7 +19,7 @@ pub enum Question {
 
 pub type Questions = mpsc::Receiver<Question>;
 
-pub async fn answer_all(handle: Handle, mut questions: Questions, problems: Problems) {
+pub async fn answer_all(handle: Handle, mut questions: Questions, ended: Ended) {
     while let Some(question) = questions.recv().await {
         match question {
             Question::View(asker) => {
@@ -28,10 +28,10 @@ pub async fn answer_all(handle: Handle, mut questions: Questions, problems: Prob
                 }
             }
             Question::Command(command, asker) => {
-                let (handle, problems) = (handle.clone(), problems.clone());
+                let (handle, ended) = (handle.clone(), ended.clone());
                 spawn_local(async move {
                     let reply = match command {
-                        Command::Stop { now } => stop(&handle, now, problems).await,
+                        Command::Stop { now } => stop(&handle, now, ended).await,
                         other => obey(&handle, other).await,
                     };
                     asker.send(hide_secrets(&handle, reply))

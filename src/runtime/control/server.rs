@@ -15,7 +15,7 @@ use super::controllable::obey;
 use super::socket::{self, Listing};
 use super::{Command, MAX_REQUEST, Reply, colony, decode, encode, status};
 use crate::engine::Input;
-use crate::host::{Event, STOPPING};
+use crate::host::{Ending, Event, STOPPING};
 use crate::redact::{Mode, Redact};
 use crate::runtime::driver::Handle;
 use crate::runtime::entry::Entry;
@@ -24,8 +24,8 @@ use crate::runtime::reload::Reloader;
 /// How long a client has to send its request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What went wrong in stopping, once the run is over. Its end waits a little for all who hold one.
-pub type Problems = watch::Receiver<Option<Vec<String>>>;
+/// How the run ended, once it has. Its end waits a little for all who hold one.
+pub type Ended = watch::Receiver<Option<Ending>>;
 
 /// The control socket. Dropping it removes the socket, and lets open connections finish.
 pub struct Server {
@@ -40,7 +40,7 @@ struct Service {
     folder: Rc<Path>,
     handle: Handle,
     reloader: Rc<Reloader>,
-    problems: Problems,
+    ended: Ended,
 }
 
 impl Server {
@@ -49,13 +49,13 @@ impl Server {
         file: Option<PathBuf>,
         handle: Handle,
         reloader: Rc<Reloader>,
-        problems: Problems,
+        ended: Ended,
     ) -> io::Result<Self> {
         let (listener, listing) = socket::bind(folder, file.is_some())?;
         listener.set_nonblocking(true)?;
         let file = file.map(|file| file.canonicalize().unwrap_or(file)).unwrap_or_default();
         let (file, folder) = (file.to_string_lossy().into(), folder.into());
-        let service = Service { file, folder, handle, reloader, problems };
+        let service = Service { file, folder, handle, reloader, ended };
         let mut accepting = JoinSet::new();
         accepting.spawn_local(service.accept(UnixListener::from_std(listener)?));
         Ok(Self { _listing: listing, _accepting: accepting })
@@ -106,7 +106,7 @@ impl Service {
                 colony::next_task(handle, worker.as_deref(), duration).await
             }
             Command::Reload => self.reloader.reload().await.map(|()| Reply::ok("reloaded")),
-            Command::Stop { now } => stop(handle, now, self.problems.clone()).await,
+            Command::Stop { now } => stop(handle, now, self.ended.clone()).await,
             change => obey(handle, change).await,
         }
     }
@@ -133,14 +133,17 @@ impl Service {
 }
 
 /// Stops the program, and replies when it has stopped.
-pub async fn stop(
-    handle: &Handle,
-    is_urgent: bool,
-    mut problems: Problems,
-) -> Result<Reply, String> {
+pub async fn stop(handle: &Handle, is_urgent: bool, mut ended: Ended) -> Result<Reply, String> {
     handle.send(Event::Input(if is_urgent { Input::Halt } else { Input::Stop }));
-    let problems = problems.wait_for(Option::is_some).await.map_err(|why| why.to_string())?;
-    Reply::of_stop(problems.as_deref().unwrap_or_default())
+    let ended = ended.wait_for(Option::is_some).await.map_err(|why| why.to_string())?;
+    let Ending { problems, notes, .. } = ended.clone().unwrap_or_default();
+    let lines = |first: String| {
+        [first].into_iter().chain(notes.iter().cloned()).collect::<Vec<_>>().join("\n")
+    };
+    match Reply::of_stop(&problems) {
+        Ok(_) if !notes.is_empty() => Ok(Reply::ok(lines("stopped".into()))),
+        reply => reply.map_err(lines),
+    }
 }
 
 /// A reply as it may leave the process.

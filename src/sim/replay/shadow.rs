@@ -9,8 +9,8 @@ use super::answers::{Answer, Exchanges, call_of};
 use super::player::unplayable;
 use super::{Beginning, Player};
 use crate::compile::Compiled;
-use crate::engine::{CallId, Effect, Engine, Input, Saved, Setup};
-use crate::program::Millis;
+use crate::engine::{CallId, Effect, EffectKind, Engine, Input, Saved, Setup, WriteOutcome};
+use crate::program::{Millis, OutputId};
 use crate::recording::{Begin, Error, Names, Renumbering};
 use crate::value::Value;
 
@@ -153,7 +153,18 @@ impl ShadowEngine {
             if let Some((call, target)) = call_of(self.engine.program(), &effect) {
                 self.find_answer(call, target, effect.at, player.wall(effect.at));
             }
+            if let EffectKind::Write { output, value, .. } = &effect.kind {
+                self.confirm_if_unrecorded(player, *output, value);
+            }
             self.effects.push(effect);
+        }
+    }
+
+    /// A write that the recorded program is not making too is taken to succeed.
+    fn confirm_if_unrecorded(&mut self, player: &Player, output: OutputId, value: &Value) {
+        let recorded = player.engine().output(&self.engine.program().outputs[output].item.name);
+        if !recorded.is_some_and(|it| player.engine().awaits_confirmation(it, value)) {
+            self.engine.apply(Input::Written(output, value.clone(), WriteOutcome::Confirmed));
         }
     }
 

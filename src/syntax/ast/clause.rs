@@ -28,8 +28,9 @@ pub enum ClauseKind {
     Valid(Expr),
     Confidence(Expr),
     Retry(Expr),
+    Remember(Expr),
 
-    // Outputs.
+    // Outputs, which have `valid` too.
     Safe(Expr),
     OnlyIf(Expr),
     MaxOn(Expr),
@@ -41,6 +42,9 @@ pub enum ClauseKind {
     MinOn(Expr),
     /// `None` is `never`.
     Refresh(Option<Expr>),
+    Readback(Expr),
+    Settle(Expr),
+    KeepAtStop(Expr),
 
     // Rules. Workers have `slots` too.
     When(Expr),

@@ -7,9 +7,9 @@ use crate::compile::code::Op;
 use crate::compile::slots::length;
 use crate::engine::EffectKind;
 use crate::engine::explain::values_in;
-use crate::engine::runs::{Checkpoint, Frame, RunHold, ScopeKind, Undo, Wait};
+use crate::engine::runs::{Checkpoint, Frame, ScopeKind, Undo, Wait};
 use crate::program::eval::Edit;
-use crate::program::{Expr, ExprKind, Id, Live, Local, Millis, Outcome, OutputId, StateId};
+use crate::program::{Expr, ExprKind, Id, Live, Local, Millis, Outcome, StateId};
 use crate::value::{Text, Value};
 
 /// What a run may do without a wait. The second bounds loops with nothing in them.
@@ -67,6 +67,9 @@ impl Runner<'_, '_> {
             Op::Call { callee, args, into } => return self.make_call(callee, args, *into),
             Op::Ask(args) => self.begin_chat(args)?,
             Op::Converse(asking) => return self.converse(asking),
+            Op::Return(_) if self.end_holds(self.run().innermost(ScopeKind::has_frame)) => {
+                return Ok(());
+            }
             Op::Return(value) => {
                 let value = value.as_ref().map(|value| self.eval(value));
                 self.leave_frame(value.into());
@@ -99,8 +102,12 @@ impl Runner<'_, '_> {
             Op::Hold(output, value) => {
                 let value = self.eval(value);
                 self.hold(*output, value);
+                self.await_writes();
             }
-            Op::Release(output) => self.release(*output),
+            Op::Release(output) => {
+                self.end_hold(*output);
+                self.await_writes();
+            }
             Op::Step { name, timeout, retry } => {
                 let timeout = timeout.as_ref().map(|timeout| self.duration(timeout)).transpose()?;
                 let (name, body, retries) = (name.clone(), next, *retry);
@@ -111,6 +118,9 @@ impl Runner<'_, '_> {
             &Op::Try { why, catch } => self.enter(ScopeKind::Try { why, catch }, None),
             Op::Leave if !self.run().is_in_block() => {
                 return Err(self.failure("its saved place does not fit its code"));
+            }
+            Op::Leave if self.end_holds(Some(self.run().progress.scopes.len() - 1)) => {
+                return Ok(());
             }
             Op::Leave => {
                 let depth = self.run().progress.scopes.len() - 1;
@@ -208,26 +218,6 @@ impl Runner<'_, '_> {
         let locals = self.runs.locals_for_eval(self.key);
         let edit = Edit::of(to, &is_target, nothing, locals, &self.cx.view())?;
         self.cx.values.edit(self.cx.compiled, state, edit)
-    }
-
-    fn hold(&mut self, output: OutputId, value: Value) {
-        let serial = self.cx.ids.issue();
-        let run = self.runs.edit(self.key);
-        let scope = run
-            .innermost(|kind| kind.has_frame() || matches!(kind, ScopeKind::Step { .. }))
-            .unwrap_or(0);
-        run.progress.holds.retain(|hold| (hold.output, hold.scope) != (output, scope));
-        run.progress.holds.push(RunHold { output, value, scope, serial });
-        self.hold_changed(output);
-    }
-
-    /// Ends the hold that is in force, which may uncover an outer one.
-    pub(super) fn release(&mut self, output: OutputId) {
-        let holds = &mut self.runs.edit(self.key).progress.holds;
-        if let Some(index) = holds.iter().rposition(|hold| hold.output == output) {
-            holds.remove(index);
-            self.hold_changed(output);
-        }
     }
 
     fn checkpoint(&mut self) {

@@ -10,14 +10,19 @@ use crate::engine::colony::{Boards, Plans};
 use crate::engine::context::Context;
 use crate::engine::models::Ledgers;
 use crate::engine::outputs::Outputs;
-use crate::engine::runs::{Frame, Interruption, Run, RunKey, Runs, ScopeKind, Wait};
+use crate::engine::runs::{
+    Delivery, Frame, Interruption, Run, RunHold, RunKey, Runs, ScopeKind, Wait,
+};
 use crate::engine::scheduler::{End, Scheduler, Start};
 use crate::engine::signals::Signals;
 use crate::engine::timers::NEVER;
 use crate::engine::{EffectKind, Outgoing};
 use crate::program::eval::World;
-use crate::program::{ActionId, Live, Outcome, OutputId};
+use crate::program::{ActionId, Live, Millis, Outcome, OutputId};
 use crate::value::{Text, Value};
+
+/// How much longer than its timeouts allow a run waits to hear what became of a write.
+const WRITE_MARGIN: Millis = 10_000;
 
 /// Why a run fails.
 type Failure = Text;
@@ -84,8 +89,121 @@ impl Runner<'_, '_> {
         self.cx.set(Live::Runs(action), starts + 1);
     }
 
+    fn hold(&mut self, output: OutputId, value: Value) {
+        let has_frame_or_step =
+            |kind: &ScopeKind| kind.has_frame() || matches!(kind, ScopeKind::Step { .. });
+        let scope = self.run().innermost(has_frame_or_step).unwrap_or(0);
+        let (serial, delivery) =
+            (self.cx.ids.issue(), self.outputs.delivery(self.cx.view(), output, &value));
+        let mut hold = RunHold {
+            output,
+            value,
+            scope,
+            serial,
+            delivery,
+            gives_up_at: None,
+            is_given_up: false,
+        };
+        let holds = &mut self.edit().progress.holds;
+        if let Some(index) = holds.iter().position(|it| (it.output, it.scope) == (output, scope)) {
+            let old = holds.remove(index);
+            if old.value == hold.value {
+                hold = RunHold { serial, ..old };
+            } else {
+                self.keep_if_unconfirmed(old);
+            }
+        }
+        self.edit().progress.holds.push(hold);
+        self.hold_changed(output);
+    }
+
+    /// Takes off the hold that is in force, which may uncover an outer one.
+    fn release(&mut self, output: OutputId) -> Option<RunHold> {
+        let holds = &mut self.edit().progress.holds;
+        let hold = holds.remove(holds.iter().rposition(|hold| hold.output == output)?);
+        self.hold_changed(output);
+        Some(hold)
+    }
+
+    /// Ends a hold in the ordinary way.
+    fn end_hold(&mut self, output: OutputId) {
+        if let Some(hold) = self.release(output) {
+            self.keep_if_unconfirmed(hold);
+        }
+    }
+
+    /// Ends the holds of a scope that is about to be left, and says whether the run must wait.
+    #[inline]
+    fn end_holds(&mut self, depth: Option<usize>) -> bool {
+        while let Some(hold) = self.run().progress.holds.last().filter(|it| Some(it.scope) >= depth)
+        {
+            self.end_hold(hold.output);
+        }
+        self.await_writes()
+    }
+
+    fn keep_if_unconfirmed(&mut self, mut hold: RunHold) {
+        if matches!(hold.delivery, Delivery::Untracked | Delivery::Confirmed) {
+            return;
+        }
+        // While the output has this value, another try may be under way.
+        if self.cx.view().live(Live::Output(hold.output)) == hold.value
+            && self.outputs.is_written(hold.output)
+        {
+            hold.delivery = hold.delivery.awaited();
+        }
+        self.edit().progress.ended_holds.push(hold);
+    }
+
+    /// Waits for the writes of the holds that have ended unconfirmed, if there are any.
+    fn await_writes(&mut self) -> bool {
+        let (program, ended) = (&self.cx.compiled.program, &self.run().progress.ended_holds);
+        let Some(longest) = ended.iter().map(|hold| program.write_time(hold.output)).max() else {
+            return false;
+        };
+        let until = self.cx.now.saturating_add(longest).saturating_add(WRITE_MARGIN);
+        self.runs.block(self.cx, self.key, Wait::Written(until));
+        self.runs.wake(self.key);
+        true
+    }
+
+    /// Goes on, or fails, once it is known what became of the writes of the ended holds.
+    fn check_writes(&mut self, is_overdue: bool) {
+        let ended = &self.run().progress.ended_holds;
+        let is_open = |hold: &RunHold| matches!(hold.delivery, Delivery::Unconfirmed { .. });
+        if !is_overdue && ended.iter().any(is_open) {
+            return;
+        }
+        let is_bad = |hold: &&RunHold| hold.delivery != Delivery::Confirmed || hold.is_given_up;
+        let may_have_arrived = ended.iter().any(|it| is_open(it) || it.delivery.may_have_arrived());
+        let failed = ended.iter().filter(is_bad).min_by_key(|hold| hold.scope).cloned();
+        self.edit().progress.ended_holds.clear();
+        self.unblock();
+        if let Some(hold) = failed {
+            self.fail_undelivered(&hold, may_have_arrived);
+        }
+    }
+
+    /// Ends a hold whose writes have been failing for too long. The run fails once the last try has.
+    fn give_up_hold(&mut self, output: OutputId) {
+        let Some(hold) = self.release(output) else { return };
+        if hold.delivery == Delivery::Confirmed
+            || !matches!(self.run().wait, Wait::Time(_) | Wait::Condition { .. } | Wait::Event)
+        {
+            return self.fail_undelivered(&hold, true);
+        }
+        self.unblock();
+        self.keep_if_unconfirmed(RunHold { is_given_up: true, ..hold });
+        self.await_writes();
+    }
+
     /// Passes on that the run has taken, changed or let go of a hold.
     fn hold_changed(&mut self, output: OutputId) {
+        if self.cx.compiled.program.outputs[output].max_on.is_some()
+            && !self.run().capped.contains(&output)
+        {
+            self.edit().capped.push(output);
+        }
         let run = &self.runs[self.key];
         self.outputs.on_run_hold(self.cx.compiled, self.key, run, output);
         if self.cx.compiled.remote.remote_output(output).is_some() {
@@ -129,8 +247,20 @@ impl Runner<'_, '_> {
     fn check_wait(&mut self) {
         let (run, now) = (self.run(), self.cx.now);
         let deadline = run.deadline().map_or(NEVER, |(deadline, _)| deadline);
+        if let Some((at, output)) = run.failing_hold().filter(|_| !run.is_parked)
+            && at <= now
+            && at < deadline
+        {
+            return self.give_up_hold(output);
+        }
         match run.wait {
             _ if run.is_parked => return,
+            Wait::Written(until) if now < deadline => {
+                self.check_writes(until <= now);
+                if !self.runs.get(self.key).is_some_and(|it| matches!(it.wait, Wait::Written(_))) {
+                    return;
+                }
+            }
             Wait::None if deadline >= now => return,
             Wait::Time(until) if until <= now.min(deadline) => {
                 return drop(self.unblock());
@@ -160,6 +290,7 @@ impl Runner<'_, '_> {
         let (compiled, now) = (self.cx.compiled, self.cx.now);
         self.scheduler.free_resources(compiled, self.runs, self.key);
         let mut run = self.runs.remove(self.cx, self.key);
+        self.outputs.mark_blinded();
         let starter = &compiled.starters[run.starter];
         let keeps_no_more = (starter.rule).is_some_and(|rule| {
             compiled.program.rules[rule].keep && self.cx.view().when(rule) == Some(false)

@@ -4,7 +4,7 @@ use super::{Failure, Runner};
 use crate::backoff::Backoff;
 use crate::compile::code::Op;
 use crate::compile::names::BuiltinEvent;
-use crate::engine::runs::{Interruption, ScopeKind, Wait};
+use crate::engine::runs::{Delivery, Interruption, RunHold, ScopeKind, Wait};
 use crate::program::{Millis, Outcome, OutputId};
 use crate::value::{Value, rounded_duration as span};
 
@@ -62,6 +62,21 @@ impl Runner<'_, '_> {
         self.runs.wake(self.key);
     }
 
+    /// Fails a hold that the device has not confirmed. No `retry` repeats one that it may have had.
+    pub(super) fn fail_undelivered(&mut self, hold: &RunHold, may_have_arrived: bool) {
+        let name = &self.cx.compiled.program.outputs[hold.output].item.name;
+        if may_have_arrived {
+            return self.fail_in_doubt(
+                format!("outcome unknown: `{name}` did not confirm the hold").into(),
+            );
+        }
+        let reason = format!("the hold did not reach `{name}`");
+        self.fail_within(
+            reason.into(),
+            Reach { catch: usize::MAX, ..Reach::below(hold.scope + 1) },
+        );
+    }
+
     /// Fails a run that never waits. No `catch` could help it, as it would only carry on.
     #[cold]
     pub(super) fn fail_runaway(&mut self) {
@@ -87,6 +102,12 @@ impl Runner<'_, '_> {
     pub fn recover(&mut self, down: Millis) {
         let run = self.runs.edit(self.key);
         run.interruption.take_if(|why| *why == Interruption::Stop);
+        for hold in &mut run.progress.holds {
+            if !matches!(hold.delivery, Delivery::Untracked | Delivery::Confirmed) {
+                hold.delivery = Delivery::Failed { may_have_arrived: true };
+            }
+            hold.gives_up_at = None;
+        }
         // An undo gets the rest of its time, so that a long outage does not skip it.
         let undoing = run
             .progress
@@ -177,6 +198,12 @@ impl Runner<'_, '_> {
             self.plans.abandon(self.cx, &self.runs[self.key], plan);
         }
         self.release_from(to.unwrap_or(0));
+        self.edit().progress.ended_holds.clear();
+        let run = &self.runs[self.key];
+        if to.is_none_or(|to| matches!(run.progress.scopes[to].kind, ScopeKind::Step { .. })) {
+            let name = &self.cx.compiled.starters[run.starter].name;
+            run.capped.iter().for_each(|&id| self.outputs.on_try_ended(self.cx, id, name));
+        }
         self.edit().enter(ScopeKind::Unwinding { to, failure }, None);
         self.next_undo();
     }

@@ -1,0 +1,51 @@
+//! What a stop and a start do to the devices.
+
+use hill::{Input, Value};
+
+use super::rig::Rig;
+
+const LAMP: &str = r#"
+    sense dark: bool
+    output lamp: bool to hub.publish("lamp", value) { safe false; keep_at_stop true }
+    instinct light { when dark; hold lamp = true }"#;
+
+fn lit() -> Rig {
+    let mut rig = Rig::new(LAMP);
+    assert_eq!(rig.wait(1000).give("dark", true).wait(1000).heard(), ["1000 lamp=true"]);
+    rig
+}
+
+#[test]
+fn keep_at_stop_carries_a_device_through_a_restart() {
+    let mut rig = lit();
+    let ending = rig.input(Input::Stop).wait(1000).ending.take().unwrap();
+    assert_eq!(ending.notes, ["`lamp` has `keep_at_stop`, and was left as it is"]);
+    rig.restart(LAMP).wait(5000).reload(LAMP, false).give("dark", true).wait(60_000);
+    assert!(rig.heard().iter().all(|it| it == "8000 lamp=true"));
+}
+
+#[test]
+fn with_no_holder_a_kept_output_goes_safe_ten_seconds_after_the_start() {
+    assert_eq!(Rig::new(LAMP).wait(60_000).heard(), ["10000 lamp=false"]);
+    assert_eq!(lit().restart(LAMP).wait(60_000).heard(), ["12000 lamp=false"]);
+}
+
+#[test]
+fn an_emergency_stop_overrules_keep_at_stop_and_ends_overrides() {
+    let mut rig = lit();
+    let lamp = rig.host.engine().output("lamp").unwrap();
+    rig.input(Input::SetOverride(lamp, Some((Value::Bool(true), 3_600_000))));
+    assert_eq!(rig.input(Input::Halt).wait(1000).heard(), ["2000 lamp=false"]);
+    assert_eq!(rig.restart(LAMP).wait(60_000).heard(), ["13000 lamp=false"]);
+}
+
+#[test]
+fn a_stop_says_what_it_takes_from_a_reflex() {
+    let mut rig = Rig::started(
+        r#"sense high: bool
+        output pump: bool to hub.publish("pump", value) { safe false }
+        reflex flood { when high; hold pump = true }"#,
+    );
+    let ending = rig.give("high", true).input(Input::Stop).wait(1000).ending.take().unwrap();
+    assert_eq!(ending.notes, ["the stop takes `pump` from the reflex `flood`"]);
+}
