@@ -2,7 +2,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::failure::Failure;
+use super::failure::{Failure, unless_closed};
 use super::load::{self, Disk, cannot_read, read_source};
 use crate::bundle::{self, EXTENSION, SigningKey, systemd};
 use crate::check::{Files, check};
@@ -59,11 +59,11 @@ impl Args {
     /// A running device may be reading the old file, so the new one takes its place whole.
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Failure> {
         let (path, draft) = (self.out.join(name), self.out.join(format!(".{name}.new")));
-        let written = fs::create_dir_all(&self.out)
+        fs::create_dir_all(&self.out)
             .and_then(|()| fs::write(&draft, bytes))
-            .and_then(|()| fs::rename(&draft, &path));
-        written.map_err(|why| Failure::Error(format!("cannot write {}: {why}", path.display())))?;
-        super::failure::unless_closed(writeln!(io::stdout(), "{}", path.display()))
+            .and_then(|()| fs::rename(&draft, &path))
+            .map_err(|why| Failure::cannot_write(&path, why))?;
+        unless_closed(writeln!(io::stdout(), "{}", path.display()))
     }
 }
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use super::failure::{Failure, say, unless_closed};
 use super::{load, report};
-use crate::check::Checked;
+use crate::diagnostic::Diagnostic;
 use crate::plugins::Registry;
 
 /// Find the mistakes in programs without running them
@@ -30,7 +30,9 @@ impl Args {
             let checked = load::check(file, None, plugins)?;
             is_fine &= !checked.has_errors();
             if self.json {
-                unless_closed(print_json(&checked))?;
+                let json = |it: &Diagnostic| it.to_json(&checked.program.sources);
+                let mut lines = checked.diagnostics.iter().map(json);
+                unless_closed(lines.try_for_each(|line| writeln!(io::stdout(), "{line}")))?;
             } else if load::report(&checked).is_ok() {
                 say(format_args!("{}: no errors", file.display()));
             }
@@ -40,12 +42,4 @@ impl Args {
         }
         if is_fine { Ok(()) } else { Err(Failure::Reported) }
     }
-}
-
-fn print_json(checked: &Checked) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    for diagnostic in &checked.diagnostics {
-        writeln!(out, "{}", diagnostic.to_json(&checked.program.sources))?;
-    }
-    Ok(())
 }

@@ -32,7 +32,7 @@ impl Args {
     }
 }
 
-/// It may be copied from a message, as `error[priority-tie]`.
+/// Finds a code, which may be copied from a message, as `error[priority-tie]`.
 fn find(written: &str) -> Result<Explanation, Failure> {
     let code = written.split(['[', ']']).nth(1).unwrap_or(written).to_lowercase().replace('_', "-");
     Explanation::all().find(|it| it.code == code).ok_or_else(|| {
@@ -44,7 +44,7 @@ fn find(written: &str) -> Result<Explanation, Failure> {
     })
 }
 
-/// With each link as the page that it leads to.
+/// Markdown as plain text, with each link as the page that it leads to.
 fn plain(markdown: &str) -> String {
     let link = regex::Regex::new(r"\[([^\]]+)\]\(([^)#]+)[^)]*\)").expect("a valid pattern");
     link.replace_all(markdown, "$1 (docs/$2)").into_owned()

@@ -2,9 +2,7 @@
 
 use std::io::{self, Write};
 
-use anstyle::AnsiColor;
-
-use super::failure::{Failure, unless_closed, warn};
+use super::failure::{Failure, GREEN, RED, unless_closed, warn};
 use super::load::Disk;
 use crate::check::check;
 use crate::compile::Compiled;
@@ -45,23 +43,17 @@ fn fails_when_pasted(program: &Program, violation: &Violation, plugins: &Registr
 
 fn print_words(program: &Program, report: &Report) -> io::Result<()> {
     let mut out = anstream::stdout();
-    let (file, runs) = (&program.sources.files()[0].name, report.runs);
+    let (file, Report { runs, cut_short, .. }) = (&program.sources.files()[0].name, report);
     if let Some(Violation { message, test, .. }) = &report.violation {
-        let red = AnsiColor::Red.on_default().bold();
-        writeln!(out, "{red}FOUND{red:#}   {message} ({file}, run {runs})")?;
+        writeln!(out, "{RED}FOUND{RED:#}   {message} ({file}, run {runs})")?;
         return writeln!(out, "    Paste this into the program to see it fail:\n\n{test}");
     }
-    let green = AnsiColor::Green.on_default();
-    writeln!(out, "{green}ok{green:#}      no violation in {runs} runs ({file})")?;
+    writeln!(out, "{GREEN}ok{GREEN:#}      no violation in {runs} runs ({file})")?;
     if program.invariants.is_empty() {
         writeln!(out, "    It has no `invariant`, so only endless activity could be found.")?;
     }
-    if report.cut_short > 0 {
-        writeln!(
-            out,
-            "    {} of the runs took too many steps, and were ended early.",
-            report.cut_short
-        )?;
+    if *cut_short > 0 {
+        writeln!(out, "    {cut_short} of the runs took too many steps, and were ended early.")?;
     }
     report.never_active.iter().map(|&id| &program.rules[id].item).try_for_each(|rule| {
         writeln!(out, "    `{}` was never active ({})", rule.name, program.sources.place(rule.span))

@@ -2,9 +2,13 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use anstyle::AnsiColor;
+use anstyle::{AnsiColor, Style};
+
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default();
 
 #[derive(Debug)]
 pub enum Failure {
@@ -23,6 +27,10 @@ impl Failure {
         Self::Error(message.to_string())
     }
 
+    pub fn cannot_write(path: &Path, why: io::Error) -> Self {
+        Self::Error(format!("cannot write {}: {why}", path.display()))
+    }
+
     /// Prints the message, and gives the exit status.
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
@@ -31,8 +39,7 @@ impl Failure {
             Self::Error(message) => (1, message),
             Self::Usage(message) => (2, message),
         };
-        let red = AnsiColor::Red.on_default().bold();
-        say(format_args!("{red}error{red:#}: {message}"));
+        say(format_args!("{RED}error{RED:#}: {message}"));
         ExitCode::from(status)
     }
 }

@@ -2,7 +2,7 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::failure::{Failure, say, unless_closed};
+use super::failure::{Failure, unless_closed};
 use super::load;
 use crate::format::format;
 use crate::source::Sources;
@@ -49,9 +49,8 @@ impl Args {
         } else if is_piped && !self.check {
             unless_closed(io::stdout().write_all(&encode(&mark, &formatted)))
         } else if formatted != text {
-            replace(path, &encode(&mark, &formatted)).map_err(|error| {
-                Failure::Error(format!("cannot write {}: {error}", name.display()))
-            })
+            replace(path, &encode(&mark, &formatted))
+                .map_err(|why| Failure::cannot_write(name, why))
         } else {
             Ok(())
         }
@@ -66,7 +65,7 @@ fn read(mut source: impl Read) -> io::Result<(Vec<u8>, String)> {
     Ok((mark, text))
 }
 
-/// In the encoding that the file had.
+/// The text in the encoding that the file had.
 fn encode(mark: &[u8], text: &str) -> Vec<u8> {
     let marked = || format!("\u{feff}{text}");
     match mark {
@@ -80,13 +79,12 @@ fn encode(mark: &[u8], text: &str) -> Vec<u8> {
 fn report_syntax(name: &Path, text: &str) -> Failure {
     let mut sources = Sources::default();
     let file = sources.add(name.to_string_lossy(), text);
-    for diagnostic in syntax::parse(file, &sources.file(file).text).1 {
-        say(format_args!("{}\n", diagnostic.render(&sources, true).trim_end()));
-    }
+    load::print_findings(&syntax::parse(file, &sources.file(file).text).1, &sources);
     Failure::Error(format!("{} has syntax errors, so it was not formatted", name.display()))
 }
 
-/// All at once, so that neither a power cut nor a running `hill` can find half a program.
+/// Replaces a file all at once, so that neither a power cut nor a running `hill` can find half a
+/// program.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = fs::canonicalize(path)?;
     let old = fs::metadata(&path)?;

@@ -32,7 +32,7 @@ impl Args {
     }
 }
 
-/// One with no items is left out.
+/// Prints a row, unless it has no items.
 fn row(label: &str, items: impl IntoIterator<Item = impl Display>) -> io::Result<()> {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     let line = format!("{label:<11} {}", items.join(", ")).replace(char::is_control, " ");

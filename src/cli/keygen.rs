@@ -30,9 +30,8 @@ impl Args {
             [(&secret_file, secret, 0o600), (&public_file, key.public().to_string(), 0o644)]
         {
             let file = File::options().write(true).create_new(true).mode(mode).open(path);
-            let written = file.and_then(|mut file| writeln!(file, "{text}"));
-            written
-                .map_err(|why| Failure::Error(format!("cannot write {}: {why}", path.display())))?;
+            file.and_then(|mut file| writeln!(file, "{text}"))
+                .map_err(|why| Failure::cannot_write(path, why))?;
         }
         say(format_args!(
             "Keep {} secret. Devices need only {}:",

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::failure::{Failure, say};
 use crate::runtime::control::{Client, Command, Reply};
 
-/// For a command whose only word is the file.
+/// The arguments of a command whose only word is the file.
 #[derive(clap::Args)]
 pub struct Running {
     /// The program [default: the only one running]
@@ -57,7 +57,7 @@ pub fn ask(client: &Client, command: &Command) -> Result<Reply, Failure> {
     if reply.ok { Ok(reply) } else { Err(Failure::Error(reply.text)) }
 }
 
-/// For a command whose reply only confirms it.
+/// Sends a command whose reply only confirms it.
 pub fn order(client: &Client, command: &Command) -> Result<(), Failure> {
     ask(client, command).map(|reply| say(reply.text))
 }
@@ -69,7 +69,7 @@ pub fn print(reply: &Reply, json: bool) -> Result<(), Failure> {
     }
 }
 
-/// For a reply whose data is a list.
+/// Prints a reply whose data is a list.
 pub fn print_rows(reply: &Reply, json: bool) -> Result<(), Failure> {
     match reply.data.as_array().filter(|_| json) {
         Some(rows) => Ok(rows.iter().try_for_each(|row| writeln!(io::stdout(), "{row}"))?),

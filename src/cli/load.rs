@@ -10,7 +10,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::failure::{Failure, say};
 use crate::check::{self, Checked, Files};
 use crate::compile::Compiled;
+use crate::diagnostic::Diagnostic;
 use crate::plugins::Registry;
+use crate::source::Sources;
 use crate::syntax::MAX_SOURCE;
 
 /// The files on disk, and the declarations of a host's own plugins.
@@ -100,12 +102,17 @@ pub fn check(path: &Path, call: Option<&str>, plugins: &Registry) -> Result<Chec
     Disk::new(plugins).check(path, call)
 }
 
-/// Prints the findings on standard error, and fails if any is an error.
-pub fn report(checked: &Checked) -> Result<(), Failure> {
-    for diagnostic in &checked.diagnostics {
+/// Prints findings on standard error.
+pub fn print_findings(findings: &[Diagnostic], sources: &Sources) {
+    for finding in findings {
         // `say` takes the colour out again unless it prints to a terminal.
-        say(format_args!("{}\n", diagnostic.render(&checked.program.sources, true).trim_end()));
+        say(format_args!("{}\n", finding.render(sources, true).trim_end()));
     }
+}
+
+/// Prints the findings, and fails if any is an error.
+pub fn report(checked: &Checked) -> Result<(), Failure> {
+    print_findings(&checked.diagnostics, &checked.program.sources);
     if checked.has_errors() { Err(Failure::Reported) } else { Ok(()) }
 }
 

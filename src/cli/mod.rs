@@ -1,14 +1,13 @@
-//! The `hill` command. Each subcommand is a file with its `Args` and their `run`.
+//! The `hill` command. Each larger subcommand is a file with its `Args` and their `run`.
 //!
 //! Data goes to standard output, and everything else to standard error.
 
 mod board;
 mod build;
 mod check;
-mod completions;
+mod control;
 #[cfg(feature = "dashboard")]
 mod dashboard;
-mod emit;
 mod explain;
 mod explore;
 mod failure;
@@ -18,25 +17,20 @@ mod inspect;
 mod keygen;
 mod live;
 mod load;
-mod logs;
 #[cfg(feature = "lsp")]
 mod lsp;
-mod man;
+mod manual;
 mod new;
 mod origin;
 mod past;
-mod pause;
 mod probe;
 mod progress;
 mod reload;
 mod replay;
 mod report;
-mod resume;
 mod run;
 mod scenario;
-mod set;
 mod sim;
-mod status;
 mod stop;
 mod task;
 mod test;
@@ -47,7 +41,9 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::failure::Failure;
+use self::live::Running;
 use crate::plugins::Registry;
+use crate::runtime::control::Command::{Pause, Resume};
 
 /// Check, test, simulate and run programs in hill, a language for reactive agents
 #[derive(Parser)]
@@ -68,16 +64,18 @@ enum Command {
     Graph(graph::Args),
     Run(run::Args),
     Probe(probe::Args),
-    Status(status::Args),
+    Status(control::Status),
     Why(why::Args),
-    Set(set::Args),
-    Emit(emit::Args),
+    Set(control::Set),
+    Emit(control::Emit),
     Board(board::Args),
     Task(task::Args),
-    Logs(logs::Args),
+    Logs(control::Logs),
     Reload(reload::Args),
-    Pause(pause::Args),
-    Resume(resume::Args),
+    /// Let only the reflexes and safety instincts of a running program act
+    Pause(Running),
+    /// End a pause
+    Resume(Running),
     Stop(stop::Args),
     Replay(replay::Args),
     Build(build::Args),
@@ -85,8 +83,8 @@ enum Command {
     Keygen(keygen::Args),
     #[cfg(feature = "lsp")]
     Lsp(lsp::Args),
-    Completions(completions::Args),
-    Man(man::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 /// Runs the whole `hill` command on this process's arguments, with these plugins.
@@ -109,8 +107,8 @@ pub fn main(plugins: Registry) -> ExitCode {
         Command::Task(args) => args.run(),
         Command::Logs(args) => args.run(),
         Command::Reload(args) => args.run(),
-        Command::Pause(args) => args.run(),
-        Command::Resume(args) => args.run(),
+        Command::Pause(running) => running.find().and_then(|it| live::order(&it, &Pause)),
+        Command::Resume(running) => running.find().and_then(|it| live::order(&it, &Resume)),
         Command::Stop(args) => args.run(),
         Command::Replay(args) => args.run(&plugins),
         Command::Build(args) => args.run(&plugins),

@@ -20,7 +20,7 @@ impl Args {
         let name = self.file.display();
         self.write().map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => Failure::Error(format!("{name} already exists")),
-            _ => Failure::Error(format!("cannot write {name}: {error}")),
+            _ => Failure::cannot_write(&self.file, error),
         })?;
         say(format_args!("Wrote {name}. Try:\n  hill test {name}\n  hill run {name}"));
         Ok(())

@@ -28,7 +28,7 @@ impl Origin {
         self.file.extension().is_some_and(|extension| extension == bundle::EXTENSION)
     }
 
-    /// It prints nothing.
+    /// Loads and checks the program, and prints nothing.
     pub fn check(&self, disk: &Disk, call: Option<&str>) -> Result<Checked, Failure> {
         let trusted =
             self.trust.iter().map(|key| public_key(key)).collect::<Result<Vec<_>, _>>()?;
@@ -54,7 +54,7 @@ impl Origin {
         }
     }
 
-    /// Each device of one source file has its own.
+    /// The state folder, unless `--state` names one. Each device of a source file has its own.
     pub fn default_state(&self) -> Option<PathBuf> {
         let mut folder = store::default_folder(&self.file)?;
         if let Some(device) = self.device.as_ref().filter(|_| !self.is_bundle()) {
@@ -78,7 +78,7 @@ pub fn open_bundle(path: &Path) -> Result<Bundle, Failure> {
     Bundle::open(&bytes).map_err(|why| refused(path, why))
 }
 
-/// What was given may be a secret key by mistake, so it is never repeated.
+/// Reads a key or its file. It may be a secret key by mistake, so no message repeats it.
 fn public_key(given: &str) -> Result<PublicKey, Failure> {
     let key =
         PublicKey::parse(given).or_else(|| PublicKey::parse(&read_source(Path::new(given)).ok()?));

@@ -2,7 +2,6 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
-
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -140,7 +139,7 @@ fn words(Observation { source, payload, retained, verdicts }: &Observation) -> S
     lines.iter().map(|line| one_line(line) + "\n").collect()
 }
 
-/// JSON lets some control characters stand as they are.
+/// Escapes all but ASCII, since JSON lets some control characters stand as they are.
 fn ascii(json: &str) -> String {
     let escape = |unit: u16| match u8::try_from(unit) {
         Ok(byte @ ..0x7f) => char::from(byte).into(),

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::engine::PlanEvent;
 use crate::runtime::Entry;
 
-/// It draws itself only on a terminal, and only while a plan is open.
+/// A progress bar that draws itself only on a terminal, and only while a plan is open.
 #[derive(Default)]
 pub struct Progress {
     bar: Option<ProgressBar>,
@@ -28,7 +28,9 @@ impl Progress {
         let old = old.unwrap_or_default();
         self.all = (self.all.0 + new.0 - old.0, self.all.1 + new.1 - old.1);
         if self.plans.is_empty() {
-            return self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+            // Dropping the bar clears it.
+            self.bar = None;
+            return;
         }
         let bar = self.bar.get_or_insert_with(|| bar(name));
         bar.set_length(self.all.1);

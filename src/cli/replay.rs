@@ -73,7 +73,7 @@ impl Args {
         Ok(out.flush()?)
     }
 
-    /// People are also shown each reading that made something happen.
+    /// Prints the trace. People are also shown each reading that made something happen.
     fn print(&self, mut player: Player, out: &mut impl Write) -> Result<(), Failure> {
         let (mut trace, mut causes) = (None::<TracePrinter>, Vec::new());
         let mut has_stepped = false;
@@ -148,7 +148,7 @@ impl Args {
     }
 }
 
-/// It is given the `--call` of the latest run.
+/// Compiles the edited program, with the `--call` of the latest run.
 fn edited(
     file: &Path,
     recording: &Recording,

@@ -148,7 +148,7 @@ impl Scenario {
     }
 }
 
-/// It draws itself only on a terminal.
+/// A bar for reading a file, which draws itself only on a terminal.
 fn progress_bar(size: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left");
     let bar = ProgressBar::new(size).with_finish(ProgressFinish::AndClear);

@@ -61,10 +61,8 @@ impl Args {
         });
         let played = played.and_then(|mut simulator| Ok(simulator.watcher.0.out.flush()?));
         if let Some(trace) = axis {
-            let written = std::fs::write(path, plot.into_svg(&trace)?);
-            written.map_err(|error| {
-                Failure::Error(format!("cannot write {}: {error}", path.display()))
-            })?;
+            std::fs::write(path, plot.into_svg(&trace)?)
+                .map_err(|why| Failure::cannot_write(path, why))?;
         }
         played
     }
@@ -77,7 +75,7 @@ impl Args {
     }
 }
 
-/// So that a slip of the hand cannot overwrite the program or its input.
+/// Takes only a name in `.svg`, so that a slip cannot overwrite the program or its input.
 #[cfg(feature = "plot")]
 fn parse_svg_path(text: &str) -> Result<PathBuf, &'static str> {
     let is_svg = text.to_ascii_lowercase().ends_with(".svg");

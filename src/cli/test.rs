@@ -1,10 +1,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anstyle::AnsiColor;
-
 use super::explore;
-use super::failure::{Failure, say, unless_closed};
+use super::failure::{Failure, GREEN, RED, say, unless_closed};
 use super::load;
 use crate::explore::Options;
 use crate::plugins::Registry;
@@ -81,11 +79,9 @@ fn print_words(program: &Program, test: &Test, failure: Option<TestFailure>) -> 
     let mut out = anstream::stdout();
     let (title, place) = (&test.title, program.sources.place(test.span));
     let Some(failure) = failure else {
-        let green = AnsiColor::Green.on_default();
-        return writeln!(out, "{green}ok{green:#}      {title} ({place})");
+        return writeln!(out, "{GREEN}ok{GREEN:#}      {title} ({place})");
     };
-    let red = AnsiColor::Red.on_default().bold();
-    writeln!(out, "{red}FAILED{red:#}  {title} ({place})")?;
+    writeln!(out, "{RED}FAILED{RED:#}  {title} ({place})")?;
     failure.message.lines().try_for_each(|line| writeln!(out, "    {line}"))?;
     writeln!(out, "    The trace up to {}:", failure.time)?;
     failure.trace.iter().try_for_each(|line| writeln!(out, "      {line}"))
