@@ -1,8 +1,8 @@
 //! Turns an action's statements into flat code.
 
-use sha2::{Digest, Sha256};
-
 use std::fmt::Write;
+
+use sha2::{Digest, Sha256};
 
 use super::code::{Asking, Code, Op, Pc, WaitId};
 use crate::chat::Form;
@@ -133,13 +133,8 @@ impl Flattener<'_> {
             if self.is_test {
                 let span = start_of(statement.span);
                 for local in std::mem::take(&mut self.logs) {
-                    self.push(
-                        Op::Set(
-                            local,
-                            Expr::constant(Value::Unknown, Type::list(Type::Text), span),
-                        ),
-                        span,
-                    );
+                    let unknown = Expr::constant(Value::Unknown, Type::list(Type::Text), span);
+                    self.push(Op::Set(local, unknown), span);
                 }
                 let (callee, into) = (Callee::Test(TestCall::Settle), self.temporary());
                 self.push(Op::Call { callee, args: Vec::new(), into }, span);
@@ -254,7 +249,9 @@ impl Flattener<'_> {
         self.loops.push((self.depth, vec![exit]));
         self.block(body);
         self.push(Op::Jump(top), span);
-        self.loops.pop().into_iter().flat_map(|(_, exits)| exits).for_each(|exit| self.land(exit));
+        if let Some((_, exits)) = self.loops.pop() {
+            exits.into_iter().for_each(|exit| self.land(exit));
+        }
     }
 
     fn leave_loop(&mut self, span: Span) {
@@ -283,16 +280,10 @@ impl Flattener<'_> {
             {
                 let left = self.value(&sides[0]);
                 let (left, right) = (self.keep(left), self.temporary());
-                self.choose(
-                    needs_right(*op, local(left)),
-                    |this| this.set(right, &sides[1]),
-                    |_| (),
-                );
-                Expr::new(
-                    ExprKind::Binary(*op, Box::new([local(left), local(right)])),
-                    expr.ty.clone(),
-                    span,
-                )
+                let is_needed = needs_right(*op, local(left));
+                self.choose(is_needed, |this| this.set(right, &sides[1]), |_| ());
+                let kind = ExprKind::Binary(*op, [local(left), local(right)].into());
+                Expr::new(kind, expr.ty.clone(), span)
             }
             ExprKind::Each(op, item, parts) if parts[1].has_call() => {
                 self.each(*op, *item, parts, &expr.ty, span)
@@ -381,10 +372,8 @@ impl Flattener<'_> {
             ("item".into(), Expr::local(item, item_ty.clone(), span)),
             ("answer".into(), self.value(body)),
         ];
-        self.push(
-            Op::Append(pairs, Expr::new(ExprKind::Record(pair), pair_ty.clone(), span)),
-            span,
-        );
+        let pair = Expr::new(ExprKind::Record(pair), pair_ty.clone(), span);
+        self.push(Op::Append(pairs, pair), span);
         self.push(Op::Jump(next), span);
         self.land(next);
 
@@ -414,10 +403,8 @@ fn needs_right(op: BinaryOp, left: Expr) -> Expr {
     let expr = |kind| Expr::new(kind, Type::Bool, span);
     let not = |inner| expr(ExprKind::Not(Box::new(inner)));
     let or = |value: bool, left| {
-        expr(ExprKind::Binary(
-            BinaryOp::Otherwise,
-            Box::new([left, Expr::constant(value, Type::Bool, span)]),
-        ))
+        let fallback = Expr::constant(value, Type::Bool, span);
+        expr(ExprKind::Binary(BinaryOp::Otherwise, [left, fallback].into()))
     };
     match op {
         BinaryOp::And => or(true, left),

@@ -36,6 +36,11 @@ impl Item {
         Self { name: name.into(), span, ..Self::default() }
     }
 
+    /// The same declaration under another name.
+    pub fn renamed(&self, name: impl Into<Text>) -> Self {
+        Self { name: name.into(), ..self.clone() }
+    }
+
     /// The declaration that it is or belongs to: `drain` for `drain#until0`.
     pub fn owner(&self) -> &str {
         self.name.split('#').next().unwrap_or_default()

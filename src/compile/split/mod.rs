@@ -115,8 +115,8 @@ struct Part {
     program: Program,
     copies: Copies,
     received: FxHashMap<Live, SenseId>,
-    raised: FxHashMap<EventId, EventId>,
-    emitted: FxHashMap<EventId, EventId>,
+    /// The proxies for other devices' events, by whether each is emitted here or listened to.
+    events: FxHashMap<(EventId, bool), EventId>,
     held: FxHashMap<OutputId, OutputId>,
     stubs: FxHashMap<ActionId, ActionId>,
     /// What each action asks of other devices, leaving out what its callees ask.
@@ -132,7 +132,7 @@ impl<'a> Splitter<'a> {
         let mut devices = whole.devices.map(|device| bare(&device.item, device.silence));
         if has_bench {
             let silence = devices.iter().map(|device| device.silence).max().unwrap_or(1);
-            devices.push(bare(&Item { name: "#test".into(), ..Item::default() }, silence));
+            devices.push(bare(&Item::new("#test", Default::default()), silence));
         }
         let parts = devices.ids().map(|id| {
             let mut part = Part::default();

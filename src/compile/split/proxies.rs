@@ -38,10 +38,6 @@ pub fn shape(ty: &Type) -> String {
     }
 }
 
-fn renamed(item: &Item, name: impl Into<Text>) -> Item {
-    Item { name: name.into(), ..item.clone() }
-}
-
 impl Splitter<'_> {
     /// The device that a value is on, unless this one has it or works it out for itself.
     pub(super) fn remote_home(&self, live: Live) -> Option<DeviceId> {
@@ -118,7 +114,7 @@ impl Splitter<'_> {
 
     fn proxy(&self, live: Live) -> Sense {
         let whole = self.whole;
-        let member = |item: &Item, name| renamed(item, format!("{}.{name}", item.name));
+        let member = |item: &Item, name| item.renamed(format!("{}.{name}", item.name));
         let (item, ty) = match live {
             Live::Sense(id) => {
                 let Sense { item, ty, decoding, confidence, .. } = whole.senses[id].clone();
@@ -140,9 +136,9 @@ impl Splitter<'_> {
                     Part::Output(id) => &whole.outputs[id].item,
                     Part::Link(id) => &whole.links[id].item,
                 };
-                (renamed(item, format!("healthy({})", item.name)), Type::Bool)
+                (item.renamed(format!("healthy({})", item.name)), Type::Bool)
             }
-            // No other value is ever far.
+            // No other value is ever on another device.
             _ => (Item::default(), Type::Bool),
         };
         Sense::new(item, ty)
@@ -150,38 +146,19 @@ impl Splitter<'_> {
 
     /// An event to listen to.
     pub(super) fn event(&mut self, id: EventId) -> EventId {
-        let Some(home) = self.remote_home(Live::Occurring(id)) else { return self.own_event(id) };
-        if let Some(&event) = self.part().raised.get(&id) {
-            return event;
-        }
-        let name = self.whole.events[id].item.name.clone();
-        let event =
-            self.pass_event(id, home, name, |ours, its| [End::Raise(ours), End::Announce(its)]);
-        self.part().raised.insert(id, event);
-        event
+        self.event_proxy(id, false)
     }
 
     /// An event to `emit`. It occurs on its own device, which tells those who listen.
     pub(super) fn emitted(&mut self, id: EventId) -> EventId {
-        let Some(home) = self.remote_home(Live::Occurring(id)) else { return self.own_event(id) };
-        if let Some(&event) = self.part().emitted.get(&id) {
-            return event;
-        }
-        let name =
-            proxy_name(&self.whole.events[id].item.name, &self.whole.devices[home].item.name);
-        let event =
-            self.pass_event(id, home, name, |ours, its| [End::Announce(ours), End::Raise(its)]);
-        self.part().emitted.insert(id, event);
-        event
+        self.event_proxy(id, true)
     }
 
-    fn pass_event(
-        &mut self,
-        id: EventId,
-        home: DeviceId,
-        name: Text,
-        ends: fn(EventId, EventId) -> [End; 2],
-    ) -> EventId {
+    fn event_proxy(&mut self, id: EventId, is_emitted: bool) -> EventId {
+        let Some(home) = self.remote_home(Live::Occurring(id)) else { return self.own_event(id) };
+        if let Some(&event) = self.part().events.get(&(id, is_emitted)) {
+            return event;
+        }
         let Event { item, ty, origin } = &self.whole.events[id];
         let mut decoding = match origin {
             Origin::Declared { decoding, .. } if self.is_bench(self.here) => decoding.clone(),
@@ -189,11 +166,19 @@ impl Splitter<'_> {
         };
         self.exprs(&mut *decoding);
         let origin = Origin::Declared { source: None, decoding };
-        let event = Event { item: renamed(item, name), ty: ty.clone(), origin };
-        let ours = self.part().program.events.push(event);
-        self.part().program.interface.remote_events.push((ours, home));
         let its = self.on(home, |this| this.own_event(id));
-        self.join(home, &item.name, format!("event of {}", shape(ty)), ends(ours, its));
+        let ours =
+            self.part().program.events.push(Event { item: item.clone(), ty: ty.clone(), origin });
+        let ends = if is_emitted {
+            let name = proxy_name(&item.name, &self.whole.devices[home].item.name);
+            self.part().program.events[ours].item.name = name;
+            [End::Announce(ours), End::Raise(its)]
+        } else {
+            [End::Raise(ours), End::Announce(its)]
+        };
+        self.part().program.interface.remote_events.push((ours, home));
+        self.join(home, &item.name, format!("event of {}", shape(ty)), ends);
+        self.part().events.insert((id, is_emitted), ours);
         ours
     }
 
@@ -202,7 +187,7 @@ impl Splitter<'_> {
         let Some(home) = self.elsewhere(Placed::Output(id)) else { return self.own_output(id) };
         let Output { item, ty, safe, .. } = &self.whole.outputs[id];
         let name = proxy_name(&item.name, &self.whole.devices[home].item.name);
-        let (item, ty, safe, real) = (renamed(item, name), ty.clone(), safe.clone(), &item.name);
+        let (item, ty, safe, real) = (item.renamed(name), ty.clone(), safe.clone(), &item.name);
         let part = self.part();
         *part.held.entry(id).or_insert_with(|| {
             let proxy = part.program.outputs.push(Output { item, ty, safe, ..Output::default() });
@@ -264,7 +249,7 @@ impl Splitter<'_> {
     ) -> Expr {
         let name = proxy_name(&rule.item.name, part);
         let (ty, span) = (sent.value.ty.clone(), sent.value.span);
-        let sense = Sense::new(renamed(&rule.item, name.clone()), ty.clone());
+        let sense = Sense::new(rule.item.renamed(name.clone()), ty.clone());
         let sense = self.parts[home].program.senses.push(sense);
         self.join(home, &name, shape, [End::Send(Box::new(sent)), End::Receive(sense)]);
         Expr::live(Live::Sense(sense), ty, span)

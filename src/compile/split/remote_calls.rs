@@ -8,7 +8,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Splitter;
 use super::proxies::shape;
-use super::rewrite::remote_statement;
 use crate::compile::flatten::start_of;
 use crate::compile::starters::senses_weighed;
 use crate::program::facts::{Calls, reach, stop_times};
@@ -58,14 +57,18 @@ fn statement(kind: StmtKind, span: Span) -> Stmt {
     Stmt { kind, span: start_of(span) }
 }
 
+/// A statement that the user did not write, at the start of one that they did.
+pub fn remote_statement(remote: Remote, at: Span) -> Stmt {
+    let call = Expr::call(Callee::Remote(remote), Vec::new(), Type::Nothing, start_of(at));
+    statement(StmtKind::Do(call), at)
+}
+
 /// A statement that passes an action's parameters on to `callee`, and returns its result.
 fn forward(callee: Callee, params: &[(Text, Type)], returns: &Type, span: Span) -> Stmt {
     let args =
         (0..).zip(params).map(|(index, (_, ty))| Expr::local(Local(index), ty.clone(), span));
-    statement(
-        StmtKind::Return(Some(Expr::call(callee, args.collect(), returns.clone(), span))),
-        span,
-    )
+    let call = Expr::call(callee, args.collect(), returns.clone(), span);
+    statement(StmtKind::Return(Some(call)), span)
 }
 
 fn wait_for_ever(span: Span) -> Stmt {
@@ -82,20 +85,15 @@ fn weights(program: &Program, rule: &Rule) -> Vec<Expr> {
     let span = rule.item.span;
     let confidence = |sense| Expr::live(Live::Confidence(sense), Type::Float, span);
     let confidences = senses_weighed(program, rule).into_iter().map(confidence);
-    [rule.urgency.clone().unwrap_or(Expr::constant(1.0, Type::Float, span))]
-        .into_iter()
-        .chain(confidences)
-        .collect()
+    let urgency = rule.urgency.clone().unwrap_or(Expr::constant(1.0, Type::Float, span));
+    [urgency].into_iter().chain(confidences).collect()
 }
 
 impl RemoteRequest {
     /// What it is called, what it takes and what it gives.
     fn signature(&self, whole: &Program) -> (Item, Vec<(Text, Type)>, Type) {
         let value = |ty: &Type| vec![("value".into(), ty.clone())];
-        let named = |item: &Item, more| Item {
-            name: format!("{}.{more}", item.name).into(),
-            ..item.clone()
-        };
+        let named = |item: &Item, more| item.renamed(format!("{}.{more}", item.name));
         let any = |count| vec![("value".into(), Type::Any); count];
         match *self {
             Self::Call(Callee::Action(id), _) => {
@@ -308,11 +306,7 @@ impl Splitter<'_> {
         for home in self.devices_in_order() {
             let Some(Needs { resources, is_direct }) = needs.remove(&home) else { continue };
             let name = Text::from(format!("{}@resources", item.name));
-            let lease = plain_action(
-                Item { name: name.clone(), ..item.clone() },
-                Vec::new(),
-                vec![wait_for_ever(span)],
-            );
+            let lease = plain_action(item.renamed(&name), Vec::new(), vec![wait_for_ever(span)]);
             let there = &mut self.parts[home].program;
             let mut names: Vec<_> =
                 resources.iter().map(|&id| there.resources[id].name.clone()).collect();

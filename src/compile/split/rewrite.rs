@@ -3,24 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::Splitter;
-use super::remote_calls::RemoteRequest;
-use crate::compile::flatten::start_of;
+use super::remote_calls::{RemoteRequest, remote_statement};
 use crate::program::facts::Node;
 use crate::program::{
     ActionId, Callee, DeviceId, Expr, ExprKind, Live, Placed, Remote, Stmt, StmtKind, TestCall,
     Walk,
 };
-use crate::source::Span;
 use crate::value::Type;
-
-/// A statement that the user did not write, at the start of one that they did.
-pub fn remote_statement(remote: Remote, at: Span) -> Stmt {
-    let span = start_of(at);
-    Stmt {
-        kind: StmtKind::Do(Expr::call(Callee::Remote(remote), Vec::new(), Type::Nothing, span)),
-        span,
-    }
-}
 
 impl Splitter<'_> {
     pub(super) fn exprs(&mut self, part: &mut impl Walk) {
