@@ -12,7 +12,7 @@ use serde_json::Value as Json;
 use crate::program::{Millis, ModelId};
 use crate::value::{Text, Value};
 
-pub use schema::{Form, Tool};
+pub use schema::Form;
 
 /// One request to a model.
 #[derive(Debug, Clone)]

@@ -32,9 +32,7 @@ pub struct Checker<'a> {
     pub settings: FxHashMap<&'static str, Span>,
     /// The first thing that needs the site's position.
     pub reads_the_sun: Option<Span>,
-
     pub differences: Differences,
-
     pub uses: Vec<(Span, EntityId)>,
     /// The mentions of names that are not entities: locals, tasks and the functions of plugins.
     pub mentions: Vec<Mention>,
@@ -59,7 +57,6 @@ impl<'a> Checker<'a> {
             settings: FxHashMap::default(),
             reads_the_sun: None,
             differences,
-
             uses: Vec::new(),
             mentions: Vec::new(),
             unused_locals: Vec::new(),
@@ -105,6 +102,17 @@ impl<'a> Checker<'a> {
 
     pub fn error(&mut self, code: &'static str, span: Span, message: impl Into<String>) {
         self.report(Diagnostic::error(code, span, message));
+    }
+
+    /// Reports an error, and gives up on what was being checked.
+    pub fn reject<T>(
+        &mut self,
+        code: &'static str,
+        span: Span,
+        why: impl Into<String>,
+    ) -> Option<T> {
+        self.error(code, span, why);
+        None
     }
 
     /// Reports a mistake, and gives the value that stands in for it.

@@ -47,7 +47,6 @@ pub struct Context {
     pub takes_secrets: bool,
     /// Whether an event may stand for a condition.
     pub takes_events: bool,
-
     pub in_loop: bool,
     pub in_undo: bool,
 }
@@ -82,7 +81,8 @@ pub struct Frame {
     /// Set for a first pass over a task, which only finds the results that it reads.
     pub draft: Option<(Rc<Tasks>, Vec<usize>)>,
     pub next_local: u32,
-    counts: Vec<(&'static str, u32)>,
+    /// How many parts of each kind have been named.
+    counts: FxHashMap<&'static str, u32>,
     locals: Vec<Binding>,
     by_name: FxHashMap<Text, usize>,
 }
@@ -115,12 +115,9 @@ impl Frame {
 
     /// Names the next part of its kind, as in `drain#until0`.
     pub fn part_name(&mut self, kind: &'static str) -> Text {
-        let at = self.counts.iter().position(|(known, _)| *known == kind).unwrap_or_else(|| {
-            self.counts.push((kind, 0));
-            self.counts.len() - 1
-        });
-        self.counts[at].1 += 1;
-        format!("{}#{kind}{}", self.owner, self.counts[at].1 - 1).into()
+        let count = self.counts.entry(kind).or_default();
+        *count += 1;
+        format!("{}#{kind}{}", self.owner, *count - 1).into()
     }
 
     /// Its locals, innermost first, and in a task the results of the others.

@@ -10,7 +10,6 @@ mod cursor;
 mod decl;
 mod expr;
 mod files;
-
 mod frame;
 mod index;
 mod load;
@@ -19,7 +18,6 @@ mod symbol;
 mod types;
 
 pub use files::{Files, NoFiles};
-
 pub use load::{CALL_FILE, HOST_FOLDER, imported_path};
 pub use symbol::{AtCursor, CURSOR, Mention, Offer, SymbolKind};
 
@@ -71,43 +69,35 @@ pub fn check(name: &str, text: &str, files: &dyn Files) -> Checked {
 pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&str>) -> Checked {
     let mut differences = Differences::default();
     loop {
-        let checked = check_once(name, text, files, call, &mut differences);
-        if !differences.needs_another_pass() {
-            return checked;
-        }
-    }
-}
-
-fn check_once(
-    name: &str,
-    text: &str,
-    files: &dyn Files,
-    call: Option<&str>,
-    differences: &mut Differences,
-) -> Checked {
-    let (trees, sources, found) = load::load(name, text, files);
-    let mut checker = Checker::new(&trees, sources, std::mem::take(differences));
-    checker.report_all(found);
-    checker.declare_files();
-    checker.check_declared();
-    checker.report_all(analysis::analyse_partial(&checker.program, checker.understood));
-    if !checker.has_errors() {
-        let found = addresses::guard(&mut checker.program);
+        let (trees, sources, found) = load::load(name, text, files);
+        let mut checker = Checker::new(&trees, sources, differences);
         checker.report_all(found);
+        checker.declare_files();
+        checker.check_declared();
+        checker.report_all(analysis::analyse(&checker.program, checker.understood));
+        if !checker.has_errors() {
+            let found = addresses::guard(&mut checker.program);
+            checker.report_all(found);
+        }
+        let call = call.map(|call| checker.command_line_call(call));
+        checker.check_unused_agents();
+        checker.require_position();
+        checker.warn_of_unused();
+        if checker.differences.needs_another_pass() {
+            differences = checker.differences;
+            continue;
+        }
+        let index = checker.index();
+        let Checker { program, mut diagnostics, at_cursor, .. } = checker;
+        diagnostics.sort_by_key(|diagnostic| diagnostic.span);
+        let imports = trees.imports.iter().map(|(&span, &module)| (span, trees.files[module]));
+        return Checked {
+            program,
+            diagnostics,
+            index,
+            imports: imports.collect(),
+            at_cursor,
+            call,
+        };
     }
-    let call = call.map(|call| checker.command_line_call(call));
-    checker.check_unused_agents();
-    checker.require_position();
-    checker.warn_of_unused();
-
-    let index = checker.index();
-    let mut diagnostics = checker.diagnostics;
-
-    diagnostics.sort_by_key(|diagnostic| diagnostic.span);
-    let imports =
-        trees.imports.iter().map(|(&span, &module)| (span, trees.files[module])).collect();
-    *differences = checker.differences;
-    let at_cursor = checker.at_cursor;
-    let program = checker.program;
-    Checked { program, diagnostics, index, imports, at_cursor, call }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use crate::check::analysis::{reflex_waits, reflexes_on_store};
-use crate::program::facts::Placement;
+use crate::program::facts::{Calls, Placement};
 use crate::program::{Placed, Program};
 use crate::value::{Json, Value};
 
@@ -21,7 +21,7 @@ pub fn print(program: &Program, as_json: bool) -> io::Result<()> {
         let data = json!({ "reflex": name, "wait": Json(&seconds), "cause": cause });
         line(format!("reflex {name} waits {bound}: {cause}"), data)?;
     }
-    for wait in reflexes_on_store(program) {
+    for wait in reflexes_on_store(program, &Calls::new(program)) {
         let name = &program.rules[wait.reflex].item.name;
         let pheromone = &program.pheromones[wait.pheromone].item.name;
         let words =

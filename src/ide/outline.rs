@@ -29,14 +29,14 @@ fn symbols(text: &str, decls: &[Decl]) -> Vec<Symbol> {
         let (name, kind) = match &decl.kind {
             DeclKind::Test { name, .. } => (name, None),
             DeclKind::Unit { name, .. } => (name, Some(SymbolKind::Unit)),
-            _ => (decl.name()?, Some(SymbolKind::of(decl))),
+            _ => (decl.name.as_ref()?, Some(SymbolKind::of(decl))),
         };
         let children = match &decl.kind {
             DeclKind::Agent { decls, .. } => symbols(text, decls),
             DeclKind::Plan { tasks, .. } => {
                 tasks.iter().map(|it| leaf(&it.name, Some(SymbolKind::Task), it.span)).collect()
             }
-            DeclKind::Enum { variants, .. } => {
+            DeclKind::Enum(variants) => {
                 variants.iter().map(|it| leaf(it, Some(SymbolKind::Variant), it.span)).collect()
             }
             DeclKind::Plugin(plugin) => (plugin.clauses.iter())

@@ -30,7 +30,7 @@ impl Published {
             let sources = &checked.program.sources;
             for found in checked.diagnostics.chunk_by(|a, b| a.span.file == b.span.file) {
                 let file = sources.file(found[0].span.file);
-                // A mistake inside a standard agent comes of its arguments, and must be seen.
+                // Built-in files count too, since wrong arguments can cause a mistake inside one.
                 let Some(uri) = documents.uri_of(file) else { continue };
                 let (shown, _) = files.entry(uri).or_default();
                 let earlier = shown.len();

@@ -84,9 +84,9 @@ impl Replica {
             self.children.iter().map(|&(parent, _, child)| (Key::Plan(parent), Key::Plan(child)));
         let parts = self.records.keys().filter_map(|&key| Some((key.owner()?, key)));
         let orphans = parts.chain(parents).filter(|(owner, _)| !self.records.contains_key(owner));
-        Vec::from_iter(orphans)
-            .into_iter()
-            .for_each(|(_, key)| self.enqueue(key, PendingWrite::Delete));
+        for (_, key) in Vec::from_iter(orphans) {
+            self.enqueue(key, PendingWrite::Delete);
+        }
     }
 
     /// Tells the engine everything again. After a reload it may care for more than it did.

@@ -129,12 +129,8 @@ impl Replica {
     }
 
     pub fn next_deadline(&self) -> Option<Millis> {
-        self.timers
-            .first()
-            .map(|&(due, _)| due)
-            .into_iter()
-            .chain(self.traces.next_deadline())
-            .min()
+        let timer = self.timers.first().map(|&(due, _)| due);
+        timer.into_iter().chain(self.traces.next_deadline()).min()
     }
 
     /// Whether all that was asked for has reached the store, or cannot now.

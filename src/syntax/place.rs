@@ -123,39 +123,29 @@ impl Place {
     }
 
     pub(super) fn rule(self) -> Rule {
-        match self {
-            Self::File => Rule::declaration,
-            Self::Source => Rule::source_clause,
-            Self::Output => Rule::output_clause,
-            Self::Rule => Rule::rule_clause,
-            Self::Pheromone => Rule::pheromone_clause,
-            Self::Worker => Rule::worker_clause,
-            Self::Model => Rule::model_clause,
-            Self::Device => Rule::device_clause,
-            Self::Site => Rule::site_clause,
-            Self::Plugin => Rule::plugin_clause,
-            Self::Plan => Rule::task,
-            Self::Enum => Rule::variants,
-            Self::Body => Rule::statement,
-        }
+        self.grammar().0
     }
 
     /// The place's name, as it reads after "in".
     pub(super) fn noun(self) -> &'static str {
+        self.grammar().1
+    }
+
+    fn grammar(self) -> (Rule, &'static str) {
         match self {
-            Self::File => "a file or an agent",
-            Self::Source => "a sense or an event",
-            Self::Output => "an output",
-            Self::Rule => "an instinct or a reflex",
-            Self::Pheromone => "a pheromone",
-            Self::Worker => "a worker",
-            Self::Model => "a model",
-            Self::Device => "a device",
-            Self::Site => "the site",
-            Self::Plugin => "a plugin",
-            Self::Plan => "a plan",
-            Self::Enum => "an enum",
-            Self::Body => "an action",
+            Self::File => (Rule::declaration, "a file or an agent"),
+            Self::Source => (Rule::source_clause, "a sense or an event"),
+            Self::Output => (Rule::output_clause, "an output"),
+            Self::Rule => (Rule::rule_clause, "an instinct or a reflex"),
+            Self::Pheromone => (Rule::pheromone_clause, "a pheromone"),
+            Self::Worker => (Rule::worker_clause, "a worker"),
+            Self::Model => (Rule::model_clause, "a model"),
+            Self::Device => (Rule::device_clause, "a device"),
+            Self::Site => (Rule::site_clause, "the site"),
+            Self::Plugin => (Rule::plugin_clause, "a plugin"),
+            Self::Plan => (Rule::task, "a plan"),
+            Self::Enum => (Rule::variants, "an enum"),
+            Self::Body => (Rule::statement, "an action"),
         }
     }
 }

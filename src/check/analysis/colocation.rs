@@ -37,12 +37,9 @@ pub fn check(program: &Program, placement: &Placement, reported: &mut Pairs) -> 
             _ => None,
         }));
     }
-    found.extend(
-        program
-            .exclusives
-            .iter()
-            .filter_map(|group| exclusive_across_devices(program, placement, group)),
-    );
+    for group in &program.exclusives {
+        found.extend(exclusive_across_devices(program, placement, group));
+    }
     found
 }
 

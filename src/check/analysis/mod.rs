@@ -17,8 +17,8 @@ mod ties;
 mod unfed_senses;
 mod useless_rules;
 
-pub use deadlines::{Blocker, ReflexWait, reflex_waits};
-pub use slow_calls::{StoreWait, reflexes_on_store};
+pub use deadlines::reflex_waits;
+pub use slow_calls::reflexes_on_store;
 
 use crate::diagnostic::Diagnostic;
 use crate::program::Program;
@@ -26,7 +26,7 @@ use crate::program::facts::{Calls, Reads};
 
 /// How much of a program the checker understood. An analysis runs only if all that it rests on is there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Understood {
+pub enum Understood {
     /// A `device`, `store` or `link` may be missing, or lack a part.
     Fragments,
     /// It has errors, but not in what says where things are and how they talk.
@@ -34,12 +34,8 @@ pub(super) enum Understood {
     Everything,
 }
 
-/// The errors and warnings of a program in which the checker found no error.
-pub fn analyse(program: &Program) -> Vec<Diagnostic> {
-    analyse_partial(program, Understood::Everything)
-}
-
-pub(super) fn analyse_partial(program: &Program, understood: Understood) -> Vec<Diagnostic> {
+/// The errors and warnings of a program, as far as it was `understood`.
+pub fn analyse(program: &Program, understood: Understood) -> Vec<Diagnostic> {
     let (calls, reads) = (Calls::new(program), Reads::new(program));
     let mut found = cycles::check(program, &calls, &reads);
     found.extend(ties::check(program, &calls));
@@ -47,7 +43,8 @@ pub(super) fn analyse_partial(program: &Program, understood: Understood) -> Vec<
     found.extend(idle_holds::check(program));
     found.extend(kept_outputs::check(program));
     found.extend(checkpoints::check(program, &calls));
-    found.extend(slow_calls::check(program, &calls));
+    found.extend(slow_calls::in_reflexes(program, &calls));
+    found.extend(slow_calls::with_resources(program, &calls));
     found.extend(deadlines::check(program, &calls));
     if understood >= Understood::Placement {
         found.extend(store::check_server(program, &calls));

@@ -5,17 +5,7 @@ use crate::program::facts::Calls;
 use crate::program::{ActionId, ActionKind, Callee, PheromoneId, Program, RuleId};
 use crate::source::Span;
 
-pub fn check(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
-    let mut found = in_reflexes(program, calls);
-    found.extend(with_resources(program, calls));
-    found
-}
-
-pub fn warn_of_store(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
-    store_waits(program, calls).into_iter().map(|it| on_store(program, it)).collect()
-}
-
-fn in_reflexes(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
+pub fn in_reflexes(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     let slow = calls.first_call(|callee| match callee {
         Callee::Ask(ask) => Some(("ask the model", &program.models[ask.model].item.name)),
         Callee::Plan(plan) => Some(("start the plan", &program.plans[*plan].item.name)),
@@ -42,11 +32,7 @@ pub struct StoreWait {
     span: Span,
 }
 
-pub fn reflexes_on_store(program: &Program) -> Vec<StoreWait> {
-    store_waits(program, &Calls::new(program))
-}
-
-fn store_waits(program: &Program, calls: &Calls) -> Vec<StoreWait> {
+pub fn reflexes_on_store(program: &Program, calls: &Calls) -> Vec<StoreWait> {
     if program.store.is_none() {
         return Vec::new();
     }
@@ -62,19 +48,20 @@ fn store_waits(program: &Program, calls: &Calls) -> Vec<StoreWait> {
     waits.collect()
 }
 
-fn on_store(program: &Program, wait: StoreWait) -> Diagnostic {
-    let (reflex, pheromone) =
-        (&program.rules[wait.reflex].item, &program.pheromones[wait.pheromone].item);
-    let message = format!(
-        "the reflex `{}` waits for the server that holds `{}`",
-        reflex.name, pheromone.name
-    );
-    Diagnostic::warning("reflex-waits-for-store", reflex.place(), message)
-        .label(wait.span, "its run goes no further until the server answers")
-        .help("let the reflex `emit` an event, and do this in an instinct")
+pub fn warn_of_store(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
+    let warning = |StoreWait { reflex, pheromone, span }| {
+        let (reflex, held) =
+            (&program.rules[reflex].item, &program.pheromones[pheromone].item.name);
+        let message =
+            format!("the reflex `{}` waits for the server that holds `{held}`", reflex.name);
+        Diagnostic::warning("reflex-waits-for-store", reflex.place(), message)
+            .label(span, "its run goes no further until the server answers")
+            .help("let the reflex `emit` an event, and do this in an instinct")
+    };
+    reflexes_on_store(program, calls).into_iter().map(warning).collect()
 }
 
-fn with_resources(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
+pub fn with_resources(program: &Program, calls: &Calls) -> Vec<Diagnostic> {
     let plans = calls.first_call(|callee| match callee {
         Callee::Plan(plan) => Some(*plan),
         _ => None,

@@ -68,23 +68,17 @@ fn never_true(program: &Program, rule: &Rule) -> Option<Diagnostic> {
                 .help("did you mean `or`, or `until`?"),
         });
     }
-    let valid = |bound: &Bound| match bound.of {
-        Live::Sense(id) => program.senses[id].decoding.valid,
-        _ => None,
+    let is_outside = |bound: &&Bound, is_lower| {
+        let Live::Sense(id) = bound.of else { return false };
+        program.senses[id].decoding.valid.is_some_and(|(low, high)| match is_lower {
+            true => is_empty(bound.at, high, bound.is_strict),
+            false => is_empty(low, bound.at, bound.is_strict),
+        })
     };
-    let too_high = lower
-        .iter()
-        .find(|it| valid(it).is_some_and(|(_, top)| is_empty(it.at, top, it.is_strict)));
-    let too_low = || {
-        upper.iter().find(|it| valid(it).is_some_and(|(low, _)| is_empty(low, it.at, it.is_strict)))
-    };
-    let outside = too_high.or_else(too_low)?;
-    Some(
-        warning().label(
-            outside.span,
-            "such a reading is outside the sense's `valid` range, and so unknown",
-        ),
-    )
+    let too_high = lower.iter().find(|it| is_outside(it, true));
+    let outside = too_high.or_else(|| upper.iter().find(|it| is_outside(it, false)))?;
+    let why = "such a reading is outside the sense's `valid` range, and so unknown";
+    Some(warning().label(outside.span, why))
 }
 
 impl Bounds {

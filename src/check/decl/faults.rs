@@ -3,7 +3,6 @@
 use crate::check::checker::Checker;
 use crate::check::frame::Role;
 use crate::check::names::Def;
-use crate::diagnostic::Diagnostic;
 use crate::program::{Expr, FaultKind, FaultScope, InjectedFault, StmtKind, TestCall};
 use crate::source::Span;
 use crate::syntax::ast::Arg;
@@ -38,8 +37,7 @@ impl Checker<'_> {
         let Some(fault) = scope.and_then(|scope| InjectedFault::new(kind, scope, length.is_some()))
         else {
             let message = format!("`{}` takes {}", kind.word(), kind.takes());
-            self.report(Diagnostic::error("wrong-arguments", span, message));
-            return None;
+            return self.reject("wrong-arguments", span, message);
         };
         let length = length.unwrap_or(Expr::constant(0.0, Type::Duration, span));
         Some(self.simulator_call(TestCall::Inject(fault), vec![length], span))

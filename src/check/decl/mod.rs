@@ -23,7 +23,7 @@ use super::checker::Checker;
 use super::frame::{Frame, Place};
 use super::names::{Def, EntityId, Origin, ScopeId};
 use super::types::{Ty, Typed};
-use crate::program::{Invariant, Item};
+use crate::program::{Invariant, Item, Rule};
 use crate::syntax::ast::{Decl, DeclKind};
 
 impl Checker<'_> {
@@ -46,22 +46,18 @@ impl Checker<'_> {
     fn define_decl(&mut self, id: EntityId, item: Item, decl: &Decl) -> Def {
         match &decl.kind {
             // What these seem to lack may be on the line that was lost.
-            DeclKind::Type { .. } | DeclKind::Enum { .. } | DeclKind::Plugin(_)
-                if decl.incomplete =>
-            {
+            DeclKind::Type(_) | DeclKind::Enum(_) | DeclKind::Plugin(_) if decl.incomplete => {
                 Def::Broken
             }
-            DeclKind::Let { ty, value, .. } => self.define_let(item, ty, value),
-            DeclKind::State { ty, value, .. } => self.define_state(item, ty, value),
-            DeclKind::Fn { params, returns, body, .. } => {
-                self.define_fn(item, params, returns, body)
-            }
-            DeclKind::Type { ty, .. } => Def::Type(self.ty(ty)),
-            DeclKind::Enum { variants, .. } => self.define_enum(item, variants),
+            DeclKind::Let { ty, value } => self.define_let(item, ty, value),
+            DeclKind::State { ty, value } => self.define_state(item, ty, value),
+            DeclKind::Fn { params, returns, body } => self.define_fn(item, params, returns, body),
+            DeclKind::Type(ty) => Def::Type(self.ty(ty)),
+            DeclKind::Enum(variants) => self.define_enum(item, variants),
             DeclKind::Unit { name, value } => self.define_unit(id, name, value.as_ref()),
             DeclKind::Plugin(plugin) => self.define_plugin(item, plugin),
-            DeclKind::Link { value, .. } => self.define_link(item, value).unwrap_or(Def::Broken),
-            DeclKind::Model { value, clauses, .. } => {
+            DeclKind::Link(value) => self.define_link(item, value).unwrap_or(Def::Broken),
+            DeclKind::Model { value, clauses } => {
                 self.define_model(item, value, clauses).unwrap_or(Def::Broken)
             }
             DeclKind::Sense { ty, clauses, .. } => {
@@ -76,14 +72,16 @@ impl Checker<'_> {
                 let ty = self.ty(ty);
                 self.add_output(item, ty)
             }
-            DeclKind::Rule(_) => self.add_rule(item),
-            DeclKind::Resource { .. } => Def::Resource(self.program.resources.push(item)),
+            DeclKind::Rule(_) => {
+                Def::Rule(self.program.rules.push(Rule { item, slots: 1, ..Rule::default() }))
+            }
+            DeclKind::Resource => Def::Resource(self.program.resources.push(item)),
             DeclKind::Action(action) => self.define_action(item, action),
-            DeclKind::Pheromone { ty, clauses, .. } => self.define_pheromone(item, ty, clauses),
-            DeclKind::Worker { clauses, .. } => self.define_worker(item, clauses),
-            DeclKind::Plan { params, tasks, .. } => self.define_plan(item, params, tasks),
-            DeclKind::Device { .. } => self.add_device(item),
-            DeclKind::Invariant { .. } => {
+            DeclKind::Pheromone { ty, clauses } => self.define_pheromone(item, ty, clauses),
+            DeclKind::Worker(clauses) => self.define_worker(item, clauses),
+            DeclKind::Plan { params, tasks } => self.define_plan(item, params, tasks),
+            DeclKind::Device(_) => self.add_device(item),
+            DeclKind::Invariant(_) => {
                 let condition = Typed::error(item.span).expr;
                 Def::Invariant(self.program.invariants.push(Invariant { item, condition }))
             }
@@ -108,11 +106,11 @@ impl Checker<'_> {
             (DeclKind::Action(action), Def::Action(id, signature)) => {
                 it.check_action(id, &signature, action)
             }
-            (DeclKind::Plan { params, tasks, .. }, Def::Plan(id, plan)) => {
+            (DeclKind::Plan { params, tasks }, Def::Plan(id, plan)) => {
                 it.check_plan(id, &plan, params, tasks)
             }
-            (DeclKind::Device { clauses, .. }, Def::Device(id)) => it.check_device(id, clauses),
-            (DeclKind::Invariant { condition, .. }, Def::Invariant(id)) => {
+            (DeclKind::Device(clauses), Def::Device(id)) => it.check_device(id, clauses),
+            (DeclKind::Invariant(condition), Def::Invariant(id)) => {
                 it.program.invariants[id].condition = it.expect(condition, &Ty::Bool);
             }
             _ => {}
@@ -121,10 +119,10 @@ impl Checker<'_> {
 
     pub fn check_unnamed(&mut self, scope: ScopeId, decl: &Decl) {
         self.in_frame(Frame::of(decl, scope, &"".into()), |it| match &decl.kind {
-            DeclKind::Site { clauses } => it.check_site(decl, clauses),
-            DeclKind::Exclusive { outputs } => it.check_exclusive(outputs, decl.span),
+            DeclKind::Site(clauses) => it.check_site(decl, clauses),
+            DeclKind::Exclusive(outputs) => it.check_exclusive(outputs, decl.span),
             DeclKind::Decide { .. } | DeclKind::DecideBy { .. } => it.check_decide(decl),
-            DeclKind::Store { link } => it.check_store(decl, link),
+            DeclKind::Store(link) => it.check_store(decl, link),
             DeclKind::Test { name, from, body } => it.check_test(name, from, body),
             _ => {}
         });

@@ -6,7 +6,6 @@ use crate::check::names::Def;
 use crate::check::types::{Ty, Typed};
 use crate::diagnostic::Diagnostic;
 use crate::program::{ActionId, Ask, Budget, Callee, Item, Model, ModelId, Spending};
-
 use crate::syntax::ast::{self, Clause, ClauseKind, ExprKind};
 
 impl Checker<'_> {
@@ -61,8 +60,7 @@ impl Checker<'_> {
     fn tools(&mut self, list: &ast::Expr) -> Option<Vec<ActionId>> {
         let ExprKind::List(names) = &list.kind else {
             let message = "`tools` is a list of actions, such as `[water, vent]`";
-            self.error("type-mismatch", list.span, message);
-            return None;
+            return self.reject("type-mismatch", list.span, message);
         };
         let mut tools = Vec::new();
         for name in names {

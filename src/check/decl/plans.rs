@@ -116,7 +116,7 @@ impl Checker<'_> {
                 let (each, item_local) = checker.each(task).unzip();
                 locals.extend(item_local);
                 let action = task.body.as_ref().map(|body| {
-                    let item = Item { name: owner.clone(), ..item.clone() };
+                    let item = item.renamed(&owner);
                     let action = checker.add_action(item, ActionKind::Task(id), locals, Vec::new());
                     checker.fill_action(action, &task.modifiers, body);
                     action

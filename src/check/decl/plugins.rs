@@ -22,7 +22,8 @@ type Settings = Vec<(Text, Expr)>;
 
 impl Checker<'_> {
     pub(super) fn define_plugin(&mut self, item: Item, plugin: &ast::Plugin) -> Def {
-        let (mut name, mut needs, mut is_model) = (plugin.name.text.clone(), None, false);
+        let mut name = Text::from(self.program.sources.text(item.span));
+        let (mut needs, mut is_model) = (None, false);
         let mut functions = Vec::new();
         for clause in &plugin.clauses {
             match &clause.kind {

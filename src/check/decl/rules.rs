@@ -5,21 +5,16 @@ use rustc_hash::FxHashMap;
 use crate::check::SymbolKind;
 use crate::check::checker::Checker;
 use crate::check::frame::Place;
-use crate::check::names::Def;
 use crate::check::types::{Fit, Ty, fit};
 use crate::diagnostic::Diagnostic;
 use crate::program::{
     ActionId, ActionKind, Busy, Event, EventId, GOAL_PRIORITY, Item, Local, Origin,
-    REFLEX_PRIORITY, Rule, RuleId,
+    REFLEX_PRIORITY, RuleId,
 };
 use crate::syntax::ast::{self, Clause, ClauseKind, Name, Run};
 use crate::value::{Text, Type};
 
 impl Checker<'_> {
-    pub(super) fn add_rule(&mut self, item: Item) -> Def {
-        Def::Rule(self.program.rules.push(Rule { item, slots: 1, ..Rule::default() }))
-    }
-
     pub(super) fn check_rule(&mut self, id: RuleId, written: &ast::Rule) {
         let mut rule = self.program.rules[id].clone();
         // A rule with a wrong priority is switched off, so that it causes no ties.
@@ -158,16 +153,12 @@ impl Checker<'_> {
         };
         let shared = types.iter().fold(first.clone(), |shared, (ty, _)| shared.holding(ty));
         let ty = odd.map_or(shared, |(ty, span)| {
+            let (first, other) = (first.described(), ty.described());
             let message = match ty {
                 Ty::Nothing => {
                     format!("{} has no value to call `{}`", self.quote(*span), name.text)
                 }
-                _ => format!(
-                    "`{}` cannot be both {} and {}",
-                    name.text,
-                    first.described(),
-                    ty.described()
-                ),
+                _ => format!("`{}` cannot be both {first} and {other}", name.text),
             };
             self.fail(Diagnostic::error("type-mismatch", *span, message)).ty
         });

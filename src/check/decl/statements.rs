@@ -61,7 +61,9 @@ impl Checker<'_> {
                 body: self.loop_body(body),
             },
             Written::Break if context.in_loop => StmtKind::Break,
-            Written::Break => return self.misplaced(span, "`break` stands only inside a loop"),
+            Written::Break => {
+                return self.reject("misplaced", span, "`break` stands only inside a loop");
+            }
             Written::Return(value) => self.return_statement(value, span),
             Written::Expr(call) => self.call_statement(call)?.kind,
             Written::Emit { event, value } => self.emit(event, value, span)?,
@@ -92,31 +94,21 @@ impl Checker<'_> {
         })
     }
 
-    pub(super) fn misplaced<T>(&mut self, span: Span, message: &str) -> Option<T> {
-        self.error("misplaced", span, message);
-        None
-    }
-
     /// A call whose result is not used.
     pub(super) fn call_statement(&mut self, expr: &ast::Expr) -> Option<Stmt> {
         let span = expr.span;
         let result = match &expr.kind {
             ast::ExprKind::Call(callee, args) => {
-                if let ast::ExprKind::Name(text) = &callee.kind
-                    && text == "log"
-                    && self
-                        .declared_callee(&Name { text: text.clone(), span: callee.span })
-                        .is_none()
-                {
-                    let [text] = self.arguments(["text"], CallSite::of(expr).1)?;
-                    let text = self.infer(text?, None);
-                    let kind = StmtKind::Log(self.in_familiar_unit(text).expr);
-                    return Some(Stmt { kind, span });
-                }
-                if let ast::ExprKind::Name(text) = &callee.kind
-                    && let Some(kind) = self.fault_kind(text)
-                {
-                    return Some(Stmt { kind: self.fault(kind, args, span)?, span });
+                if let ast::ExprKind::Name(text) = &callee.kind {
+                    let name = Name { text: text.clone(), span: callee.span };
+                    if text == "log" && self.declared_callee(&name).is_none() {
+                        let [text] = self.arguments(["text"], CallSite::of(expr).1)?;
+                        let text = self.infer(text?, None);
+                        let kind = StmtKind::Log(self.in_familiar_unit(text).expr);
+                        return Some(Stmt { kind, span });
+                    } else if let Some(kind) = self.fault_kind(text) {
+                        return Some(Stmt { kind: self.fault(kind, args, span)?, span });
+                    }
                 }
                 self.call(expr, None)
             }
@@ -189,8 +181,7 @@ impl Checker<'_> {
     ) -> Option<StmtKind> {
         if branches.len() > MAX_BRANCHES {
             let message = format!("an `if` may have at most {MAX_BRANCHES} branches");
-            self.error("too-large", span, message);
-            return None;
+            return self.reject("too-large", span, message);
         }
         let check = |(condition, block): &(ast::Expr, Block)| {
             (self.expect(condition, &Ty::Bool), self.block(block))
@@ -239,8 +230,8 @@ impl Checker<'_> {
         if !matches!(self.program.events[event].origin, Origin::Declared { .. })
             && self.frame.role != Role::Test
         {
-            return self
-                .misplaced(path.span, &format!("{name} is built in, and cannot be emitted"));
+            let message = format!("{name} is built in, and cannot be emitted");
+            return self.reject("misplaced", path.span, message);
         }
         let message = match (value, &ty) {
             (None, Ty::Nothing | Ty::Error) => return Some(StmtKind::Emit(event, None)),
@@ -248,8 +239,7 @@ impl Checker<'_> {
             (Some(_), Ty::Nothing) => format!("{name} takes no value"),
             (Some(value), _) => return Some(StmtKind::Emit(event, Some(self.expect(value, &ty)))),
         };
-        self.error("type-mismatch", span, message);
-        None
+        self.reject("type-mismatch", span, message)
     }
 
     fn wait_until(&mut self, expr: &ast::Expr) -> StmtKind {

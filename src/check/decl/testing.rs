@@ -47,9 +47,11 @@ impl Checker<'_> {
             (Written::Expect(condition), Role::Test | Role::Mock) => {
                 Some(StmtKind::Expect(self.expect(condition, &Ty::Bool)))
             }
-            (_, Role::Program | Role::Mock) => {
-                self.misplaced(span, &format!("{} stands only in a test", self.quote(span)))
-            }
+            (_, Role::Program | Role::Mock) => self.reject(
+                "misplaced",
+                span,
+                format!("{} stands only in a test", self.quote(span)),
+            ),
             (Written::AssignTogether(pairs), _) => self.give_together(pairs, span),
             (Written::Feed { target, payload }, _) => self.feed(target, payload, span),
             (Written::Restart(args), _) => {
@@ -109,8 +111,8 @@ impl Checker<'_> {
             if path.names[0].text == CURSOR {
                 self.offer_values();
             }
-            return self
-                .misplaced(path.span, "name the plan too, as in `finish book.approve(true)`");
+            let message = "name the plan too, as in `finish book.approve(true)`";
+            return self.reject("misplaced", path.span, message);
         };
         let at = path.span.to(owner[owner.len() - 1].span);
         let (id, plan) = match self.resolve_names(owner) {
@@ -127,8 +129,8 @@ impl Checker<'_> {
         let site = CallSite::new(path.span, args, span);
         let result = match &plan.tasks[index] {
             (_, true) => {
-                return self
-                    .misplaced(path.span, "only a task with no body is finished from outside");
+                let message = "only a task with no body is finished from outside";
+                return self.reject("misplaced", path.span, message);
             }
             (Ty::Nothing, _) => self
                 .arguments([], site)
@@ -168,8 +170,7 @@ impl Checker<'_> {
         if let Some(extra) = params.get(types.len()) {
             let message =
                 format!("{} has only {} parameters", self.quote(target.span), types.len());
-            self.error("wrong-arguments", extra.name.span, message);
-            return None;
+            return self.reject("wrong-arguments", extra.name.span, message);
         }
         let item = Item::new(self.frame.part_name("mock"), target.span);
         let mut frame = Frame::new(self.frame.scope, &item.name, Place::Body);

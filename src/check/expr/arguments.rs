@@ -59,7 +59,7 @@ impl Checker<'_> {
         }
         self.report(match params {
             [] => error.help("it takes no arguments"),
-            _ => error.help(format!("it takes {}", listed(names(), "and"))),
+            _ => error.help(format!("it takes {}", listed(names()))),
         });
         None
     }
@@ -124,7 +124,7 @@ fn assign<'e>(params: &[Wanted], site: CallSite<'e>) -> Result<Given<'e>, Mistak
         }
     }
     let missing = params.iter().zip(&given).filter(|((_, optional), it)| !optional && it.is_none());
-    match listed(missing.map(|((name, _), _)| *name), "and") {
+    match listed(missing.map(|((name, _), _)| *name)) {
         missing if missing.is_empty() => Ok(given),
         missing => Err((site.span, format!("is not given {missing}"), None)),
     }

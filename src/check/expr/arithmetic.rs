@@ -65,9 +65,7 @@ impl Checker<'_> {
         if let (Ty::Quantity(a), Ty::Quantity(b)) = (&left.ty, &right.ty)
             && a.involves_temperature()
             && b.involves_temperature()
-            && [Base::Celsius, Base::Fahrenheit, Base::Kelvin]
-                .into_iter()
-                .any(|scale| (a.power_of(scale) == 0) != (b.power_of(scale) == 0))
+            && Base::SCALES.into_iter().any(|it| (a.power_of(it) == 0) != (b.power_of(it) == 0))
         {
             return self.fail(mixed_scales(&left, &right, span));
         }

@@ -168,7 +168,6 @@ impl Checker<'_> {
             Place::Body | Place::RuleCall => {
                 return Typed { expr: Expr::call(callee, args, ty.to_type(), span), ty };
             }
-
             Place::Reading(place) => (place, "work it out before, or poll it with a sense"),
             Place::Fn => ("in a `fn`", "make it an `action`"),
             Place::Rule | Place::Fixed(_) => (

@@ -119,8 +119,7 @@ impl Checker<'_> {
             let ty = self.ty(written);
             if ty != *item && !ty.is_error() && !item.fits_anywhere() {
                 let message = format!("the list's items are of type `{item}`");
-                self.error("type-mismatch", written.span, message);
-                return None;
+                return self.reject("type-mismatch", written.span, message);
             }
         }
         self.in_block(|checker| {
@@ -141,8 +140,7 @@ impl Checker<'_> {
             _ => {
                 let message =
                     format!("a function of one value is needed here, such as `{example}`");
-                self.error("type-mismatch", expr.span, message);
-                None
+                self.reject("type-mismatch", expr.span, message)
             }
         }
     }

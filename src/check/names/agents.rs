@@ -43,8 +43,7 @@ impl<'a> Checker<'a> {
         let mut agents = self.names.scopes[outer].agents.clone();
         if agents.contains(&decl.span) {
             let message = format!("the agent {} would contain itself", self.quote(callee.span));
-            self.error("cycle", callee.span, message);
-            return None;
+            return self.reject("cycle", callee.span, message);
         }
         if self.names.expanded_bytes > MAX_EXPANDED_BYTES {
             return None;
@@ -67,7 +66,6 @@ impl<'a> Checker<'a> {
         }
         let wanted: Vec<_> =
             params.iter().map(|it| (&*it.name.text, it.default.is_some())).collect();
-
         let declared = params.iter().map(|it| (&*it.name.text, it.name.span, &Ty::Error));
         self.note_arguments(declared, site.args);
         let given = self.match_arguments(&wanted, site);

@@ -31,7 +31,7 @@ impl<'a> Checker<'a> {
         self.names.pending.clear();
         self.names.ordered = self.names.entities.len();
         for file in &self.trees.plugins {
-            for name in file.decls.iter().filter_map(Decl::name) {
+            for name in file.decls.iter().filter_map(|decl| decl.name.as_ref()) {
                 self.names.scopes[PRELUDE].names.remove(&name.text);
             }
             self.declare_all(PRELUDE, &file.decls);
@@ -51,11 +51,11 @@ impl<'a> Checker<'a> {
         let mut todo = vec![(outer, decls)];
         while let Some((outer, decls)) = todo.pop() {
             for decl in decls {
-                match (&decl.kind, self.trees.imports.get(&decl.span)) {
-                    (DeclKind::Agent { name, decls, .. }, _) => {
+                match (&decl.kind, &decl.name, self.trees.imports.get(&decl.span)) {
+                    (DeclKind::Agent { decls, .. }, Some(name), _) => {
                         todo.push((format!("{outer}{}.", name.text), decls));
                     }
-                    (DeclKind::Use { target, alias }, Some(&module @ 1..)) => {
+                    (DeclKind::Use { target, alias }, _, Some(&module @ 1..)) => {
                         let prefix = &mut self.names.scopes[module_scope(module)].prefix;
                         if prefix.is_empty() {
                             *prefix = format!("{outer}{}.", import_name(target, alias).text);
@@ -72,7 +72,7 @@ impl<'a> Checker<'a> {
             if decl.incomplete && decl.is_placement() {
                 self.understood = Understood::Fragments;
             }
-            match (&decl.kind, decl.name()) {
+            match (&decl.kind, &decl.name) {
                 (DeclKind::Use { target, alias }, _) => {
                     let name = import_name(target, alias);
                     let module = self.trees.imports.get(&decl.span);
@@ -83,13 +83,11 @@ impl<'a> Checker<'a> {
                     }
                 }
                 // It may have had a position, so nothing should complain of the lack of one.
-                (DeclKind::Broken { keyword: Some(word), .. }, _) if word.text == "site" => {
+                (DeclKind::Broken { keyword: Some(word) }, _) if word.text == "site" => {
                     self.program.site.position.get_or_insert_default();
                 }
                 (DeclKind::Unit { name, .. }, _) => self.declare_unit(scope, name, decl),
-                (DeclKind::Broken { keyword: Some(word), name: Some(name) }, _)
-                    if word.text == "unit" =>
-                {
+                (DeclKind::Broken { keyword: Some(word) }, Some(name)) if word.text == "unit" => {
                     self.declare_unit(scope, name, decl);
                 }
                 (_, Some(name)) => self.declare_named(scope, name, decl),
@@ -107,7 +105,7 @@ impl<'a> Checker<'a> {
         };
         match &decl.kind {
             DeclKind::Agent { .. } => self.settle(id, Def::Template(id)),
-            DeclKind::Instance { value, .. } => {
+            DeclKind::Instance(value) => {
                 let prefix = format!("{}.", self.names.entities[id].item.name);
                 let inner = self.names.scopes.push(Scope { prefix, ..Scope::default() });
                 self.settle(id, Def::Scope(inner));

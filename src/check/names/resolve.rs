@@ -270,7 +270,7 @@ impl Checker<'_> {
         let members = members.filter(|it| {
             matches!(it.kind, SymbolKind::Sense | SymbolKind::Event | SymbolKind::Output)
         });
-        match super::listed(members.map(|it| &*it.item.name), "and") {
+        match super::listed(members.map(|it| &*it.item.name)) {
             names if names.is_empty() => error,
             names => error.help(format!("{} has {names}", self.quote(span))),
         }

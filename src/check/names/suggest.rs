@@ -8,14 +8,14 @@ use crate::syntax::ast::{File, Name};
 /// How many errors get a suggestion. Each search reads every name.
 const MAX_SEARCHES: usize = 100;
 
-/// "`a`, `b` or `c`", with the given last `word`.
-pub fn listed<'n>(names: impl IntoIterator<Item = &'n str>, word: &str) -> String {
+/// "`a`, `b` and `c`".
+pub fn listed<'n>(names: impl IntoIterator<Item = &'n str>) -> String {
     let mut names: Vec<_> = names.into_iter().take(21).map(|name| format!("`{name}`")).collect();
     if let Some(rest) = names.get_mut(20) {
         *rest = "more".into();
     }
     let last = names.pop().unwrap_or_default();
-    if names.is_empty() { last } else { format!("{} {word} {last}", names.join(", ")) }
+    if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
 }
 
 impl Checker<'_> {
@@ -51,7 +51,7 @@ impl Checker<'_> {
         let message = format!("{owner} has no `{}`", name.text);
         let mut error = self.unknown_name(name, message, members.iter().copied());
         if error.fixes.is_empty() && !members.is_empty() {
-            error = error.help(format!("it has {}", listed(members.iter().copied(), "and")));
+            error = error.help(format!("it has {}", listed(members.iter().copied())));
         }
         self.report_undeclared(name, error);
     }

@@ -193,8 +193,7 @@ impl Checker<'_> {
     }
 
     pub fn odd_unit<T>(&mut self, span: Span) -> Option<T> {
-        self.error("too-large", span, "this unit is too large or too small to work with");
-        None
+        self.reject("too-large", span, "this unit is too large or too small to work with")
     }
 
     /// `unit name`, or `unit name = value`.

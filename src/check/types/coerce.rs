@@ -75,10 +75,8 @@ fn convert_constant(value: &Value, from: &Ty, to: &Ty) -> Value {
         }
         (Value::Record(_), _, Ty::Record(fields)) => {
             Value::record(fields.iter().map(|(name, to)| {
-                (
-                    name.clone(),
-                    convert_constant(value.field(name), from.field(name).unwrap_or(to), to),
-                )
+                let from = from.field(name).unwrap_or(to);
+                (name.clone(), convert_constant(value.field(name), from, to))
             }))
         }
         _ => value.clone(),
@@ -257,7 +255,7 @@ impl Checker<'_> {
 fn compare_fields(mut error: Diagnostic, from: &Ty, to: &Ty) -> Diagnostic {
     for (a, b, words) in [(to, from, "it lacks"), (from, to, "it should not have")] {
         let odd = a.fields().iter().map(|(name, _)| &**name).filter(|name| b.field(name).is_none());
-        let names = listed(odd, "and");
+        let names = listed(odd);
         if !names.is_empty() {
             error = error.help(format!("{words} {names}"));
         }

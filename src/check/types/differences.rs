@@ -31,28 +31,17 @@ pub struct Differences {
 impl Differences {
     /// `ty`, as the type of the store at `span`.
     pub fn store(&self, ty: Ty, span: Span) -> Ty {
-        if ty.has_temperature() { self.name_stores(&ty, &mut (span, 0)) } else { ty }
-    }
-
-    fn name_stores(&self, ty: &Ty, next: &mut Store) -> Ty {
-        match ty {
-            Ty::Quantity(unit) if unit.is_temperature() => {
-                next.1 += 1;
-                let takes_one = self.stored.contains_key(next) || self.passes >= MAX_PASSES;
-                let mut unit = unit.as_difference(unit.is_difference || takes_one);
-                unit.choice = Choice::either(unit.choice.take(), self.choices.get(next).cloned());
-                // One that inherits the fact keeps the store that explains it.
-                if takes_one || !unit.is_difference {
-                    unit.store = Some(*next);
-                }
-                Ty::Quantity(unit)
+        let mut store = (span, 0);
+        ty.with_temperatures(&mut |unit| {
+            store.1 += 1;
+            let takes_one = self.stored.contains_key(&store) || self.passes >= MAX_PASSES;
+            unit.is_difference |= takes_one;
+            unit.choice = Choice::either(unit.choice.take(), self.choices.get(&store).cloned());
+            // One that inherits the fact keeps the store that explains it.
+            if takes_one || !unit.is_difference {
+                unit.store = Some(store);
             }
-            Ty::List(item) => Ty::list(self.name_stores(item, next)),
-            Ty::Record(fields) => {
-                Ty::record(fields.iter().map(|(name, ty)| (&**name, self.name_stores(ty, next))))
-            }
-            _ => ty.clone(),
-        }
+        })
     }
 
     /// Notes that the value at `span` is put where a `to` is kept.

@@ -42,7 +42,7 @@ impl Unit {
 
 impl Ty {
     /// The same, with each temperature in it changed so.
-    fn with_temperatures(&self, change: &impl Fn(&mut Unit)) -> Ty {
+    pub(super) fn with_temperatures(&self, change: &mut impl FnMut(&mut Unit)) -> Ty {
         match self {
             _ if !self.has_temperature() => self.clone(),
             Ty::List(item) => Ty::list(item.with_temperatures(change)),
@@ -60,7 +60,7 @@ impl Ty {
 
     /// The same, as the type of the constant or the state at `span`.
     pub fn chosen(&self, span: Span, number: Option<f64>) -> Ty {
-        self.with_temperatures(&|unit| {
+        self.with_temperatures(&mut |unit| {
             if unit.rescaled_choice().is_none() {
                 let chosen = Rc::new(Chosen { span, number, unit: unit.plain() });
                 unit.choice = Some(Choice { chosen, has_changed_scale: false });
@@ -70,14 +70,14 @@ impl Ty {
 
     /// The same, as the type of something that comes from a reading.
     pub fn measured(&self) -> Ty {
-        self.with_temperatures(&|unit| {
+        self.with_temperatures(&mut |unit| {
             unit.choice.take_if(|choice| !choice.has_changed_scale);
         })
     }
 
     /// The same, with nothing known of where its temperatures come from, or are kept.
     pub fn plain(&self) -> Ty {
-        self.with_temperatures(&|unit| *unit = unit.plain())
+        self.with_temperatures(&mut |unit| *unit = unit.plain())
     }
 
     pub fn is_chosen(&self) -> bool {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::literal::Choice;
 use super::unit::Unit;
-
 use crate::program::{Expr, ExprKind, Live};
 use crate::source::Span;
 use crate::value::{self, Enum, Text, Type, Value};

@@ -21,6 +21,11 @@ pub enum Base {
     Declared(usize),
 }
 
+impl Base {
+    /// The scales of temperature.
+    pub const SCALES: [Self; 3] = [Self::Celsius, Self::Fahrenheit, Self::Kelvin];
+}
+
 /// A size and a dimension, in base units.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Measure {
@@ -190,10 +195,7 @@ impl Unit {
     }
 
     pub fn is_temperature(&self) -> bool {
-        matches!(
-            self.measure().dimension[..],
-            [(Base::Kelvin | Base::Celsius | Base::Fahrenheit, 1)]
-        )
+        matches!(&self.measure().dimension[..], [(base, 1)] if Base::SCALES.contains(base))
     }
 
     /// Whether arithmetic made it of several units, as `W*s`.
@@ -208,7 +210,7 @@ impl Unit {
     }
 
     pub fn involves_temperature(&self) -> bool {
-        [Base::Celsius, Base::Fahrenheit, Base::Kelvin].iter().any(|&b| self.power_of(b) != 0)
+        Base::SCALES.into_iter().any(|scale| self.power_of(scale) != 0)
     }
 
     pub fn has_dimension_of(&self, other: &Self) -> bool {

@@ -157,15 +157,9 @@ impl Painter<'_, '_> {
             let unit = scale(series)
                 .0
                 .map(|unit| format!(" ({})", unit.replace("degC", "°C").replace("degF", "°F")));
-            let (name, at) =
-                (series.title() + &unit.unwrap_or_default(), top + 10 + place as i32 * 18);
-            self.canvas.text(
-                &name,
-                (2 * MARGIN, at),
-                HPos::Left,
-                colour,
-                LEFT - 2 * MARGIN - ticks_width,
-            )?;
+            let name = series.title() + &unit.unwrap_or_default();
+            let (at, room) = (top + 10 + place as i32 * 18, LEFT - 2 * MARGIN - ticks_width);
+            self.canvas.text(&name, (2 * MARGIN, at), HPos::Left, colour, room)?;
         }
         // The first is drawn last, so that it is on top.
         lines
@@ -220,14 +214,8 @@ impl Painter<'_, '_> {
             if let Some(label) = series.labels.get(place).filter(|_| series.ty != Type::Bool)
                 && right - left > 4 * LETTER
             {
-                let at = (left + 4, self.top + ROW / 2);
-                self.canvas.text(
-                    &label.to_string(),
-                    at,
-                    HPos::Left,
-                    WHITE,
-                    right - left - LETTER,
-                )?;
+                let (at, room) = ((left + 4, self.top + ROW / 2), right - left - LETTER);
+                self.canvas.text(&label.to_string(), at, HPos::Left, WHITE, room)?;
             }
         }
         Ok(())

@@ -97,11 +97,8 @@ impl Watcher for Plot {
                     runs.open = runs.open.saturating_sub(1);
                     runs.track.add(since, at, Some(1.0));
                     // A run that takes no time still leaves a mark.
-                    runs.track.add(
-                        at,
-                        at + 1,
-                        Some(if outcome == Outcome::Failed { 2.0 } else { 1.0 }),
-                    );
+                    let level = if outcome == Outcome::Failed { 2.0 } else { 1.0 };
+                    runs.track.add(at, at + 1, Some(level));
                     runs.since = at;
                 }
             }

@@ -51,19 +51,18 @@ impl Series {
             }
             _ => all.push(Self::new(role, name, ty, off)),
         };
-        program
-            .senses
-            .iter()
-            .for_each(|it| add(Role::Sense, &it.item.name, &it.ty, &Value::Unknown));
-        program
-            .pheromones
-            .iter()
-            .for_each(|it| add(Role::Pheromone, &it.item.name, &Type::Float, &Value::Unknown));
-        program
-            .states
-            .iter()
-            .for_each(|it| add(Role::State, &it.item.name, &it.ty, &Value::Unknown));
-        program.outputs.iter().for_each(|it| add(Role::Output, &it.item.name, &it.ty, &it.safe));
+        for sense in program.senses.iter() {
+            add(Role::Sense, &sense.item.name, &sense.ty, &Value::Unknown);
+        }
+        for pheromone in program.pheromones.iter() {
+            add(Role::Pheromone, &pheromone.item.name, &Type::Float, &Value::Unknown);
+        }
+        for state in program.states.iter() {
+            add(Role::State, &state.item.name, &state.ty, &Value::Unknown);
+        }
+        for output in program.outputs.iter() {
+            add(Role::Output, &output.item.name, &output.ty, &output.safe);
+        }
         all.retain(|it| {
             it.is_line() || matches!(it.ty, Type::Bool | Type::Text | Type::Enum(_) | Type::Time)
         });

@@ -16,5 +16,5 @@ pub use graph::{Cycle, Graph};
 pub use holders::{Holder, holders_of, holds_in};
 pub use placement::{DeviceUse, Placement, is_broker, placeable};
 pub use reads::{Read, Reads, computed_in, leaves, readings, senses};
-pub use undos::{StopTime, UNBOUNDED, stop_times};
+pub use undos::{UNBOUNDED, stop_times};
 pub use uses::{Access, Node, Use, uses_in};

@@ -1,7 +1,5 @@
 //! Which device each thing is on, and what each device needs from the others.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Node, Use};
@@ -59,13 +57,6 @@ impl Placement {
 
     pub fn things_on(&self, device: DeviceId) -> &[Placed] {
         &self.things[device]
-    }
-
-    /// What a device reads, holds, assigns or calls on other devices, and where each is.
-    /// It computes for itself the `let`s and time operators that it reads.
-    pub fn needs(&self, program: &Program, device: DeviceId) -> BTreeSet<(Placed, DeviceId)> {
-        let uses = self.uses[device].iter();
-        uses.filter_map(|it| Some((it.used.thing(program)?, it.remote?))).collect()
     }
 
     /// The link over which two devices talk: of those that both have, the first by name.

@@ -75,6 +75,11 @@ impl StopTime {
         }
     }
 
+    /// Pieces of code, one after another.
+    fn sequence(pieces: impl Iterator<Item = Self>) -> Self {
+        pieces.fold(Self::NOTHING, Self::then)
+    }
+
     fn times(self, count: u64) -> Self {
         if count == 0 {
             return Self::NOTHING;
@@ -120,14 +125,11 @@ struct StopTimes(Table<ActionId, StopTime>);
 
 impl StopTimes {
     fn block(&self, block: &[Stmt]) -> StopTime {
-        block
-            .iter()
-            .map(|statement| self.statement(statement))
-            .fold(StopTime::NOTHING, StopTime::then)
+        StopTime::sequence(block.iter().map(|statement| self.statement(statement)))
     }
 
     fn statement(&self, statement: &Stmt) -> StopTime {
-        let operands = self.exprs(statement.kind.roots());
+        let operands = StopTime::sequence(statement.kind.roots().iter().map(|it| self.expr(it)));
         let repeated = |body: &[Stmt], round: StopTime, count: Option<usize>| {
             let all = count.map_or(round.looped(statement.span), |count| round.times(count as u64));
             if has(body, |kind| matches!(kind, StmtKind::Break)) { all.left_early() } else { all }
@@ -151,21 +153,14 @@ impl StopTimes {
                 repeated(body, self.block(body), count.map(|count| count as usize))
             }
             StmtKind::For { list, body, .. } => repeated(body, self.block(body), length(list)),
-            _ => {
-                let blocks = statement.blocks().into_iter();
-                blocks.map(|block| self.block(block)).fold(StopTime::NOTHING, StopTime::then)
-            }
+            _ => StopTime::sequence(statement.blocks().iter().map(|block| self.block(block))),
         })
-    }
-
-    fn exprs(&self, exprs: Vec<&Expr>) -> StopTime {
-        exprs.into_iter().map(|expr| self.expr(expr)).fold(StopTime::NOTHING, StopTime::then)
     }
 
     fn expr(&self, expr: &Expr) -> StopTime {
         // An operand may be skipped, as after `false and`, and any checkpoint in it too.
         let operands = expr.children().map(|operand| self.expr(operand).or(StopTime::NOTHING));
-        let operands = operands.fold(StopTime::NOTHING, StopTime::then);
+        let operands = StopTime::sequence(operands);
         match &expr.kind {
             ExprKind::Call(call) => operands.then(match &call.callee {
                 Callee::Action(id) => self.0[*id],

@@ -36,7 +36,7 @@ impl Numbers {
         value.or_else(|why| if is_missing() { Ok(Value::Unknown) } else { Err(why) })
     }
 
-    /// With a decimal point and without thousands separators. Anything else is left as it is.
+    /// A number with a decimal point and no thousands separators. Anything else is left as it is.
     pub fn plain<'a>(&self, cell: &'a str) -> Result<Cow<'a, str>, String> {
         if self.mark != Some(',') && !cell.contains([',', '\u{a0}', '\u{202f}']) {
             return Ok(cell.into());

@@ -96,7 +96,7 @@ impl MomentReader {
         if has_passed { readings.later().ok() } else { Some(first) }
     }
 
-    /// In the ISO form.
+    /// The same time in the ISO form.
     fn respell(&self, text: &str) -> Option<String> {
         let text = text.replace(char::is_whitespace, " ");
         let parts = PARTS.captures(&text)?;

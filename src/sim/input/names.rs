@@ -147,7 +147,7 @@ fn receivers(program: &Program) -> impl Iterator<Item = (&str, Receiver)> {
     senses.chain(events).map(|(item, receiver)| (item.name.as_str(), receiver))
 }
 
-/// Without letter case, spaces and punctuation.
+/// A name without letter case, spaces and punctuation.
 pub(super) fn simplify(name: &str) -> String {
     name.chars().filter(|&c| c.is_alphanumeric() || c == '$').flat_map(char::to_lowercase).collect()
 }

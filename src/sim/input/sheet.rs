@@ -27,7 +27,7 @@ pub(super) struct Dialect {
 }
 
 pub(super) struct Sheet<'a> {
-    /// It is given no more than one record's worth at a time.
+    /// A reader that is given no more than one record's worth at a time.
     reader: Reader<Take<Box<dyn Read + 'a>>>,
     record: ByteRecord,
     dialect: Dialect,
@@ -112,7 +112,7 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// Empty if the record is short.
+    /// The text of a cell, which is empty if the record is short.
     pub fn cell(&self, column: usize) -> Result<&str, InputError> {
         let text = str::from_utf8(self.record.get(column).unwrap_or_default());
         text.map(unpad)
@@ -130,7 +130,7 @@ impl<'a> Sheet<'a> {
     }
 }
 
-/// After `, ` the CSV reader takes quotes for text.
+/// Trims a cell. After `, ` the CSV reader takes quotes for text, so those go too.
 fn unpad(cell: &str) -> &str {
     let inside = cell.trim_end().strip_prefix(" \"").and_then(|rest| rest.strip_suffix('"'));
     inside.unwrap_or(cell).trim()

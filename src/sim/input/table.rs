@@ -130,7 +130,7 @@ impl Table<'_> {
         }
     }
 
-    /// An empty cell is no reading.
+    /// The reading in a cell, unless that is empty.
     fn value(&self, column: usize, to: Receiver) -> Result<Option<(Receiver, Value)>, InputError> {
         match self.sheet.cell(column)? {
             "" => Ok(None),
@@ -216,7 +216,7 @@ fn named(header: &[String], wanted: &[&str]) -> Option<usize> {
     all_named(header, wanted).next()
 }
 
-/// In the order of `wanted`.
+/// The columns that have these names, in the order of `wanted`.
 fn all_named(header: &[String], wanted: &[&str]) -> impl Iterator<Item = usize> {
     wanted.iter().flat_map(|name| (0..header.len()).filter(|&at| simplify(&header[at]) == *name))
 }

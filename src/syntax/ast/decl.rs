@@ -7,6 +7,8 @@ use crate::value::Text;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decl {
     pub kind: DeclKind,
+    /// The name that it adds to its scope. A `use`, a unit and a test add none here.
+    pub name: Option<Name>,
     pub span: Span,
     /// The `///` lines above it, without their marks.
     pub doc: Option<Text>,
@@ -23,74 +25,52 @@ pub enum DeclKind {
         alias: Option<Name>,
     },
     Let {
-        name: Name,
         ty: Option<Type>,
         value: Expr,
     },
     /// `state doses: int = 0`. It has a type, a value or both.
     State {
-        name: Name,
         ty: Option<Type>,
         value: Option<Expr>,
     },
     Fn {
-        name: Name,
         params: Vec<Param>,
         returns: Option<Type>,
         body: Expr,
     },
-    Type {
-        name: Name,
-        ty: Type,
-    },
-    Enum {
-        name: Name,
-        variants: Vec<Name>,
-    },
+    Type(Type),
+    Enum(Vec<Name>),
     /// `unit pallet`, `unit inch = 2.54cm`.
     Unit {
         name: Name,
         value: Option<Expr>,
     },
-    Site {
-        clauses: Vec<Clause>,
-    },
+    Site(Vec<Clause>),
     /// `link hub = mqtt(...)`.
-    Link {
-        name: Name,
-        value: Expr,
-    },
+    Link(Expr),
     /// `model claude = anthropic(...) { budget ... }`.
     Model {
-        name: Name,
         value: Expr,
         clauses: Vec<Clause>,
     },
     Sense {
-        name: Name,
         ty: Type,
         source: Option<Expr>,
         clauses: Vec<Clause>,
     },
     Event {
-        name: Name,
         ty: Option<Type>,
         source: Option<Expr>,
         clauses: Vec<Clause>,
     },
     Output {
-        name: Name,
         ty: Type,
         sink: Option<Expr>,
         clauses: Vec<Clause>,
     },
-    Exclusive {
-        outputs: Vec<Path>,
-    },
+    Exclusive(Vec<Path>),
     Rule(Rule),
-    Resource {
-        name: Name,
-    },
+    Resource,
     /// `decide greedy`, `decide inference(beta: 1.0)`: a name or a call.
     Decide {
         strategy: Expr,
@@ -101,41 +81,24 @@ pub enum DeclKind {
     },
     Action(Action),
     Pheromone {
-        name: Name,
         ty: Option<Type>,
         clauses: Vec<Clause>,
     },
-    Worker {
-        name: Name,
-        clauses: Vec<Clause>,
-    },
+    Worker(Vec<Clause>),
     Plan {
-        name: Name,
         params: Vec<Param>,
         tasks: Vec<Task>,
     },
     /// `agent Zone(...) { ... }`.
     Agent {
-        name: Name,
         params: Vec<Param>,
         decls: Vec<Decl>,
     },
     /// `agent bed = Zone(...)`.
-    Instance {
-        name: Name,
-        value: Expr,
-    },
-    Device {
-        name: Name,
-        clauses: Vec<Clause>,
-    },
-    Store {
-        link: Path,
-    },
-    Invariant {
-        name: Name,
-        condition: Expr,
-    },
+    Instance(Expr),
+    Device(Vec<Clause>),
+    Store(Path),
+    Invariant(Expr),
     /// The name is the title, without its quotes.
     Test {
         name: Name,
@@ -147,7 +110,6 @@ pub enum DeclKind {
     /// `keyword` is its first word as written, such as `sense`.
     Broken {
         keyword: Option<Name>,
-        name: Option<Name>,
     },
 }
 
@@ -155,44 +117,7 @@ impl Decl {
     /// Whether it says, or may have said, where things run or how devices talk.
     pub fn is_placement(&self) -> bool {
         use DeclKind::{Broken, Device, Link, Store};
-        matches!(self.kind, Device { .. } | Store { .. } | Link { .. } | Broken { .. })
-    }
-
-    /// The name that it adds to its scope. A `use`, a unit and a test add none here.
-    pub fn name(&self) -> Option<&Name> {
-        use DeclKind as Kind;
-        match &self.kind {
-            Kind::Let { name, .. }
-            | Kind::State { name, .. }
-            | Kind::Fn { name, .. }
-            | Kind::Type { name, .. }
-            | Kind::Enum { name, .. }
-            | Kind::Link { name, .. }
-            | Kind::Model { name, .. }
-            | Kind::Sense { name, .. }
-            | Kind::Event { name, .. }
-            | Kind::Output { name, .. }
-            | Kind::Rule(Rule { name, .. })
-            | Kind::Resource { name }
-            | Kind::Action(Action { name, .. })
-            | Kind::Pheromone { name, .. }
-            | Kind::Worker { name, .. }
-            | Kind::Plan { name, .. }
-            | Kind::Agent { name, .. }
-            | Kind::Instance { name, .. }
-            | Kind::Device { name, .. }
-            | Kind::Invariant { name, .. }
-            | Kind::Plugin(Plugin { name, .. }) => Some(name),
-            Kind::Broken { name, .. } => name.as_ref(),
-            Kind::Use { .. }
-            | Kind::Unit { .. }
-            | Kind::Site { .. }
-            | Kind::Exclusive { .. }
-            | Kind::Decide { .. }
-            | Kind::DecideBy { .. }
-            | Kind::Store { .. }
-            | Kind::Test { .. } => None,
-        }
+        matches!(self.kind, Device(_) | Store(_) | Link(_) | Broken { .. })
     }
 }
 
@@ -207,14 +132,12 @@ pub enum UseTarget {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rule {
     pub is_reflex: bool,
-    pub name: Name,
     pub priority: Option<Expr>,
     pub clauses: Vec<Clause>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Action {
-    pub name: Name,
     pub params: Vec<Param>,
     pub returns: Option<Type>,
     pub modifiers: Modifiers,
@@ -239,7 +162,6 @@ pub struct Task {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Plugin {
-    pub name: Name,
     /// `None` without `( )`: it is used by its own name, not through a link.
     pub params: Option<Vec<Param>>,
     pub clauses: Vec<Clause>,

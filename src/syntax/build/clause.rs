@@ -1,7 +1,5 @@
 //! The parts of a declaration: its clauses, types, parameters and modifiers.
 
-use std::mem::{Discriminant, discriminant};
-
 use super::Builder;
 use super::decl::block;
 use crate::diagnostic::Diagnostic;
@@ -35,13 +33,18 @@ impl Builder<'_> {
         });
         let mut seen = Vec::new();
         clauses.retain(|clause| {
-            let Some(slot) = slot(&clause.kind) else { return true };
+            let word = &self.layout.text[clause.keyword.range()];
+            let slot = match word {
+                "hold" | "budget" | "via" | "runs" | "allow" | "call" | "stream" => return true,
+                "keep" => "do",
+                _ => word,
+            };
             let Some(&(_, first)) = seen.iter().find(|(taken, _)| *taken == slot) else {
                 seen.push((slot, clause.keyword));
                 return true;
             };
             self.dropped += 1;
-            self.report(repeated(&self.layout.text[clause.keyword.range()], clause.keyword, first));
+            self.report(repeated(word, clause.keyword, first));
             false
         });
         clauses
@@ -222,26 +225,5 @@ fn of_one_value(keyword: &str) -> fn(Expr) -> ClauseKind {
         "latitude" => Kind::Latitude,
         "longitude" => Kind::Longitude,
         _ => unreachable!("the grammar has no clause `{keyword}`"),
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Slot {
-    Run,
-    Own(Discriminant<ClauseKind>),
-}
-
-/// The place that a clause takes up, unless there may be many of it.
-fn slot(kind: &ClauseKind) -> Option<Slot> {
-    use ClauseKind as Kind;
-    match kind {
-        Kind::Hold { .. }
-        | Kind::Budget(_)
-        | Kind::Via(_)
-        | Kind::Runs { .. }
-        | Kind::Allow(_)
-        | Kind::Function(_) => None,
-        Kind::Do(_) | Kind::Keep(_) => Some(Slot::Run),
-        _ => Some(Slot::Own(discriminant(kind))),
     }
 }

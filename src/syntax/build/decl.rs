@@ -22,23 +22,24 @@ impl Builder<'_> {
     pub(super) fn decls(&mut self, items: Line) -> Vec<Decl> {
         let mut decls = self.lines(items, Place::File, |this, line, parts| {
             let dropped = this.dropped;
-            let kind = match parts {
-                Some(parts) => this.decl(this.layout.word(line.start), parts),
+            let (name, kind) = match parts {
+                Some(mut parts) => this.decl(this.layout.word(line.start), &mut parts),
                 None => this.broken_decl(&line),
             };
             let incomplete = parts.is_none() || this.dropped > dropped;
-            Some(Decl { kind, span: this.span(&line), doc: this.doc(line.start), incomplete })
+            let (span, doc) = (this.span(&line), this.doc(line.start));
+            Some(Decl { kind, name, span, doc, incomplete })
         });
         // A clause that stands outside its braces is missing from the declaration above it.
         for at in 1..decls.len() {
-            if let DeclKind::Broken { name: None, .. } = decls[at].kind {
+            if let Decl { kind: DeclKind::Broken { .. }, name: None, .. } = decls[at] {
                 decls[at - 1].incomplete = true;
             }
         }
         decls
     }
 
-    fn broken_decl(&mut self, line: &Line) -> DeclKind {
+    fn broken_decl(&mut self, line: &Line) -> (Option<Name>, DeclKind) {
         let is_word = |&at: &usize| at < line.end && self.layout.items[at].kind.is_word();
         let word = self.layout.word(line.start);
         let is_declaration = Place::File.keywords().contains(&word);
@@ -56,17 +57,13 @@ impl Builder<'_> {
             _ => Some(line.start + 1).filter(is_word),
         };
         let name = name.filter(|&at| self.layout.items[at].kind == Kind::Name);
-        let keyword = Some(line.start).filter(is_word);
+        let keyword = Some(line.start).filter(is_word).map(|at| self.name_at(at));
         self.lost.has_unnamed |= is_declaration && takes_name && name.is_none();
-        DeclKind::Broken {
-            keyword: keyword.map(|at| self.name_at(at)),
-            name: name.map(|at| self.name_at(at)),
-        }
+        (name.map(|at| self.name_at(at)), DeclKind::Broken { keyword })
     }
 
-    fn decl(&mut self, keyword: &str, mut parts: Nodes) -> DeclKind {
-        let parts = &mut parts;
-        match keyword {
+    fn decl(&mut self, keyword: &str, parts: &mut Nodes) -> (Option<Name>, DeclKind) {
+        let kind = match keyword {
             "use" => {
                 let target = match parts.optional(Rule::path) {
                     Some(path) => UseTarget::Module(self.path(path)),
@@ -74,9 +71,10 @@ impl Builder<'_> {
                 };
                 DeclKind::Use { target, alias: self.optional_name(parts) }
             }
-            "site" => DeclKind::Site { clauses: self.clauses(block(parts), Place::Site) },
-            "exclusive" => DeclKind::Exclusive { outputs: self.paths(*parts) },
-            "store" => DeclKind::Store { link: self.path(parts.required()) },
+            "unit" => DeclKind::Unit { name: self.name(parts), value: self.optional_value(parts) },
+            "site" => DeclKind::Site(self.clauses(block(parts), Place::Site)),
+            "exclusive" => DeclKind::Exclusive(self.paths(*parts)),
+            "store" => DeclKind::Store(self.path(parts.required())),
             "decide" => match parts.optional(Rule::path) {
                 Some(path) => DeclKind::DecideBy { function: self.path(path) },
                 None => DeclKind::Decide { strategy: self.value(parts) },
@@ -86,96 +84,80 @@ impl Builder<'_> {
                 from: self.optional_value(parts),
                 body: self.body(parts),
             },
-            _ => self.named_decl(keyword, self.name(parts), parts),
-        }
+            _ => return (Some(self.name(parts)), self.named_decl(keyword, parts)),
+        };
+        (None, kind)
     }
 
-    fn named_decl(&mut self, keyword: &str, name: Name, parts: &mut Nodes) -> DeclKind {
+    /// What follows the name of a declaration.
+    fn named_decl(&mut self, keyword: &str, parts: &mut Nodes) -> DeclKind {
         let inner = Place::File.inside(keyword).unwrap_or(Place::File);
         match keyword {
-            "let" => {
-                DeclKind::Let { name, ty: self.optional_type(parts), value: self.value(parts) }
+            "let" => DeclKind::Let { ty: self.optional_type(parts), value: self.value(parts) },
+            "state" => {
+                DeclKind::State { ty: self.optional_type(parts), value: self.optional_value(parts) }
             }
-            "state" => DeclKind::State {
-                name,
-                ty: self.optional_type(parts),
-                value: self.optional_value(parts),
-            },
             "fn" => DeclKind::Fn {
-                name,
                 params: self.params(parts).unwrap_or_default(),
                 returns: self.optional_type(parts),
                 body: self.value(parts),
             },
-            "type" => DeclKind::Type { name, ty: self.ty(parts.required()) },
-            "enum" => {
-                DeclKind::Enum { name, variants: self.variants(parts.required().items.start) }
-            }
-            "unit" => DeclKind::Unit { name, value: self.optional_value(parts) },
-            "link" => DeclKind::Link { name, value: self.value(parts) },
-            "invariant" => DeclKind::Invariant { name, condition: self.value(parts) },
+            "type" => DeclKind::Type(self.ty(parts.required())),
+            "enum" => DeclKind::Enum(self.variants(parts.required().items.start)),
+            "link" => DeclKind::Link(self.value(parts)),
+            "invariant" => DeclKind::Invariant(self.value(parts)),
             "model" => DeclKind::Model {
-                name,
                 value: self.value(parts),
                 clauses: self.clauses(block(parts), inner),
             },
             "sense" => DeclKind::Sense {
-                name,
                 ty: self.ty(parts.required()),
                 source: self.optional_value(parts),
                 clauses: self.clauses(block(parts), inner),
             },
             "event" => DeclKind::Event {
-                name,
                 ty: self.optional_type(parts),
                 source: self.optional_value(parts),
                 clauses: self.clauses(block(parts), inner),
             },
             "output" => DeclKind::Output {
-                name,
                 ty: self.ty(parts.required()),
                 sink: self.optional_value(parts),
                 clauses: self.clauses(block(parts), inner),
             },
             "instinct" | "reflex" => DeclKind::Rule(ast::Rule {
                 is_reflex: keyword == "reflex",
-                name,
                 priority: self.optional_value(parts),
                 clauses: self.clauses(block(parts), inner),
             }),
             "action" => DeclKind::Action(Action {
-                name,
                 params: self.params(parts).unwrap_or_default(),
                 returns: self.optional_type(parts),
                 modifiers: self.head(parts).modifiers,
                 body: self.body(parts),
             }),
             "pheromone" => DeclKind::Pheromone {
-                name,
                 ty: self.optional_type(parts),
                 clauses: self.clauses(block(parts), inner),
             },
-            "worker" => DeclKind::Worker { name, clauses: self.clauses(block(parts), inner) },
-            "device" => DeclKind::Device { name, clauses: self.clauses(block(parts), inner) },
+            "worker" => DeclKind::Worker(self.clauses(block(parts), inner)),
+            "device" => DeclKind::Device(self.clauses(block(parts), inner)),
             "plan" => DeclKind::Plan {
-                name,
                 params: self.params(parts).unwrap_or_default(),
                 tasks: self.tasks(parts.required().items.start),
             },
             "agent" => match self.optional_value(parts) {
-                Some(value) => DeclKind::Instance { name, value },
+                Some(value) => DeclKind::Instance(value),
                 None => DeclKind::Agent {
-                    name,
                     params: self.params(parts).unwrap_or_default(),
                     decls: self.enter(parts.required().items.start, Self::decls),
                 },
             },
             "plugin" => DeclKind::Plugin(Plugin {
-                name,
                 params: self.params(parts),
                 clauses: self.clauses(block(parts), inner),
             }),
-            _ => DeclKind::Resource { name },
+            _ => DeclKind::Resource,
         }
     }
 

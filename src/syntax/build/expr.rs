@@ -237,14 +237,11 @@ impl Builder<'_> {
             match parts.as_slice() {
                 [] => name.text = "".into(),
                 [StringPart::Text(text)] => name.text = text.clone(),
-                _ => self.report(
-                    Diagnostic::error(
-                        "syntax",
-                        name.span,
-                        "this text is fixed, so it cannot hold a `{value}`",
-                    )
-                    .help("write `\\{` for a brace"),
-                ),
+                _ => {
+                    let message = "this text is fixed, so it cannot hold a `{value}`";
+                    let error = Diagnostic::error("syntax", name.span, message);
+                    self.report(error.help("write `\\{` for a brace"));
+                }
             }
         }
         name

@@ -6,7 +6,6 @@ mod decl;
 mod expr;
 mod literal;
 pub mod marks;
-
 mod stmt;
 
 use std::ops::Range;
@@ -30,6 +29,7 @@ const MAX_TOKENS: usize = 1_000_000;
 const MAX_HEAD: usize = 120;
 
 /// The state of the parser in one file.
+#[derive(Default)]
 pub struct Builder<'a> {
     file: FileId,
     layout: Layout<'a>,
@@ -51,19 +51,7 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(file: FileId, text: &'a str) -> Self {
-        Self {
-            file,
-            layout: Layout::new(text, 0..0),
-            matcher: Matcher::default(),
-            diagnostics: Vec::new(),
-            dropped: 0,
-            lost: LostNames::default(),
-            blocks: 0,
-            depth: 0,
-            height: 0,
-            too_deep: false,
-            marks: Vec::new(),
-        }
+        Self { file, layout: Layout::new(text, 0..0), ..Self::default() }
     }
 
     /// The mark at each byte of the text, unless it has a mistake.

@@ -22,7 +22,7 @@ impl Mistake<'_> {
         if place == Place::Body && self.at > start + 1 {
             return None;
         }
-        let replace = |message, with| self.error(start, message).suggest(self.span(start), with);
+        let replace = |message, with| self.error_at(start, message).suggest(self.span(start), with);
         if next == "=" && matches!(place, Place::File | Place::Rule) {
             let keyword = if place == Place::File { "let" } else { "hold" };
             let message = format!("a line cannot start with `{word} =` here");
@@ -43,7 +43,7 @@ impl Mistake<'_> {
             return Some(replace(format!("hill writes `{meant}`, not `{word}`"), meant.to_owned()));
         }
         if !homes.is_empty() {
-            let error = self.error(start, format!("`{word}` belongs in {}", list(&homes)));
+            let error = self.error_at(start, format!("`{word}` belongs in {}", list(&homes)));
             return Some(match place {
                 Place::File => error.help("put it between that declaration's `{` and `}`"),
                 Place::Rule if Place::Body.keywords().contains(&word) => {
@@ -53,7 +53,7 @@ impl Mistake<'_> {
             });
         }
         if word == "priority" && place == Place::Rule {
-            let error = self.error(start, "`priority` goes before the `{`");
+            let error = self.error_at(start, "`priority` goes before the `{`");
             return Some(error.help("as in `instinct water priority 60 {`"));
         }
         match nearest(word, keywords.iter().copied()) {
@@ -72,7 +72,8 @@ impl Mistake<'_> {
             Place::Plan => ("a task", list(&quoted)),
             _ => ("a clause", list(&quoted)),
         };
-        let error = self.error(start, format!("expected {what}, but found {}", self.quote(start)));
+        let error =
+            self.error_at(start, format!("expected {what}, but found {}", self.quote(start)));
         if place == Place::Rule && matches!(self.word(start + 1), "(" | ".") {
             let with = format!("do {}", self.word(start));
             return error.fix("to run a call, put `do` before it", self.span(start), with);

@@ -29,7 +29,7 @@ impl Mistake<'_> {
     }
 
     fn stray(&self, found: &str) -> Diagnostic {
-        let lacks = |help: &str| self.error(self.at, format!("hill has no `{found}`")).help(help);
+        let lacks = |help: &str| self.error(format!("hill has no `{found}`")).help(help);
         let target = self.word(self.before());
         let meant = match found {
             "&&" | "&" => "and",
@@ -54,8 +54,7 @@ impl Mistake<'_> {
             "?" => return lacks("write `if c then a else b`"),
             "\\" => return lacks("a line goes on inside `( )`, or after an operator or a comma"),
             _ => {
-                return self
-                    .error(self.at, format!("`{}` cannot be used here", found.escape_debug()));
+                return self.error(format!("`{}` cannot be used here", found.escape_debug()));
             }
         };
         let (span, text) = (self.span(self.at), self.layout.text);
@@ -64,7 +63,7 @@ impl Mistake<'_> {
         };
         let left = gap(meant != "not" && !text[..span.start as usize].ends_with(' '));
         let right = gap(!text[span.end as usize..].starts_with(char::is_whitespace));
-        let error = self.error(self.at, format!("hill writes `{meant}`, not `{found}`"));
+        let error = self.error(format!("hill writes `{meant}`, not `{found}`"));
         error.fix(format!("write `{meant}`"), span, format!("{left}{meant}{right}"))
     }
 
@@ -73,7 +72,11 @@ impl Mistake<'_> {
         let (at, start) = (self.at, self.line.start);
         let (before, found, next) = (self.word(self.before()), self.word(at), self.word(at + 1));
         let keyword = self.word(start);
-        let help = |message: &str, help: &str| Some(self.error(at, message).help(help));
+        let help = |message: &str, help: &str| Some(self.error(message).help(help));
+        // An error whose fix replaces the items from `first` to the one after this.
+        let rewrite = |first, message: &str, with: String| {
+            Some(self.error(message).suggest(self.span(first).to(self.span(at + 1)), with))
+        };
         let after_value = self.expects(Rule::operator);
         let after_keyword = (at == start + 1 || INNER_KEYWORDS.contains(&before))
             && self.place.is_some_and(|place| place != Place::Enum)
@@ -90,12 +93,9 @@ impl Mistake<'_> {
             {
                 let gap = end_of(self.span(self.before())).to(self.span(at));
                 let touches = self.span(at).end == self.span(at + 1).start;
-                let error = self.error(at, format!("`{before}` takes no `{found}`"));
-                Some(error.fix(
-                    format!("remove the `{found}`"),
-                    gap,
-                    if touches { " " } else { "" },
-                ))
+                let error = self.error(format!("`{before}` takes no `{found}`"));
+                let space = if touches { " " } else { "" };
+                Some(error.fix(format!("remove the `{found}`"), gap, space))
             }
             (_, "=" | "==") if self.expects(Rule::colon) => {
                 Some(self.instead("expected `:` here", ":"))
@@ -104,16 +104,14 @@ impl Mistake<'_> {
                 Some(self.instead("a value is given with `=`", "="))
             }
             (_, "=") if after_value && matches!(next, "<" | ">") => {
-                let both = self.span(at).to(self.span(at + 1));
-                Some(self.error(at, "the `=` comes second").suggest(both, format!("{next}=")))
+                rewrite(at, "the `=` comes second", format!("{next}="))
             }
             (_, "=>") if after_value => Some(self.instead("`=>` is not a comparison", ">=")),
             (_, "=") if self.names_argument() => {
                 Some(self.instead("an argument is named with `:`, as in `retain: true`", ":"))
             }
             (_, "=") if after_value && matches!(self.word(at.wrapping_sub(2)), "do" | "keep") => {
-                let error =
-                    self.error(at, format!("`{}` takes a call or a block", self.word(at - 2)));
+                let error = self.error(format!("`{}` takes a call or a block", self.word(at - 2)));
                 Some(error.help(format!("for an output, write `hold {before} = ...`; for a state, `do {{ {before} = ... }}`")))
             }
             (_, "=") if after_value => {
@@ -123,8 +121,7 @@ impl Mistake<'_> {
                 help(&format!("`{before}` needs a type"), &format!("as in `{before}: bool`"))
             }
             (_, "is") if after_value && next == "not" => {
-                let both = self.span(at).to(self.span(at + 1));
-                Some(self.error(at, "hill writes `!=`, not `is not`").suggest(both, "!="))
+                rewrite(at, "hill writes `!=`, not `is not`", "!=".into())
             }
             (_, "is") if after_value => Some(self.instead("hill writes `==`, not `is`", "==")),
             (_, "not") if next == "in" => help("hill has no `not in`", "write `not x in xs`"),
@@ -147,15 +144,12 @@ impl Mistake<'_> {
             ("f", _) if self.kind(at) == Some(Kind::String) => {
                 let both = self.span(self.before()).to(self.span(at));
                 Some(
-                    self.error(at - 1, "a string needs no `f` to hold values").suggest(both, found),
+                    self.error_at(at - 1, "a string needs no `f` to hold values")
+                        .suggest(both, found),
                 )
             }
             (_, ".") if self.kind(at + 1) == Some(Kind::Number) && !after_value => {
-                let both = self.span(at).to(self.span(at + 1));
-                Some(
-                    self.error(at, "a number starts with a digit")
-                        .suggest(both, format!("0.{next}")),
-                )
+                rewrite(at, "a number starts with a digit", format!("0.{next}"))
             }
             (_, "%")
                 if after_value && matches!(self.kind(at + 1), Some(Kind::Number | Kind::Name)) =>
@@ -166,11 +160,7 @@ impl Mistake<'_> {
                 help("the type of a list is written `list<T>`", "as in `list<int>`")
             }
             (_, "-") if self.touches_both_sides(at) && !after_value => {
-                let both = self.span(self.before()).to(self.span(at + 1));
-                Some(
-                    self.error(at, "a name cannot hold `-`")
-                        .suggest(both, format!("{before}_{next}")),
-                )
+                rewrite(at - 1, "a name cannot hold `-`", format!("{before}_{next}"))
             }
             (_, ",") if self.expects(Rule::EOI) && self.place != Some(Place::Enum) => {
                 let follows = self.place?.keywords().contains(&next) || next.is_empty();

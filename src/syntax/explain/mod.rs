@@ -51,13 +51,18 @@ impl<'a> Mistake<'a> {
         if at < self.line.end { span } else { end_of(span) }
     }
 
-    fn error(&self, at: usize, message: impl Into<String>) -> Diagnostic {
+    /// An error at the item that does not fit.
+    fn error(&self, message: impl Into<String>) -> Diagnostic {
+        self.error_at(self.at, message)
+    }
+
+    fn error_at(&self, at: usize, message: impl Into<String>) -> Diagnostic {
         Diagnostic::error("syntax", self.span(at), message)
     }
 
     /// An error at the item that does not fit, with what to write in its place.
     fn instead(&self, message: impl Into<String>, with: &str) -> Diagnostic {
-        self.error(self.at, message).suggest(self.span(self.at), with)
+        self.error(message).suggest(self.span(self.at), with)
     }
 
     fn expects(&self, rule: Rule) -> bool {
@@ -67,9 +72,7 @@ impl<'a> Mistake<'a> {
     fn unbalanced(&self) -> Option<Diagnostic> {
         let is_alone = |&at: &usize| self.layout.items[at].role == Role::Plain;
         if matches!(self.word(self.at), ")" | "]" | "}") && is_alone(&self.at) {
-            return Some(
-                self.error(self.at, format!("this `{}` closes nothing", self.word(self.at))),
-            );
+            return Some(self.error(format!("this `{}` closes nothing", self.word(self.at))));
         }
         let closing = |at| match self.word(at) {
             "(" if self.expects(Rule::close_paren) => Some((at, ")")),
@@ -80,7 +83,7 @@ impl<'a> Mistake<'a> {
         let earlier = self.layout.walk(self.line.start..self.at);
         let (open, closing) = earlier.filter(is_alone).filter_map(closing).last()?;
         let end = end_of(self.span(self.before()));
-        let error = self.error(open, format!("this `{}` is never closed", self.word(open)));
+        let error = self.error_at(open, format!("this `{}` is never closed", self.word(open)));
         let error = error.label(end, format!("expected `{closing}` here"));
         Some(error.fix(format!("add `{closing}`"), end, closing))
     }
@@ -99,17 +102,14 @@ impl<'a> Mistake<'a> {
         };
         let found = self.word(self.at);
         let Some(kind) = self.kind(self.at) else {
-            return self
-                .error(self.at, format!("expected {wanted} after {}", self.quote(self.before())));
+            return self.error(format!("expected {wanted} after {}", self.quote(self.before())));
         };
         let wants_name =
             [Rule::name, Rule::param, Rule::path].iter().any(|&rule| self.expects(rule));
         if kind.is_reserved() && wants_name {
-            return self
-                .error(self.at, format!("`{found}` is a reserved word, so it cannot be a name"));
+            return self.error(format!("`{found}` is a reserved word, so it cannot be a name"));
         }
-        let error =
-            self.error(self.at, format!("expected {wanted}, but found {}", self.quote(self.at)));
+        let error = self.error(format!("expected {wanted}, but found {}", self.quote(self.at)));
         let in_list = [Rule::close_paren, Rule::close_bracket, Rule::close_brace];
         if kind == Kind::Name && self.place.is_some_and(|place| place.keywords().contains(&found)) {
             error.help(format!("start `{found}` on a new line, or put `;` before it"))

@@ -118,8 +118,14 @@ fn a_device_needs_what_it_reads_through_lets_and_what_it_holds() {
     let (a, b) = (DeviceId(0), DeviceId(1));
     let (gap, motor) = (Placed::Sense(SenseId(0)), Placed::Output(OutputId(0)));
     assert_eq!(placement.homes(gap), [a]);
-    assert_eq!(placement.needs(&program, a), [].into());
-    assert_eq!(placement.needs(&program, b), [(gap, a), (motor, a)].into());
+    let needs = |device| {
+        let uses = placement.uses(device).iter();
+        std::collections::BTreeSet::from_iter(
+            uses.filter_map(|it| Some((it.used.thing(&program)?, it.remote?))),
+        )
+    };
+    assert_eq!(needs(a), [].into());
+    assert_eq!(needs(b), [(gap, a), (motor, a)].into());
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::{fs, io};
 
-use hill::check::analysis::analyse;
+use hill::check::analysis::{Understood, analyse};
 use hill::check::{NoFiles, check};
 use hill::compile::Compiled;
 use hill::compile::split::{SimulatedParts, split};
@@ -78,7 +78,9 @@ fn differences(folders: &[&str], moved: fn(&Program) -> Vec<Placed>) -> Vec<Stri
         let mut program = checked.program.clone();
         let runs = moved(&program).into_iter().map(|thing| (thing, Default::default()));
         program.devices[DeviceId(1)].runs = runs.collect();
-        if checked.has_errors() || analyse(&program).iter().any(|finding| finding.is_error()) {
+        if checked.has_errors()
+            || analyse(&program, Understood::Everything).iter().any(|finding| finding.is_error())
+        {
             continue;
         }
         compared += 1;

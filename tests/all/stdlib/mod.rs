@@ -51,7 +51,8 @@ fn every_item_has_a_doc_comment_with_an_example_that_passes() {
     let (project, mut count) = (Project::new(), 0);
     for (file, text) in MODULES {
         for decl in declarations(text) {
-            let name = format!("{}.{}", file.trim_end_matches(".hill"), decl.name().unwrap().text);
+            let name =
+                format!("{}.{}", file.trim_end_matches(".hill"), decl.name.as_ref().unwrap().text);
             let doc = decl.doc.unwrap_or_default();
             let (words, example) = doc.split_once("```hill\n").unwrap_or_default();
             assert!(!words.trim().is_empty(), "{name} needs a doc comment with an example");
@@ -68,10 +69,11 @@ fn every_item_has_a_doc_comment_with_an_example_that_passes() {
 fn every_plugin_and_function_has_a_doc_comment() {
     for decl in PRELUDE.iter().flat_map(|(_, text)| declarations(text)) {
         let DeclKind::Plugin(plugin) = decl.kind else { continue };
-        assert!(decl.doc.is_some(), "{}", plugin.name.text);
+        let name = decl.name.unwrap().text;
+        assert!(decl.doc.is_some(), "{name}");
         for clause in plugin.clauses {
             if let ClauseKind::Function(function) = clause.kind {
-                assert!(function.doc.is_some(), "{}.{}", plugin.name.text, function.name.text);
+                assert!(function.doc.is_some(), "{name}.{}", function.name.text);
             }
         }
     }

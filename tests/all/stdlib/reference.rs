@@ -88,7 +88,7 @@ fn plugin(text: &str, decl: &Decl) -> Option<String> {
 }
 
 fn name(decl: &Decl) -> &str {
-    &decl.name().unwrap().text
+    &decl.name.as_ref().unwrap().text
 }
 
 /// A declaration as far as its type.
@@ -102,7 +102,7 @@ fn head(text: &str, decl: &Decl) -> String {
         }
         _ => (None, None),
     };
-    let start = &text[decl.span.to(decl.name().unwrap().span).range()];
+    let start = &text[decl.span.to(decl.name.as_ref().unwrap().span).range()];
     let keyword = start.split(' ').next().unwrap();
     let params = params.map(|params| parameters(text, params)).unwrap_or_default();
     let ty = ty.map(|ty| format!(": {}", &text[ty.span.range()])).unwrap_or_default();

@@ -11,7 +11,8 @@ fn every_mistake_is_found_and_the_rest_is_kept() {
                 output c: bool {\n  safe false false\n  max_on 1s\n}\nlet d = 1 +\nresource e";
     let (file, errors) = parse(text);
     assert_eq!(errors.len(), 5, "{errors:#?}");
-    let names: Vec<_> = file.decls.iter().map(|decl| decl.name().unwrap().text.as_str()).collect();
+    let names: Vec<_> =
+        file.decls.iter().map(|decl| decl.name.as_ref().unwrap().text.as_str()).collect();
     assert_eq!(names, ["a", "b", "c", "d", "e"]);
     let incomplete: Vec<_> = file.decls.iter().map(|decl| decl.incomplete).collect();
     assert_eq!(incomplete, [true, true, true, true, false]);

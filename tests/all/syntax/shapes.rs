@@ -94,7 +94,7 @@ fn names_may_use_any_script_and_most_keywords() {
     for name in ["température", "温度", "तापमान्", "อุณหภูมิ", "état", "inès", "state", "r", "_x1"]
     {
         let file = clean(&format!("sense {name}: int\nlet y = {name}.{name} + 1"));
-        assert_eq!(file.decls[0].name().unwrap().text, name);
+        assert_eq!(file.decls[0].name.as_ref().unwrap().text, name);
     }
     clean("type T = {in: int, until: int}\nlet x = t.in + t.until\nlet y = 1");
 }
