@@ -156,16 +156,15 @@ impl Delivery {
         if is_on != switch.is_on {
             switch.switched = self.serial;
         }
-        let is_repeat = mem::replace(&mut switch.value, value.clone()) == *value;
+        switch.value = value.clone();
         let was_on = mem::replace(&mut switch.is_on, is_on);
-        let is_needless = is_repeat && declared.refresh == Refresh::Never;
         if switch.is_forced_safe || self.suspended.contains(&output) {
             self.sinks[output].report(
                 cx,
                 value,
                 WriteOutcome::Overtaken { may_have_arrived: false },
             );
-        } else if !is_needless {
+        } else {
             self.enqueue(cx, output);
         }
         is_on && !was_on
@@ -186,11 +185,15 @@ impl Delivery {
         for (id, output) in cx.program().outputs.entries() {
             let (switch, sink) = (&mut self.switches[id], &self.sinks[id]);
             let was_forced = mem::take(&mut switch.is_forced_safe);
-            // An output with `keep_at_stop` may not have been written yet.
-            if switch.value.is_known() || !output.keep_at_stop {
-                switch.value = cx.engine().live(Live::Output(id));
-                switch.is_on = switch.value.is_known() && switch.value != output.safe;
+            let value = cx.engine().live(Live::Output(id));
+            // A device that has been left alone so far stays so.
+            let is_kept = output.keep_at_stop && !switch.value.is_known();
+            let is_presumed =
+                output.refresh == Refresh::Never && (value == output.safe || !was_forced);
+            if !sink.value().is_known() && (is_kept || is_presumed) {
+                continue;
             }
+            (switch.is_on, switch.value) = (value.is_known() && value != output.safe, value);
             let is_sent = sink.pending().is_some() || sink.was_sent(cx, &switch.value);
             if was_forced || *sink.value() != switch.value || !is_sent {
                 behind.push(id);

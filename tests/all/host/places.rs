@@ -35,6 +35,14 @@ fn a_new_login_or_a_new_name_is_no_new_place() {
 }
 
 #[test]
+fn only_an_emergency_stop_writes_a_lamp_that_is_left_to_people() {
+    let lamp = r#"output lamp: bool to hub.publish("lamp", value) { safe false; refresh never }"#;
+    let mut rig = Rig::new(lamp);
+    assert_eq!(rig.wait(1000).reload(lamp, false).wait(1000).heard(), [""; 0]);
+    assert_eq!(rig.input(Input::Halt).wait(1000).heard(), ["2000 lamp=false"]);
+}
+
+#[test]
 fn a_reload_is_refused_while_the_old_place_may_be_on() {
     let mut rig = Rig::started(&heater("old", ""));
     rig.fate("old", Fate::Fails).reload(&heater("new", ""), false).wait(6000);
