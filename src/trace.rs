@@ -99,9 +99,9 @@ impl OwnedLine {
         Some(Self(Line { kind, subject, detail, by, ty, refresh, request }))
     }
 
-    /// About how many bytes it keeps, counted no further than `limit`.
-    pub fn size(&self, limit: usize) -> usize {
-        self.0.subject.len() + self.0.detail.as_ref().map_or(0, |(_, value)| value.memory(limit))
+    /// About how many bytes it keeps.
+    pub fn size(&self) -> usize {
+        self.0.subject.len() + self.0.detail.as_ref().map_or(0, |(_, value)| value.size())
     }
 
     pub fn write(

@@ -17,6 +17,8 @@ pub struct Occurrence {
 /// The queue of occurrences, and the conditions whose edges raise some of them.
 pub struct Events {
     pending: Vec<Occurrence>,
+    /// The size of their values.
+    pending_size: usize,
     /// An empty list whose room is used again.
     spare: Vec<Occurrence>,
     /// How many times each is in the batch that is being delivered.
@@ -29,7 +31,7 @@ impl Events {
     pub fn new(compiled: &Compiled) -> Self {
         let events = &compiled.program.events;
         let (occurring, edges) = (events.map(|_| 0), Tracked::new(events.map(|_| None)));
-        Self { pending: Vec::new(), spare: Vec::new(), occurring, edges }
+        Self { pending: Vec::new(), pending_size: 0, spare: Vec::new(), occurring, edges }
     }
 
     #[inline]
@@ -37,11 +39,17 @@ impl Events {
         !self.pending.is_empty()
     }
 
+    pub fn pending_size(&self) -> usize {
+        self.pending_size
+    }
+
     pub fn forget_pending(&mut self) {
         self.pending.clear();
+        self.pending_size = 0;
     }
 
     pub fn raise(&mut self, event: EventId, value: Value, is_outside: bool) {
+        self.pending_size += value.size();
         self.pending.push(Occurrence { event, value, is_outside });
     }
 
@@ -60,6 +68,7 @@ impl Events {
     /// Takes what is pending, in order. It is occurring until [`Self::end_batch`].
     pub fn begin_batch(&mut self, compiled: &Compiled) -> Vec<Occurrence> {
         let mut batch = std::mem::replace(&mut self.pending, std::mem::take(&mut self.spare));
+        self.pending_size = 0;
         order_by_name(compiled, &mut batch);
         batch.iter().for_each(|occurrence| self.occurring[occurrence.event] += 1);
         batch

@@ -1,11 +1,15 @@
 //! Makes a value of one shape into a value of a given type.
 
 use super::text::{from_text, mismatch};
-use crate::value::{Type, Value};
+use crate::value::{MAX_SIZE, Type, Value};
 
 /// Fits a plugin's answer or a stored value to a type. Unknown fits every type. A record drops
 /// extra fields and has unknown for missing ones. The error says which part does not fit.
 pub fn fit(value: &Value, ty: &Type) -> Result<Value, String> {
+    bounded(convert(&bounded(value.clone())?, ty)?)
+}
+
+fn convert(value: &Value, ty: &Type) -> Result<Value, String> {
     match (value, ty) {
         (Value::Unknown, _) | (_, Type::Nothing) => Ok(Value::Unknown),
         (_, Type::Any)
@@ -16,10 +20,15 @@ pub fn fit(value: &Value, ty: &Type) -> Result<Value, String> {
         | (Value::Time(_), Type::Time)
         | (Value::Timestamp(_), Type::Timestamp) => Ok(value.clone()),
         (Value::Int(_) | Value::Float(_), _) if ty.is_float() => Ok(value.as_float().into()),
-        (Value::List(items), Type::List(item)) => list(items.iter().map(|value| fit(value, item))),
+        (Value::List(items), Type::List(item)) => {
+            list(items.iter().map(|value| convert(value, item)))
+        }
         (Value::Record(_), Type::Record(fields)) => {
             let fields = fields.iter().map(|(name, ty)| {
-                Ok((name.clone(), fit(value.field(name), ty).map_err(|why| in_field(name, &why))?))
+                Ok((
+                    name.clone(),
+                    convert(value.field(name), ty).map_err(|why| in_field(name, &why))?,
+                ))
             });
             Ok(Value::Record(fields.collect::<Result<Vec<_>, String>>()?.into()))
         }
@@ -39,13 +48,28 @@ pub fn refit(value: Value, was: &str, ty: &Type) -> Result<Value, Value> {
     match &value {
         Value::Unknown => Ok(value),
         Value::Int(_) | Value::Float(_) | Value::Bool(_) if !is_same && !is_bare => Err(value),
-        _ => fit(&value, ty).map_err(|_| value),
+        _ => convert(&value, ty).map_err(|_| value),
     }
 }
 
 pub(super) fn list(items: impl Iterator<Item = Result<Value, String>>) -> Result<Value, String> {
-    let items = items.enumerate().map(|(at, item)| item.map_err(|why| format!("item {at}: {why}")));
+    let mut size = 0;
+    let items = items.enumerate().map(|(at, item)| {
+        let item = item.map_err(|why| format!("item {at}: {why}"))?;
+        size = item.size().saturating_add(size);
+        if size > MAX_SIZE { Err(too_large()) } else { Ok(item) }
+    });
     Ok(Value::List(items.collect::<Result<Vec<_>, _>>()?.into()))
+}
+
+/// The value, unless it is too large to save, print or send. Bytes pass whatever their size.
+pub(super) fn bounded(value: Value) -> Result<Value, String> {
+    let fits = value.size() <= MAX_SIZE || matches!(value, Value::Bytes(_));
+    if fits { Ok(value) } else { Err(too_large()) }
+}
+
+fn too_large() -> String {
+    format!("it is larger than {} MiB, written out", MAX_SIZE >> 20)
 }
 
 pub(super) fn in_field(name: &str, why: &str) -> String {

@@ -1,6 +1,6 @@
 //! Reads JSON by type, in place, without building a tree of it.
 
-use super::fit::{in_field, list};
+use super::fit::{bounded, in_field, list};
 use super::text::{excerpt, from_text, mismatch};
 use crate::program::path::items;
 pub use crate::program::path::{members, string};
@@ -11,7 +11,7 @@ const MAX_VALUES: usize = 2_000_000;
 
 /// Reads one JSON value as a type. `null` is unknown, and a string may hold any other type.
 pub fn from_json(json: &str, ty: &Type) -> Result<Value, String> {
-    read(json, ty, &mut 0)
+    bounded(read(json, ty, &mut 0)?)
 }
 
 /// Reads one value. `made` counts the items and the fields so far.
@@ -26,7 +26,10 @@ fn read(json: &str, ty: &Type, made: &mut usize) -> Result<Value, String> {
     let invalid = |error| not_json(json, &error);
     match (json.as_bytes().first(), ty) {
         _ if json == "null" => Ok(Value::Unknown),
-        (_, Type::Any) => Ok(untyped(serde_json::from_str(json).map_err(invalid)?)),
+        (_, Type::Any) => {
+            make(count_parts(json))?;
+            Ok(untyped(serde_json::from_str(json).map_err(invalid)?))
+        }
         (Some(b'"'), _) => match (string(json).ok_or_else(|| mismatch(json, ty))?, ty) {
             (text, Type::List(_) | Type::Record(_)) if text.trim().starts_with(['[', '{']) => {
                 read(text.trim(), ty, made)
@@ -59,6 +62,21 @@ fn read(json: &str, ty: &Type, made: &mut usize) -> Result<Value, String> {
 
 pub(super) fn not_json(text: &str, error: &serde_json::Error) -> String {
     format!("{} is not JSON: {error}", excerpt(text))
+}
+
+/// The items and fields in some JSON, counted before any of them takes memory. An empty list or
+/// object counts as having one.
+fn count_parts(json: &str) -> usize {
+    let (mut count, mut is_in_string, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// JSON as a value. serde_json has already refused anything nested more than 128 deep.

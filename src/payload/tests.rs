@@ -148,6 +148,20 @@ fn deep_json_is_refused() {
     assert_eq!(outcome(&Decoder::new(&Type::Int, &at("0")), &deep), "bad");
 }
 
+#[test]
+fn what_is_too_large_is_refused() {
+    let many = format!("[{}0]", "0,".repeat(2_000_000));
+    assert!(from_json(&many, &Type::Any).unwrap_err().contains("2 million"));
+    assert!(from_json(&format!("{:?}", format!("\"{many}")), &Type::Any).is_ok());
+    let vast = (0..60).fold(Value::Int(1), |inner, _| Value::list([inner.clone(), inner]));
+    assert!(fit(&vast, &Type::Any).unwrap_err().contains("64 MiB"));
+    // A record is given all the fields of its type.
+    let wide = Type::list(Type::record([("n".repeat(1 << 20).into(), Type::Int)]));
+    assert!(
+        from_json(&format!("[{}{{}}]", "{},".repeat(64)), &wide).unwrap_err().contains("64 MiB")
+    );
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
 

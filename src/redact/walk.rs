@@ -1,7 +1,6 @@
 //! Where outside text is in values, conversations and containers.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use serde_json::Value as Json;
 
@@ -61,15 +60,13 @@ impl Redact for Value {
     fn redact(&mut self, redactor: &Redactor, mode: Mode) {
         match self {
             Self::Text(text) => text.redact(redactor, mode),
-            Self::List(items) => Arc::make_mut(items).redact(redactor, mode),
-            Self::Record(fields) => {
-                for (name, field) in Arc::make_mut(fields) {
-                    if !redactor.is_own_word(name) {
-                        name.redact(redactor, mode);
-                    }
-                    field.redact(redactor, mode);
+            Self::List(items) => items.change_each(|item| item.redact(redactor, mode)),
+            Self::Record(fields) => fields.change_each(|(name, field)| {
+                if !redactor.is_own_word(name) {
+                    name.redact(redactor, mode);
                 }
-            }
+                field.redact(redactor, mode);
+            }),
             Self::Bytes(bytes) => {
                 if let Some(changed) = redactor.change_bytes(mode, bytes) {
                     *bytes = changed.into();

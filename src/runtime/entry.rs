@@ -10,9 +10,6 @@ use crate::program::{Millis, Outcome, Part, Program};
 use crate::trace::{OwnedLine, TracePrinter};
 use crate::value::{Text, Type, Value, with_unit};
 
-/// Past this, an entry's size makes no difference to those who keep it.
-const MAX_COUNTED: usize = 16 << 20;
-
 /// Takes each line of the trace. It is called on a thread of its own, so it may block.
 pub type Listener = Box<dyn FnMut(&Entry) + Send>;
 
@@ -152,13 +149,13 @@ impl Entry {
 impl Content {
     fn size(&self) -> usize {
         match self {
-            Self::Effect { line: Some(line), .. } => line.size(MAX_COUNTED),
+            Self::Effect { line: Some(line), .. } => line.size(),
             Self::Effect { plan, .. } => match plan.as_ref().map(|(_, report)| &report.event) {
-                Some(PlanEvent::Settled(_, Ok(value))) => value.memory(MAX_COUNTED),
+                Some(PlanEvent::Settled(_, Ok(value))) => value.size(),
                 Some(PlanEvent::Settled(_, Err(why))) => why.len(),
                 _ => 0,
             },
-            Self::Reading(reading) => reading.value.memory(MAX_COUNTED),
+            Self::Reading(reading) => reading.value.size(),
             Self::Note(text) | Self::LongFault(text) => text.len(),
         }
     }

@@ -38,7 +38,10 @@ enum Kind {
 impl Kind {
     fn boxed(&self) -> usize {
         match self {
-            Self::Value(it) => it.0.memory(MAX_BYTES),
+            Self::Value(it) => match &it.0 {
+                Value::Bytes(bytes) => bytes.len(),
+                value => value.size(),
+            },
             Self::Down(why) => why.to_string().len(),
             Self::Up | Self::Raw { .. } | Self::TooLarge(_) => 0,
         }

@@ -16,7 +16,7 @@ use crate::program::{
     Test, TestCall,
 };
 use crate::trace::TracePrinter;
-use crate::value::Value;
+use crate::value::{Parts, Value};
 
 /// How many lines of the trace a failure shows.
 const RECENT_LINES: usize = 12;
@@ -60,7 +60,7 @@ pub fn watch_test(
     let watcher = TestWatcher {
         printer: Printer { trace, out: Vec::new() },
         recent: VecDeque::new(),
-        logs: Arc::default(),
+        logs: Parts::default(),
         verdict: None,
         observer,
     };
@@ -248,7 +248,7 @@ fn as_request(statement: &Stmt) -> Option<&TestCall> {
 struct TestWatcher<'a> {
     printer: Printer<Vec<u8>>,
     recent: VecDeque<String>,
-    logs: Arc<Vec<Value>>,
+    logs: Parts<Value>,
     verdict: Option<Verdict>,
     observer: &'a mut dyn Watcher,
 }
@@ -291,7 +291,7 @@ impl Watcher for TestWatcher<'_> {
 
     fn effect(&mut self, engine: &Engine, effect: &Effect) -> io::Result<()> {
         match &effect.kind {
-            EffectKind::Log(text) => Arc::make_mut(&mut self.logs).push(Value::Text(text.clone())),
+            EffectKind::Log(text) => self.logs.append(&[Value::Text(text.clone())]),
             EffectKind::Ended { action, outcome, value, .. }
                 if !matches!(self.verdict, Some(Err(_))) =>
             {

@@ -4,6 +4,9 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::{Type, Value};
 
+/// The largest size of a value that a [`summary`] shows.
+const MAX_SHOWN: usize = 64 << 10;
+
 /// How much of a value is shown, and for whom.
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -33,6 +36,18 @@ pub fn with_unit(value: &Value, ty: &Type) -> String {
 /// A value with its unit, rounded for people to read.
 pub fn rounded(value: &Value, ty: Option<&Type>) -> String {
     fmt::from_fn(|f| print(f, value, ty.unwrap_or(&Type::Any), Style::Rounded)).to_string()
+}
+
+/// As [`rounded`], but a value too large for anybody to read is only described. None of it is
+/// shown, as a cut could go through a secret.
+pub fn summary(value: &Value, ty: Option<&Type>) -> String {
+    match value {
+        _ if value.size() <= MAX_SHOWN => rounded(value, ty),
+        Value::Text(text) => format!("<{} characters>", text.characters()),
+        Value::List(items) => format!("<{} items>", items.len()),
+        Value::Record(fields) => format!("<{} fields>", fields.len()),
+        _ => rounded(value, ty),
+    }
 }
 
 /// A value as hill source, for a place where `now` reads `wall`. Bytes have no literal, and become

@@ -3,6 +3,7 @@
 mod display;
 mod guards;
 mod json;
+mod parts;
 mod text;
 mod types;
 
@@ -11,11 +12,17 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use display::{
-    Literal, duration, literal, one_line, quoted, rounded, rounded_duration, with_unit,
+    Literal, duration, literal, one_line, quoted, rounded, rounded_duration, summary, with_unit,
 };
 pub use json::Json;
+pub use parts::{Parts, total_size};
 pub use text::Text;
 pub use types::{Enum, Type, Unit};
+
+/// The largest [size](Value::size) of a value that a program makes or reads.
+pub const MAX_SIZE: usize = 64 << 20;
+/// The largest size of all states together. Runs, traces and the results of tasks each have as much.
+pub const MAX_TOTAL_SIZE: usize = 2 * MAX_SIZE;
 
 /// A value of a running program. It can be printed, saved and compared without its type.
 // Saved state holds these: add variants at the end only.
@@ -34,19 +41,34 @@ pub enum Value {
     Time(i64),
     /// Milliseconds since 1970.
     Timestamp(i64),
-    List(#[serde(deserialize_with = "guards::nested")] Arc<Vec<Value>>),
+    List(Parts<Value>),
     /// Fields in the order of the record's type.
-    Record(#[serde(deserialize_with = "guards::nested")] Arc<Vec<(Text, Value)>>),
+    Record(Parts<(Text, Value)>),
     Bytes(Arc<Vec<u8>>),
 }
 
 impl Value {
     pub fn list(items: impl IntoIterator<Item = Value>) -> Self {
-        Self::List(Arc::new(items.into_iter().collect()))
+        Self::List(Vec::from_iter(items).into())
     }
 
     pub fn record<K: Into<Text>>(fields: impl IntoIterator<Item = (K, Value)>) -> Self {
-        Self::Record(Arc::new(fields.into_iter().map(|(name, v)| (name.into(), v)).collect()))
+        Self::Record(Vec::from_iter(fields.into_iter().map(|(name, v)| (name.into(), v))).into())
+    }
+
+    /// About how many bytes it takes when written out, with a shared part counted each time: 16
+    /// for each value, and the length of its text and its fields' names. A byte, which is saved as
+    /// a number, counts as 3. This takes constant time.
+    #[inline]
+    pub fn size(&self) -> usize {
+        let inner = match self {
+            Self::Text(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len().saturating_mul(3),
+            Self::List(items) => items.size(),
+            Self::Record(fields) => fields.size(),
+            _ => 0,
+        };
+        inner.saturating_add(16)
     }
 
     pub fn is_known(&self) -> bool {
@@ -91,23 +113,6 @@ impl Value {
             Self::List(_) => Some(Self::list([])),
             _ => None,
         }
-    }
-
-    /// About how many bytes of memory it takes. The count stops soon after it has passed `limit`.
-    #[cfg(feature = "runtime")]
-    pub(crate) fn memory(&self, limit: usize) -> usize {
-        let add = |sum: usize, name: &str, item: &Self| {
-            let sum = sum + name.len() + item.memory(limit - sum);
-            if sum < limit { Ok(sum) } else { Err(sum) }
-        };
-        let inside = match self {
-            Self::Text(text) => Ok(text.len()),
-            Self::Bytes(bytes) => Ok(bytes.len()),
-            Self::List(items) => items.iter().try_fold(0, |sum, item| add(sum, "", item)),
-            Self::Record(fields) => fields.iter().try_fold(0, |sum, it| add(sum, &it.0, &it.1)),
-            _ => Ok(0),
-        };
-        size_of::<Self>() + inside.unwrap_or_else(|sum| sum)
     }
 
     /// A record's field; unknown if there is none.

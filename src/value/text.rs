@@ -65,6 +65,11 @@ impl Text {
         &rest[..after(rest, positions.len())]
     }
 
+    /// Whether adding to it would have to copy it first.
+    pub(crate) fn is_shared(&self) -> bool {
+        !matches!(&self.0, Form::Long(long) if Arc::strong_count(long) == 1)
+    }
+
     pub(crate) fn push_str(&mut self, more: &str) {
         match &mut self.0 {
             Form::Short(text) => *self = [text, more].concat().into(),

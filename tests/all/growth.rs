@@ -89,6 +89,19 @@ fn text_and_lists_grow_in_place() {
 }
 
 #[test]
+#[ignore = "needs valgrind"]
+fn the_size_of_a_value_is_not_measured_again() {
+    assert_linear(8000, 100_000, |size| {
+        format!(
+            r#"test "job" {{
+              let rows = [[0]]
+              for i in 1..{size} {{ rows = rows + [[i]]; expect {{all: rows}}.all.len > i }}
+            }}"#
+        )
+    });
+}
+
+#[test]
 fn growing_in_place_changes_nothing_else() {
     passes(
         r#"
@@ -150,12 +163,11 @@ fn holders(size: usize, then: &str) -> String {
     )
 }
 
-/// The runs that are counted stay alive, as a run that ends is looked for among its rule's runs.
 #[test]
 #[ignore = "needs valgrind"]
 fn many_runs_hold_one_output() {
     assert_linear(4000, 20_000, |size| holders(size, "release level; wait 1d"));
-    passes(&holders(20_000, ""));
+    assert_linear(4000, 20_000, |size| holders(size, ""));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod analysis;
 mod architecture;
+mod bounds;
 mod cases;
 mod checker;
 mod cli;

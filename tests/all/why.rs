@@ -135,3 +135,60 @@ fn the_reason_for_a_failure_cannot_steer_the_terminal() {
     engine.step();
     assert!(engine.why("rude").unwrap().contains(r"failed just now: a\nb\u{1b}[2J."));
 }
+
+const LAMBDAS: &str = "
+sense limit: float
+sense none: float
+state rows: list<list<float>> = [[1.0], [2.0, 5.0]]
+state long: list<int> = 1..100000
+event tick
+fn is_near(x: float, to: float): bool = x > to and x < to + 9
+instinct one { when [1.0, 5.0].any(x => x > limit and x < limit + 9); do log(1) }
+instinct nested { when rows.any(row => row.all(x => x >= limit or x > row.len)); do log(1) }
+instinct called { when rows.last.count(x => is_near(x, limit)) == 1; do log(1) }
+instinct blind { when [1.0, none].any(x => x > limit and true); do log(1) }
+instinct arrival { on tick; when rows.any(row => row.len > limit); do log(1) }
+instinct waiting { do { let least = 7.0; wait until rows.last.any(x => x > least + limit) } }
+instinct large { when long.len < limit; do log(1) }
+";
+
+#[test]
+fn the_parts_of_lambdas_and_fns_have_their_values() {
+    let mut engine = Engine::new(hill::compile("why.hill", LAMBDAS).unwrap(), Setup::default());
+    engine.give(engine.sense("limit").unwrap(), 2.0);
+    engine.step();
+    let names = ["one", "nested", "called", "blind", "arrival", "waiting", "large"];
+    let reports = names.map(|name| engine.why(name).unwrap());
+    for (name, report) in names.iter().zip(&reports) {
+        assert_eq!(report.contains("unknown"), *name == "blind", "{report}");
+    }
+    insta::assert_snapshot!(reports.join("\n\n"));
+}
+
+#[test]
+fn a_failed_expect_shows_the_item_that_fails_it() {
+    let program = "fn is_small(n: int): bool = n < 5
+        test \"t\" { let xs = [1, 7, 2]; expect xs.all(x => x > 0 and is_small(x)) }";
+    let ran = crate::support::Project::with(program).hill(&["test"]);
+    let lines = Vec::from_iter(ran.stdout.lines().map(str::trim));
+    for line in
+        ["for item 2 of 3, with `x` = 7:", "in `is_small`, with `n` = 7:", "`n < 5` is false"]
+    {
+        assert!(lines.contains(&line), "{}", ran.stdout);
+    }
+}
+
+#[test]
+fn an_explanation_takes_bounded_work() {
+    let fns = (1..=4).map(|at| {
+        format!("fn f{at}(n: int): bool = [n, n, n].any(x => f{0}(x) and f{0}(x))\n", at - 1)
+    });
+    let program = format!(
+        "state n: int = 1\nfn f0(n: int): bool = n in (1..n * 100000).reverse.take(1)\n{}
+         instinct a {{ when f4(n); do log(1) }}",
+        String::from_iter(fns)
+    );
+    let mut engine = Engine::new(hill::compile("why.hill", &program).unwrap(), Setup::default());
+    engine.step();
+    assert!(engine.why("a").unwrap().contains("the rest is too much work to show"));
+}

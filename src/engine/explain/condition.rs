@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::bindings::{Budget, outer_operands};
 use super::{Report, shown, span};
 use crate::engine::signals::{Condition, Memory, View};
 use crate::engine::timers::Owner;
@@ -32,60 +33,112 @@ pub(super) fn type_of(program: &Program, live: Live) -> Option<&Type> {
 
 /// For a failed `expect`: each thing that it reads or compares, with its value.
 pub fn values_in(condition: &Expr, locals: &mut Vec<Value>, view: View) -> Vec<String> {
-    let (program, mut lines) = (&view.compiled.program, Vec::new());
-    let mut pending: Vec<_> = condition.children().collect();
-    pending.reverse();
-    while let Some(expr) = pending.pop() {
-        let ty = if let ExprKind::Live(live) = expr.kind { type_of(program, live) } else { None };
-        let line =
-            format!("`{}` is {}", source(program, expr), shown(&view.eval(expr, locals), ty));
-        let is_telling =
-            !matches!(expr.kind, ExprKind::Const(_) | ExprKind::Convert(..) | ExprKind::Env(_));
-        if is_telling && !lines.contains(&line) {
-            lines.push(line);
-        }
-        let operands = Vec::from_iter(expr.children()).into_iter();
-        // The body of `item => ...` has no one value.
-        let operands =
-            operands.take(if let ExprKind::Each(..) = expr.kind { 1 } else { usize::MAX });
-        pending.extend(operands.rev());
-    }
+    let mut lines = Vec::new();
+    let walk = Walk { budget: Budget::new(view), program: &view.compiled.program };
+    walk.operands(0, condition, locals, &mut lines);
+    lines.extend(walk.budget.is_spent().then(|| Budget::SPENT.into()));
     lines
 }
 
-impl Report<'_> {
+/// Lists every part of a condition.
+#[derive(Clone, Copy)]
+struct Walk<'a> {
+    budget: Budget<'a>,
+    program: &'a Program,
+}
+
+impl Walk<'_> {
+    fn part(self, depth: usize, expr: &Expr, locals: &mut Vec<Value>, lines: &mut Vec<String>) {
+        if self.budget.is_spent() {
+            return;
+        }
+        if !matches!(expr.kind, ExprKind::Const(_) | ExprKind::Convert(..) | ExprKind::Env(_)) {
+            let ty = if let ExprKind::Live(live) = expr.kind {
+                type_of(self.program, live)
+            } else {
+                None
+            };
+            let value = shown(&self.budget.eval(expr, locals), ty);
+            let line = format!("`{}` is {value}", source(self.program, expr));
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+        self.operands(depth, expr, locals, lines);
+    }
+
+    fn operands(self, depth: usize, expr: &Expr, locals: &mut Vec<Value>, lines: &mut Vec<String>) {
+        outer_operands(expr).for_each(|operand| self.part(depth, operand, locals, lines));
+        if depth == MAX_DEPTH || self.budget.is_spent() {
+            return;
+        }
+        for mut case in self.budget.cases(expr, locals) {
+            let mut inner = vec![case.heading];
+            self.part(depth + 1, case.body, &mut case.locals, &mut inner);
+            let indent = |(at, line)| if at == 0 { line } else { format!("  {line}") };
+            lines.extend(inner.into_iter().enumerate().map(indent));
+        }
+    }
+}
+
+/// Where the explanation of one condition has got to.
+struct Progress<'a> {
+    budget: Budget<'a>,
+    /// The values that have been explained already.
+    told: FxHashSet<Live>,
+    locals: Vec<Value>,
+}
+
+impl<'a> Report<'a> {
     pub(super) fn condition(&mut self, depth: usize, expr: &Expr) {
-        self.part(depth, expr, &mut FxHashSet::default());
+        self.explain(depth, |report, progress| report.part(depth, expr, progress));
     }
 
     pub(super) fn value(&mut self, name: &str, live: Live) {
-        self.live(0, name, live, &mut FxHashSet::default());
+        self.explain(0, |report, progress| report.live(0, name, live, progress));
     }
 
-    fn part(&mut self, depth: usize, expr: &Expr, told: &mut FxHashSet<Live>) {
+    fn explain(&mut self, depth: usize, write: impl FnOnce(&mut Self, &mut Progress<'a>)) {
+        let budget = Budget::new(self.engine.view());
+        write(self, &mut Progress { budget, told: FxHashSet::default(), locals: Vec::new() });
+        if budget.is_spent() {
+            self.line(depth + 1, Budget::SPENT);
+        }
+    }
+
+    fn part(&mut self, depth: usize, expr: &Expr, progress: &mut Progress) {
         let text = source(&self.compiled.program, expr);
         if let ExprKind::Live(live) = expr.kind {
-            return self.live(depth, &text, live, told);
+            return self.live(depth, &text, live, progress);
         }
-        let value = self.engine.view().eval(expr, &mut Vec::new());
+        let value = progress.budget.eval(expr, &mut progress.locals);
         self.line(depth, format!("`{text}` is {}", shown(&value, None)));
-        self.operands(depth + 1, expr, told);
+        self.operands(depth + 1, expr, progress);
     }
 
     /// The sides of `and` and `or` each get a line; of anything else, only what it reads does.
-    fn operands(&mut self, depth: usize, expr: &Expr, told: &mut FxHashSet<Live>) {
-        for operand in expr.children().filter(|_| depth < MAX_DEPTH) {
+    fn operands(&mut self, depth: usize, expr: &Expr, progress: &mut Progress) {
+        let budget = progress.budget;
+        let goes_on = || depth < MAX_DEPTH && !budget.is_spent();
+        for operand in outer_operands(expr).take_while(|_| goes_on()) {
             match (&expr.kind, &operand.kind) {
                 (_, ExprKind::Const(value)) => self.constant(depth, expr, operand, value),
                 (ExprKind::Binary(outer, _), ExprKind::Binary(inner, _)) if outer == inner => {
-                    self.operands(depth, operand, told)
+                    self.operands(depth, operand, progress)
                 }
-                (_, ExprKind::Live(_)) => self.part(depth, operand, told),
+                (_, ExprKind::Live(_)) => self.part(depth, operand, progress),
                 (ExprKind::Binary(BinaryOp::And | BinaryOp::Or, _) | ExprKind::Not(_), _) => {
-                    self.part(depth, operand, told)
+                    self.part(depth, operand, progress)
                 }
-                _ => self.operands(depth, operand, told),
+                _ => self.operands(depth, operand, progress),
             }
+        }
+        let cases = if goes_on() { budget.cases(expr, &mut progress.locals) } else { Vec::new() };
+        for case in cases.into_iter().take_while(|_| goes_on()) {
+            self.line(depth, case.heading);
+            let outer = std::mem::replace(&mut progress.locals, case.locals);
+            self.part(depth + 1, case.body, progress);
+            progress.locals = outer;
         }
     }
 
@@ -103,10 +156,10 @@ impl Report<'_> {
         }
     }
 
-    fn live(&mut self, depth: usize, text: &str, live: Live, told: &mut FxHashSet<Live>) {
+    fn live(&mut self, depth: usize, text: &str, live: Live, progress: &mut Progress) {
         let program = &self.compiled.program;
         let value = self.engine.view().live(live);
-        let is_new = told.insert(live);
+        let is_new = progress.told.insert(live);
         let note = match live {
             Live::Sense(sense) if is_new => self.sense_note(sense, &value),
             Live::Signal(signal) => self.operator_note(signal),
@@ -121,12 +174,12 @@ impl Report<'_> {
             if let SignalKind::Let(value) = &program.signals[signal].kind
                 && !matches!(value.kind, ExprKind::Live(_))
             {
-                return self.operands(depth + 1, value, told);
+                return self.operands(depth + 1, value, progress);
             }
             let operands = program.signals[signal].kind.operands().into_iter();
             operands
                 .filter(|operand| operand.as_constant().is_none())
-                .for_each(|operand| self.part(depth + 1, operand, told));
+                .for_each(|operand| self.part(depth + 1, operand, progress));
         }
     }
 

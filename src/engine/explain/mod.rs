@@ -1,5 +1,6 @@
 //! Tells people what the engine is doing, and why.
 
+mod bindings;
 mod colony;
 mod condition;
 mod inspector;
@@ -16,7 +17,7 @@ use crate::compile::{Compiled, Named};
 use crate::program::eval::World;
 use crate::program::{Live, Millis, Part};
 use crate::value::rounded_duration as span;
-use crate::value::{Value, rounded as shown};
+use crate::value::{Value, summary as shown};
 
 /// An explanation being written.
 struct Report<'a> {

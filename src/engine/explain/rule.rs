@@ -1,5 +1,6 @@
 //! Why a rule is or is not acting, and what a run is doing.
 
+use super::bindings::has_free_local;
 use super::condition::source;
 use super::{Report, shown};
 use crate::compile::code::Op;
@@ -8,7 +9,7 @@ use crate::engine::Holder;
 use crate::engine::runs::{Run, RunKey, ScopeKind, Wait};
 use crate::engine::scheduler::{End, Miss, outranks};
 use crate::program::eval::World;
-use crate::program::{ActionKind, ExprKind, Live, Origin, Outcome, OutputId, ResourceId, RuleId};
+use crate::program::{ActionKind, Live, Origin, Outcome, OutputId, ResourceId, RuleId};
 use crate::value::one_line;
 
 impl Report<'_> {
@@ -63,9 +64,7 @@ impl Report<'_> {
                 0,
                 format!("It does so only if `{}` is true on arrival.", source(program, when)),
             );
-            let mut reads_the_event = false;
-            when.walk(&mut |part| reads_the_event |= matches!(part.kind, ExprKind::Local(_)));
-            if !reads_the_event {
+            if !has_free_local(when, &[]) {
                 self.condition(1, when);
             }
         }
@@ -100,7 +99,7 @@ impl Report<'_> {
         let (engine, starter) = (self.engine, StarterId::of_rule(id));
         let activity = engine.scheduler.activity(starter);
         let (state, rule) = (engine.scheduler.state(starter), &self.compiled.program.rules[id]);
-        activity.runs.iter().for_each(|&run| self.run(0, run));
+        activity.runs.values().for_each(|&run| self.run(0, run));
         match (&activity.last_end, state.last_start) {
             // A failure is still told while the next run is under way.
             (Some(end), _) if activity.runs.is_empty() || end.outcome == Outcome::Failed => {

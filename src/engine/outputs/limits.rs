@@ -283,13 +283,13 @@ impl Outputs {
             let insists = compiled.starters[starter].rule.is_some_and(|rule| {
                 let has_succeeded =
                     activity.last_end.as_ref().is_some_and(|end| end.outcome == Outcome::Done);
-                let is_ending = activity.runs.iter().any(|key| runs[*key].is_ending());
+                let is_ending = activity.runs.values().any(|key| runs[*key].is_ending());
                 compiled.program.rules[rule].insists()
                     && compiled.program.rules[rule].on.is_empty()
                     && view.when(rule) != Some(false)
                     && (is_ending || !has_succeeded)
             });
-            insists || activity.runs.iter().any(|key| runs[*key].is_retrying())
+            insists || activity.runs.values().any(|key| runs[*key].is_retrying())
         };
         let wanting = claims.iter().filter(|claim| claim.wants_on(&plan.safe));
         let names: Vec<_> = wanting.filter_map(|claim| claim.by.name(&compiled.program)).collect();

@@ -3,6 +3,7 @@
 mod hold;
 mod run;
 mod saving;
+mod sizes;
 mod waiting;
 
 use std::cmp::Reverse;
@@ -49,6 +50,7 @@ pub struct Runs {
     running: Table<ActionId, u32>,
     /// The devices on which a run has yet to be given its resources.
     unleased: FxHashMap<RunId, Vec<DeviceId>>,
+    estimate: sizes::Estimate,
 }
 
 struct Entry {
@@ -57,6 +59,9 @@ struct Entry {
     is_unsaved: bool,
     /// The host may have a saved part for it, which must be deleted when it ends.
     is_on_disk: bool,
+    /// Its part of the estimate, and whether that may be more than it holds.
+    size: usize,
+    has_grown: bool,
 }
 
 impl Index<RunKey> for Runs {
@@ -85,6 +90,7 @@ impl Runs {
             unsent: Vec::new(),
             running: compiled.program.actions.map(|_| 0),
             unleased: FxHashMap::default(),
+            estimate: Default::default(),
         }
     }
 
@@ -124,10 +130,17 @@ impl Runs {
 
     /// Adds a run that has begun, resumed or been restored, and makes it ready.
     pub fn insert(&mut self, cx: &mut Context, run: Run, is_on_disk: bool) -> RunKey {
-        let id = run.id;
+        let (id, size) = (run.id, run.size());
         run.progress.running().for_each(|action| self.count_running(cx, action, true));
-        let key =
-            RunKey(self.alive.insert(Entry { run, is_ready: false, is_unsaved: true, is_on_disk }));
+        let key = RunKey(self.alive.insert(Entry {
+            run,
+            is_ready: false,
+            is_unsaved: true,
+            is_on_disk,
+            size: 0,
+            has_grown: false,
+        }));
+        self.grow(key, size);
         self.keys.insert(id, key);
         self.unsaved.insert(id);
         self.register_wait(cx.compiled, key);
@@ -136,7 +149,8 @@ impl Runs {
     }
 
     pub fn remove(&mut self, cx: &mut Context, key: RunKey) -> Run {
-        let Entry { run, is_on_disk, .. } = self.alive.remove(key.0);
+        let Entry { run, is_on_disk, size, .. } = self.alive.remove(key.0);
+        self.estimate.remove(key, size);
         cx.timers.set(Owner::Run, key.0, NEVER);
         self.keys.remove(&run.id);
         self.unleased.remove(&run.id);
@@ -246,6 +260,11 @@ impl Runs {
             }
             self.deferred.push(key);
         }
+    }
+
+    /// Leaves the rest of this round for the next.
+    pub fn break_round(&mut self) {
+        self.ready.append(&mut self.round);
     }
 
     /// The run whose long computation goes on first.

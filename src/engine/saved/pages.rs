@@ -2,7 +2,6 @@
 //! A save comes before each call that is not repeatable, and so writes only what has changed.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::parts::{Portable, Refers};
 use super::{RestoreError, Saved, SavedPart};
@@ -71,9 +70,9 @@ impl<'a> Revision<'a> {
     /// Gives the run without its large locals.
     pub fn split_run(&mut self, run: &Run) -> Run {
         let mut run = run.clone();
-        for (number, local) in locals(&mut run).filter(|(_, it)| size(it, LARGE) >= LARGE) {
+        for (number, local) in locals(&mut run).filter(|(_, it)| it.size() >= LARGE) {
             let value = std::mem::take(local);
-            let is_same = |old: &_| matches!(old, OverflowPage::Local(old) if is_same(old, &value));
+            let is_same = |old: &_| matches!(old, OverflowPage::Local(old) if *old == value);
             self.keep(number, is_same, || OverflowPage::Local(value.clone()));
         }
         run
@@ -104,29 +103,6 @@ impl<'a> Revision<'a> {
 fn locals(run: &mut Run) -> impl Iterator<Item = (u64, &mut Value)> {
     let frames = (0_u64..).zip(run.ids().0);
     frames.flat_map(|(at, frame)| (at << 32..).zip(&mut frame.locals))
-}
-
-/// Roughly its bytes as JSON, counted no further than `limit`.
-fn size(value: &Value, limit: usize) -> usize {
-    16 + match value {
-        Value::Text(text) => text.len(),
-        Value::Bytes(bytes) => 4 * bytes.len(),
-        Value::List(items) => sum(items.iter(), limit),
-        Value::Record(fields) => sum(fields.iter().map(|(_, field)| field), limit),
-        _ => 0,
-    }
-}
-
-fn sum<'a>(mut parts: impl Iterator<Item = &'a Value>, limit: usize) -> usize {
-    parts.try_fold(0, |sum, it| (sum < limit).then(|| sum + size(it, limit - sum))).unwrap_or(limit)
-}
-
-fn is_same(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::List(a), Value::List(b)) => Arc::ptr_eq(a, b),
-        (Value::Record(a), Value::Record(b)) => Arc::ptr_eq(a, b),
-        _ => a == b,
-    }
 }
 
 impl Saved {

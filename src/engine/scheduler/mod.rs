@@ -331,8 +331,9 @@ impl Scheduler {
 /// Following the runs.
 impl Scheduler {
     /// Gives a new run its slot and its resources.
-    pub fn add_run(&mut self, compiled: &Compiled, id: StarterId, key: RunKey) {
-        self.activities[id].runs.push(key);
+    pub fn add_run(&mut self, compiled: &Compiled, run: &Run, key: RunKey) {
+        let id = run.starter;
+        self.activities[id].runs.insert((run.started, run.id), key);
         compiled.starters[id].resources.iter().for_each(|&it| self.resources[it].user = Some(key));
     }
 
@@ -353,11 +354,9 @@ impl Scheduler {
     }
 
     /// Frees the slot of a run that has ended. One that will resume keeps its loan.
-    pub fn remove_run(&mut self, key: RunKey, run: &Run, end: End, resumes: bool) {
+    pub fn remove_run(&mut self, run: &Run, end: End, resumes: bool) {
         let activity = &mut self.activities[run.starter];
-        if let Some(position) = activity.runs.iter().position(|&other| other == key) {
-            activity.runs.remove(position);
-        }
+        activity.runs.remove(&(run.started, run.id));
         activity.last_end = Some(end);
         self.unclaimed.retain(|(_, _, id)| *id != run.id);
         if !resumes && !self.loans.is_empty() {

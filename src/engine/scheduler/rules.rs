@@ -10,6 +10,7 @@ use crate::engine::events::Occurrence;
 use crate::engine::runs::{RunKey, Runs};
 use crate::engine::timers::{NEVER, Owner};
 use crate::program::{Busy, Id, Live, Millis, Origin, Outcome, Rule, RuleId};
+use crate::value::{MAX_SIZE, total_size};
 
 /// The most occurrences that may wait for one rule.
 const MAX_QUEUE: usize = 10_000;
@@ -145,9 +146,12 @@ impl Scheduler {
     /// the start that has waited longest.
     pub fn make_room(&mut self, compiled: &Compiled, runs: &Runs, id: RuleId) -> Option<RunKey> {
         let starter = StarterId::of_rule(id);
-        let live = || self.activities[starter].runs.iter().filter(|&&run| !runs[run].is_leaving());
+        let live =
+            || self.activities[starter].runs.values().filter(|&&run| !runs[run].is_leaving());
+        let is_free = |runs| runs + self.queue(starter).len() < compiled.starters[starter].slots;
         if compiled.program.rules[id].busy != Busy::Restart
-            || live().count() + self.queue(starter).len() < compiled.starters[starter].slots
+            || is_free(self.activities[starter].runs.len())
+            || is_free(live().count())
         {
             return None;
         }
@@ -160,7 +164,7 @@ impl Scheduler {
 
     /// Queues the start for an occurrence, unless the rule's queue is full.
     pub fn enqueue_bounded(&mut self, cx: &mut Context, id: StarterId, start: Start) {
-        if self.queue(id).len() < MAX_QUEUE {
+        if self.has_room(id, &start) {
             return self.enqueue(id, start);
         }
         self.states.edit(id).overflow += 1;
@@ -170,6 +174,15 @@ impl Scheduler {
             cx.fault(format!("the queue of `{name}` is full: {lost} dropped so far"));
         }
         self.mark(id);
+    }
+
+    /// Whether a rule's queue can take one more. It is measured only for a start that is larger
+    /// than an equal share of the limit, so a full queue has at most twice the limit.
+    fn has_room(&self, id: StarterId, start: &Start) -> bool {
+        let (queue, size) = (self.queue(id), total_size(&start.args));
+        let waiting = || queue.iter().map(|start| total_size(&start.args)).sum::<usize>();
+        queue.len() < MAX_QUEUE
+            && (size <= MAX_SIZE / MAX_QUEUE || queue.is_empty() || waiting() + size <= MAX_SIZE)
     }
 
     /// Notes a fresh start, for `every` and `cooldown`.

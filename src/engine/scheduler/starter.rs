@@ -1,6 +1,6 @@
 //! The starts that wait, and what else is known of each starter.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +65,7 @@ pub struct Activity {
     pub is_active: bool,
     pub sight: Sight,
     /// Its runs, oldest first.
-    pub runs: Vec<RunKey>,
+    pub runs: BTreeMap<(Millis, RunId), RunKey>,
     /// It is a reflex that is keeping instincts off its resources.
     pub is_reserving: bool,
     pub last_end: Option<End>,

@@ -31,6 +31,11 @@ impl Drift {
         }
     }
 
+    /// The units of work in finding its value.
+    pub fn cost(&self) -> usize {
+        if let Self::Traces(_, traces) = self { Trace::COST * traces.len() } else { 1 }
+    }
+
     pub fn is_moving(&self) -> bool {
         match self {
             Self::Duration { slope, .. } => *slope != 0,

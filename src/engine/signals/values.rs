@@ -1,6 +1,7 @@
 //! The current value of everything, and which nodes have yet to catch up.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
@@ -13,11 +14,14 @@ use crate::engine::dirty::{DirtySet, Unsaved};
 use crate::engine::saved::parts::StatePart;
 use crate::engine::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use crate::payload::refit;
-use crate::program::eval::{Edit, World, eval};
+use crate::program::eval::{Edit, Work, World, cost_to_compare, eval, eval_within};
 use crate::program::{
     Expr, FnId, Live, Millis, Part, RuleId, SenseId, SignalId, SignalKind, StateId, Table, Variable,
 };
-use crate::value::{Literal, Text, Value};
+use crate::value::{Literal, MAX_TOTAL_SIZE, Text, Value};
+
+/// The size up to which a state needs no room.
+const SMALL: usize = 4096;
 
 /// What to add to the engine's time to get the calendar's, while that can be trusted.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,6 +42,10 @@ pub struct Values {
     pub(super) dirty: DirtySet<NodeId>,
     /// States, and counts of starts. The parts that own other values save those.
     unsaved: Unsaved<Live>,
+    /// The size of all states, less what they would have if they were unknown.
+    state_size: usize,
+    /// The units of [`Work`] so far. It is atomic only because a [`View`] adds to it.
+    work: AtomicU64,
 }
 
 pub fn truth(number: f64) -> Option<bool> {
@@ -65,6 +73,8 @@ impl Values {
             variables,
             dirty: DirtySet::new(graph.nodes.len()),
             unsaved: Unsaved::new(),
+            state_size: 0,
+            work: AtomicU64::new(0),
         };
         for (id, state) in compiled.program.states.entries() {
             values.set_live(compiled, Live::State(id), state.initial.clone());
@@ -100,6 +110,17 @@ impl Values {
         truth(self.numbers[slot])
     }
 
+    /// The units of work so far, by which long turns and steps are cut into slices.
+    #[inline]
+    pub fn work(&self) -> u64 {
+        self.work.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn add_work(&self, units: usize) {
+        self.work.store(self.work() + units as u64, Relaxed);
+    }
+
     /// The time of a sense's latest reading.
     pub fn read_at(&self, sense: SenseId) -> Option<Millis> {
         self.bands.seen(sense)
@@ -122,10 +143,23 @@ impl Values {
     }
 
     pub fn set_live(&mut self, compiled: &Compiled, live: Live, value: Value) {
-        let changed = self.set(compiled, compiled.graph.layout.slot(live), &value);
+        let slot = compiled.graph.layout.slot(live);
+        let old_size = self.others[slot].size();
+        let changed = self.set(compiled, slot, &value);
+        if matches!(live, Live::State(_)) {
+            self.state_size = self.state_size + self.others[slot].size() - old_size;
+        }
         if changed && matches!(live, Live::State(_) | Live::Runs(_)) {
             self.unsaved.insert(live);
         }
+    }
+
+    /// Whether the states have room for one of them to take a value of this size. There is always
+    /// room for a small value, so that full states stop no reflex.
+    pub fn has_room(&self, compiled: &Compiled, state: StateId, size: usize) -> bool {
+        let old_size = self.others[compiled.graph.layout.slot(Live::State(state))].size();
+        size <= SMALL.max(old_size)
+            || size - old_size <= MAX_TOTAL_SIZE.saturating_sub(self.state_size)
     }
 
     /// The list or text of a state with nothing in it, if the state can be [edited](Self::edit).
@@ -136,7 +170,11 @@ impl Values {
     /// Changes a state in place, if the edit fits it.
     pub fn edit(&mut self, compiled: &Compiled, state: StateId, edit: Edit) -> Option<()> {
         let slot = compiled.graph.layout.slot(Live::State(state));
+        let old_size = self.others[slot].size();
+        self.has_room(compiled, state, old_size.saturating_add(edit.growth())).then_some(())?;
+        self.add_work(edit.cost(&self.others[slot]));
         if edit.make(&mut self.others[slot])? {
+            self.state_size = self.state_size + self.others[slot].size() - old_size;
             self.mark_readers(compiled, slot);
             self.unsaved.insert(Live::State(state));
         }
@@ -182,6 +220,7 @@ impl Values {
     }
 
     fn set_other(&mut self, compiled: &Compiled, slot: Slot, value: &Value) -> bool {
+        self.add_work(cost_to_compare(&self.others[slot], value));
         let changed = self.others[slot] != *value;
         if changed {
             self.others[slot] = value.clone();
@@ -331,15 +370,18 @@ impl View<'_> {
         self.live(Live::Healthy(part)) != Value::Bool(false)
     }
 
-    fn moving(&self, live: Live) -> Value {
+    fn moving(&self, live: Live, work: &mut Work) -> Value {
         let Self { compiled, values, time } = *self;
         let value = match live {
             Live::Age(sense) => values.bands.seen(sense).map(|seen| seconds(time - seen)),
             Live::Clock => values.offsets.map(|offsets| Value::Time(time + offsets.time_of_day)),
             Live::Now => values.offsets.map(|offsets| Value::Timestamp(time + offsets.wall)),
             Live::Signal(signal) => match &compiled.program.signals[signal].kind {
-                SignalKind::Let(value) => Some(self.eval(value, &mut Vec::new())),
-                _ => values.drifts.get(&signal).map(|drift| drift.at(time)),
+                SignalKind::Let(value) => Some(eval_within(value, &mut Vec::new(), self, work)),
+                _ => values
+                    .drifts
+                    .get(&signal)
+                    .and_then(|drift| work.spend(drift.cost()).map(|()| drift.at(time))),
             },
             _ => None,
         };
@@ -350,10 +392,20 @@ impl View<'_> {
 impl World for View<'_> {
     #[inline]
     fn live(&self, live: Live) -> Value {
+        self.read(live, &mut Work::default())
+    }
+
+    #[inline]
+    fn on_work(&self, units: usize) {
+        self.values.add_work(units);
+    }
+
+    #[inline]
+    fn read(&self, live: Live, work: &mut Work) -> Value {
         let layout = &self.compiled.graph.layout;
         let slot = layout.slot(live);
         match layout.kinds[slot] {
-            Kind::Moving => self.moving(live),
+            Kind::Moving => self.moving(live, work),
             kind => self.values.get(slot, kind),
         }
     }

@@ -41,6 +41,8 @@ const MAX_WRITES: u32 = 16;
 /// Operations in a run's turn before it yields to reflexes, and in each slice after that.
 const TURN: u32 = 10_000;
 const SLICE: u32 = 32;
+/// The units of work after which a live engine breaks a step off, if runs are still ready.
+const MAX_STEP_WORK: u64 = 10_000_000;
 const ENDLESS: &str = "endless activity at one instant";
 
 /// How much has happened at this instant, to tell activity that will never end.
@@ -226,8 +228,14 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// Lets each ready run go until it waits.
-    fn run_round(&mut self) {
+    /// Whether a live engine has done so much since its work stood at `start` that it must look at
+    /// its inputs.
+    fn is_overdue(&self, start: u64) -> bool {
+        self.cx.values.work() - start > MAX_STEP_WORK && !self.cx.mode.is_virtual()
+    }
+
+    /// Lets each ready run go until it waits, unless the step becomes overdue.
+    fn run_round(&mut self, start: u64) {
         let (mut reflex_ran, turn) =
             (false, if self.cx.mode.is_virtual() { u32::MAX } else { TURN });
         self.runs.begin_round(self.cx.compiled);
@@ -235,6 +243,9 @@ impl<'a> Step<'a> {
             let mut runner = self.runner(key);
             reflex_ran |= runner.is_reflex();
             runner.take_turn(turn);
+            if self.is_overdue(start) {
+                self.runs.break_round();
+            }
         }
         if reflex_ran || self.runs.computing().is_none() {
             self.signals.release_deferred(&mut self.cx);
@@ -243,10 +254,17 @@ impl<'a> Step<'a> {
 
     /// Takes rounds of events, starts and turns. Says whether it has broken off, with runs still ready.
     fn run_rounds(&mut self, activity: &mut Activity) -> bool {
+        let (start, mut has_run) = (self.cx.values.work(), false);
         loop {
             self.propagate();
             self.deliver_events();
             self.decide();
+            if std::mem::replace(&mut has_run, true)
+                && self.is_overdue(start)
+                && self.runs.has_ready()
+            {
+                return true;
+            }
             let (excused, allowed) = &mut activity.excused;
             *allowed = self.plans.rounds_allowed().max(*allowed);
             if excused < allowed && activity.rounds < MAX_ROUNDS {
@@ -267,7 +285,7 @@ impl<'a> Step<'a> {
                     self.end_endless_rounds(activity);
                 }
             }
-            self.run_round();
+            self.run_round(start);
             if !self.cx.values.is_dirty() && !self.has_run_work() {
                 return false;
             }

@@ -72,7 +72,7 @@ impl Step<'_> {
                 }
             }
         }
-        let oldest = |step: &Self| step.scheduler.activity(starter).runs.first().copied();
+        let oldest = |step: &Self| step.scheduler.activity(starter).runs.values().next().copied();
         if let Some(key) = oldest(self).filter(|_| !is_active && rule.keep) {
             let why = if when.is_none() { Interruption::Outranked } else { Interruption::Final };
             self.runner(key).interrupt(why);
@@ -192,7 +192,7 @@ impl Step<'_> {
         for job in self.scheduler.take_queue(starter).iter().filter_map(|it| it.task.zip(it.id)) {
             self.plans.on_run_ended(&mut self.cx, job, Outcome::Failed, reason.into(), None);
         }
-        for key in self.scheduler.activity(starter).runs.clone() {
+        for key in self.scheduler.activity(starter).runs.clone().into_values() {
             self.runner(key).fail_for_good(reason.into());
         }
     }

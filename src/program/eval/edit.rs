@@ -1,11 +1,10 @@
 //! Assignments that only add to or cut their own text or list, as in `xs = xs + [x]`. They are
 //! made in place, so that a loop of them does not copy the whole at each turn.
 
-use std::sync::Arc;
-
-use super::{Evaluator, MAX_LIST, MAX_TEXT, MAX_WORK, World, apply, lists};
+use super::work::{COPIED, cost_to_copy};
+use super::{Evaluator, MAX_LIST, MAX_TEXT, Work, World, lists};
 use crate::program::{BinaryOp, Builtin, Expr, ExprKind};
-use crate::value::Value;
+use crate::value::{MAX_SIZE, Value};
 
 pub enum Edit {
     Append(Value),
@@ -22,16 +21,35 @@ impl Edit {
         locals: &mut Vec<Value>,
         world: &impl World,
     ) -> Option<Self> {
-        let mut evaluator = Evaluator { locals, base: 0, work: 0, world };
+        let mut work = Work::default();
+        let mut evaluator = Evaluator::new(locals, world, &mut work);
         let edit = match &expr.kind {
             ExprKind::Builtin(cut @ (Builtin::Slice | Builtin::Take | Builtin::Skip), args)
                 if is_target(&args.first()?.kind) =>
             {
-                Self::Cut(*cut, args[1..].iter().map(|arg| evaluator.value(arg)).collect())
+                Some(Self::Cut(*cut, args[1..].iter().map(|arg| evaluator.value(arg)).collect()))
             }
-            _ => Self::Append(evaluator.without(expr, is_target, nothing)?),
+            _ => evaluator.without(expr, is_target, nothing).map(Self::Append),
         };
-        (evaluator.work <= MAX_WORK).then_some(edit)
+        world.on_work(work.units());
+        edit.filter(|_| work.refusal().is_none())
+    }
+
+    /// The most that it adds to its target's size.
+    pub fn growth(&self) -> usize {
+        if let Self::Append(more) = self { more.size() } else { 0 }
+    }
+
+    /// The work of making it, beyond that of finding what to add.
+    pub fn cost(&self, target: &Value) -> usize {
+        match (target, self) {
+            (Value::Text(text), Self::Append(_)) if text.is_shared() => cost_to_copy(target),
+            (Value::List(items), Self::Append(_)) if items.is_shared() => cost_to_copy(target),
+            (Value::List(items), Self::Cut(Builtin::Skip | Builtin::Slice, _)) => {
+                items.len() / COPIED
+            }
+            _ => 0,
+        }
     }
 
     /// Says whether that was a change. With `None` it is left to an ordinary assignment.
@@ -42,18 +60,14 @@ impl Edit {
                 Some(!more.is_empty())
             }
             (Value::List(items), Self::Append(Value::List(more))) => {
-                let fits = items.len() + more.len() <= MAX_LIST;
-                fits.then(|| Arc::make_mut(items).extend_from_slice(&more))?;
+                let fits = items.len() + more.len() <= MAX_LIST
+                    && items.size().saturating_add(more.size()) <= MAX_SIZE - Value::Unknown.size();
+                fits.then(|| items.append(&more))?;
                 Some(!more.is_empty())
             }
-            (Value::List(items), Self::Cut(cut, args)) => {
-                let (length, items) = (items.len(), Arc::get_mut(items)?);
-                let kept = lists::part(cut, &args, length)?;
-                items.truncate(kept.end);
-                items.drain(..kept.start);
-                if items.len() < items.capacity() / 4 {
-                    items.shrink_to_fit();
-                }
+            (Value::List(items), Self::Cut(cut, args)) if !items.is_shared() => {
+                let length = items.len();
+                items.keep(lists::part(cut, &args, length)?);
                 Some(items.len() < length)
             }
             _ => None,
@@ -75,12 +89,12 @@ impl<W: World> Evaluator<'_, W> {
             ExprKind::Builtin(Builtin::Concat, parts) => parts,
             ExprKind::Interpolate(parts) if matches!(nothing, Value::Text(_)) => {
                 let ((first, _), rest) = parts.split_first()?;
-                return is_target(&first.kind).then(|| self.interpolate(rest));
+                return is_target(&first.kind).then(|| self.interpolate(rest))?;
             }
             _ => return None,
         };
         let (first, rest) = parts.split_first()?;
         let start = self.without(first, is_target, nothing)?;
-        Some(rest.iter().fold(start, |all, part| apply(Builtin::Concat, &[all, self.value(part)])))
+        self.fold(Builtin::Concat, start, rest)
     }
 }

@@ -4,19 +4,28 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::operators::{contains, decide};
-use super::{MAX_LIST, binary, compare, numbers, text};
+use super::work::cost_to_sort;
+use super::{MAX_LIST, Refusal, Work, binary, compare, numbers, text};
 use crate::program::{BinaryOp, Builtin, ListOp};
 use crate::value::Value;
 
-pub(super) fn apply(builtin: Builtin, items: &[Value], rest: &[Value]) -> Option<Value> {
+pub(super) fn apply(
+    builtin: Builtin,
+    items: &[Value],
+    rest: &[Value],
+    work: &mut Work,
+) -> Option<Value> {
     Some(match (builtin, rest) {
         (Builtin::Len, []) => Value::Int(items.len() as i64),
-        (Builtin::Contains, [item]) => contains(items, item).into(),
+        (Builtin::Contains, [item]) => contains(items, item, work).into(),
         (Builtin::Slice | Builtin::Take | Builtin::Skip, _) => {
             Value::list(items[part(builtin, rest, items.len())?].iter().cloned())
         }
-        (Builtin::Join, _) => join(items, rest.first().cloned().unwrap_or_else(|| "".into())),
-        (Builtin::Concat, [Value::List(more)]) => bounded([items, more].concat())?,
+        (Builtin::Join, _) => join(items, rest.first().unwrap_or(&"".into()), work)?,
+        (Builtin::Concat, [Value::List(more)]) => {
+            work.require(items.len() + more.len() <= MAX_LIST, Refusal::List)?;
+            Value::List([items, more].concat().into())
+        }
         (Builtin::Pieces(address), []) => {
             let piece = |item: &Value| match address {
                 _ if !item.is_known() => None,
@@ -26,9 +35,7 @@ pub(super) fn apply(builtin: Builtin, items: &[Value], rest: &[Value]) -> Option
             Value::list(items.iter().map(piece).collect::<Option<Vec<_>>>()?)
         }
         (Builtin::Reverse, []) => Value::list(items.iter().rev().cloned()),
-        (Builtin::Sort, []) => sort_by(items, Value::clone)?,
-        (Builtin::First, []) => items.first()?.clone(),
-        (Builtin::Last, []) => items.last()?.clone(),
+        (Builtin::Sort, []) => sort_by(items, items, work)?,
         (Builtin::Sum, [zero]) => sum(items, zero.clone()),
         (Builtin::Xor, []) => {
             Value::Int(items.iter().try_fold(0, |bits, item| Some(bits ^ item.as_int()?))?)
@@ -36,7 +43,7 @@ pub(super) fn apply(builtin: Builtin, items: &[Value], rest: &[Value]) -> Option
         (Builtin::Mean, []) => mean(items),
         (Builtin::Median, []) => {
             let middle = items.len().checked_sub(1)? / 2..=items.len() / 2;
-            mean(&sort_by(items, Value::clone)?.as_list()?[middle])
+            mean(&sort_by(items, items, work)?.as_list()?[middle])
         }
         (Builtin::Smallest, []) => extreme(Builtin::Min, items)?,
         (Builtin::Largest, []) => extreme(Builtin::Max, items)?,
@@ -51,21 +58,26 @@ pub(super) fn apply_to_bytes(builtin: Builtin, bytes: &[u8], rest: &[Value]) -> 
     Some(Value::Bytes(bytes[part(builtin, rest, bytes.len())?].to_vec().into()))
 }
 
+/// Goes through a list until the result is settled, or `body` gives up. For `sort_by`, the result
+/// is the keys.
 pub(super) fn each(
     op: ListOp,
     items: &[Value],
-    mut body: impl FnMut(&Value) -> Value,
+    mut body: impl FnMut(&Value) -> Option<Value>,
 ) -> Option<Value> {
-    let is_true = |answer: Value| answer.as_bool() == Some(true);
-    Some(match op {
-        ListOp::Map => Value::list(items.iter().map(body)),
-        ListOp::Filter => Value::list(items.iter().filter(|item| is_true(body(item))).cloned()),
-        ListOp::SortBy => sort_by(items, body)?,
-        ListOp::Any => decide(true, items.iter().map(|item| body(item).as_bool())).into(),
-        ListOp::All => decide(false, items.iter().map(|item| body(item).as_bool())).into(),
-        ListOp::Count => Value::Int(items.iter().filter(|item| is_true(body(item))).count() as i64),
-        ListOp::Find => items.iter().find(|item| is_true(body(item)))?.clone(),
-    })
+    if matches!(op, ListOp::Map | ListOp::SortBy) {
+        return Some(Value::List(items.iter().map(body).collect::<Option<Vec<_>>>()?.into()));
+    }
+    let answers = items.iter().map_while(|item| Some((item, body(item)?.as_bool())));
+    if matches!(op, ListOp::Any | ListOp::All) {
+        return Some(decide(op == ListOp::Any, answers.map(|(_, answer)| answer)).into());
+    }
+    let mut chosen = answers.filter(|(_, answer)| *answer == Some(true)).map(|(item, _)| item);
+    match op {
+        ListOp::Count => Some(Value::Int(chosen.count() as i64)),
+        ListOp::Find => chosen.next().cloned(),
+        _ => Some(Value::list(chosen.cloned())),
+    }
 }
 
 /// What `slice`, `take` or `skip` keeps of something of this length.
@@ -79,13 +91,12 @@ pub(super) fn part(builtin: Builtin, args: &[Value], length: usize) -> Option<Ra
     }
 }
 
-pub(super) fn bounded(items: Vec<Value>) -> Option<Value> {
-    (items.len() <= MAX_LIST).then(|| Value::List(items.into()))
-}
-
-fn join(items: &[Value], separator: Value) -> Value {
-    let parts = items.iter().flat_map(|item| [&separator, item]).skip(1);
-    text::interpolate(parts.map(|part| (part.clone(), None)))
+fn join(items: &[Value], separator: &Value, work: &mut Work) -> Option<Value> {
+    let mut text = text::Writer::default();
+    for part in items.iter().flat_map(|item| [separator, item]).skip(1) {
+        text.print(part, None, work)?;
+    }
+    Some(text.finish())
 }
 
 fn sum(items: &[Value], zero: Value) -> Value {
@@ -102,9 +113,10 @@ fn extreme(builtin: Builtin, items: &[Value]) -> Option<Value> {
 }
 
 /// A stable sort. The order is unknown if any key is.
-fn sort_by(items: &[Value], key: impl FnMut(&Value) -> Value) -> Option<Value> {
-    let mut keyed: Vec<_> = items.iter().map(key).zip(items).collect();
-    if keyed.iter().any(|(key, _)| compare(key, &keyed[0].0).is_none()) {
+pub(super) fn sort_by(items: &[Value], keys: &[Value], work: &mut Work) -> Option<Value> {
+    work.spend(cost_to_sort(keys))?;
+    let mut keyed: Vec<_> = keys.iter().cloned().zip(items).collect();
+    if keys.iter().any(|key| compare(key, &keys[0]).is_none()) {
         return None;
     }
     keyed.sort_by(|(a, _), (b, _)| compare(a, b).unwrap_or(Ordering::Equal));

@@ -1,6 +1,6 @@
 //! The built-in functions on numbers.
 
-use super::{MAX_LIST, compare};
+use super::{MAX_LIST, Refusal, Work, compare};
 use crate::program::Builtin;
 use crate::value::Value;
 
@@ -19,7 +19,7 @@ pub(super) fn pick(builtin: Builtin, args: &[Value]) -> Option<Value> {
     Some(picked.clone())
 }
 
-pub(super) fn apply(builtin: Builtin, args: &[Value]) -> Option<Value> {
+pub(super) fn apply(builtin: Builtin, args: &[Value], work: &mut Work) -> Option<Value> {
     use Value::Int;
     let int = match (builtin, args) {
         (Builtin::Int, &[Int(a)]) => a,
@@ -38,8 +38,8 @@ pub(super) fn apply(builtin: Builtin, args: &[Value]) -> Option<Value> {
         }
         (Builtin::ShiftRight, &[Int(a), Int(by)]) => a.checked_shr(by.try_into().ok()?)?,
         (Builtin::Range, &[Int(from), Int(to)]) => {
-            let fits = to.saturating_sub(from) < MAX_LIST as i64;
-            return fits.then(|| Value::list((from..=to).map(Int)));
+            work.require(to.saturating_sub(from) < MAX_LIST as i64, Refusal::List)?;
+            return Some(Value::list((from..=to).map(Int)));
         }
         _ => return on_floats(builtin, args).map(Value::from),
     };

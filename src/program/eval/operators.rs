@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crate::program::{BinaryOp, Millis};
+use super::work::{Work, cost_to_order};
+use crate::program::{BinaryOp, Builtin, Millis};
 use crate::value::Value;
 
 /// The length of a day on the clock.
@@ -24,16 +25,39 @@ pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
 
 /// `==`. `None` when the answer depends on a part that is unknown.
 pub fn equal(left: &Value, right: &Value) -> Option<bool> {
+    equal_within(left, right, &mut Work::default())
+}
+
+fn equal_within(left: &Value, right: &Value, work: &mut Work) -> Option<bool> {
+    work.add(1);
     match (left, right) {
+        (Value::Int(a), Value::Int(b)) => Some(a == b),
         (Value::Unknown, _) | (_, Value::Unknown) => None,
+        // Any answer will do once the work is spent, and this one ends the comparison.
+        _ if work.is_spent() => Some(false),
         (Value::List(a), Value::List(b)) if a.len() == b.len() => {
-            decide(false, a.iter().zip(b.iter()).map(|(a, b)| equal(a, b)))
+            decide(false, a.iter().zip(b.iter()).map(|(a, b)| equal_within(a, b, work)))
         }
         (Value::Record(a), Value::Record(b)) if a.len() == b.len() => {
-            decide(false, a.iter().map(|(name, value)| equal(value, right.field(name))))
+            let fields = a.iter().zip(b.iter()).map(|((name, value), (beside, other))| {
+                let other = if name == beside { other } else { field(right, name, work) };
+                equal_within(value, other, work)
+            });
+            decide(false, fields)
         }
-        _ => Some(compare(left, right).map_or_else(|| left == right, Ordering::is_eq)),
+        _ => {
+            work.add(cost_to_order(left, right));
+            Some(compare(left, right).map_or_else(|| left == right, Ordering::is_eq))
+        }
     }
+}
+
+/// A record's field, which is looked for among them all.
+pub(super) fn field<'a>(record: &'a Value, name: &str, work: &mut Work) -> &'a Value {
+    if let Value::Record(fields) = record {
+        work.add(fields.len() / 4);
+    }
+    record.field(name)
 }
 
 /// Three-valued `or` (when `decisive` is true) or `and` (when it is false) of many answers.
@@ -58,11 +82,16 @@ pub fn between(x: &Value, from: &Value, to: &Value) -> Option<bool> {
 }
 
 /// Any binary operator, on operands that have both been evaluated.
-#[inline(always)]
 pub fn binary(op: BinaryOp, left: &Value, right: &Value) -> Value {
+    operate(op, left, right, &mut Work::default())
+}
+
+/// [`binary`], as a part of some `work`.
+#[inline(always)]
+pub(super) fn operate(op: BinaryOp, left: &Value, right: &Value, work: &mut Work) -> Value {
     match (left, right) {
         (Value::Float(a), Value::Float(b)) => floats(op, *a, *b),
-        _ => others(op, left, right).unwrap_or_default(),
+        _ => others(op, left, right, work).unwrap_or_default(),
     }
 }
 
@@ -84,29 +113,31 @@ fn floats(op: BinaryOp, a: f64, b: f64) -> Value {
     }
 }
 
-fn others(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> {
+fn others(op: BinaryOp, left: &Value, right: &Value, work: &mut Work) -> Option<Value> {
+    let mut order = || work.spend(cost_to_order(left, right)).and_then(|()| compare(left, right));
     let truths = || [left.as_bool(), right.as_bool()].into_iter();
     let truth = match op {
         BinaryOp::And => decide(false, truths())?,
         BinaryOp::Or => decide(true, truths())?,
-        BinaryOp::Equal => equal(left, right)?,
-        BinaryOp::NotEqual => !equal(left, right)?,
-        BinaryOp::Less => compare(left, right)?.is_lt(),
-        BinaryOp::LessOrEqual => compare(left, right)?.is_le(),
-        BinaryOp::Greater => compare(left, right)?.is_gt(),
-        BinaryOp::GreaterOrEqual => compare(left, right)?.is_ge(),
-        BinaryOp::In => return contains(right.as_list()?, left).map(Value::Bool),
+        BinaryOp::Equal => equal_within(left, right, work)?,
+        BinaryOp::NotEqual => !equal_within(left, right, work)?,
+        BinaryOp::Less => order()?.is_lt(),
+        BinaryOp::LessOrEqual => order()?.is_le(),
+        BinaryOp::Greater => order()?.is_gt(),
+        BinaryOp::GreaterOrEqual => order()?.is_ge(),
+        BinaryOp::In => return contains(right.as_list()?, left, work).map(Value::Bool),
         BinaryOp::Otherwise => return Some(if left.is_known() { left } else { right }.clone()),
         BinaryOp::Index => return item(left, usize::try_from(right.as_int()?).ok()?),
         BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::Divide => {
-            return arithmetic(op, left, right);
+            return arithmetic(op, left, right, work);
         }
     };
     Some(truth.into())
 }
 
-pub(super) fn contains(items: &[Value], wanted: &Value) -> Option<bool> {
-    wanted.is_known().then(|| decide(true, items.iter().map(|item| equal(item, wanted))))?
+pub(super) fn contains(items: &[Value], wanted: &Value, work: &mut Work) -> Option<bool> {
+    work.spend(0).filter(|()| wanted.is_known())?;
+    decide(true, items.iter().map(|item| equal_within(item, wanted, work)))
 }
 
 fn item(list: &Value, index: usize) -> Option<Value> {
@@ -116,7 +147,7 @@ fn item(list: &Value, index: usize) -> Option<Value> {
     }
 }
 
-fn arithmetic(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> {
+fn arithmetic(op: BinaryOp, left: &Value, right: &Value, work: &mut Work) -> Option<Value> {
     use BinaryOp::{Add, Multiply, Subtract};
     use Value::{Int, Time, Timestamp};
     match (op, left, right) {
@@ -130,7 +161,7 @@ fn arithmetic(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> {
         | (Add, by, moment @ (Time(_) | Timestamp(_))) => shift(moment, by.as_millis()?),
         (Subtract, Time(_) | Timestamp(_), by) => shift(left, by.as_millis()?.checked_neg()?),
         (Add, Value::Text(_) | Value::List(_), _) => {
-            Some(super::apply(crate::program::Builtin::Concat, &[left.clone(), right.clone()]))
+            super::apply(Builtin::Concat, &[left.clone(), right.clone()], work)
         }
         _ => Some(floats(op, left.as_float()?, right.as_float()?)),
     }

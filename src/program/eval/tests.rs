@@ -1,6 +1,9 @@
-use super::{MAX_LIST, World, between, binary, equal, eval};
+use super::{
+    Edit, MAX_LIST, MAX_WORK, Refusal, Work, World, between, binary, equal, eval, eval_within,
+};
 use crate::program::{BinaryOp, Builtin, Expr, ExprKind, FnId, ListOp, Live, Local, Variable};
 use crate::source::Span;
+use crate::value::MAX_SIZE;
 use crate::value::Value::{self, Bool, Float, Int, Time, Timestamp, Unknown};
 
 /// Has one `fn`: `(a, b) => a - b`.
@@ -133,4 +136,127 @@ fn decimals_round_as_round_does() {
     let parts = [(Float(2.5), 0), (Float(-0.04), 1), (Unknown, 1)];
     let parts = parts.map(|(value, decimals)| (constant(value), Some(decimals)));
     assert_eq!(run(ExprKind::Interpolate(parts.into())), "30.0unknown".into());
+}
+
+/// The result of an expression, and the work that it took.
+fn counted(kind: ExprKind) -> (Value, Work) {
+    let (world, mut work) = (OneFn(local(0)), Work::default());
+    (eval_within(&node(kind), &mut Vec::new(), &world, &mut work), work)
+}
+
+fn call(builtin: Builtin, args: &[Value]) -> ExprKind {
+    ExprKind::Builtin(builtin, args.iter().cloned().map(constant).collect())
+}
+
+fn operation(op: BinaryOp, left: &Value, right: &Value) -> ExprKind {
+    ExprKind::Binary(op, [constant(left.clone()), constant(right.clone())].into())
+}
+
+/// Everything that goes through a list or text, on one of this length.
+fn passes_over(length: usize) -> Vec<ExprKind> {
+    use Builtin::*;
+    use Value::Int;
+    let repeated = |piece: &str| Value::from(piece.repeat(length));
+    let (text, digits, one) = (repeated("a"), repeated("0"), Value::from("b"));
+    let list = Value::list((0..length as i64).map(Int));
+    let deep = Value::list([Value::record([("xs", list.clone())])]);
+    let texts = Value::list([text.clone(), text.clone()]);
+    let bytes = Value::Bytes(vec![0; length].into());
+    let wide = Value::record((0..length).map(|index| (index.to_string(), Int(0))));
+    let mut all = vec![
+        operation(BinaryOp::In, &Int(-1), &list),
+        operation(BinaryOp::In, &text, &texts),
+        operation(BinaryOp::Equal, &deep, &deep),
+        operation(BinaryOp::NotEqual, &bytes, &bytes),
+        operation(BinaryOp::Less, &text, &text),
+        operation(BinaryOp::Add, &text, &one),
+        operation(BinaryOp::Add, &list, &ints(&[])),
+        ExprKind::Between([&text; 3].map(|it| constant(it.clone())).into()),
+        ExprKind::Field(constant(wide).into(), "none".into()),
+        ExprKind::Interpolate(vec![(constant(deep.clone()), None)]),
+        ExprKind::Each(ListOp::SortBy, Local(0), [constant(texts.clone()), local(0)].into()),
+        call(Contains, &[list.clone(), Int(-1)]),
+        call(Replace, &[text.clone(), "a".into(), "".into()]),
+        call(Slice, &[repeated("é"), Int(length as i64 - 1)]),
+        call(Skip, &[bytes, Int(1)]),
+        call(Trim, &[repeated(" ")]),
+        call(JsonAt, &[digits.clone(), "a".into()]),
+        call(Matches, &[one.clone(), text.clone()]),
+        call(Sum, &[list.clone(), Int(0)]),
+        call(ToJson, &[deep]),
+        call(Range, &[Int(1), Int(length as i64)]),
+    ];
+    let on =
+        |builtins: &[_], args: &[Value]| Vec::from_iter(builtins.iter().map(|&it| call(it, args)));
+    all.extend(on(&[Contains, Split, Matches, Capture], &[text.clone(), one]));
+    all.extend(on(&[StartsWith, EndsWith, Min, Max], &[text.clone(), text]));
+    all.extend(on(&[Lines, Upper, Lower, Reverse, Codes, ParseFloat, ParseInt], &[digits]));
+    all.extend(on(&[Sort, Median, Mean, Xor, Reverse, Join, Pieces(None)], &[list]));
+    all.extend(on(&[Sort, Smallest, Largest, Join], &[texts]));
+    all
+}
+
+#[test]
+fn work_grows_with_what_is_gone_through() {
+    for (small, large) in passes_over(4096).into_iter().zip(passes_over(8 * 4096)) {
+        let name = format!("{:.60}", format!("{small:?}"));
+        let [small, large] = [small, large].map(|kind| counted(kind).1.units());
+        assert!(large >= 6 * small, "{name} takes {small}, and then {large}");
+    }
+}
+
+#[test]
+fn a_search_that_ends_early_counts_no_more() {
+    let list = Value::list((0..100_000).map(Int));
+    assert!(counted(operation(BinaryOp::In, &Int(3), &list)).1.units() < 10);
+    let rows = Value::list([list]);
+    assert!(counted(call(Builtin::First, &[rows])).1.units() < 10);
+}
+
+#[test]
+fn comparing_shared_lists_ends_at_the_limit() {
+    let vast = (0..60).fold(Int(1), |inner, _| Value::list([inner.clone(), inner]));
+    let (value, work) = counted(operation(BinaryOp::Equal, &vast, &vast));
+    assert_eq!((value, work.refusal()), (Unknown, Some(Refusal::Work)));
+    assert!(work.units() < MAX_WORK + 100);
+}
+
+#[test]
+fn a_wide_pattern_counts_for_more() {
+    let text = Value::from("ab".repeat(100_000));
+    let refusal = |pattern: &str| {
+        counted(call(Builtin::Matches, &[text.clone(), pattern.into()])).1.refusal()
+    };
+    assert_eq!(refusal(r"t=(-?\d+)"), None);
+    assert_eq!(refusal("[ab]*a[ab]{2000}c"), Some(Refusal::Work));
+}
+
+#[test]
+fn a_computed_pattern_counts_the_same_when_it_is_cached() {
+    let pattern = node(call(Builtin::Trim, &[r"\w{3}".into()]));
+    let search = ExprKind::Builtin(Builtin::Matches, vec![constant("abc".into()), pattern]);
+    let [first, second] = [search.clone(), search].map(|kind| counted(kind).1.units());
+    assert!(first > 10_000 && first == second, "{first}, and then {second}");
+}
+
+#[test]
+fn every_way_to_make_a_value_refuses_one_that_is_too_large() {
+    let half = (0..20).fold(Int(1), |inner, _| Value::list([inner.clone(), inner]));
+    let half = Value::list([half]);
+    assert_eq!(half.size(), MAX_SIZE / 2);
+    let part = || constant(half.clone());
+    for kind in [
+        ExprKind::List(vec![part(), part()]),
+        ExprKind::Record(vec![("a".into(), part()), ("b".into(), part())]),
+        ExprKind::Each(ListOp::Map, Local(0), [constant(ints(&[1, 2])), part()].into()),
+        operation(BinaryOp::Add, &half, &Value::list([half.clone(), Int(1)])),
+    ] {
+        let (value, work) = counted(kind);
+        assert_eq!((value.is_known(), work.refusal()), (false, Some(Refusal::Size)));
+        assert!(work.units() < 20);
+    }
+    assert!(counted(operation(BinaryOp::Add, &half, &half)).0.is_known());
+    let mut list = half.clone();
+    assert_eq!(Edit::Append(half.clone()).make(&mut list), Some(true));
+    assert_eq!(Edit::Append(half).make(&mut list), None);
 }

@@ -21,6 +21,8 @@ pub struct Board {
     pub(super) epoch: i64,
     /// A later trace has a higher id.
     pub traces: BTreeMap<u64, Trace>,
+    /// The size of all their values and places.
+    pub(super) size: usize,
     pub whole: TraceIndex,
     pub places: FxHashMap<Text, TraceIndex>,
     /// Places by slope, then by sum with the highest first, then by name.
@@ -34,6 +36,7 @@ impl Board {
             floor: pheromone.floor,
             epoch: 0,
             traces: BTreeMap::new(),
+            size: 0,
             whole: TraceIndex::default(),
             places: FxHashMap::default(),
             standings: BTreeSet::new(),
@@ -54,18 +57,20 @@ impl Board {
         let epoch = epoch_at(self.decay, now);
         if epoch - self.epoch > MAX_EPOCH {
             self.epoch = epoch;
-            (self.whole, self.places, self.standings) = Default::default();
+            (self.whole, self.places, self.standings, self.size) = Default::default();
             for (id, trace) in std::mem::take(&mut self.traces) {
                 self.insert(id, trace, now);
             }
         }
         let entry = self.entry(id, &trace);
         self.change(&trace.place, |index| index.add(&entry));
+        self.size += trace.size();
         self.traces.insert(id, trace);
     }
 
     pub fn remove(&mut self, id: u64) -> Option<Trace> {
         let trace = self.traces.remove(&id)?;
+        self.size -= trace.size();
         let entry = self.entry(id, &trace);
         self.change(&trace.place, |index| index.remove(&entry));
         Some(trace)

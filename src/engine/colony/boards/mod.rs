@@ -26,7 +26,7 @@ use crate::engine::sharing::BoardChange;
 use crate::engine::signals::Drift;
 use crate::engine::timers::NEVER;
 use crate::program::{BoardOp, Item, Live, Millis, Pheromone, PheromoneId, Program, Query, Table};
-use crate::value::{Literal, Value};
+use crate::value::{Literal, MAX_TOTAL_SIZE, Value, total_size};
 
 /// The board of each pheromone.
 pub struct Boards {
@@ -96,6 +96,12 @@ impl Boards {
         &self.boards[id]
     }
 
+    /// Whether all the boards together have room for a trace of this size.
+    fn has_room(&mut self, size: usize, now: Millis) -> bool {
+        let ids = self.boards.ids();
+        ids.map(|id| self.swept(id, now).size).sum::<usize>() + size <= MAX_TOTAL_SIZE
+    }
+
     /// Brings a value that follows a board up to date, and gives the time to look again.
     pub fn update_query(
         &mut self,
@@ -115,7 +121,10 @@ impl Boards {
             Answer::Steady(value) => {
                 cx.set(Live::Signal(operator.signal), value);
             }
-            Answer::Moving(drift) => cx.values.set_drift(cx.compiled, operator.signal, drift),
+            Answer::Moving(drift) => {
+                cx.values.add_work(drift.as_ref().map_or(0, Drift::cost));
+                cx.values.set_drift(cx.compiled, operator.signal, drift);
+            }
         }
         wake
     }
@@ -149,6 +158,10 @@ impl Boards {
             BoardOp::Deposit if self.swept(pheromone, cx.now).traces.len() >= *limit as usize => {
                 return Err(format!("`{name}` is at its limit of {limit} traces"));
             }
+            BoardOp::Deposit if !self.has_room(total_size(args), cx.now) => {
+                let limit = MAX_TOTAL_SIZE >> 20;
+                return Err(format!("the traces of all pheromones would be over {limit} MiB"));
+            }
             BoardOp::Deposit => BoardChange::Deposit(Trace {
                 value: args[0].clone(),
                 place: place(2)?.unwrap_or_default(),
@@ -171,7 +184,10 @@ impl Boards {
         let (now, place) = (cx.now, args.first().unwrap_or(&Value::Unknown));
         match self.swept(pheromone, cx.now).answer(query, place, now).0 {
             Answer::Steady(value) => value,
-            Answer::Moving(drift) => drift.map(|drift| drift.at(now)).into(),
+            Answer::Moving(drift) => {
+                cx.values.add_work(drift.as_ref().map_or(0, Drift::cost));
+                drift.map(|drift| drift.at(now)).into()
+            }
         }
     }
 
@@ -227,6 +243,7 @@ impl Boards {
         trace: Option<Trace>,
     ) {
         let now = cx.now;
+        cx.values.add_work(Trace::COST);
         self.swept(pheromone, now);
         let board = &mut self.boards[pheromone];
         let (epoch, old) = (board.epoch, board.remove(id).map(|old| old.place));

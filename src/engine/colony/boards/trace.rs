@@ -22,6 +22,13 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// The units of work in reading or changing one.
+    pub const COST: usize = 16;
+
+    pub fn size(&self) -> usize {
+        self.value.size() + self.place.len()
+    }
+
     pub fn curve(&self, decay: Decay, epoch: i64) -> Curve {
         Curve::new(decay, epoch, self.strength, self.since)
     }

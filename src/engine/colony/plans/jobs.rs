@@ -12,7 +12,7 @@ use crate::engine::sharing::{JobChange, Share};
 use crate::engine::timers::{NEVER, Owner};
 use crate::engine::{PlanEvent, RunId, TaskId};
 use crate::program::{Id, Millis, Outcome, WorkerId};
-use crate::value::{Text, Value};
+use crate::value::{MAX_TOTAL_SIZE, Text, Value};
 
 impl Plans {
     /// Changes a job, and keeps queues, slots and deadlines in step. Nothing else changes one.
@@ -170,6 +170,10 @@ impl Plans {
             || cx.mode.is_paused()
             || cx.compiled.program.actions[action].tries.retry > 0;
         let result = match outcome {
+            _ if self.table.result_size() + value.size() > MAX_TOTAL_SIZE && value.is_known() => {
+                let limit = MAX_TOTAL_SIZE >> 20;
+                Err(format!("the results in all open plans would be over {limit} MiB").into())
+            }
             Outcome::Done => Ok(value),
             Outcome::Failed => Err(Text::from(value.to_string())),
             Outcome::Interrupted if is_repeatable => {

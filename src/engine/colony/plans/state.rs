@@ -2,7 +2,6 @@
 //! *batch* of *jobs*: one, or one for each item.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -115,6 +114,14 @@ impl Job {
         matches!(self, Self::Running(_) | Self::Claimed { .. } | Self::Asking)
     }
 
+    /// The size of its result, or of the reason why it failed.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Ended(result) => result.as_ref().map_or_else(|why| why.len(), Value::size),
+            _ => 0,
+        }
+    }
+
     pub fn run(&self) -> Option<RunId> {
         if let Self::Running(run) | Self::Calling(run) = self { Some(*run) } else { None }
     }
@@ -149,7 +156,7 @@ impl Batch {
         match self.items.clone().and_then(|_| results.collect::<Result<Vec<_>, _>>()) {
             Err(why) => End::Failed(why),
             Ok(_) if task.ty == Type::Nothing => End::Done(Value::Unknown),
-            Ok(results) if task.each.is_some() => End::Done(Value::List(Arc::new(results))),
+            Ok(results) if task.each.is_some() => End::Done(Value::list(results)),
             Ok(mut results) => End::Done(results.pop().into()),
         }
     }

@@ -17,6 +17,8 @@ pub struct PlanTable {
     /// Plans called here that are over, but that a shared store may still have.
     closing: BTreeSet<u64>,
     job_count: usize,
+    /// The size of the results of all jobs.
+    result_size: usize,
     unsaved: Unsaved<Key>,
     is_shared: bool,
 }
@@ -32,7 +34,15 @@ enum Key {
 impl PlanTable {
     pub fn new(is_shared: bool) -> Self {
         let (open, batches, closing) = Default::default();
-        Self { open, batches, closing, job_count: 0, unsaved: Unsaved::new(), is_shared }
+        Self {
+            open,
+            batches,
+            closing,
+            job_count: 0,
+            result_size: 0,
+            unsaved: Unsaved::new(),
+            is_shared,
+        }
     }
 
     pub fn open(&self) -> &BTreeMap<u64, Instance> {
@@ -49,6 +59,10 @@ impl PlanTable {
 
     pub fn job_count(&self) -> usize {
         self.job_count
+    }
+
+    pub fn result_size(&self) -> usize {
+        self.result_size
     }
 
     /// A job's batch, and its index there.
@@ -120,7 +134,9 @@ impl PlanTable {
     }
 
     pub fn remove_batch(&mut self, first: u64) {
-        let count = self.batches.remove(&first).map_or(0, |batch| batch.jobs.len());
+        let jobs = self.batches.remove(&first).map(|batch| batch.jobs).unwrap_or_default();
+        let count = jobs.len();
+        self.result_size -= jobs.iter().map(Job::size).sum::<usize>();
         self.job_count -= count;
         (first..).take(count).for_each(|id| self.mark(Key::Task(TaskId(id))));
         self.mark(Key::Batch(first));
@@ -139,6 +155,7 @@ impl PlanTable {
             .filter(|it| !matches!(it, Job::Ended(_)))?;
         batch.unended -= usize::from(matches!(job, Job::Ended(_)));
         let is_marked = has_part(slot) || has_part(&job);
+        self.result_size += job.size();
         let old = std::mem::replace(slot, job);
         if is_marked {
             self.mark(Key::Task(id));

@@ -30,7 +30,8 @@ impl Runner<'_, '_> {
             Callee::Plugin(target, _) => {
                 let function = &self.cx.compiled.program.functions[target.function];
                 let known = |(at, arg)| self.known(arg, function.why_refused(at));
-                let args = args.iter().enumerate().map(known).collect::<Result<_, _>>()?;
+                let args: Vec<_> = args.iter().enumerate().map(known).collect::<Result<_, _>>()?;
+                args.iter().for_each(|arg| self.count_written(arg));
                 let request = Box::new(Request { target: *target, args, urgent: self.is_reflex() });
                 self.runs.call(self.cx, self.key, Some(function.timeout), |call| {
                     EffectKind::Call { call, request }
@@ -81,6 +82,7 @@ impl Runner<'_, '_> {
             self.give_result(into, value);
             return Ok(());
         }
+        args.iter().for_each(|arg| self.count_written(arg));
         let change = self.boards.change_for(self.cx, &self.runs[self.key], pheromone, op, &args);
         let change = change.map_err(|why| self.failure(&why))?;
         if self.cx.mode.shares().is_none() {
@@ -118,6 +120,7 @@ impl Runner<'_, '_> {
 
     /// Completes the call that a run is at.
     pub(super) fn give_result(&mut self, into: Local, value: Value) {
+        self.runs.grow(self.key, value.size());
         *self.local(into) = value;
         self.edit().frame_mut().pc += 1;
     }

@@ -1,18 +1,17 @@
 //! Carries out one operation of a run.
 
-use std::sync::Arc;
-
 use super::{Failure, Runner};
 use crate::compile::code::Op;
 use crate::compile::slots::length;
 use crate::engine::EffectKind;
 use crate::engine::explain::values_in;
 use crate::engine::runs::{Checkpoint, Frame, ScopeKind, Undo, Wait};
-use crate::program::eval::Edit;
+use crate::program::eval::{Edit, Refusal, Work, cost_to_write, eval_within, printed};
 use crate::program::{Expr, ExprKind, Id, Live, Local, Millis, Outcome, StateId};
-use crate::value::{Text, Value};
+use crate::value::{MAX_TOTAL_SIZE, Text, Value, total_size};
 
-/// What a run may do without a wait. The second bounds loops with nothing in them.
+/// What a run may do without a wait. The second bounds loops with nothing in them, and loops of
+/// expressions that take much work.
 const MAX_STATEMENTS: u32 = 10_000_000;
 const MAX_OPERATIONS: u32 = 5 * MAX_STATEMENTS;
 const MAX_UNDOS: usize = 10_000;
@@ -30,7 +29,11 @@ impl Runner<'_, '_> {
         run.statements +=
             u32::from(!matches!(op, Op::Jump(_) | Op::Branch { .. } | Op::Next { .. } | Op::Leave));
         if run.statements > MAX_STATEMENTS || run.operations > MAX_OPERATIONS {
-            self.fail_runaway();
+            self.fail_runaway("10 million statements went by without a wait, or as much work");
+            return Ok(());
+        }
+        if self.runs.may_be_too_large() && self.holds_too_much() {
+            self.fail_runaway(&over_the_limit("the values that runs hold are"));
             return Ok(());
         }
         let mut next = pc + 1;
@@ -41,16 +44,16 @@ impl Runner<'_, '_> {
             Op::Append(local, item) => {
                 let item = self.eval(item);
                 if let Value::List(items) = self.local(*local) {
-                    Arc::make_mut(items).push(item);
+                    items.append(&[item]);
                 }
             }
             Op::Assign { state, value, allow_unknown: true } => {
                 let value = self.eval(value);
-                self.cx.set(Live::State(*state), value);
+                self.assign(*state, value)?;
             }
             Op::Assign { state, value, .. } => {
                 let value = self.known(value, "a state cannot be given an unknown value")?;
-                self.cx.set(Live::State(*state), value);
+                self.assign(*state, value)?;
             }
             Op::Jump(to) => next = *to,
             Op::Branch { condition, otherwise } => {
@@ -77,10 +80,18 @@ impl Runner<'_, '_> {
             }
             Op::Log(text) => {
                 let text = self.text(text);
+                self.count_written(&Value::Text(text.clone()));
                 self.cx.report(EffectKind::Log(text));
             }
             Op::Emit(event, value) => {
                 let value = Value::from(value.as_ref().map(|value| self.eval(value)));
+                if self.cx.events.pending_size() + value.size() > MAX_TOTAL_SIZE && value.is_known()
+                {
+                    return Err(
+                        self.failure(&over_the_limit("the events of this instant would be"))
+                    );
+                }
+                self.count_written(&value);
                 self.cx.report(EffectKind::Raised { event: *event, value: value.clone() });
                 self.cx.events.raise(*event, value, false);
             }
@@ -101,6 +112,7 @@ impl Runner<'_, '_> {
             }
             Op::Hold(output, value) => {
                 let value = self.eval(value);
+                self.count_written(&value);
                 self.hold(*output, value);
                 self.await_writes();
             }
@@ -131,6 +143,7 @@ impl Runner<'_, '_> {
                 return Err(self.failure(why));
             }
             Op::Undo { limit, after } => {
+                self.runs.grow(self.key, total_size(&self.run().frame().locals));
                 let run = self.runs.edit(self.key);
                 run.undos
                     .push(Undo { frame: Frame { pc: next, ..run.frame().clone() }, limit: *limit });
@@ -153,7 +166,54 @@ impl Runner<'_, '_> {
 
     #[inline]
     pub(super) fn eval(&mut self, expr: &Expr) -> Value {
-        self.cx.view().eval(expr, self.runs.locals_for_eval(self.key))
+        self.try_eval(expr).unwrap_or_else(|refusal| {
+            let fault = self.refusal(expr, "this is unknown", refusal);
+            self.cx.report(EffectKind::Fault(fault));
+            Value::Unknown
+        })
+    }
+
+    /// Evaluates an expression, or gives the limit that has made it unknown.
+    #[inline]
+    fn try_eval(&mut self, expr: &Expr) -> Result<Value, Refusal> {
+        let mut work = Work::default();
+        let locals = self.runs.locals_for_eval(self.key);
+        let value = eval_within(expr, locals, &self.cx.view(), &mut work);
+        self.cx.values.add_work(work.units());
+        match value {
+            Value::Unknown => return work.refusal().map_or(Ok(value), Err),
+            Value::Text(_) | Value::Bytes(_) | Value::List(_) | Value::Record(_) => {
+                self.runs.grow(self.key, value.size());
+            }
+            _ => {}
+        }
+        Ok(value)
+    }
+
+    #[cold]
+    fn refusal(&self, expr: &Expr, what: &str, refusal: Refusal) -> Failure {
+        let text = self.cx.compiled.program.sources.text(expr.span);
+        self.failure(&format!("{what}: `{text}`, as {refusal}"))
+    }
+
+    /// Counts the work of printing or sending a value, which the host does after the turn.
+    pub(super) fn count_written(&self, value: &Value) {
+        self.cx.values.add_work(cost_to_write(value));
+    }
+
+    /// Whether the run must fail for its size. An undo never does, as it may be what frees room.
+    #[cold]
+    fn holds_too_much(&mut self) -> bool {
+        let is_protected = self.is_reflex() || self.run().is_protected();
+        !self.run().is_undoing() && self.runs.is_too_large(self.key, is_protected)
+    }
+
+    fn assign(&mut self, state: StateId, value: Value) -> Result<(), Failure> {
+        if !self.cx.values.has_room(self.cx.compiled, state, value.size()) {
+            return Err(self.failure(&over_the_limit("all states together would be")));
+        }
+        self.cx.set(Live::State(state), value);
+        Ok(())
     }
 
     #[inline]
@@ -163,7 +223,7 @@ impl Runner<'_, '_> {
 
     #[inline]
     pub(super) fn known(&mut self, expr: &Expr, why: &str) -> Result<Value, Failure> {
-        match self.eval(expr) {
+        match self.try_eval(expr).map_err(|refusal| self.refusal(expr, why, refusal))? {
             Value::Unknown => {
                 let text = self.cx.compiled.program.sources.text(expr.span);
                 Err(self.failure(&format!("{why}: `{text}`")))
@@ -183,7 +243,7 @@ impl Runner<'_, '_> {
     fn text(&mut self, expr: &Expr) -> Text {
         match self.eval(expr) {
             Value::Text(text) => text,
-            other => other.to_string().into(),
+            other => printed(&other, &mut Work::default()).unwrap_or_else(|| "unknown".into()),
         }
     }
 
@@ -209,7 +269,9 @@ impl Runner<'_, '_> {
         let nothing = locals[local.index()].emptied()?;
         let is_target = |kind: &_| matches!(kind, ExprKind::Local(it) if *it == local);
         let edit = Edit::of(to, &is_target, nothing, locals, &self.cx.view())?;
-        edit.make(&mut locals[local.index()])
+        self.cx.values.add_work(edit.cost(&locals[local.index()]));
+        self.runs.grow(self.key, edit.growth());
+        edit.make(self.local(local))
     }
 
     fn edit_state(&mut self, state: StateId, to: &Expr) -> Option<()> {
@@ -226,6 +288,7 @@ impl Runner<'_, '_> {
         run.progress.scopes.iter_mut().for_each(|scope| scope.undos = 0);
         run.checkpoint =
             Some(Box::new(Checkpoint { progress: run.progress.clone(), at: self.cx.now }));
+        self.runs.grow(self.key, self.run().size());
     }
 
     fn expect(&mut self, condition: &Expr) -> Result<(), Failure> {
@@ -239,4 +302,8 @@ impl Runner<'_, '_> {
         let parts = values_in(condition, self.runs.locals_for_eval(self.key), view);
         Err(parts.iter().fold(head.to_string(), |all, part| format!("{all}\n  {part}")).into())
     }
+}
+
+fn over_the_limit(what: &str) -> String {
+    format!("{what} over {} MiB, written out", MAX_TOTAL_SIZE >> 20)
 }

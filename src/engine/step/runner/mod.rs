@@ -17,9 +17,14 @@ use crate::engine::scheduler::{End, Scheduler, Start};
 use crate::engine::signals::Signals;
 use crate::engine::timers::NEVER;
 use crate::engine::{EffectKind, Outgoing};
-use crate::program::eval::World;
+use crate::program::eval::{World, cost_to_write};
 use crate::program::{ActionId, Live, Millis, Outcome, OutputId};
-use crate::value::{Text, Value};
+use crate::value::{Text, Value, total_size};
+
+/// The units of work that count as one operation.
+const OPERATION: u64 = 32;
+/// The units of work in an operation itself, without its expressions.
+const OVERHEAD: usize = 4;
 
 /// How much longer than its timeouts allow a run waits to hear what became of a write.
 const WRITE_MARGIN: Millis = 10_000;
@@ -57,14 +62,16 @@ impl Runner<'_, '_> {
 
     /// Gives a new or restored run its slot, its resources and its holds.
     pub fn install(&mut self) {
-        self.scheduler.add_run(self.cx.compiled, self.runs[self.key].starter, self.key);
+        self.scheduler.add_run(self.cx.compiled, &self.runs[self.key], self.key);
         self.mark_holds();
     }
 
-    /// Lets the run go until it waits, or for at most so many operations.
+    /// Lets the run go until it waits, or for so many operations. One that takes much work counts
+    /// as many.
     pub fn take_turn(&mut self, operations: u32) {
         self.check_wait();
-        for _ in 0..operations {
+        let mut left = operations;
+        while left > 0 {
             if !self
                 .runs
                 .get(self.key)
@@ -72,16 +79,32 @@ impl Runner<'_, '_> {
             {
                 return self.runs.stop_computing(self.key);
             }
+            let before = self.cx.values.work();
             if let Err(reason) = self.execute() {
                 self.fail(reason);
             }
+            left -= 1;
+            if let extra @ 1.. = (self.cx.values.work() - before) / OPERATION {
+                let extra = u32::try_from(extra).unwrap_or(u32::MAX);
+                self.count_operations(extra);
+                left = left.saturating_sub(extra);
+            }
+            self.cx.values.add_work(OVERHEAD);
         }
         self.signals.refresh_lets(self.cx, self.boards);
         self.runs.keep_computing(self.key);
     }
 
+    /// Counts operations towards the limit on those without a wait.
+    fn count_operations(&mut self, count: u32) {
+        if self.runs.get(self.key).is_some_and(|run| matches!(run.wait, Wait::None)) {
+            self.edit().operations = self.run().operations.saturating_add(count);
+        }
+    }
+
     pub fn enter_action(&mut self, action: ActionId, mut locals: Vec<Value>) {
         locals.resize(self.cx.compiled.code[action].locals, Value::Unknown);
+        self.runs.grow(self.key, total_size(&locals));
         self.edit().progress.frames.push(Frame { action, pc: 0, locals, chat: None });
         self.edit().enter(ScopeKind::Action, None);
         self.runs.count_running(self.cx, action, true);
@@ -300,7 +323,7 @@ impl Runner<'_, '_> {
         let resume = run.checkpoint.take().filter(|_| resumes && !keeps_no_more);
         let reason = if outcome == Outcome::Failed { value.clone() } else { Value::Unknown };
         let end = End { at: now, outcome, reason, outranked_by: run.outranked_by };
-        self.scheduler.remove_run(self.key, &run, end, resume.is_some());
+        self.scheduler.remove_run(&run, end, resume.is_some());
         if let Some(task) = run.task.filter(|_| resume.is_none()) {
             self.plans.on_run_ended(
                 self.cx,
@@ -313,6 +336,7 @@ impl Runner<'_, '_> {
         // To the host, a run that will resume has not ended.
         if let Some(action) = starter.action.filter(|_| resume.is_none() || starter.rule.is_some())
         {
+            self.cx.values.add_work(cost_to_write(&value));
             self.cx.report(EffectKind::Ended { run: run.id, action, outcome, value });
         }
         if resume.is_some() {

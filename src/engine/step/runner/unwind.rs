@@ -77,10 +77,10 @@ impl Runner<'_, '_> {
         );
     }
 
-    /// Fails a run that never waits. No `catch` could help it, as it would only carry on.
+    /// Fails a run that never waits, or holds too much. After a `catch`, it would only carry on.
     #[cold]
-    pub(super) fn fail_runaway(&mut self) {
-        let reason = self.failure("10 million statements went by without a wait");
+    pub(super) fn fail_runaway(&mut self, why: &str) {
+        let reason = self.failure(why);
         let run = self.edit();
         (run.statements, run.operations) = (0, 0);
         self.fail_within(reason, Reach { undo: usize::MAX, ..Reach::below(0) });
