@@ -152,3 +152,38 @@ fn the_status_is_online_after_a_reload_that_replaces_the_link_or_is_refused() {
     hill.stop().succeeds();
     assert_eq!(retained(&broker, "status"), "offline");
 }
+
+#[test]
+#[ignore = "needs mosquitto"]
+fn a_second_copy_of_a_device_is_reported_and_repeats_nothing() {
+    let project = Project::with(
+        r#"link hub = mqtt(env("MQTT_URL"))
+           event go from hub.topic("go")
+           output fan: bool { safe false }
+           action dose() { log("dose"); wait 100ms }
+           instinct air { hold fan = true }
+           instinct doser { on go; do dose() }
+           device shed { via hub; runs *; silence 5s }
+           device office { via hub; runs air, doser, go; silence 5s }"#,
+    );
+    let broker = Server::new(Kind::Mosquitto);
+    let start = |device, state| {
+        let mut hill = project.command(&["run", "main.hill", "--json", "--device", device]);
+        hill.args(["--state", state]).env("MQTT_URL", broker.url());
+        Process::spawn(&project, hill.env("HILL_MESH_KEY", "k".repeat(32))).ready_in(state)
+    };
+    let (shed, first) = (start("shed", "shed"), start("office", "first"));
+    shed.writes("fan", true);
+    let second = start("office", "second");
+    shed.says("two copies of that device are running");
+    second.says("`shed` is online");
+    shed.writes("fan", true);
+    let writes = shed.values("fan").len();
+    broker.publish("go", "1", false);
+    first.says("another copy of this device");
+    assert_eq!((shed.logs(), shed.values("fan").len()), (vec!["dose".into()], writes));
+    second.stop().succeeds();
+    eventually("the first copy to take over", || {
+        (shed.values("fan")[writes..] == [false, true]).then_some(())
+    });
+}
