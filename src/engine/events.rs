@@ -3,7 +3,7 @@
 use super::dirty::Tracked;
 use super::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use crate::compile::{Compiled, Named};
-use crate::program::{EventId, Origin, Table};
+use crate::program::{EventId, Millis, Origin, Table};
 use crate::value::Value;
 
 /// One occurrence of an event.
@@ -12,6 +12,8 @@ pub struct Occurrence {
     pub value: Value,
     /// It came from the host, so it goes off while the program is down.
     pub is_outside: bool,
+    /// How long it waited before it reached the engine.
+    pub age: Millis,
 }
 
 /// The queue of occurrences, and the conditions whose edges raise some of them.
@@ -50,7 +52,14 @@ impl Events {
 
     pub fn raise(&mut self, event: EventId, value: Value, is_outside: bool) {
         self.pending_size += value.size();
-        self.pending.push(Occurrence { event, value, is_outside });
+        self.pending.push(Occurrence { event, value, is_outside, age: 0 });
+    }
+
+    /// Sets the age of the event's latest pending occurrence.
+    pub fn backdate(&mut self, event: EventId, age: Millis) {
+        if let Some(occurrence) = self.pending.iter_mut().rfind(|it| it.event == event) {
+            occurrence.age = age.max(0);
+        }
     }
 
     pub fn occurring(&self, event: EventId) -> u32 {

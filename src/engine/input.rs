@@ -39,6 +39,22 @@ pub enum Input {
     Store(Box<StoreUpdate>),
     #[doc(hidden)]
     Written(OutputId, Value, WriteOutcome),
+    /// A sense gets back a reading of this age that it has had before. It is not a new one.
+    #[doc(hidden)]
+    Recall(SenseId, Value, Millis),
+    /// The latest reading of a sense, or the occurrence that was just emitted, has this age.
+    #[doc(hidden)]
+    Backdate(Part, Millis),
+    /// So much of the time that a restored engine was down is not certain, and earns no limit
+    /// anything. It comes before the first step.
+    #[doc(hidden)]
+    DoubtDowntime(Millis),
+    /// Sets the earliest time that the wall clock is believed to show, if there is one.
+    #[doc(hidden)]
+    SetClockFloor(Option<i64>),
+    /// Begins or ends the pause of a program whose state cannot be saved.
+    #[doc(hidden)]
+    SetDiskPause(bool),
 }
 
 /// What has become of a write.

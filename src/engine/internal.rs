@@ -39,6 +39,17 @@ impl Engine {
             }
             Input::ClaimTask(task, length) => self.claim_task(task, length),
             Input::FinishTask(task, result) => self.finish_task(task, result),
+            Input::Recall(sense, value, age) => {
+                let Step { mut cx, signals, .. } = self.wake();
+                signals.recall(&mut cx, sense, value, age);
+            }
+            Input::Backdate(part, age) => self.wake().backdate(part, age),
+            Input::DoubtDowntime(doubt) => self.wake().doubt_downtime(doubt),
+            Input::SetClockFloor(floor) => {
+                let Step { mut cx, calendar, .. } = self.wake();
+                calendar.set_clock(&mut cx, calendar.clock().0, floor.unwrap_or(i64::MIN));
+            }
+            Input::SetDiskPause(paused) => self.wake().set_disk_pause(paused),
         }
     }
 

@@ -154,6 +154,7 @@ impl Engine {
             online: online.collect(),
             shares: self.mode.shares(),
             has_store: self.mode.is_store_reachable(),
+            disk_pause: self.mode.is_paused_for_disk(),
         };
         saved.apply([change(LIVE.into(), Some(live))]);
         saved
@@ -214,7 +215,7 @@ impl Engine {
             wall: floor.max(self.now + offset),
             issued: self.ids.issued(),
             readings: self.signals.steps(),
-            paused: self.mode.is_paused(),
+            paused: self.mode.is_paused() && !self.mode.is_paused_for_disk(),
             shares: self.mode.shares().is_some(),
             has_windows: !self.signals.has_window_changes(),
         };

@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::errors::RateLimitedErrors;
 use super::protocol::{Action, Time};
+use super::timeline::Timeline;
 use crate::engine::Input;
 use crate::program::{ExprKind, Live, Millis, Origin, Program, Rule};
 
@@ -48,9 +49,14 @@ impl Clock {
         self.start
     }
 
+    /// What the wall clock reads at a time of the engine's.
+    pub fn wall(&self, now: Millis) -> i64 {
+        now + self.offset
+    }
+
     /// Brings the engine to the present.
     #[inline]
-    pub fn advance(&mut self, cx: &mut Context, time: Time) {
+    pub fn advance(&mut self, cx: &mut Context, timeline: &mut Timeline, time: Time) {
         let now = self.start.saturating_add(time.elapsed);
         if now <= cx.now() {
             return;
@@ -62,6 +68,7 @@ impl Clock {
         let step = time.wall - now - self.offset;
         if step.abs() >= MIN_STEP {
             self.follow_step(cx, step);
+            timeline.on_step(cx, step);
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a host is made from.
 
 use super::build::Build;
+use super::timeline::SystemClock;
 use crate::engine::{Saved, Setup};
 
 /// A program, and the world that it starts in.
@@ -9,6 +10,9 @@ pub struct Config {
     pub build: Build,
     pub setup: Setup,
     pub storage: Storage,
+    /// The system's clocks when the wall clock read [`Setup::wall`]. Without them, the wall clock is
+    /// taken to be right. Give any later news as [`Event::Clock`](super::Event::Clock).
+    pub clock: Option<SystemClock>,
     /// Reads real senses, but sends nothing.
     pub dry_run: bool,
     /// Polls and subscribes to the sources of senses and events. Without it, readings come only as
@@ -36,6 +40,15 @@ pub enum Storage {
     Unreadable(String),
 }
 
+impl Storage {
+    pub(super) fn saved_mut(&mut self) -> Option<&mut Saved> {
+        match self {
+            Self::Volatile(saved) | Self::Durable { saved, .. } => Some(saved),
+            Self::Unreadable(_) => None,
+        }
+    }
+}
+
 impl Config {
     /// A fresh start that saves nothing, until the fields say otherwise.
     pub fn new(build: impl Into<Build>, setup: Setup) -> Self {
@@ -44,6 +57,7 @@ impl Config {
             boot: setup.seed,
             setup,
             storage: Storage::Volatile(Saved::default()),
+            clock: None,
             dry_run: false,
             reads_sources: true,
             records: false,

@@ -22,6 +22,8 @@ pub struct Context {
     records: bool,
     /// The senses that have had a reading, if anything wants to know.
     readings: Option<Vec<SenseId>>,
+    /// The same for senses with `remember true`, if there are any.
+    remembered: Option<Vec<SenseId>>,
     needs_step: bool,
     /// After a panic the engine may be half way through a step, so it is only read.
     is_frozen: bool,
@@ -37,6 +39,7 @@ impl Context {
             actions: VecDeque::new(),
             records,
             readings: None,
+            remembered: None,
             needs_step: false,
             is_frozen: false,
         }
@@ -111,6 +114,12 @@ impl Context {
             {
                 readings.push(sense);
             }
+            if let Some(remembered) = &mut self.remembered
+                && let Input::Give(sense, _) = input
+                && self.engine.program().senses[sense].remember
+            {
+                remembered.push(sense);
+            }
             self.engine.apply(input);
         }
         self.needs_step = true;
@@ -125,6 +134,17 @@ impl Context {
     #[inline]
     pub fn next_reading(&mut self) -> Option<SenseId> {
         self.readings.as_mut()?.pop()
+    }
+
+    /// Begins a list for [`next_remembered`](Self::next_remembered), if the program needs one.
+    pub fn track_remembered(&mut self) {
+        self.remembered = self.program().senses.iter().any(|sense| sense.remember).then(Vec::new);
+    }
+
+    /// A sense with `remember true` that has had a reading since it was last given here.
+    #[inline]
+    pub fn next_remembered(&mut self) -> Option<SenseId> {
+        self.remembered.as_mut()?.pop()
     }
 
     /// Feeds an [`Input::Call`], and gives the run that it starts.

@@ -149,6 +149,7 @@ impl Host {
     /// Fits every part to an engine that was made as `begin` says.
     pub(super) fn configure(&mut self, begin: Begin) {
         let (cx, current) = (&mut self.cx, &self.lifecycle.current);
+        let is_restored = matches!(begin, Begin::Restored { .. });
         cx.record_beginning(begin, &current.setup);
         self.clock.configure(current.program(), current.setup.is_virtual);
         self.saver.configure(cx.now());
@@ -157,6 +158,11 @@ impl Host {
         self.sources.configure(cx);
         self.peers.configure(cx, &current.setup);
         cx.push(Action::Loaded(current.build.compiled.clone()));
+        self.readings.configure(cx);
+        if is_restored {
+            self.timeline.on_restored(cx);
+            self.readings.on_restored(cx, &self.timeline);
+        }
         match &mut self.replication {
             Some(replication) => replication.configure(cx.now()),
             None => self.replication = Replication::start(cx).map(Box::new),
@@ -245,7 +251,12 @@ impl Host {
                 self.sources.stop(&mut self.cx);
                 self.peers.leave(&mut self.cx);
                 self.delivery.release_places();
-                if is_saved && self.delivery.has_unsaved_places() {
+                // While a `readback` was awaited, more readings may have come.
+                let has_read_on = self.delivery.settle_time(&self.cx) > 0;
+                if has_read_on {
+                    self.keep_readings();
+                }
+                if is_saved && (has_read_on || self.delivery.has_unsaved_places()) {
                     self.save_finally();
                 }
                 self.lifecycle.phase = Phase::Closing(now + STOP_TIMEOUT);
@@ -264,7 +275,7 @@ impl Host {
     /// Starts the edited program from the state that the old one's undos have left.
     fn start_edited(&mut self, mut next: Version) {
         let saved = self.engine().save();
-        next.setup.wall = saved.wall().unwrap_or(next.setup.wall);
+        next.setup.wall = self.clock.wall(self.cx.now());
         self.replication = None;
         self.sources.stop(&mut self.cx);
         match self.swap(next, Begin::Restored { saved, down: 0, undo: Vec::new() }) {
@@ -339,6 +350,7 @@ impl Host {
 
     /// Once the engine has stopped: hurries the safe values, saves all, and leaves the others.
     fn take_leave(&mut self) {
+        self.keep_readings();
         self.save_finally();
         let cx = &mut self.cx;
         self.delivery.retry_now(cx.now());
@@ -352,6 +364,13 @@ impl Host {
             replication.leave();
         }
         self.lifecycle.phase = Phase::Confirming(cx.now() + STOP_TIMEOUT.max(settle));
+    }
+
+    /// Leaves the readings to the next start, unless this is an emergency stop.
+    fn keep_readings(&mut self) {
+        if !self.lifecycle.is_halting {
+            self.readings.on_stopped(self.cx.now());
+        }
     }
 
     fn save_finally(&mut self) {

@@ -14,15 +14,18 @@ use super::lifecycle::Lifecycle;
 use super::link::{Call, Link, Links};
 use super::peers::Peers;
 use super::protocol::{Action, Event, LinkState, Requester, Time};
+use super::reader::Message;
+use super::readings::Readings;
 use super::replication::Replication;
 use super::restart::{Restored, restore};
 use super::saving::{PLACES_PART, Saver};
 use super::sources::Sources;
 use super::status::Connection;
+use super::timeline::Timeline;
 use super::version::{Prepare, Version};
 use crate::chat::Prompt;
 use crate::engine::sharing::Share;
-use crate::engine::{CallId, Effect, EffectKind, Engine, Input, Outgoing, Request, RunId};
+use crate::engine::{CallId, Effect, EffectKind, Engine, Input, Outgoing, Request, RunId, Saved};
 use crate::mesh::Report;
 use crate::program::{ActionId, DeviceId, Millis, Remote, Target};
 use crate::redact::Redactor;
@@ -38,6 +41,8 @@ const WORK_SLICES: usize = 16;
 pub struct Host {
     pub(super) cx: Context,
     pub(super) clock: Clock,
+    pub(super) timeline: Timeline,
+    pub(super) readings: Readings,
     pub(super) connections: Connections,
     pub(super) sources: Sources,
     pub(super) delivery: Delivery,
@@ -73,16 +78,22 @@ impl Host {
     /// The same, for a driver that must get ready for any earlier program that has undos to run.
     #[doc(hidden)]
     pub fn with_prepare(config: Config, prepare: Prepare) -> Self {
-        let Config { build, mut setup, storage, dry_run, .. } = config;
+        let Config { build, mut setup, mut storage, dry_run, .. } = config;
         setup.shares.take_if(|_| dry_run);
         let (wall, current, mut redactor) =
             (setup.wall, Version { build, setup }, Redactor::default());
         redactor.add(current.program(), &current.setup.variables);
+        let mut none = Saved::default();
+        let saved = storage.saved_mut().unwrap_or(&mut none);
+        let (readings, timeline) =
+            (Readings::restore(saved), Timeline::restore(saved, config.clock, wall));
         let Restored { engine, begin, disk, previous, left_on, problems } =
-            restore(&current, storage, &mut redactor, prepare);
+            restore(&current, storage, timeline.down(), &mut redactor, prepare);
         let mut host = Self {
             clock: Clock::new(engine.now(), wall),
             cx: Context::new(engine, redactor, config.records),
+            timeline,
+            readings,
             connections: Connections::default(),
             sources: Sources::new(config.reads_sources, config.probes),
             delivery: Delivery::new(dry_run, config.reads_sources, left_on),
@@ -111,7 +122,7 @@ impl Host {
     pub fn handle_all<'a>(&mut self, now: Time, events: impl IntoIterator<Item = Event<'a>>) {
         let is_first = !self.lifecycle.is_active();
         if !is_first {
-            self.clock.advance(&mut self.cx, now);
+            self.clock.advance(&mut self.cx, &mut self.timeline, now);
         } else if self.lifecycle.is_over() {
             return;
         }
@@ -128,14 +139,17 @@ impl Host {
         // The starting step sees the first events, so that no output is written twice.
         if is_first {
             self.start();
-            self.clock.advance(&mut self.cx, now);
+            self.clock.advance(&mut self.cx, &mut self.timeline, now);
         }
         self.settle();
         // Saving takes time, so it is not done on a reflex's way out.
         if is_tick && self.lifecycle.is_active() {
-            self.saver.save_if_due(&mut self.cx, || {
+            self.saver.save_if_due(&mut self.cx, |cx| {
                 let places = self.delivery.take_places().map(|it| serde_json::to_string(&it).ok());
-                Vec::from_iter(places.map(|places| (PLACES_PART.into(), places)))
+                let mut changes = self.readings.take_changes(cx, &self.timeline);
+                changes.extend(places.map(|places| (PLACES_PART.into(), places)));
+                changes.extend(self.timeline.take_change());
+                changes
             });
         }
     }
@@ -161,6 +175,7 @@ impl Host {
             self.calls.has_answers().then_some(now),
             self.saver.next_deadline(),
             self.peers.next_deadline(),
+            self.timeline.next_deadline(),
             self.lifecycle.next_deadline(),
         ]);
         self.clock.promise(now, deadline)
@@ -170,6 +185,7 @@ impl Host {
         let cx = &mut self.cx;
         match event {
             Event::Tick => {
+                self.timeline.on_tick(cx);
                 self.calls.give_answers(cx);
                 for _ in 0..WORK_SLICES {
                     if cx.engine().is_busy() {
@@ -189,14 +205,26 @@ impl Host {
                         answer.map(drop).map_err(|why| (why, false)),
                     );
                 }
-                Requester::Source(..) => self.sources.on_answer(cx, request, answer),
+                Requester::Source(..) => {
+                    self.sources.on_answer(cx, &mut self.readings, request, answer)
+                }
             },
             Event::OutcomeUnknown(request, why) => match request.0 {
                 Requester::Write(write) => self.delivery.on_answer(cx, write, Err((why, true))),
                 _ => self.on_event(Event::Answer(request, Err(why))),
             },
             Event::Message { request, payload, retained } => {
-                self.sources.on_message(cx, request, payload, retained);
+                let message = Message { payload, retained, age: 0 };
+                self.sources.on_message(cx, &mut self.readings, request, message);
+            }
+            Event::QueuedMessage { request, payload, retained, age } => {
+                let message = Message { payload, retained, age };
+                self.sources.on_message(cx, &mut self.readings, request, message);
+            }
+            Event::Clock(system) => {
+                if self.timeline.on_system_clock(cx, system, self.clock.wall(cx.now())) {
+                    self.readings.on_clock_news(cx, &self.timeline);
+                }
             }
             Event::StreamUp(request) => self.sources.readers(request).for_each(|it| it.on_up(cx)),
             Event::StreamDown { request, why, with_link } => {
@@ -272,7 +300,9 @@ impl Host {
         if let Some(replication) = self.replication.as_mut().filter(|_| !self.cx.is_frozen()) {
             replication.after_step(&mut self.cx);
         }
-        self.saver.after_step(&self.cx);
+        let readings_due = self.readings.after_step(&mut self.cx);
+        let clock_due = self.timeline.has_changes().then(|| self.cx.now());
+        self.saver.after_step(&self.cx, earliest([readings_due, clock_due]));
         if self.delivery.has_unsaved_places() && !self.cx.is_frozen() {
             self.saver.save_now(self.cx.now());
         }
@@ -291,7 +321,10 @@ impl Host {
                     self.saver.on_switched_on(cx, *output, *by);
                 }
             }
-            EffectKind::Stale(sense) => self.delivery.on_sense(cx, *sense, false),
+            EffectKind::Stale(sense) => {
+                self.readings.on_stale(now, *sense);
+                self.delivery.on_sense(cx, *sense, false);
+            }
             EffectKind::Call { call, request } => self.on_call(*call, request),
             EffectKind::Ask { call, .. } if self.is_dry_run => {
                 self.calls.answer_soon(*call, Ok(Value::Unknown));
@@ -417,6 +450,14 @@ impl Host {
         self.cx.now()
     }
 
+    /// The state that a crash would leave on a disk that is never behind. It is for a host that
+    /// saves nothing itself.
+    pub fn crash(&mut self) -> Saved {
+        let mut saved = self.engine().save();
+        saved.apply(self.readings.take_all(&self.cx, &self.timeline));
+        saved
+    }
+
     /// The links of the running program, by what they are for.
     pub fn program_links(&self) -> &Links {
         self.cx.links()
@@ -454,7 +495,7 @@ impl Host {
         events: impl IntoIterator<Item = Event<'a>>,
     ) {
         if self.lifecycle.is_active() {
-            self.clock.advance(&mut self.cx, now);
+            self.clock.advance(&mut self.cx, &mut self.timeline, now);
         }
         events.into_iter().for_each(|event| self.on_event(event));
         self.peers.after_step(&mut self.cx);

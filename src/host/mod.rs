@@ -45,12 +45,14 @@ mod machine;
 mod peers;
 mod protocol;
 mod reader;
+mod readings;
 mod reload;
 mod replication;
 mod restart;
 mod saving;
 mod sources;
 mod status;
+mod timeline;
 mod version;
 
 pub use build::Build;
@@ -58,6 +60,7 @@ pub use config::{Config, Storage};
 pub use link::{Call, Link};
 pub use machine::Host;
 pub use protocol::{Action, Ending, Event, LinkState, RequestId, Severity, Time};
+pub use timeline::SystemClock;
 #[doc(hidden)]
 pub use {
     errors::RateLimitedErrors,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::build::Build;
 use super::link::{Call, Link};
+use super::timeline::SystemClock;
 use crate::chat::{Prompt, Reply};
 use crate::compile::Compiled;
 use crate::engine::{CallId, Effect, Input, Setup, TaskId};
@@ -36,6 +37,11 @@ pub enum Event<'a> {
     OutcomeUnknown(RequestId, Text),
     /// A stream has a message. A `retained` one is an old one that a broker replays.
     Message { request: RequestId, payload: Payload<'a>, retained: bool },
+    /// The same, for a message that has waited in the driver's queue for `age`.
+    QueuedMessage { request: RequestId, payload: Payload<'a>, retained: bool, age: Millis },
+    /// What the system's clocks say now. Tell it when the wall clock is synchronised, and after
+    /// each [`Action::ClockStepped`].
+    Clock(SystemClock),
     /// From now on a stream misses no message.
     StreamUp(RequestId),
     /// A stream is mending itself. If it went down `with_link`, the link's failure is the one logged.

@@ -2,12 +2,28 @@
 
 use super::context::Context;
 use super::errors::RateLimitedErrors;
+use super::readings::{Readings, Verdict};
 use super::status::{Connection, Payloads};
 use crate::engine::Input;
 use crate::payload::{Decoded, Decoder, Payload};
+use crate::program::eval::World;
 use crate::program::path::Seen;
-use crate::program::{Millis, Origin, Part, Program, Source};
+use crate::program::{Live, Millis, Origin, Part, Program, Source};
 use crate::value::{Text, Value};
+
+const OLD: &str = "it is an old, retained one";
+const REPEAT: &str = "it is retained, and repeats the last one";
+const DOUBTFUL: &str =
+    "the broker's retained message differs from the last reading, and either may be newer";
+
+/// A message of a stream, or the answer to a poll.
+#[derive(Clone, Copy)]
+pub struct Message<'a> {
+    pub payload: Payload<'a>,
+    pub retained: bool,
+    /// How long it has waited for the host.
+    pub age: Millis,
+}
 
 /// A sense or an event that has a source.
 pub struct Reader {
@@ -15,6 +31,8 @@ pub struct Reader {
     part: Part,
     decoder: Decoder,
     stale: Option<Millis>,
+    /// The next retained message is the first of a new subscription.
+    has_resubscribed: bool,
     stats: Stats,
 }
 
@@ -43,6 +61,7 @@ impl Reader {
             part,
             decoder,
             stale,
+            has_resubscribed: true,
             stats: Stats::default(),
         };
         let senses = program.senses.entries().filter_map(move |(id, sense)| {
@@ -76,17 +95,9 @@ impl Reader {
     }
 
     #[inline]
-    pub fn decode<'a>(
-        &self,
-        cx: &Context,
-        payload: Payload<'a>,
-        retained: bool,
-        seen: &mut Seen<'a>,
-    ) -> Decoded {
-        match payload {
-            _ if retained && !self.takes_retained() => {
-                Decoded::Ignored("it is an old, retained one")
-            }
+    pub fn decode<'a>(&self, cx: &Context, message: Message<'a>, seen: &mut Seen<'a>) -> Decoded {
+        match message.payload {
+            _ if message.retained && matches!(self.part, Part::Event(_)) => Decoded::Ignored(OLD),
             Payload::TooLarge(limit) => {
                 Decoded::Bad(format!("it is larger than {} MiB", limit >> 20))
             }
@@ -95,14 +106,49 @@ impl Reader {
         }
     }
 
-    /// Nobody knows how old a retained message is, so it must not keep a dead sensor alive.
-    fn takes_retained(&self) -> bool {
-        let is_first = self.stats.readings == 0 && self.stats.bad.count() == 0;
-        matches!(self.part, Part::Sense(_)) && (is_first || self.stale.is_none())
+    /// Keeps a message that a broker may replay, and says what becomes of it if it is a replay.
+    /// `payload` is a copy that all its readers share.
+    #[inline]
+    pub fn judge(
+        &mut self,
+        cx: &mut Context,
+        readings: &mut Readings,
+        message: Message,
+        payload: &Value,
+        decoded: Decoded,
+    ) -> Decoded {
+        let Part::Sense(sense) = self.part else { return decoded };
+        if message.retained && std::mem::take(&mut self.has_resubscribed) {
+            readings.on_subscribed(sense);
+        }
+        if let Decoded::Ignored(_) = decoded {
+            return decoded;
+        }
+        let verdict = message.retained.then(|| readings.judge(cx, sense, payload));
+        match (verdict, decoded) {
+            (None | Some(Verdict::New), decoded) => {
+                readings.on_message(sense, payload.clone(), cx.now() - message.age);
+                decoded
+            }
+            (Some(Verdict::Same(time)), Decoded::Reading(value)) => {
+                if !cx.engine().live(Live::Sense(sense)).is_known() {
+                    cx.feed(Input::Recall(sense, value, cx.now() - time));
+                }
+                Decoded::Ignored(REPEAT)
+            }
+            (Some(Verdict::Same(_)), bad) => bad,
+            (Some(Verdict::Doubtful), _) => Decoded::Bad(DOUBTFUL.into()),
+        }
     }
 
     #[inline]
-    pub fn on_decoded(&mut self, cx: &mut Context, decoded: Decoded, should_log: bool) {
+    pub fn on_decoded(
+        &mut self,
+        cx: &mut Context,
+        decoded: Decoded,
+        age: Millis,
+        should_log: bool,
+    ) {
         let Self { name, stats, .. } = self;
         match decoded {
             Decoded::Reading(value) => {
@@ -112,11 +158,14 @@ impl Reader {
                     Part::Event(event) => cx.feed(Input::Emit(event, value)),
                     Part::Output(_) | Part::Link(_) => {}
                 }
+                if age > 0 {
+                    cx.feed(Input::Backdate(self.part, age));
+                }
             }
             Decoded::Ignored(why) => {
                 // Most likely a `path` is misspelt, and nothing else would say so.
                 let is_first = stats.readings + stats.ignored + stats.bad.count() == 0;
-                if is_first && self.stale.is_some() && should_log {
+                if is_first && why != REPEAT && self.stale.is_some() && should_log {
                     cx.note(format!("the first message is no reading of `{name}`: {why}"));
                 }
                 stats.ignored += 1;
@@ -139,6 +188,7 @@ impl Reader {
     }
 
     pub fn on_failure(&mut self, cx: &mut Context, why: &str, should_log: bool) {
+        self.has_resubscribed = true;
         if !should_log {
             self.stats.failures.record(why);
         } else if let Some(text) = self.stats.failures.report(cx.now(), why) {
@@ -147,10 +197,12 @@ impl Reader {
         self.set_healthy(cx, false);
     }
 
-    /// A poll that fails is a bad reading too.
+    /// A poll that fails is a bad reading too, unless the sense says how long its last one stands.
     pub fn on_failed_poll(&mut self, cx: &mut Context, why: &str) {
-        self.stats.bad.record(why);
-        self.make_unknown(cx);
+        if !matches!(self.part, Part::Sense(id) if cx.program().senses[id].outlasts_failed_poll) {
+            self.stats.bad.record(why);
+            self.make_unknown(cx);
+        }
     }
 
     pub fn on_given_up(&mut self, cx: &mut Context, why: &str) {

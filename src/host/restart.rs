@@ -7,9 +7,10 @@ use super::build::Build;
 use super::config::Storage;
 use super::delivery::OldPlace;
 use super::left_on;
-use super::saving::{Disk, HEARTBEAT, PLACES_PART, SOURCE_PART};
+use super::saving::{Disk, PLACES_PART, SOURCE_PART};
 use super::version::{Prepare, Version};
 use crate::engine::{Engine, RunId, Saved, Setup};
+use crate::program::Millis;
 use crate::recording::{Begin, Source};
 use crate::redact::Redactor;
 
@@ -28,6 +29,7 @@ pub struct Restored {
 pub fn restore(
     current: &Version,
     storage: Storage,
+    down: Millis,
     redactor: &mut Redactor,
     prepare: Prepare,
 ) -> Restored {
@@ -64,10 +66,7 @@ pub fn restore(
     let Version { build, setup } = previous.as_ref().unwrap_or(current);
     redactor.add(&build.compiled.program, &setup.variables);
     redactor.unseal(&mut saved);
-    // A wall clock that has gone back says nothing of the gap, but the heartbeat bounds the time
-    // for which the program ran on unsaved.
-    let down = saved.wall().map(|then| setup.wall - then).filter(|down| *down >= 0);
-    let begin = Begin::Restored { saved, down: down.unwrap_or(HEARTBEAT), undo };
+    let begin = Begin::Restored { saved, down, undo };
     match begin.engine(build.compiled.clone(), setup.clone()) {
         Ok(engine) => {
             let (places, source) = (places.as_deref(), source.as_deref());

@@ -119,14 +119,17 @@ impl<T> Saver<T> {
         self.released.pop_front()
     }
 
-    /// Schedules a save for whatever a step has changed.
+    /// Schedules a save for whatever a step has changed. The host's own parts are due at `own_due`.
     #[inline]
-    pub fn after_step(&mut self, cx: &Context) {
+    pub fn after_step(&mut self, cx: &Context, own_due: Option<Millis>) {
         if !matches!(self.disk, Disk::Open) || cx.is_frozen() {
             return;
         }
         if self.failure.is_none() && cx.engine().has_changes() {
             self.save_by(cx.now() + BATCH_DELAY);
+        }
+        if let Some(due) = own_due.filter(|_| self.failure.is_none()) {
+            self.save_by(due);
         }
         if self.windows_due.is_none() && cx.engine().has_window_changes() {
             self.windows_due = Some(cx.now() + WINDOW_DELAY);
@@ -171,7 +174,7 @@ impl<T> Saver<T> {
     }
 
     /// Saves the engine's changes, and the host's `own`.
-    pub fn save_if_due(&mut self, cx: &mut Context, own: impl FnOnce() -> Vec<Change>) {
+    pub fn save_if_due(&mut self, cx: &mut Context, own: impl FnOnce(&Context) -> Vec<Change>) {
         let now = cx.now();
         if self.next_deadline().is_none_or(|due| due > now) {
             return;
@@ -183,7 +186,7 @@ impl<T> Saver<T> {
             changes.push((SOURCE_PART.into(), source.ok()));
         }
         if !cx.is_frozen() {
-            changes.extend(own());
+            changes.extend(own(cx));
         }
         // The changes of a save that failed go with the next.
         let merged = BTreeMap::from_iter(self.unwritten.iter().cloned().chain(changes));
@@ -195,7 +198,7 @@ impl<T> Saver<T> {
     pub fn on_saved(&mut self, cx: &mut Context, result: Result<(), Text>) {
         let Some(waited) = self.writing.take() else { return };
         let is_first = !mem::replace(&mut self.has_written, true);
-        self.failure = result.clone().err();
+        let had_failed = mem::replace(&mut self.failure, result.clone().err()).is_some();
         if let Err(why) = &result {
             self.save_by(cx.now() + RETRY_DELAY);
             if let Some(text) = self.errors.report(cx.now(), why) {
@@ -209,6 +212,9 @@ impl<T> Saver<T> {
             if self.errors.recover() {
                 cx.note("the state is being saved again".into());
             }
+            if had_failed {
+                cx.feed(Input::SetDiskPause(false));
+            }
             if is_timing(cx.engine()) {
                 self.save_by(cx.now() + HEARTBEAT);
             }
@@ -218,13 +224,13 @@ impl<T> Saver<T> {
 }
 
 /// A program that starts without a memory could repeat a dose, or outlast a limit, at each start.
-/// So it protects, and does no more until a person has looked.
+/// So it protects, and does no more until the state is saved or a person has looked.
 fn pause_if_forgetful(cx: &mut Context) {
     if needs_memory(cx.program()) {
-        cx.feed(Input::SetPaused(true));
+        cx.feed(Input::SetDiskPause(true));
         cx.fault(
             "paused, as limits and runs cannot be remembered: only reflexes and safety instincts \
-             act until `hill resume`"
+             act until the state is saved, or until `hill resume`"
                 .into(),
         );
     }

@@ -13,7 +13,8 @@ use super::context::Context;
 use super::deadlines::Deadlines;
 use super::link::Call;
 use super::protocol::{Action, DecodedPayload, RequestId, Requester};
-use super::reader::Reader;
+use super::reader::{Message, Reader};
+use super::readings::Readings;
 use super::status::Connection;
 use crate::backoff::Backoff;
 use crate::payload::Payload;
@@ -55,6 +56,8 @@ struct Source {
     hangs: u32,
     /// A message has come since the last check for silence.
     has_spoken: bool,
+    /// Whether a retained message may be one that was heard before, once that is known.
+    replays: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +81,12 @@ impl Source {
                 "{:?}",
                 (call.link.key(), &call.function, &call.args, every, retry, timeout)
             ),
+            replays: match call.link.plugin.as_str() {
+                "mqtt" => Some(true),
+                // A pin's first message is retained so as to raise no event, but is its present level.
+                "gpio" => Some(false),
+                _ => None,
+            },
             call,
             every,
             timeout,
@@ -251,20 +260,26 @@ impl Sources {
     pub fn on_message(
         &mut self,
         cx: &mut Context,
+        readings: &mut Readings,
         request: RequestId,
-        payload: Payload,
-        retained: bool,
+        message: Message,
     ) {
         let Some(index) = self.find(request) else { return };
         let (source, mut seen, mut results) = (&mut self.all[index], Seen::default(), Vec::new());
         source.has_spoken = true;
+        let Message { payload, retained, age } = message;
+        source.replays = source.replays.or(retained.then_some(true));
+        let copy = (source.replays == Some(true)).then(|| payload.to_value());
         for reader in &mut source.readers {
             reader.on_up(cx);
-            let decoded = reader.decode(cx, payload, retained, &mut seen);
+            let mut decoded = reader.decode(cx, message, &mut seen);
+            if let Some(copy) = &copy {
+                decoded = reader.judge(cx, readings, message, copy, decoded);
+            }
             if self.probes {
                 results.push((reader.part(), decoded.clone()));
             }
-            reader.on_decoded(cx, decoded, !self.probes);
+            reader.on_decoded(cx, decoded, age, !self.probes);
         }
         if self.probes {
             let payload = (!matches!(payload, Payload::TooLarge(_))).then(|| payload.to_value());
@@ -273,11 +288,18 @@ impl Sources {
     }
 
     /// A poll has been answered, or a stream has ended.
-    pub fn on_answer(&mut self, cx: &mut Context, request: RequestId, answer: Result<Value, Text>) {
+    pub fn on_answer(
+        &mut self,
+        cx: &mut Context,
+        readings: &mut Readings,
+        request: RequestId,
+        answer: Result<Value, Text>,
+    ) {
         let Some(index) = self.find(request) else { return };
         match (answer, self.all[index].every, self.all[index].state) {
             (Ok(value), Some(every), State::Open(_, due)) => {
-                self.on_message(cx, request, Payload::Value(&value), false);
+                let message = Message { payload: Payload::Value(&value), retained: false, age: 0 };
+                self.on_message(cx, readings, request, message);
                 self.all[index].failures = 0;
                 // Polls that were missed are not made up for.
                 self.schedule(index, due.saturating_add(every.max(1)).max(cx.now()));

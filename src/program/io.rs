@@ -106,6 +106,8 @@ pub struct Sense {
     pub stale: Option<Millis>,
     /// Its reading outlasts any restart.
     pub remember: bool,
+    /// It gives `stale` a duration, so its reading stands through a poll that fails.
+    pub outlasts_failed_poll: bool,
     pub confidence: f64,
     /// With `only_if c`, expressions read this in its place: `if c then SENSE else unknown`.
     pub gate: Option<SignalId>,
@@ -122,6 +124,7 @@ impl Sense {
             decoding,
             stale: None,
             remember: false,
+            outlasts_failed_poll: false,
             confidence: 1.0,
             gate: None,
         }

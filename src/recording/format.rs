@@ -120,11 +120,14 @@ impl Segment {
             Record::Later(length) if !length.try_into().is_ok_and(is_plausible) => {
                 Err(self.damaged(NO_SUCH_TIME))
             }
-            Record::Input(Input::Advance(time) | Input::SetWallClock(time))
-                if !is_plausible(time) =>
-            {
-                Err(self.damaged(NO_SUCH_TIME))
-            }
+            Record::Input(
+                Input::Advance(time)
+                | Input::SetWallClock(time)
+                | Input::Recall(_, _, time)
+                | Input::Backdate(_, time)
+                | Input::DoubtDowntime(time)
+                | Input::SetClockFloor(Some(time)),
+            ) if !is_plausible(time) => Err(self.damaged(NO_SUCH_TIME)),
             record => Ok(Some(record)),
         }
     }

@@ -78,6 +78,10 @@ impl Renumbering {
             Input::Emit(id, value) => {
                 Input::Emit(self.id(Kind::Event, id)?, self.value(Kind::Event, id, value)?)
             }
+            Input::Recall(id, value, age) => {
+                Input::Recall(self.id(Kind::Sense, id)?, self.value(Kind::Sense, id, value)?, age)
+            }
+            Input::Backdate(part, age) => Input::Backdate(self.part(part)?, age),
             Input::SetState(id, value) => {
                 Input::SetState(self.id(Kind::State, id)?, self.value(Kind::State, id, value)?)
             }

@@ -199,7 +199,10 @@ impl Driver {
             Action::Report(effect) => self.observers.on_effect(effect),
             Action::Note(at, severity, text) => self.observers.on_note(at, severity, text),
             Action::PeerNotice(notice) => self.observers.on_notice(&self.host, &notice),
-            Action::ClockStepped(wall) => self.observers.journal().set_wall(wall),
+            Action::ClockStepped(wall) => {
+                self.observers.journal().set_wall(wall);
+                self.host.handle(self.clock.now(), Event::Clock(super::system_clock::read()));
+            }
             Action::Decoded(payload) => {
                 if self.observers.on_payload(&self.host, *payload).is_break() {
                     self.host.handle(self.clock.now(), Event::Input(Input::Stop));

@@ -22,7 +22,8 @@ const LOUD: Duration = Duration::from_millis(10);
 
 /// What takes one source's messages.
 pub trait Receiver: 'static {
-    fn take(&self, update: Update<'_>);
+    /// Takes an update that has waited for `age`.
+    fn take(&self, update: Update<'_>, age: Duration);
 
     /// Counts the messages that were dropped since the last was taken.
     fn on_dropped(&self, count: u64);
@@ -62,7 +63,7 @@ impl Inbox {
             let repaid = |(debt, since): (Duration, Instant)| debt.saturating_sub(now - since);
             let debt = self.debt.get().map(repaid).unwrap_or_default();
             if debt < SLICE {
-                source.receiver.take(update);
+                source.receiver.take(update, Duration::ZERO);
                 let end = Instant::now();
                 return self.debt.set(Some((debt + (end - now), end)));
             }
@@ -113,7 +114,8 @@ impl Inbox {
             if let count @ 1.. = queue.drop_older_than(now, receiver.max_wait()) {
                 receiver.on_dropped(count);
             }
-            queue.pop(payload, |update| receiver.take(update));
+            let age = queue.first_age(now);
+            queue.pop(payload, |update| receiver.take(update, age));
             let before = std::mem::replace(&mut now, Instant::now());
             time_taken.set(time_taken.get() + (now - before));
             if let Some(serial) = queue.first_serial() {
@@ -143,7 +145,7 @@ mod tests {
 
     /// A capital letter takes it long enough to make it loud.
     impl Receiver for Taken {
-        fn take(&self, update: Update<'_>) {
+        fn take(&self, update: Update<'_>, _age: Duration) {
             let Update::Message { payload: Payload::Raw(&[letter]), .. } = update else { return };
             self.borrow_mut().push(letter.into());
             std::thread::sleep(LOUD * u32::from(letter.is_ascii_uppercase()));

@@ -43,6 +43,7 @@ mod run;
 mod signals;
 mod source_queue;
 mod storage;
+mod system_clock;
 mod systemd;
 mod view;
 mod watch;

@@ -63,8 +63,11 @@ impl Requests {
         #[cfg(not(feature = "broker"))]
         let is_broker = false;
         // Any other stream can make its sender wait.
-        let feed =
-            if is_broker { self.inbox.feed(stream) } else { Feed::new(move |it| stream.take(it)) };
+        let feed = if is_broker {
+            self.inbox.feed(stream)
+        } else {
+            Feed::new(move |it| stream.take(it, Duration::ZERO))
+        };
         self.add(request, false, async move {
             let end = contain(async { plugin.stream(&call.function, Args(call.args), feed).await });
             answered(request, end.await.map(|()| Value::Unknown))
@@ -152,10 +155,12 @@ struct Stream {
 
 impl Receiver for Stream {
     #[inline]
-    fn take(&self, update: Update<'_>) {
-        let request = self.request;
+    fn take(&self, update: Update<'_>, age: Duration) {
+        let (request, age) = (self.request, age.as_millis() as Millis);
         self.events.send(match update {
-            Update::Message { payload, retained } => Event::Message { request, payload, retained },
+            Update::Message { payload, retained } => {
+                Event::QueuedMessage { request, payload, retained, age }
+            }
             Update::Up => Event::StreamUp(request),
             Update::Down(why) => {
                 let is_down = |link: &watch::Receiver<_>| matches!(*link.borrow(), Health::Down(_));

@@ -13,6 +13,7 @@ use super::control::{Questions, Server, answer_all};
 use super::driver::{Driver, Handle, Parts};
 use super::entry::Listener;
 use super::error::Error;
+use super::events::Events;
 use super::journal::Journal;
 use super::links::Links;
 use super::observers::Observers;
@@ -21,7 +22,7 @@ use super::readings::Readings;
 use super::reload::{Loader, Reloader};
 use super::signals::{self, Signals};
 use super::storage::StateFolder;
-use super::{environment, panics, watch as files};
+use super::{environment, panics, system_clock, watch as files};
 use crate::engine::{Input, Setup};
 use crate::host::{Build, Config, Ending, Event, Host, Severity};
 use crate::plugins::Registry;
@@ -126,6 +127,8 @@ impl Runtime {
         }
         handle.with(|driver| driver.handle([]));
         spawn_local(handle.clone().keep_time());
+        let to_host = handle.clone();
+        spawn_local(system_clock::watch(Events::new(move |event| to_host.send(event))));
         if self.watch {
             spawn_local(files::watch(handle.clone(), reloader.clone()));
         }
@@ -170,6 +173,7 @@ impl Runtime {
         let wall = clock.now().wall;
         let config = Config {
             storage,
+            clock: Some(system_clock::read()),
             dry_run: self.dry_run,
             boot: environment::random(),
             records: recording.is_some() || self.show_readings || has_dashboard,

@@ -53,6 +53,11 @@ impl SourceQueue {
         self.entries.front().map(|entry| entry.serial)
     }
 
+    /// How long the oldest has waited.
+    pub fn first_age(&self, now: Instant) -> Duration {
+        self.entries.front().map_or(Duration::ZERO, |entry| now - entry.at)
+    }
+
     pub fn has_overflowed(&self) -> bool {
         self.dropped > 0
     }
@@ -177,6 +182,7 @@ mod tests {
         (0..5).for_each(|number| push(&mut queue, now + second * number.into(), &[number]));
         assert_eq!(queue.drop_older_than(now + second * 3, second), 2);
         assert_eq!(queue.drop_older_than(now + second * 60, second), 2);
+        assert_eq!(queue.first_age(now + second * 60), second * 56);
         assert_eq!(pop(&mut queue), [4]);
     }
 }

@@ -109,7 +109,7 @@ impl Process {
     pub fn crash(&mut self, now: Millis, down: Millis) {
         if !self.is_down() {
             self.host.handle_without_step(self.time(now), []);
-            let (saved, until) = (self.engine().save(), now.saturating_add(down));
+            let (saved, until) = (self.host.crash(), now.saturating_add(down));
             self.state = State::Down { saved, until };
         }
     }

@@ -93,6 +93,23 @@ fn a_poll_times_out_and_is_tried_again_before_its_period() {
 }
 
 #[test]
+fn a_failed_poll_leaves_the_reading_only_to_a_sense_that_gives_stale_a_duration() {
+    assert_passes(
+        r#"sense kept: int from http.get("http://localhost/level") { every 1min; stale 5min }
+        sense lost: int from http.get("http://localhost/level") { every 1min }
+        test "t" {
+          mock http.get() { return "7" }
+          expect kept == 7 and lost == 7
+          mock http.get() { fail "down" }
+          wait 299s
+          expect kept == 7 and not healthy(kept) and not known(lost)
+          wait 1s
+          expect not known(kept)
+        }"#,
+    );
+}
+
+#[test]
 fn a_mock_that_was_made_from_a_recording_starts_no_polls() {
     assert_passes(&format!(
         r#"{POLLED}

@@ -77,6 +77,7 @@ impl Checker<'_> {
             self.report(error);
         }
         let sense = &mut self.program.senses[id];
+        sense.outlasts_failed_poll = stale.flatten().is_some();
         sense.stale = stale.unwrap_or_else(|| Some(source.as_ref()?.every? * STALE_PERIODS));
         (sense.source, sense.decoding, sense.remember) = (source, decoding, remember.is_some());
         let is_endless = sense.stale.is_none() && !self.frame.is_incomplete;

@@ -1,6 +1,7 @@
 //! The wall clock: `clock`, `today`, `now`, `sun.up` and scheduled events.
 
 mod local;
+mod progress;
 
 use jiff::tz::TimeZone;
 
@@ -14,6 +15,7 @@ use crate::compile::graph::NodeId;
 use crate::program::{EventId, Id, Live, Millis, Origin, Program};
 use crate::value::Value;
 use local::LocalTime;
+use progress::Progress;
 
 /// A scheduled time that was missed still fires if it is less late than this.
 const GRACE: Millis = 10 * 60 * 1000;
@@ -25,8 +27,9 @@ pub struct Calendar {
     offset: i64,
     /// A wall clock that is earlier than this is plainly wrong.
     floor: i64,
-    /// For each scheduled event, the wall time up to which it has fired or been missed.
-    handled: Tracked<EventId, i64>,
+    /// The next update says so if the wall clock is below the floor.
+    reports_floor: bool,
+    schedules: Tracked<EventId, Progress>,
 }
 
 impl Calendar {
@@ -35,7 +38,8 @@ impl Calendar {
             local: LocalTime { zone, position: program.site.position },
             offset: wall,
             floor: i64::MIN,
-            handled: Tracked::new(program.events.map(|_| wall - 1)),
+            reports_floor: false,
+            schedules: Tracked::new(program.events.map(|_| Progress::new(wall - 1))),
         }
     }
 
@@ -49,6 +53,11 @@ impl Calendar {
         (self.offset, self.floor) = (offset, floor);
         cx.values.mark(cx.compiled.graph.calendar.as_slice());
         self.review_schedules(cx);
+    }
+
+    /// Has the next step report a wall clock that is too early, unless the floor is lifted first.
+    pub fn report_floor(&mut self) {
+        self.reports_floor = true;
     }
 
     /// What the local clock reads at a time of the engine's.
@@ -65,8 +74,15 @@ impl Calendar {
     }
 
     /// Brings the calendar's values up to date, and sets the timer of their node.
-    pub fn update(&self, cx: &mut Context, node: NodeId) {
+    pub fn update(&mut self, cx: &mut Context, node: NodeId) {
         let wall = cx.now + self.offset;
+        if std::mem::take(&mut self.reports_floor) && wall < self.floor {
+            let saved = Value::Timestamp(self.floor);
+            cx.fault(format!(
+                "the clock is earlier than the last save, at {saved}: calendar values are unknown \
+                 until it is set"
+            ));
+        }
         let moment = self.local.at(wall).filter(|_| wall >= self.floor);
         let ends = moment.as_ref().map(|it| it.ends).or((wall < self.floor).then_some(self.floor));
         cx.timers.set(Owner::Node, node.index(), ends.map_or(NEVER, |ends| ends - self.offset));
@@ -81,31 +97,33 @@ impl Calendar {
     pub fn check_schedule(&mut self, cx: &mut Context, id: EventId) {
         let (event, wall) = (&cx.compiled.program.events[id], cx.now + self.offset);
         let Origin::Schedule(schedule) = &event.origin else { return };
-        while let Some(due) = self.local.next(schedule, self.handled[id]) {
-            if due.max(self.floor) > wall {
-                return cx.timers.set(
-                    Owner::Schedule,
-                    id.index(),
-                    due.max(self.floor) - self.offset,
-                );
-            }
-            if wall - due < GRACE {
-                self.handled.set(id, due);
+        if wall < self.floor {
+            return cx.timers.set(Owner::Schedule, id.index(), self.floor - self.offset);
+        }
+        let mut progress = self.schedules[id].clone();
+        progress.follow_clock(wall, cx.now);
+        while let Some(due) = self.local.next(schedule, progress.handled()) {
+            if due > wall {
+                cx.timers.set(Owner::Schedule, id.index(), due - self.offset);
+                break;
+            } else if wall - due < GRACE {
+                progress.fire(due);
                 cx.report(EffectKind::Raised { event: id, value: Value::Unknown });
                 cx.events.raise(id, Value::Unknown, false);
             } else {
-                self.handled.set(id, wall - GRACE);
+                progress.jump(wall - GRACE, cx.now);
                 let (name, due) = (&event.item.name, Value::Timestamp(due));
                 cx.fault(format!("`{name}` was missed at {due}, and it is too late to fire it"));
             }
         }
+        self.schedules.set(id, progress);
     }
 
     pub fn restore(&mut self, program: &Program, saved: &Saved) -> Result<(), RestoreError> {
         for part in saved.parts_of("schedule") {
             let event = program.events.entries().find(|(_, event)| event.item.name == part.name);
             if let Some((id, _)) = event.filter(|it| matches!(it.1.origin, Origin::Schedule(_))) {
-                self.handled.set(id, part.read()?);
+                self.schedules.set(id, part.read()?);
             }
         }
         Ok(())
@@ -114,13 +132,13 @@ impl Calendar {
 
 impl Persist for Calendar {
     fn save(&self, out: &mut Writer) {
-        for (id, handled) in self.handled.select(out.selection) {
+        for (id, progress) in self.schedules.select(out.selection) {
             let event = &out.view.compiled.program.events[id];
             if let Origin::Schedule(_) = event.origin {
-                out.put("schedule", &event.item.name, Some(handled));
+                out.put("schedule", &event.item.name, Some(progress));
             }
         }
     }
 
-    tracked_by!(handled);
+    tracked_by!(schedules);
 }

@@ -43,6 +43,9 @@ impl Report<'_> {
         }
         if engine.mode.pauses(rule.priority) {
             self.line(0, "The program is paused, so it holds nothing and starts nothing.");
+            if self.engine.mode.is_paused_for_disk() {
+                self.line(0, "That is because its state cannot be saved.");
+            }
         }
     }
 

@@ -17,6 +17,8 @@ use crate::value::{Text, Value};
 #[derive(Debug, Serialize)]
 pub struct Status {
     pub paused: bool,
+    /// The pause is not a person's, and lasts only while the state cannot be saved.
+    pub paused_for_disk: bool,
     pub senses: Vec<Sense>,
     pub states: Vec<Reading>,
     pub outputs: Vec<Output>,
@@ -166,6 +168,7 @@ impl Inspector<'_> {
         });
         Status {
             paused: self.mode.is_paused(),
+            paused_for_disk: self.mode.is_paused_for_disk(),
             senses: senses.collect(),
             states: program
                 .states
@@ -215,6 +218,9 @@ impl fmt::Display for Status {
         };
         if self.paused {
             writeln!(f, "Paused: only reflexes, safety instincts and overrides act.")?;
+        }
+        if self.paused_for_disk {
+            writeln!(f, "The pause ends once the state is being saved, or with `hill resume`.")?;
         }
         table(f, "Senses", &self.senses, |sense| {
             let age =

@@ -91,6 +91,12 @@ impl Ledger {
         });
     }
 
+    pub fn postpone(&mut self, delay: Millis) {
+        for entry in &mut self.entries {
+            (entry.from, entry.to) = (entry.from + delay, entry.to + delay);
+        }
+    }
+
     /// Replaces a charge with the real cost.
     pub fn settle(&mut self, charge: Charge, cost: Tokens) {
         self.tokens.input = self.tokens.input.saturating_add(cost.input);
@@ -106,6 +112,15 @@ impl Ledger {
 mod tests {
     use super::{Charge, Ledger};
     use crate::program::{Budget, Item, Model, Spending};
+
+    #[test]
+    fn what_is_postponed_counts_for_so_much_longer() {
+        let budget = Budget { of: Spending::Calls, amount: 1, per: 100 };
+        let mut ledger = Ledger::default();
+        ledger.entries.push(super::Entry { from: 0, to: 0, calls: 1, tokens: 0 });
+        ledger.postpone(50);
+        assert_eq!([149, 150].map(|now| ledger.spent(&budget, now)), [1, 0]);
+    }
 
     #[test]
     fn no_period_holds_more_than_the_budget_and_little_of_it_is_lost() {

@@ -81,6 +81,11 @@ impl Ledgers {
         self.0.edit(model).settle(charge, cost);
     }
 
+    /// Makes all that was spent count for so much longer.
+    pub fn postpone(&mut self, delay: Millis) {
+        self.0.ids().for_each(|id| self.0.edit(id).postpone(delay));
+    }
+
     pub fn restore(&mut self, program: &Program, saved: &Saved) -> Result<(), RestoreError> {
         for part in saved.parts_of("model") {
             if let Some((id, _)) = program.models.entries().find(|it| it.1.item.name == part.name) {

@@ -9,7 +9,7 @@ use crate::engine::saved::parts::OutputPart;
 use crate::engine::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use crate::payload::refit;
 use crate::program::eval::World;
-use crate::program::{Live, OutputId, Refresh};
+use crate::program::{Live, Millis, OutputId, Refresh};
 use crate::value::Value;
 
 impl Persist for Outputs {
@@ -37,6 +37,18 @@ impl Persist for Outputs {
 }
 
 impl Outputs {
+    /// Makes all that keeps an output safe end so much later: its limits, and an override to its
+    /// safe value.
+    pub fn postpone_limits(&mut self, cx: &Context, delay: Millis) {
+        for (id, output) in cx.compiled.program.outputs.entries() {
+            let saved = self.saved.edit(id);
+            saved.usage.postpone(output, delay);
+            if let Some((_, until)) = saved.overridden.as_mut().filter(|it| it.0 == output.safe) {
+                *until = until.saturating_add(delay);
+            }
+        }
+    }
+
     pub fn restore(
         &mut self,
         cx: &mut Context,

@@ -63,6 +63,17 @@ impl Usage {
         };
     }
 
+    /// Makes `min_off` and the period of `quota` end so much later. If the output is on, that time
+    /// counts against it all the same.
+    pub fn postpone(&mut self, output: &Output, delay: Millis) {
+        self.count(output, self.counted_to);
+        let time_on = if self.on_since.is_some() { delay } else { 0 };
+        self.period = self.period.map(|(start, used)| (start + delay, used + time_on));
+        self.off_since = self.off_since.map(|since| since + delay);
+        self.counted_to += delay;
+        self.in_all += time_on;
+    }
+
     /// Notes whether the output is on. Call [`Self::count`] first.
     pub fn switch(&mut self, is_on: bool, now: Millis) {
         if is_on {

@@ -90,6 +90,8 @@ pub struct LivePart {
     pub shares: Option<u64>,
     #[serde(default)]
     pub has_store: bool,
+    #[serde(default)]
+    pub disk_pause: bool,
 }
 
 #[derive(Serialize, Deserialize)]

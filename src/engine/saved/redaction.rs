@@ -81,7 +81,8 @@ fn redact_part(name: &str, json: &mut String, redactor: &Redactor, mode: Mode) {
 }
 
 redact_fields!(LivePart { readings } except {
-    seed, wall_offset, wall_floor, unhealthy, broken, orphans, online, shares, has_store
+    seed, wall_offset, wall_floor, unhealthy, broken, orphans, online, shares, has_store,
+    disk_pause
 });
 redact_fields!(Reading { value } except { sense, ty, seen, serial });
 redact_fields!(StatePart { value } except { ty });
@@ -184,6 +185,7 @@ impl Redact for Input {
             | Self::Written(_, value, _) => {
                 value.redact(redactor, mode);
             }
+            Self::Recall(_, value, _) => value.redact(redactor, mode),
             Self::Answer(_, result) | Self::FinishTask(_, result) => result.redact(redactor, mode),
             Self::SetOverride(_, hold) => hold.redact(redactor, mode),
             Self::Call(_, args) => args.redact(redactor, mode),
@@ -191,6 +193,8 @@ impl Redact for Input {
             Self::Store(update) => update.redact(redactor, mode),
             Self::Advance(_) | Self::Step | Self::Work | Self::Stop | Self::Halt => {}
             Self::SetHealthy(_, _) | Self::SetPaused(_) | Self::SetWallClock(_) => {}
+            Self::Backdate(_, _) | Self::DoubtDowntime(_) => {}
+            Self::SetClockFloor(_) | Self::SetDiskPause(_) => {}
             Self::Interrupt(_) | Self::ClaimTask(_, _) => {}
         }
     }

@@ -138,7 +138,7 @@ impl Scheduler {
             is_outside: occurrence.is_outside,
             is_for_stop: matches!(origin, Origin::Stop),
             trail: trail.and_then(|trail| trail.as_int()).map(i64::unsigned_abs),
-            ..Start::new(None, cx.now, args)
+            ..Start::new(None, cx.now - occurrence.age, args)
         })
     }
 

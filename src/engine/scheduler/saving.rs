@@ -112,6 +112,15 @@ impl Scheduler {
         }
     }
 
+    /// Makes every `cooldown` end so much later.
+    pub fn postpone_cooldowns(&mut self, compiled: &Compiled, delay: Millis) {
+        for (id, _) in compiled.program.rules.entries().filter(|it| it.1.cooldown.is_some()) {
+            if let Some(last) = &mut self.states.edit(StarterId::of_rule(id)).last_start {
+                *last += delay;
+            }
+        }
+    }
+
     /// Lets the host claim a run again that a restart has brought back, if it was the host's.
     pub fn offer_to_host(&mut self, compiled: &Compiled, run: &Run) {
         let starter = &compiled.starters[run.starter];

@@ -42,6 +42,22 @@ impl Signals {
         cx.values.bands.set_seen(sense, seen.min(cx.now));
     }
 
+    /// Gives back a reading that the sense has had before, unless it is stale by now. Windows have
+    /// counted it already, so it is not numbered as a new one.
+    pub fn recall(&mut self, cx: &mut Context, sense: SenseId, value: Value, age: Millis) {
+        let is_stale = cx.compiled.senses.plans[sense].stale.is_some_and(|stale| age >= stale);
+        let serial = self.serials[sense];
+        self.give(cx, sense, if is_stale { Value::Unknown } else { value });
+        self.serials[sense] = serial;
+        self.backdate(cx, sense, age);
+    }
+
+    /// Sets the age of the latest reading. The next step finds out whether it is stale.
+    pub fn backdate(&self, cx: &mut Context, sense: SenseId, age: Millis) {
+        cx.values.bands.set_seen(sense, cx.now - age.max(0));
+        cx.timers.set(Owner::Sense, sense.index(), cx.now);
+    }
+
     /// Gives a reading that no band helps with: it is not a float, or is bad, or follows a gap.
     #[inline(never)]
     fn give_afresh(&mut self, cx: &mut Context, sense: SenseId, value: Value) {

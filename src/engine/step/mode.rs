@@ -25,6 +25,8 @@ pub struct Mode {
     pub(super) only_undoes: bool,
     pub(super) is_store_reachable: bool,
     is_paused: bool,
+    /// Nobody asked for the pause: the state cannot be saved. Such a pause is not saved either.
+    is_paused_for_disk: bool,
     is_pause_unsaved: bool,
     is_virtual: bool,
     shares: Option<u64>,
@@ -65,7 +67,16 @@ impl Mode {
     }
 
     pub(super) fn set_paused(&mut self, paused: bool) {
-        (self.is_paused, self.is_pause_unsaved) = (paused, true);
+        (self.is_paused, self.is_paused_for_disk, self.is_pause_unsaved) = (paused, false, true);
+    }
+
+    pub fn is_paused_for_disk(&self) -> bool {
+        self.is_paused_for_disk
+    }
+
+    /// Says whether a pause that is in force is the disk's.
+    pub(super) fn blame_disk(&mut self, is_to_blame: bool) {
+        self.is_paused_for_disk = self.is_paused && is_to_blame;
     }
 
     pub fn is_virtual(&self) -> bool {

@@ -7,7 +7,7 @@ use crate::engine::invariants::Invariants;
 use crate::engine::runs::SavedRun;
 use crate::engine::saved::parts::{LivePart, Meta, parts_with_health, starter_named};
 use crate::engine::saved::{RestoreError, Saved};
-use crate::program::{Live, Millis};
+use crate::program::{Live, Millis, Part};
 use crate::value::Value;
 
 impl Step<'_> {
@@ -71,16 +71,29 @@ impl Step<'_> {
         self.cx.now += down;
         let (cx, now) = (&mut self.cx, meta.now + down);
         self.calendar.set_clock(cx, wall - now, meta.wall);
-        if wall < meta.wall && cx.compiled.graph.calendar.is_some() {
-            let saved = Value::Timestamp(meta.wall);
-            cx.fault(format!("the clock is earlier than the last save, at {saved}: calendar values are unknown until then"));
-        }
+        self.calendar.report_floor();
         self.scheduler.after_outage(cx);
         self.restore_runs(saved, meta, true)?;
         self.runs.oldest_first().into_iter().for_each(|key| self.runner(key).recover(down));
         self.reset_peers();
         self.cx.effects.iter_mut().for_each(|effect| effect.at = now);
         Ok(())
+    }
+
+    /// Takes back what an outage has earned the limits, for the part of it that is not certain.
+    pub fn doubt_downtime(&mut self, doubt: Millis) {
+        self.outputs.postpone_limits(&self.cx, doubt);
+        self.scheduler.postpone_cooldowns(self.cx.compiled, doubt);
+        self.ledgers.postpone(doubt);
+    }
+
+    /// Makes a sense's latest reading, or an event's latest occurrence, so much older than now.
+    pub fn backdate(&mut self, part: Part, age: Millis) {
+        match part {
+            Part::Sense(sense) => self.signals.backdate(&mut self.cx, sense, age),
+            Part::Event(event) => self.cx.events.backdate(event, age),
+            Part::Output(_) | Part::Link(_) => {}
+        }
     }
 
     /// Restores a snapshot, with no gap.
@@ -91,10 +104,14 @@ impl Step<'_> {
         live: LivePart,
     ) -> Result<(), RestoreError> {
         self.restore_parts(saved, meta, true)?;
+        if live.disk_pause {
+            self.cx.mode.set_paused(true);
+        }
         let (program, cx) = (&self.cx.compiled.program, &mut self.cx);
         self.calendar.set_clock(cx, live.wall_offset, live.wall_floor);
         self.signals.restore_readings(cx, live.readings);
         cx.mode.is_store_reachable = live.has_store;
+        cx.mode.blame_disk(live.disk_pause);
         for (part, name) in parts_with_health(program) {
             cx.set(Live::Healthy(part), !live.unhealthy.contains(name));
         }

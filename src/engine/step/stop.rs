@@ -131,6 +131,16 @@ impl Step<'_> {
         self.outputs.mark_all(compiled);
     }
 
+    /// Begins or ends the disk's pause. A person's is left alone, and a stop starts nothing anew.
+    pub fn set_disk_pause(&mut self, paused: bool) {
+        let mode = &self.cx.mode;
+        let may_end = mode.is_paused_for_disk() && mode.is_running();
+        if paused && !mode.is_paused() || !paused && may_end {
+            self.set_paused(paused);
+            self.cx.mode.blame_disk(paused);
+        }
+    }
+
     /// Interrupts the runs that could not carry on under `next`, and says whether none is left.
     pub fn prepare_reload(&mut self, next: &Compiled) -> bool {
         let compiled = self.cx.compiled;

@@ -127,6 +127,11 @@ impl Draft {
         let (program, wall) = (player.engine().program(), player.wall_now());
         let line = match &input {
             Input::Give(id, value) => test_text::give(program, &[(*id, value.clone())], wall),
+            Input::Recall(id, value, age)
+                if program.senses[*id].stale.is_none_or(|it| *age < it) =>
+            {
+                test_text::give(program, &[(*id, value.clone())], wall)
+            }
             Input::SetHealthy(Part::Sense(id), false) if program.senses[*id].stale.is_none() => {
                 format!("{} = unknown", program.senses[*id].item.name)
             }
@@ -139,6 +144,9 @@ impl Draft {
                 format!("// `hill set {}`, which a test cannot do", program.outputs[*id].item.name)
             }
             Input::SetPaused(_) => "// `hill pause` or `resume`, which a test cannot do".into(),
+            Input::SetDiskPause(true) => {
+                "// paused by a failing disk, which a test cannot do".into()
+            }
             Input::FinishTask(..) => "// a task was finished from outside".into(),
             Input::Stop | Input::Halt => {
                 self.is_stopping = true;

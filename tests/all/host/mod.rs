@@ -1,8 +1,11 @@
 //! The host on a virtual clock, judged by what its devices hear.
 
+mod clocks;
+mod disk;
 mod interlocks;
 mod places;
 mod readback;
+mod readings;
 pub mod rig;
 mod runs;
 mod stopping;

@@ -3,10 +3,29 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hill::host::{Action, Build, Config, Ending, Event, Host, Payload, RequestId, Storage, Time};
+use hill::host::{
+    Action, Build, Config, Ending, Event, Host, Payload, RequestId, Storage, SystemClock, Time,
+};
 use hill::{Compiled, EffectKind, Input, Millis, Saved, Setup, Value};
 
+/// 08:00 UTC on 15 January 2027.
 const EPOCH: i64 = 1_800_000_000_000;
+
+/// The machine's clocks.
+#[derive(Clone, Copy, Default)]
+pub struct Clocks {
+    /// How far the wall clock is ahead.
+    pub error: Millis,
+    pub booted_at: Millis,
+    pub is_synchronised: bool,
+}
+
+impl Clocks {
+    pub fn read(self, now: Millis) -> SystemClock {
+        let (boot, uptime) = (self.booted_at.to_string().into(), now - self.booted_at);
+        SystemClock { boot, uptime, is_synchronised: self.is_synchronised }
+    }
+}
 
 /// What becomes of the writes to a topic.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +47,8 @@ pub struct Rig {
     started: Millis,
     pub disk: Saved,
     pub saves: usize,
+    pub is_disk_full: bool,
+    pub clocks: Clocks,
     fates: BTreeMap<String, Fate>,
     answers: Vec<(Millis, RequestId)>,
     streams: Vec<(RequestId, String)>,
@@ -45,8 +66,10 @@ fn compile(program: &str) -> Arc<Compiled> {
     hill::compile("test.hill", &format!("{link}{program}")).unwrap_or_else(|why| panic!("{why}"))
 }
 
-fn new_host(program: &str, now: Millis, disk: &Saved) -> Host {
-    let mut config = Config::new(compile(program), Setup { wall: EPOCH + now, ..Setup::default() });
+fn new_host(program: &str, now: Millis, disk: &Saved, clocks: Clocks) -> Host {
+    let (wall, variables) = (EPOCH + now + clocks.error, [("KEY".into(), "hunter2".into())].into());
+    let mut config = Config::new(compile(program), Setup { wall, variables, ..Setup::default() });
+    config.clock = Some(clocks.read(now));
     config.storage = Storage::Durable { saved: disk.clone(), name: "disk".into() };
     Host::new(config)
 }
@@ -55,11 +78,13 @@ impl Rig {
     /// A host that has not taken its first step.
     pub fn new(program: &str) -> Self {
         Self {
-            host: new_host(program, 0, &Saved::default()),
+            host: new_host(program, 0, &Saved::default(), Clocks::default()),
             now: 0,
             started: 0,
             disk: Saved::default(),
             saves: 0,
+            is_disk_full: false,
+            clocks: Clocks::default(),
             fates: BTreeMap::new(),
             answers: Vec::new(),
             streams: Vec::new(),
@@ -79,9 +104,42 @@ impl Rig {
 
     /// Kills the host, if it has not stopped, and makes one of this program from the disk.
     pub fn restart(&mut self, program: &str) -> &mut Self {
-        (self.host, self.started) = (new_host(program, self.now, &self.disk), self.now);
+        (self.host, self.started) =
+            (new_host(program, self.now, &self.disk, self.clocks), self.now);
         (self.answers, self.streams, self.ending) = Default::default();
         self
+    }
+
+    /// Cuts the power for so long. The machine then boots with its wall clock so far ahead, and
+    /// the program starts 20 s later.
+    pub fn reboot(
+        &mut self,
+        program: &str,
+        off: Millis,
+        error: Millis,
+        is_synchronised: bool,
+    ) -> &mut Self {
+        self.clocks = Clocks { error, booted_at: self.now + off, is_synchronised };
+        self.now += off + 20_000;
+        self.restart(program).wait(0)
+    }
+
+    /// Sets the wall clock to be so far ahead.
+    pub fn set_clock(&mut self, error: Millis) -> &mut Self {
+        self.clocks.error = error;
+        self.wait(0).now += 1;
+        self.send(Event::Clock(self.clocks.read(self.now)))
+    }
+
+    /// Puts the wall clock right, as a time server does.
+    pub fn synchronise(&mut self) -> &mut Self {
+        self.clocks.is_synchronised = true;
+        self.set_clock(0)
+    }
+
+    /// The streams that are open for a topic.
+    pub fn streams(&self, topic: &str) -> Vec<RequestId> {
+        self.streams.iter().filter(|it| it.1 == topic).map(|it| it.0).collect()
     }
 
     pub fn reload(&mut self, program: &str, force: bool) -> &mut Self {
@@ -118,7 +176,7 @@ impl Rig {
     }
 
     pub fn publish(&mut self, topic: &str, payload: &str, retained: bool) -> &mut Self {
-        for (request, _) in self.streams.clone().into_iter().filter(|it| it.1 == topic) {
+        for request in self.streams(topic) {
             self.send(Event::Message {
                 request,
                 payload: Payload::Raw(payload.as_bytes()),
@@ -150,7 +208,8 @@ impl Rig {
 
     /// Gives the host an event, and carries out all that follows at this instant.
     pub fn send(&mut self, event: Event) -> &mut Self {
-        let time = Time { elapsed: self.now - self.started, wall: EPOCH + self.now };
+        let time =
+            Time { elapsed: self.now - self.started, wall: EPOCH + self.now + self.clocks.error };
         self.host.handle(time, event);
         while let Some(action) = self.host.poll_action() {
             if let Some(event) = self.perform(action) {
@@ -183,6 +242,7 @@ impl Rig {
                 self.streams.push((request, call.args[0].to_string()));
             }
             Action::Cancel(request) => self.streams.retain(|it| it.0 != request),
+            Action::Save(_) if self.is_disk_full => return Some(Event::Saved(Err("full".into()))),
             Action::Save(changes) => {
                 self.disk.apply(changes.to_vec());
                 self.saves += 1;

@@ -18,10 +18,10 @@ fn lit() -> Rig {
 #[test]
 fn keep_at_stop_carries_a_device_through_a_restart() {
     let mut rig = lit();
-    let ending = rig.input(Input::Stop).wait(1000).ending.take().unwrap();
+    let ending = rig.input(Input::Stop).wait(61_000).ending.take().unwrap();
     assert_eq!(ending.notes, ["`lamp` has `keep_at_stop`, and was left as it is"]);
     rig.restart(LAMP).wait(5000).reload(LAMP, false).give("dark", true).wait(60_000);
-    assert!(rig.heard().iter().all(|it| it == "8000 lamp=true"));
+    assert!(rig.heard().iter().all(|it| it == "68000 lamp=true"));
 }
 
 #[test]

@@ -144,7 +144,8 @@ fn an_edit_shows_only_what_it_changes() {
         format!("event _spare\nstate _other: int = 1\n{}", SHED.replace("note {", "jot {"));
     assert_eq!(differences(renumbered), [""; 0]);
     let cooler = differences(SHED.replace("< 8degC", "< 4degC"));
-    assert_eq!(cooler, ["recorded true", "recorded true", "recorded false"]);
+    // The second start takes up the reading, so its first write differs too.
+    assert_eq!(cooler, ["recorded true", "recorded true", "edited false", "recorded false"]);
 
     // Its calls come at other times, and its own count is the one that outlives the restart.
     let later = SHED.replace("presses + 1", "presses + 10; wait 1ms").replace("wait 30ms", "");

@@ -3,7 +3,7 @@
 use super::rig::{Behavior, Rig};
 
 const POLLED: &str = r#"
-sense x: int from probe.get("x") { every 10ms; stale 1h }
+sense x: int from probe.get("x") { every 10ms; stale never }
 output state: string { safe "" }
 instinct show { hold state = "{x} {healthy(x)}" }
 "#;
