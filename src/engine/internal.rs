@@ -4,8 +4,8 @@ use super::outputs::Ahead;
 use super::sharing::{StoreUpdate, Trace, TracePart};
 use super::step::Step;
 use super::{
-    CallId, Engine, Holder, Incoming, Input, OutsideTask, RunId, Status, TaskId, TraceFilter,
-    TraceListing,
+    CallId, Delivery, Engine, Holder, Incoming, Input, OutsideTask, RunId, Status, TaskId,
+    TraceFilter, TraceListing,
 };
 use crate::program::eval::World;
 use crate::program::{
@@ -135,6 +135,11 @@ impl Engine {
     /// What a run's hold asks of an output.
     pub fn held(&self, run: RunId, output: OutputId) -> Option<Value> {
         self.runs.held(self.runs.find(run)?, output)
+    }
+
+    /// What the device has made of a run's first hold.
+    pub(crate) fn delivery(&self, run: RunId) -> Option<Delivery> {
+        Some(self.runs[self.runs.find(run)?].progress.holds.first()?.delivery)
     }
 
     /// Whether the host has yet to confirm that an output has this value.

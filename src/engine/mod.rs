@@ -35,6 +35,7 @@ pub use explain::traces::{TraceFilter, TraceListing};
 pub use ids::{CallId, RunId, TaskId};
 pub use input::{Input, WriteOutcome};
 pub use remote::{Incoming, Outgoing, RemoteCall, RemoteRunRequest};
+pub(crate) use runs::{Delivery, NOT_DELIVERED};
 pub use saved::{Change, RestoreError, Saved};
 
 use crate::compile::slots::Kind;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::input::WriteOutcome;
 use super::{CallId, RunId};
 use crate::program::{ActionId, DeviceId, Millis, OutputId, PortId, Remote, SenseId};
 use crate::value::{Text, Value};
@@ -47,6 +48,10 @@ pub enum Incoming {
     /// The node is a new one, and knows nothing of what runs have asked or been asked.
     #[serde(rename = "Sever")]
     Reset,
+    /// The run that holds an output for another device lets go, and waits for its write.
+    Release(RunId),
+    /// What has become of a run's hold on the other device's output of this name.
+    Written(Box<(RunId, Text, Value, WriteOutcome)>),
 }
 
 /// A run for another device.

@@ -86,7 +86,7 @@ impl Node {
                     peer.on_item(program, item, arrival.offset, out);
                 }
                 Item::Start { .. } => served.start(program, peer, item, requests, out),
-                Item::Cancel(ticket) => served.cancel(from, ticket, out),
+                Item::Cancel(ticket) => served.withdraw(from, ticket, out),
                 Item::Granted(ticket) => requests.on_granted(ticket, out),
                 Item::Revoked(ticket) => requests.on_revoked(ticket, out),
                 Item::Ended(ticket, outcome, value) => {
@@ -143,12 +143,14 @@ impl Node {
     pub fn flush(&mut self, engine: &Engine) {
         let Self { compiled, peers, requests, served, out, is_paused } = self;
         let is_pause_news = mem::replace(is_paused, engine.is_paused()) != engine.is_paused();
+        served.report_confirmed(engine, peers);
         for peer in peers.values_mut() {
             if is_pause_news {
                 peer.mark_all_changed(engine.program());
             }
             disconnect(peer.expire(engine.now()), peer, compiled, requests, served, out);
-            peer.flush(engine, out);
+            let id = peer.id();
+            peer.flush(engine, |ping| served.pong(id, ping), out);
         }
     }
 

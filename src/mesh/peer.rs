@@ -345,7 +345,7 @@ impl Peer {
 
     /// Hands the channel what waits. Values go first, so that an event or an answer finds them as
     /// they were when it was made.
-    pub fn flush(&mut self, engine: &Engine, out: &mut Outbox) {
+    pub fn flush(&mut self, engine: &Engine, pong: impl Fn(Ticket) -> Value, out: &mut Outbox) {
         while self.channel.has_room()
             && let Some(port) = self.changed.pop_first()
         {
@@ -362,8 +362,7 @@ impl Peer {
             }
         }
         if self.online == Some(true) {
-            let pongs =
-                self.pings.drain(..).map(|it| Item::Ended(it, Outcome::Done, Value::Unknown));
+            let pongs = self.pings.drain(..).map(|it| Item::Ended(it, Outcome::Done, pong(it)));
             self.unsent.drain(..).chain(pongs).for_each(|item| self.channel.push(item));
         }
     }

@@ -6,8 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::frame::{Item, Ticket};
 use super::outbox::Outbox;
-use super::peer::{Peer, Peers, TOO_LARGE, is_too_large};
-use crate::engine::{CallId, Engine, Incoming, Input, RemoteCall, RunId};
+use super::peer::{Peer, Peers, TOO_LARGE, is_too_large, send_to};
+use crate::engine::{
+    CallId, Engine, Incoming, Input, NOT_DELIVERED, RemoteCall, RunId, WriteOutcome,
+};
 use crate::program::{DeviceId, End, Loss, Outcome, OutputId, Remote, proxy_name};
 use crate::value::{Text, Value};
 
@@ -31,9 +33,18 @@ enum Kind {
     Call(Text),
     Confirm,
     /// A hold on an output, by its name, as ids do not outlast a reload.
-    Hold(Text, Value),
+    Hold(Text, Value, HoldState),
     /// A lease, with the item that asks for it.
     Lease(Loss, Item),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum HoldState {
+    /// The device has confirmed it, or nothing says that it has not.
+    Standing,
+    Unconfirmed,
+    /// It was withdrawn unconfirmed, and the peer will say what became of it.
+    Released,
 }
 
 impl Requests {
@@ -97,19 +108,24 @@ impl Requests {
         let Some((device, name)) = engine.compiled().remote.remote_output(output) else { return };
         let value = engine.held(run, output);
         let earlier = self.of_run(run).find_map(|request| match &request.kind {
-            Kind::Hold(held, before) if held == name => Some((request.ticket, before)),
+            Kind::Hold(held, before, state) if held == name && *state != HoldState::Released => {
+                Some((request.ticket, before))
+            }
             _ => None,
         });
         match earlier {
             Some((_, before)) if Some(before) == value.as_ref() => return,
-            Some((ticket, _)) => self.withdraw(ticket, peers),
+            Some((ticket, _)) => self.let_go(ticket, peers),
             None => {}
         }
         if let (Some(value), Some(root), Some(peer)) =
             (value, engine.root(run), peers.get_mut(device))
         {
             let port = proxy_name(&engine.program().actions[root].item.name, name);
-            let (ticket, kind) = (self.new_ticket(run), Kind::Hold(name.clone(), value.clone()));
+            let (ticket, kind) = (
+                self.new_ticket(run),
+                Kind::Hold(name.clone(), value.clone(), HoldState::Standing),
+            );
             let request = Request { ticket, peer: *device, call: None, kind };
             self.start(request, &port, family, &[value], peer, out);
         }
@@ -132,7 +148,13 @@ impl Requests {
         }
     }
 
+    /// A lease has been granted, or a hold confirmed by its device.
     pub fn on_granted(&mut self, ticket: Ticket, out: &mut Outbox) {
+        match self.hold_state(ticket) {
+            Some(HoldState::Released) => self.on_ended(ticket, Outcome::Done, Value::Unknown, out),
+            Some(_) => self.set_hold(ticket, HoldState::Standing, WriteOutcome::Confirmed, out),
+            None => {}
+        }
         if let Some(request) = self.open.get_mut(&ticket)
             && let Some(call) = request.call.take()
         {
@@ -149,8 +171,52 @@ impl Requests {
     }
 
     pub fn on_ended(&mut self, ticket: Ticket, outcome: Outcome, value: Value, out: &mut Outbox) {
-        if let Some(request) = self.remove(ticket) {
-            request.end(outcome, value, out);
+        let Some(request) = self.remove(ticket) else { return };
+        if let (Kind::Confirm, Some(unconfirmed)) = (&request.kind, value.as_list()) {
+            for serial in unconfirmed.iter().filter_map(Value::as_int) {
+                let hold = Ticket { serial: serial.cast_unsigned(), ..ticket };
+                if self.hold_state(hold) == Some(HoldState::Standing) {
+                    self.set_hold(hold, HoldState::Unconfirmed, WriteOutcome::Expected, out);
+                }
+            }
+        }
+        request.end(outcome, value, out);
+    }
+
+    fn hold_state(&self, ticket: Ticket) -> Option<HoldState> {
+        if let Kind::Hold(.., state) = self.open.get(&ticket)?.kind { Some(state) } else { None }
+    }
+
+    fn set_hold(
+        &mut self,
+        ticket: Ticket,
+        new: HoldState,
+        outcome: WriteOutcome,
+        out: &mut Outbox,
+    ) {
+        if let Some(Request { kind: Kind::Hold(name, value, state), .. }) =
+            self.open.get_mut(&ticket)
+            && std::mem::replace(state, new) != new
+        {
+            out.push(Incoming::Written(Box::new((
+                RunId(ticket.run),
+                name.clone(),
+                value.clone(),
+                outcome,
+            ))));
+        }
+    }
+
+    /// Withdraws a hold. If it is unconfirmed, the request stays open for the peer's last word.
+    fn let_go(&mut self, ticket: Ticket, peers: &mut Peers) {
+        match self.open.get_mut(&ticket) {
+            Some(Request {
+                kind: Kind::Hold(.., state @ HoldState::Unconfirmed), peer, ..
+            }) => {
+                *state = HoldState::Released;
+                send_to(peers, *peer, Item::Cancel(ticket));
+            }
+            _ => self.withdraw(ticket, peers),
         }
     }
 
@@ -239,8 +305,17 @@ impl Request {
     fn end(self, outcome: Outcome, value: Value, out: &mut Outbox) {
         let (run, why) = (RunId(self.ticket.run), || Text::from(value.to_string()));
         match (outcome, self.kind) {
+            (_, Kind::Hold(output, held, HoldState::Released)) => {
+                let outcome = match outcome {
+                    Outcome::Done => WriteOutcome::Confirmed,
+                    _ => WriteOutcome::Overtaken {
+                        may_have_arrived: !why().starts_with(NOT_DELIVERED),
+                    },
+                };
+                out.push(Incoming::Written(Box::new((run, output, held, outcome))));
+            }
             (Outcome::Done, _) => out.answer(self.call, Ok(value)),
-            (Outcome::Failed, Kind::Hold(output, _)) => {
+            (Outcome::Failed, Kind::Hold(output, ..)) => {
                 out.push(Incoming::Refused(Box::new((run, output, why()))));
             }
             (Outcome::Failed, _) => out.answer(self.call, Err(why())),

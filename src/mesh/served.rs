@@ -8,7 +8,9 @@ use super::frame::{Item, Ticket};
 use super::outbox::Outbox;
 use super::peer::{Peer, Peers, TOO_LARGE, is_too_large, send_to};
 use super::requests::Requests;
-use crate::engine::{CallId, Incoming, Input, RemoteCall, RemoteRunRequest, RunId};
+use crate::engine::{
+    CallId, Delivery, Engine, Incoming, Input, RemoteCall, RemoteRunRequest, RunId,
+};
 use crate::program::{DeviceId, End, Outcome, Program, Service};
 use crate::value::Value;
 
@@ -16,6 +18,10 @@ pub struct ServedRuns {
     by_run: FxHashMap<RunId, ServedRun>,
     by_ticket: BTreeMap<(DeviceId, Ticket), RunId>,
     by_family: BTreeSet<(u64, RunId)>,
+    /// The runs that hold an output, until the device has confirmed that. Their peers wait for it.
+    unconfirmed: BTreeSet<RunId>,
+    /// Those that have not had their first step.
+    new_holds: Vec<RunId>,
     boot: u64,
     /// The ids of these runs are far above the engine's own, and those of an earlier start.
     last_id: u64,
@@ -32,8 +38,16 @@ struct ServedRun {
 
 impl ServedRuns {
     pub fn new(boot: u64) -> Self {
-        let (by_run, by_ticket, by_family) = Default::default();
-        Self { by_run, by_ticket, by_family, boot, last_id: 1 << 62 | boot >> 3 }
+        let (by_run, by_ticket, by_family, unconfirmed, new_holds) = Default::default();
+        Self {
+            by_run,
+            by_ticket,
+            by_family,
+            unconfirmed,
+            new_holds,
+            boot,
+            last_id: 1 << 62 | boot >> 3,
+        }
     }
 
     /// A number that is the same for all that one run causes, on any device.
@@ -67,6 +81,7 @@ impl ServedRuns {
         self.by_run.insert(run, ServedRun { peer, ticket, family, is_lease, revoking: None });
         self.by_ticket.insert((peer, ticket), run);
         self.by_family.insert((family, run));
+        self.new_holds.extend((service == Service::Hold).then_some(run));
         out.push(Incoming::Run(Box::new(RemoteRunRequest { run, action, args, lender })));
     }
 
@@ -95,7 +110,38 @@ impl ServedRuns {
         send_to(peers, peer, ended);
     }
 
-    pub fn cancel(&mut self, peer: DeviceId, ticket: Ticket, out: &mut Outbox) {
+    /// After a step: tells the peers of the holds that devices have confirmed.
+    pub fn report_confirmed(&mut self, engine: &Engine, peers: &mut Peers) {
+        self.unconfirmed
+            .extend(self.new_holds.drain(..).filter(|run| self.by_run.contains_key(run)));
+        self.unconfirmed.retain(|run| match engine.delivery(*run) {
+            Some(Delivery::Confirmed) => {
+                send_to(peers, self.by_run[run].peer, Item::Granted(self.by_run[run].ticket));
+                false
+            }
+            delivery => delivery.is_some_and(|it| it != Delivery::Untracked),
+        });
+    }
+
+    /// The answer to a run's ping: the serial numbers of its holds that are not confirmed yet.
+    pub fn pong(&self, peer: DeviceId, ping: Ticket) -> Value {
+        let tickets = self.by_ticket.range((peer, Ticket { serial: 0, ..ping })..(peer, ping));
+        let open = tickets.filter(|(_, run)| self.unconfirmed.contains(run));
+        let serials = Vec::from_iter(open.map(|((_, it), _)| Value::Int(it.serial.cast_signed())));
+        if serials.is_empty() { Value::Unknown } else { Value::List(serials.into()) }
+    }
+
+    /// Ends a run that its peer has withdrawn. One whose hold is unconfirmed says what became of it.
+    pub fn withdraw(&mut self, peer: DeviceId, ticket: Ticket, out: &mut Outbox) {
+        match self.by_ticket.get(&(peer, ticket)) {
+            Some(run) if self.unconfirmed.contains(run) => {
+                out.push(Incoming::Release(*run));
+            }
+            _ => self.cancel(peer, ticket, out),
+        }
+    }
+
+    fn cancel(&mut self, peer: DeviceId, ticket: Ticket, out: &mut Outbox) {
         let Some(&run) = self.by_ticket.get(&(peer, ticket)) else { return };
         out.inputs.push(Input::Interrupt(run));
         out.answer(self.remove(run).and_then(|served| served.revoking), Ok(Value::Unknown));
@@ -111,6 +157,7 @@ impl ServedRuns {
     fn remove(&mut self, run: RunId) -> Option<ServedRun> {
         let served = self.by_run.remove(&run)?;
         self.by_ticket.remove(&(served.peer, served.ticket));
+        self.unconfirmed.remove(&run);
         self.by_family.remove(&(served.family, run));
         Some(served)
     }

@@ -116,6 +116,8 @@ impl Pairing {
             | Input::Remote(Incoming::Outranked(run) | Incoming::Abandon(run, _)) => {
                 vec![&mut run.0]
             }
+            Input::Remote(Incoming::Written(written)) => vec![&mut written.0.0],
+            Input::Remote(Incoming::Release(run)) => vec![&mut run.0],
             Input::Remote(Incoming::Refused(refusal)) => vec![&mut refusal.0.0],
             Input::Remote(Incoming::Run(request)) => {
                 request.lender.iter_mut().map(|it| &mut it.0).collect()

@@ -133,6 +133,14 @@ impl Outputs {
         } else if *value == view.live(Live::Output(id)) {
             *is_confirmed = is_confirmed.and(Some(outcome == WriteOutcome::Confirmed));
         }
+        let Usage { on_since, confirmed_at, .. } = *self.usage(id);
+        let output = &view.compiled.program.outputs[id];
+        let is_first =
+            outcome == WriteOutcome::Confirmed && *value != output.safe && confirmed_at.is_none();
+        if is_first && on_since.is_some() && output.min_on.is_some() {
+            self.saved.edit(id).usage.confirmed_at = Some(view.time);
+            self.mark(view.compiled, id);
+        }
     }
 
     /// How a hold of this value stands at the device. One of the safe value is never given up, as

@@ -11,6 +11,9 @@ use crate::value::Text;
 pub struct Usage {
     pub on_since: Option<Millis>,
     pub off_since: Option<Millis>,
+    /// When the device first confirmed that it is on, from which `min_on` counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmed_at: Option<Millis>,
     /// The counts below are up to this time.
     counted_to: Millis,
     /// The time on that counts towards `max_on`.
@@ -79,7 +82,7 @@ impl Usage {
         if is_on {
             self.on_since.get_or_insert(now);
         } else if self.on_since.take().is_some() {
-            self.off_since = Some(now);
+            (self.off_since, self.confirmed_at) = (Some(now), None);
             // A period that would begin just as it goes off has not begun.
             self.period.take_if(|period| *period == (now, 0));
         }
@@ -105,7 +108,7 @@ impl Usage {
 
     /// The end of its `min_on`, if that is still to come.
     pub fn kept_on_until(&self, output: &Output, now: Millis) -> Option<Millis> {
-        Some(self.on_since? + output.min_on?).filter(|&end| now < end)
+        Some(self.confirmed_at.or(self.on_since)? + output.min_on?).filter(|&end| now < end)
     }
 
     /// When each limit next begins or ends.

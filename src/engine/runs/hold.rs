@@ -6,6 +6,10 @@ use crate::engine::input::WriteOutcome;
 use crate::program::{Millis, OutputId};
 use crate::value::Value;
 
+/// How the reason begins when a run fails for a hold that the device may have had, or has not.
+pub const OUTCOME_UNKNOWN: &str = "outcome unknown";
+pub const NOT_DELIVERED: &str = "the hold did not reach";
+
 /// How long after a failed write a run gives up its hold, if no other write has succeeded.
 const GIVE_UP_AFTER: Millis = 10_000;
 

@@ -12,7 +12,7 @@ use std::ops::Index;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-pub use hold::{Delivery, RunHold};
+pub use hold::{Delivery, NOT_DELIVERED, OUTCOME_UNKNOWN, RunHold};
 pub use run::{
     Checkpoint, Frame, Interruption, Progress, Run, RunKey, Scope, ScopeKind, Undo, Wait,
 };

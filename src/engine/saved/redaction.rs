@@ -207,7 +207,12 @@ impl Redact for Incoming {
             Self::Run(request) => request.redact(redactor, mode),
             Self::Refused(refusal) => refusal.2.redact(redactor, mode),
             Self::OutcomeUnknown(_, why) | Self::Abandon(_, why) => why.redact(redactor, mode),
-            Self::Online(_, _) | Self::Granted(_, _) | Self::Outranked(_) | Self::Reset => {}
+            Self::Online(_, _)
+            | Self::Granted(_, _)
+            | Self::Outranked(_)
+            | Self::Reset
+            | Self::Release(_) => {}
+            Self::Written(written) => written.2.redact(redactor, mode),
         }
     }
 }

@@ -3,7 +3,9 @@
 use super::Step;
 use crate::compile::code::Op;
 use crate::compile::starters::StarterId;
-use crate::engine::runs::{Delivery, Interruption, RunHold, RunKey, Wait};
+use crate::engine::runs::{
+    Delivery, Interruption, OUTCOME_UNKNOWN, Progress, RunHold, RunKey, Wait,
+};
 use crate::engine::scheduler::Start;
 use crate::engine::sharing::StoreUpdate;
 use crate::engine::{EffectKind, Incoming, RemoteRunRequest, RunId, WriteOutcome};
@@ -117,17 +119,46 @@ impl Step<'_> {
                 };
                 self.runner(key).fail_for_good(why);
             }
+            Incoming::Release(run) => {
+                let Some(key) = self.runs.find(run) else { return };
+                if let Wait::Condition { .. } = self.runs[key].wait {
+                    self.runner(key).unblock();
+                    self.runs.edit(key).frame_mut().pc += 1;
+                    self.runs.wake(key);
+                }
+            }
+            Incoming::Written(written) => self.on_remote_write(*written),
             Incoming::Reset => self.reset_peers(),
         }
     }
 
-    fn refuse_remote_hold(&mut self, (run, name, why): (RunId, Text, Text)) {
-        let (Some(key), remote) = (self.runs.find(run), &self.cx.compiled.remote) else { return };
+    /// A run, and the output that stands for another device's of this name among its holds.
+    fn remote_hold(&self, run: RunId, name: &Text) -> Option<(RunKey, OutputId)> {
+        let (key, remote) = (self.runs.find(run)?, &self.cx.compiled.remote);
+        let Progress { holds, ended_holds, .. } = &self.runs[key].progress;
         let is_it =
-            |&output: &OutputId| remote.remote_output(output).is_some_and(|far| far.1 == name);
-        if let Some(output) = self.runs[key].progress.holds.iter().map(|it| it.output).find(is_it) {
-            self.runner(key).refuse_hold(output, why.to_string());
+            |&output: &OutputId| remote.remote_output(output).is_some_and(|far| far.1 == *name);
+        Some((key, holds.iter().chain(ended_holds).map(|it| it.output).find(is_it)?))
+    }
+
+    fn refuse_remote_hold(&mut self, (run, name, why): (RunId, Text, Text)) {
+        match self.remote_hold(run, &name) {
+            Some((key, _)) if why.starts_with(OUTCOME_UNKNOWN) => {
+                self.runner(key).fail_in_doubt(why)
+            }
+            Some((key, output)) => self.runner(key).refuse_hold(output, why.to_string()),
+            None => {}
         }
+    }
+
+    fn on_remote_write(&mut self, (run, name, value, outcome): (RunId, Text, Value, WriteOutcome)) {
+        let Some((key, output)) = self.remote_hold(run, &name) else { return };
+        let (now, is_new) = (self.cx.now, outcome == WriteOutcome::Expected);
+        self.runs.update_holds(key, output, |hold| match is_new && hold.value == value {
+            true => RunHold { delivery: hold.delivery.awaited(), ..hold.clone() },
+            false => hold.after(&value, outcome, now),
+        });
+        self.runs.wake(key);
     }
 
     /// Makes every other device unknown, until it has been heard or been silent for long enough.

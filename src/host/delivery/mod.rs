@@ -127,7 +127,8 @@ impl Delivery {
             name: output.item.name.clone(),
             place: cx.links().place(cx.engine(), id),
             timeout: function.map_or(0, |function| function.timeout),
-            is_reported: held.contains(&id) && self.is_delivered(cx, id),
+            is_reported: (held.contains(&id) || output.min_on.is_some())
+                && self.is_delivered(cx, id),
             is_tied: self.ties.group(id).is_some(),
             may_be_unread: !self.has_sources,
         }

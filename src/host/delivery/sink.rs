@@ -62,7 +62,7 @@ pub struct Options {
     /// The call that sends the safe value, which also says where the device is.
     pub place: Option<Call>,
     pub timeout: Millis,
-    /// A run may hold it, so the engine is told what becomes of each write.
+    /// A run may hold it or it has `min_on`, so the engine is told what becomes of each write.
     pub is_reported: bool,
     /// `only_if` or `exclusive` ties it to another output.
     pub is_tied: bool,

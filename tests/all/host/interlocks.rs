@@ -72,6 +72,18 @@ fn a_write_that_was_given_up_does_not_get_the_last_word() {
 }
 
 #[test]
+fn a_write_that_arrives_late_takes_nothing_from_min_on() {
+    let mut rig = Rig::started(
+        r#"sense warm: bool
+        output cooler: bool to hub.publish("cooler", value) { safe false; min_on 5min }
+        instinct cool { when warm; hold cooler = true }"#,
+    );
+    rig.fate("cooler", Fate::Fails).give("warm", true).wait(15_000).give("warm", false);
+    let heard = rig.fate("cooler", Fate::Arrives(0)).wait(600_000).heard();
+    assert_eq!(heard, ["16750 cooler=true", "316750 cooler=false"]);
+}
+
+#[test]
 fn an_output_that_only_changes_its_value_is_saved_in_batches() {
     let mut rig = Rig::started(
         r#"sense demand: int

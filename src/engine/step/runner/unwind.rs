@@ -4,7 +4,9 @@ use super::{Failure, Runner};
 use crate::backoff::Backoff;
 use crate::compile::code::Op;
 use crate::compile::names::BuiltinEvent;
-use crate::engine::runs::{Delivery, Interruption, RunHold, ScopeKind, Wait};
+use crate::engine::runs::{
+    Delivery, Interruption, NOT_DELIVERED, OUTCOME_UNKNOWN, RunHold, ScopeKind, Wait,
+};
 use crate::program::{Millis, Outcome, OutputId};
 use crate::value::{Value, rounded_duration as span};
 
@@ -67,10 +69,10 @@ impl Runner<'_, '_> {
         let name = &self.cx.compiled.program.outputs[hold.output].item.name;
         if may_have_arrived {
             return self.fail_in_doubt(
-                format!("outcome unknown: `{name}` did not confirm the hold").into(),
+                format!("{OUTCOME_UNKNOWN}: `{name}` did not confirm the hold").into(),
             );
         }
-        let reason = format!("the hold did not reach `{name}`");
+        let reason = format!("{NOT_DELIVERED} `{name}`");
         self.fail_within(
             reason.into(),
             Reach { catch: usize::MAX, ..Reach::below(hold.scope + 1) },
@@ -128,7 +130,7 @@ impl Runner<'_, '_> {
             self.runs.forget_call(self.key);
         }
         if let Some(depth) = doubt {
-            self.fail_within("outcome unknown".into(), Reach { retry: 0, ..Reach::below(depth) });
+            self.fail_within(OUTCOME_UNKNOWN.into(), Reach { retry: 0, ..Reach::below(depth) });
         }
     }
 
