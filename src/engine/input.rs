@@ -39,6 +39,10 @@ pub enum Input {
     Store(Box<StoreUpdate>),
     #[doc(hidden)]
     Written(OutputId, Value, WriteOutcome),
+    /// The next `Advance` takes a step for only the first few deadlines, and leaves the rest to the
+    /// step that follows it.
+    #[doc(hidden)]
+    Hurry,
     /// A sense gets back a reading of this age that it has had before. It is not a new one.
     #[doc(hidden)]
     Recall(SenseId, Value, Millis),

@@ -31,6 +31,7 @@ impl Engine {
             Input::Call(action, args) => drop(self.call(action, args)),
             Input::Interrupt(run) => self.interrupt(run),
             Input::Stop => self.stop(),
+            Input::Hurry => self.is_hurried = true,
             Input::Halt => self.halt(),
             Input::Remote(incoming) => self.on_remote(incoming),
             Input::Store(update) => self.on_store_update(*update),
@@ -106,6 +107,10 @@ impl Engine {
             && !has_plans
             && self.runs.is_empty()
             && !self.scheduler.has_starts()
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        self.mode.is_virtual()
     }
 
     pub fn is_paused(&self) -> bool {

@@ -66,6 +66,10 @@ use timers::Timers;
 #[derive(Debug, Clone)]
 pub struct Panel(Vec<SenseId>);
 
+/// How many overdue steps a live engine takes at their own times. If it took all, a program that
+/// is slower than its timers would fall ever further behind.
+pub(crate) const MAX_LATE_STEPS: Millis = 32;
+
 /// What an engine needs to know of the world it starts in.
 #[derive(Debug, Clone, Default)]
 pub struct Setup {
@@ -94,6 +98,7 @@ pub struct Engine {
     now: Millis,
     /// Nothing has happened since the last step, but perhaps readings that concern nobody.
     is_at_rest: bool,
+    is_hurried: bool,
     /// A step that has broken off.
     unfinished: Option<Box<Activity>>,
     host_copy: HostCopy,
@@ -123,6 +128,7 @@ impl Engine {
         let mut engine = Self {
             now,
             is_at_rest: false,
+            is_hurried: false,
             unfinished: None,
             host_copy: HostCopy::default(),
             mode: Mode::new(setup.is_virtual, setup.shares),
@@ -198,7 +204,9 @@ impl Engine {
     /// Takes a step now, and one for each deadline before `time`.
     fn catch_up(&mut self, time: Millis) {
         self.step();
-        while let Some(due) = self.timers.next(time - 1) {
+        let steps = if std::mem::take(&mut self.is_hurried) { MAX_LATE_STEPS } else { Millis::MAX };
+        for _ in 0..steps {
+            let Some(due) = self.timers.next(time - 1) else { break };
             self.now = due.max(self.now);
             self.step();
         }

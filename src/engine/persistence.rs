@@ -33,6 +33,7 @@ macro_rules! saved_parts {
             invariants: _,
             compiled: _,
             is_at_rest: _,
+            is_hurried: _,
             unfinished: _,
             host_copy: _,
             timers: _,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::link::Links;
 use super::protocol::{Action, Record, Severity};
 use crate::compile::Compiled;
-use crate::engine::{Change, Effect, Engine, Incoming, Input, RunId, Setup};
+use crate::engine::{Change, Effect, Engine, Incoming, Input, MAX_LATE_STEPS, RunId, Setup};
 use crate::program::{ActionId, Millis, Program, SenseId};
 use crate::recording::{Begin, IssuedIds};
 use crate::redact::Redactor;
@@ -98,6 +98,14 @@ impl Context {
 
     #[inline]
     pub fn advance(&mut self, now: Millis) {
+        let is_behind = |time: Millis| time < now - MAX_LATE_STEPS;
+        if is_behind(self.now)
+            && !self.is_frozen
+            && !self.engine.is_virtual()
+            && self.engine.next_deadline().is_some_and(is_behind)
+        {
+            self.feed(Input::Hurry);
+        }
         self.now = now;
         self.feed(Input::Advance(now));
     }

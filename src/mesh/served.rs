@@ -128,7 +128,7 @@ impl ServedRuns {
         let tickets = self.by_ticket.range((peer, Ticket { serial: 0, ..ping })..(peer, ping));
         let open = tickets.filter(|(_, run)| self.unconfirmed.contains(run));
         let serials = Vec::from_iter(open.map(|((_, it), _)| Value::Int(it.serial.cast_signed())));
-        if serials.is_empty() { Value::Unknown } else { Value::List(serials.into()) }
+        if serials.is_empty() { Value::Unknown } else { Value::list(serials) }
     }
 
     /// Ends a run that its peer has withdrawn. One whose hold is unconfirmed says what became of it.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledger::Charge;
 use crate::chat::{Message, ToolCall, ToolResult};
+use crate::redact::Redactor;
 use crate::value::{Text, Value};
 
 /// The most bytes of a tool's result that a model is given.
@@ -36,8 +37,8 @@ impl Chat {
         }
     }
 
-    /// Gives the open call its result.
-    pub fn close_call(&mut self, result: Result<Value, Text>) {
+    /// Gives the open call its result. A long one is cut, but not in the middle of a secret.
+    pub fn close_call(&mut self, result: Result<Value, Text>, secrets: impl FnOnce() -> Redactor) {
         let Some(id) = self.open_call().map(|call| call.id.clone()) else { return };
         let is_error = result.is_err();
         let mut text = match result {
@@ -46,6 +47,7 @@ impl Chat {
         };
         if text.len() > MAX_RESULT {
             let kept = &text[..text.floor_char_boundary(MAX_RESULT)];
+            let kept = &kept[..secrets().safe_length(kept)];
             text = format!("{kept}\n[cut: {} more bytes]", text.len() - kept.len()).into();
         }
         if let Some(Message::Results(results)) = self.messages.last_mut() {

@@ -191,7 +191,7 @@ impl Redact for Input {
             Self::Call(_, args) => args.redact(redactor, mode),
             Self::Remote(incoming) => incoming.redact(redactor, mode),
             Self::Store(update) => update.redact(redactor, mode),
-            Self::Advance(_) | Self::Step | Self::Work | Self::Stop | Self::Halt => {}
+            Self::Advance(_) | Self::Step | Self::Work | Self::Stop | Self::Halt | Self::Hurry => {}
             Self::SetHealthy(_, _) | Self::SetPaused(_) | Self::SetWallClock(_) => {}
             Self::Backdate(_, _) | Self::DoubtDowntime(_) => {}
             Self::SetClockFloor(_) | Self::SetDiskPause(_) => {}

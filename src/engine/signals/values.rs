@@ -18,6 +18,7 @@ use crate::program::eval::{Edit, Work, World, cost_to_compare, eval, eval_within
 use crate::program::{
     Expr, FnId, Live, Millis, Part, RuleId, SenseId, SignalId, SignalKind, StateId, Table, Variable,
 };
+use crate::redact::Redactor;
 use crate::value::{Literal, MAX_TOTAL_SIZE, Text, Value};
 
 /// The size up to which a state needs no room.
@@ -351,6 +352,13 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
+    /// A redactor that knows the program's secrets.
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        redactor.add(&self.compiled.program, &self.values.variables);
+        redactor
+    }
+
     /// Evaluates an expression. It uses `locals` as room to work in, and leaves their values alone.
     #[inline]
     pub fn eval(&self, expr: &Expr, locals: &mut Vec<Value>) -> Value {

@@ -104,3 +104,11 @@ fn a_hold_of_the_safe_value_is_never_given_up() {
     assert_eq!(rig.fate("heater", Fate::Arrives(0)).wait(60_000).heard(), ["32750 heater=false"]);
     assert_eq!(ends(&rig), [""; 0]);
 }
+
+#[test]
+fn a_host_that_is_behind_does_not_take_every_overdue_step() {
+    let mut rig =
+        Rig::new("instinct tick { on start; do { while true { log(\"t\"); wait 1ms } } }");
+    rig.wait(0).now = 60_000;
+    assert_eq!(rig.wait(0).trace.len(), 1 + 32 + 1);
+}

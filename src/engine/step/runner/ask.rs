@@ -77,14 +77,20 @@ impl Runner<'_, '_> {
         let name = chat.open_call().map(|call| &call.name);
         let tool = asking.form.tools.iter().find(|tool| Some(&tool.name) == name);
         let returns = tool.map(|tool| &program.actions[tool.action].returns);
-        chat.close_call(Ok(if returns == Some(&Type::Nothing) { "done".into() } else { result }));
+        self.close_call(Ok(if returns == Some(&Type::Nothing) { "done".into() } else { result }));
     }
 
     fn report_tool_failure(&mut self, asking: &Asking, why: Text) {
         let model = &self.cx.compiled.program.models[asking.model].item.name;
         let tool = self.chat().open_call().map(|call| excerpt(&call.name)).unwrap_or_default();
         self.cx.fault(format!("`{model}` is told that its call of {tool} failed: {why}"));
-        self.chat().close_call(Err(why));
+        self.close_call(Err(why));
+    }
+
+    fn close_call(&mut self, result: Result<Value, Text>) {
+        if let Some(chat) = &mut self.runs.edit(self.key).frame_mut().chat {
+            chat.close_call(result, || self.cx.view().redactor());
+        }
     }
 
     fn send(&mut self, asking: &Asking) -> Result<(), String> {
