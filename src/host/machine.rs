@@ -317,7 +317,8 @@ impl Host {
             }
             kind if self.peers.on_effect(cx, kind) => return,
             EffectKind::Write { output, value, by, .. } => {
-                if self.delivery.write(cx, *output, value) {
+                let has_come_on = self.delivery.write(cx, *output, value);
+                if has_come_on {
                     self.saver.on_switched_on(cx, *output, *by);
                 }
             }

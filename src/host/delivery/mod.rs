@@ -312,7 +312,10 @@ impl Delivery {
         }
         self.old_places.flush(cx, &mut self.serial);
         // The engine hears of a failure first, as it may turn off what needs that output.
-        while !self.dirty.is_empty() && !(has_failed && cx.needs_step()) {
+        if has_failed && cx.needs_step() {
+            return;
+        }
+        while !self.dirty.is_empty() {
             self.send_dirty(cx);
         }
     }
