@@ -90,14 +90,8 @@ pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&
         let index = checker.index();
         let Checker { program, mut diagnostics, at_cursor, .. } = checker;
         diagnostics.sort_by_key(|diagnostic| diagnostic.span);
-        let imports = trees.imports.iter().map(|(&span, &module)| (span, trees.files[module]));
-        return Checked {
-            program,
-            diagnostics,
-            index,
-            imports: imports.collect(),
-            at_cursor,
-            call,
-        };
+        let imports =
+            trees.imports.iter().map(|(&at, &module)| (at, trees.files[module])).collect();
+        return Checked { program, diagnostics, index, imports, at_cursor, call };
     }
 }

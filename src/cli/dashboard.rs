@@ -63,7 +63,9 @@ impl Options {
             let mut line = Vec::new();
             let _ = entry.write(&mut line, false);
             activity.add(&line);
-            listener.iter_mut().for_each(|listener| listener(entry));
+            if let Some(listener) = &mut listener {
+                listener(entry);
+            }
         }));
         Ok((runtime, Some(dashboard)))
     }

@@ -39,7 +39,7 @@ fn symbols(text: &str, decls: &[Decl]) -> Vec<Symbol> {
             DeclKind::Enum(variants) => {
                 variants.iter().map(|it| leaf(it, Some(SymbolKind::Variant), it.span)).collect()
             }
-            DeclKind::Plugin(plugin) => (plugin.clauses.iter())
+            DeclKind::Plugin(_) => (decl.clauses.iter())
                 .filter_map(|clause| match &clause.kind {
                     ClauseKind::Function(it) => {
                         Some(leaf(&it.name, Some(SymbolKind::PluginFunction), clause.span))

@@ -44,6 +44,7 @@ impl Checker<'_> {
     }
 
     fn define_decl(&mut self, id: EntityId, item: Item, decl: &Decl) -> Def {
+        let clauses = &decl.clauses;
         match &decl.kind {
             // What these seem to lack may be on the line that was lost.
             DeclKind::Type(_) | DeclKind::Enum(_) | DeclKind::Plugin(_) if decl.incomplete => {
@@ -55,12 +56,12 @@ impl Checker<'_> {
             DeclKind::Type(ty) => Def::Type(self.ty(ty)),
             DeclKind::Enum(variants) => self.define_enum(item, variants),
             DeclKind::Unit { name, value } => self.define_unit(id, name, value.as_ref()),
-            DeclKind::Plugin(plugin) => self.define_plugin(item, plugin),
+            DeclKind::Plugin(params) => self.define_plugin(item, params, clauses),
             DeclKind::Link(value) => self.define_link(item, value).unwrap_or(Def::Broken),
-            DeclKind::Model { value, clauses } => {
+            DeclKind::Model(value) => {
                 self.define_model(item, value, clauses).unwrap_or(Def::Broken)
             }
-            DeclKind::Sense { ty, clauses, .. } => {
+            DeclKind::Sense { ty, .. } => {
                 let ty = self.ty(ty);
                 self.add_sense(item, ty, clauses)
             }
@@ -77,10 +78,10 @@ impl Checker<'_> {
             }
             DeclKind::Resource => Def::Resource(self.program.resources.push(item)),
             DeclKind::Action(action) => self.define_action(item, action),
-            DeclKind::Pheromone { ty, clauses } => self.define_pheromone(item, ty, clauses),
-            DeclKind::Worker(clauses) => self.define_worker(item, clauses),
+            DeclKind::Pheromone(ty) => self.define_pheromone(item, ty, clauses),
+            DeclKind::Worker => self.define_worker(item, clauses),
             DeclKind::Plan { params, tasks } => self.define_plan(item, params, tasks),
-            DeclKind::Device(_) => self.add_device(item),
+            DeclKind::Device => self.add_device(item),
             DeclKind::Invariant(_) => {
                 let condition = Typed::error(item.span).expr;
                 Def::Invariant(self.program.invariants.push(Invariant { item, condition }))
@@ -90,26 +91,27 @@ impl Checker<'_> {
     }
 
     pub fn check_body(&mut self, scope: ScopeId, decl: &Decl, item: &Item, def: Def) {
+        let clauses = &decl.clauses;
         self.in_frame(Frame::of(decl, scope, &item.name), |it| match (&decl.kind, def) {
-            (DeclKind::Sense { source, clauses, .. }, def) => {
+            (DeclKind::Sense { source, .. }, def) => {
                 if let Some((id, ty)) = def.as_sense() {
                     it.check_sense(id, &ty, source, clauses);
                 }
             }
-            (DeclKind::Event { source, clauses, .. }, Def::Event(id, ty)) => {
+            (DeclKind::Event { source, .. }, Def::Event(id, ty)) => {
                 it.check_event(id, &ty, source, clauses)
             }
-            (DeclKind::Output { sink, clauses, .. }, Def::Output(id, ty)) => {
+            (DeclKind::Output { sink, .. }, Def::Output(id, ty)) => {
                 it.check_output(id, &ty, sink, clauses)
             }
-            (DeclKind::Rule(rule), Def::Rule(id)) => it.check_rule(id, rule),
+            (DeclKind::Rule(rule), Def::Rule(id)) => it.check_rule(id, rule, clauses),
             (DeclKind::Action(action), Def::Action(id, signature)) => {
                 it.check_action(id, &signature, action)
             }
             (DeclKind::Plan { params, tasks }, Def::Plan(id, plan)) => {
                 it.check_plan(id, &plan, params, tasks)
             }
-            (DeclKind::Device(clauses), Def::Device(id)) => it.check_device(id, clauses),
+            (DeclKind::Device, Def::Device(id)) => it.check_device(id, clauses),
             (DeclKind::Invariant(condition), Def::Invariant(id)) => {
                 it.program.invariants[id].condition = it.expect(condition, &Ty::Bool);
             }
@@ -119,9 +121,9 @@ impl Checker<'_> {
 
     pub fn check_unnamed(&mut self, scope: ScopeId, decl: &Decl) {
         self.in_frame(Frame::of(decl, scope, &"".into()), |it| match &decl.kind {
-            DeclKind::Site(clauses) => it.check_site(decl, clauses),
+            DeclKind::Site => it.check_site(decl),
             DeclKind::Exclusive(outputs) => it.check_exclusive(outputs, decl.span),
-            DeclKind::Decide { .. } | DeclKind::DecideBy { .. } => it.check_decide(decl),
+            DeclKind::Decide(_) | DeclKind::DecideBy(_) => it.check_decide(decl),
             DeclKind::Store(link) => it.check_store(decl, link),
             DeclKind::Test { name, from, body } => it.check_test(name, from, body),
             _ => {}

@@ -11,7 +11,7 @@ use crate::check::types::Ty;
 use crate::check::{Mention, SymbolKind};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Address, Command, Endpoint, Expr, Item, Link, Millis, PluginFunction};
-use crate::syntax::ast::{self, ClauseKind, ExprKind, Name};
+use crate::syntax::ast::{self, Clause, ClauseKind, ExprKind, Name, Param};
 use crate::value::Text;
 
 const DEFAULT_TIMEOUT: Millis = 30_000;
@@ -21,11 +21,16 @@ const PERMISSIONS: [&str; 6] = ["network", "read", "write", "exec", "gpio", "ser
 type Settings = Vec<(Text, Expr)>;
 
 impl Checker<'_> {
-    pub(super) fn define_plugin(&mut self, item: Item, plugin: &ast::Plugin) -> Def {
+    pub(super) fn define_plugin(
+        &mut self,
+        item: Item,
+        params: &Option<Vec<Param>>,
+        clauses: &[Clause],
+    ) -> Def {
         let mut name = Text::from(self.program.sources.text(item.span));
         let (mut needs, mut is_model) = (None, false);
         let mut functions = Vec::new();
-        for clause in &plugin.clauses {
+        for clause in clauses {
             match &clause.kind {
                 ClauseKind::Needs(permission) => needs = self.permission(permission),
                 ClauseKind::Model => is_model = true,
@@ -47,7 +52,7 @@ impl Checker<'_> {
         self.require_distinct(functions.iter().map(|function| &function.name));
         let functions =
             functions.iter().map(|it| self.plugin_function(&name, &needs, it)).collect();
-        let settings = plugin.params.as_ref().map(|params| self.signature(params, Self::plugin_ty));
+        let settings = params.as_ref().map(|params| self.signature(params, Self::plugin_ty));
         Def::Plugin(Rc::new(Plugin { name, settings, is_model, functions }))
     }
 
@@ -61,7 +66,7 @@ impl Checker<'_> {
         signature.returns = function.returns.as_ref().map_or(Ty::Nothing, |ty| self.plugin_ty(ty));
         let timeout = function.timeout.as_ref().and_then(|it| self.period(it, "a timeout"));
         let address =
-            |param: &ast::Param| Address::named(self.program.sources.text(param.ty.as_ref()?.span));
+            |param: &Param| Address::named(self.program.sources.text(param.ty.as_ref()?.span));
         let declared = PluginFunction {
             plugin: plugin.clone(),
             name: function.name.text.clone(),

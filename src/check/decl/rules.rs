@@ -15,19 +15,19 @@ use crate::syntax::ast::{self, Clause, ClauseKind, Name, Run};
 use crate::value::{Text, Type};
 
 impl Checker<'_> {
-    pub(super) fn check_rule(&mut self, id: RuleId, written: &ast::Rule) {
+    pub(super) fn check_rule(&mut self, id: RuleId, written: &ast::Rule, clauses: &[Clause]) {
         let mut rule = self.program.rules[id].clone();
         // A rule with a wrong priority is switched off, so that it causes no ties.
         rule.priority = self.priority(written).unwrap_or(0);
-        let on = written.clauses.iter().find_map(|clause| match &clause.kind {
+        let on = clauses.iter().find_map(|clause| match &clause.kind {
             ClauseKind::On { events, binding } => Some((events, binding)),
             _ => None,
         });
         self.frame.lost_a_name = self.frame.is_incomplete && on.is_none();
         let param = on.map(|(events, binding)| self.occurrences(events, binding, &mut rule.on));
         let mut held = FxHashMap::default();
-        for clause in &written.clauses {
-            if !self.suits_rule(clause, written, on.is_some()) {
+        for clause in clauses {
+            if !self.suits_rule(clause, clauses, written.is_reflex) {
                 continue;
             }
             match &clause.kind {
@@ -92,24 +92,24 @@ impl Checker<'_> {
     }
 
     /// Reports a clause that does not go with the rest of its rule.
-    fn suits_rule(&mut self, clause: &Clause, rule: &ast::Rule, has_on: bool) -> bool {
+    fn suits_rule(&mut self, clause: &Clause, all: &[Clause], is_reflex: bool) -> bool {
         let word = || self.quote(clause.keyword);
-        let runs = || {
-            rule.clauses.iter().any(|it| matches!(it.kind, ClauseKind::Do(_) | ClauseKind::Keep(_)))
-        };
+        let has = |test: fn(&ClauseKind) -> bool| all.iter().any(|it| test(&it.kind));
+        let has_on = || has(|it| matches!(it, ClauseKind::On { .. }));
+        let runs = || has(|it| matches!(it, ClauseKind::Do(_) | ClauseKind::Keep(_)));
         let finding = match clause.kind {
-            ClauseKind::Hold { .. } | ClauseKind::Keep(_) if has_on => {
+            ClauseKind::Hold { .. } | ClauseKind::Keep(_) if has_on() => {
                 let message = format!("a rule with `on` is never active, so it cannot {}", word());
                 Diagnostic::error("misplaced", clause.span, message).help(
                     "to stay active for a while, write `when EVENT within 5min` or `when EVENT until OTHER`",
                 )
             }
-            ClauseKind::Deadline(_) if !rule.is_reflex => {
+            ClauseKind::Deadline(_) if !is_reflex => {
                 Diagnostic::error("misplaced", clause.span, "only a reflex can have a `deadline`")
                     .help("to limit how long an action takes, give it a `timeout`")
             }
             ClauseKind::Busy(_) | ClauseKind::Slots(_) | ClauseKind::Expires(_)
-                if !self.frame.is_incomplete && !has_on =>
+                if !self.frame.is_incomplete && !has_on() =>
             {
                 let message = format!("{} does nothing in a rule without `on`", word());
                 Diagnostic::warning("no-effect", clause.span, message)
@@ -117,9 +117,7 @@ impl Checker<'_> {
             ClauseKind::On { .. } | ClauseKind::Every(_) | ClauseKind::Cooldown(_)
                 if !self.frame.is_incomplete && !runs() =>
             {
-                let has_holds =
-                    rule.clauses.iter().any(|it| matches!(it.kind, ClauseKind::Hold { .. }));
-                if has_on && has_holds {
+                if has_on() && has(|it| matches!(it, ClauseKind::Hold { .. })) {
                     return true;
                 }
                 let message = format!("{} does nothing in a rule without `do`", word());

@@ -6,7 +6,7 @@ use crate::check::names::Def;
 use crate::check::types::{Fit, Ty, Typed, fit};
 use crate::diagnostic::Diagnostic;
 use crate::program::{Builtin, Expr, ExprKind, Item, Local, PureFn, Strategy};
-use crate::syntax::ast::{self, Clause, ClauseKind, Decl, DeclKind, Name, Path};
+use crate::syntax::ast::{self, ClauseKind, Decl, DeclKind, Name, Path};
 use crate::value::Type;
 
 impl Checker<'_> {
@@ -20,12 +20,12 @@ impl Checker<'_> {
         first == decl.span
     }
 
-    pub(super) fn check_site(&mut self, decl: &Decl, clauses: &[Clause]) {
+    pub(super) fn check_site(&mut self, decl: &Decl) {
         let (mut latitude, mut longitude) = (None, None);
         if !self.is_first("site", decl) {
             return;
         }
-        for clause in clauses {
+        for clause in &decl.clauses {
             match &clause.kind {
                 ClauseKind::Zone(zone) => self.check_zone(zone),
                 ClauseKind::Latitude(it) => {
@@ -79,8 +79,8 @@ impl Checker<'_> {
     pub(super) fn check_decide(&mut self, decl: &Decl) {
         let strategy = match &decl.kind {
             _ if !self.is_first("decide", decl) => return,
-            DeclKind::Decide { strategy } => self.strategy(strategy),
-            DeclKind::DecideBy { function } => self.strategy_by(function),
+            DeclKind::Decide(strategy) => self.strategy(strategy),
+            DeclKind::DecideBy(function) => self.strategy_by(function),
             _ => None,
         };
         self.program.strategy = strategy.unwrap_or_default();

@@ -70,9 +70,7 @@ impl Checker<'_> {
             ExprKind::Index(list, index) => self.index_into(list, index, span),
             ExprKind::Unary(op, operand) => self.unary(*op, operand, hint, span),
             ExprKind::Binary { op, left, right } => self.binary(*op, left, right, hint, span),
-            ExprKind::If { condition, then, otherwise } => {
-                self.choice(condition, then, otherwise, hint, span)
-            }
+            ExprKind::If(parts) => self.choice(parts, hint, span),
             ExprKind::Lambda(..) => {
                 let message = "`=>` stands only in a list's methods, `where` and `decode`";
                 self.fail(Diagnostic::error("misplaced", span, message))
@@ -248,17 +246,10 @@ impl Checker<'_> {
         self.node(program::ExprKind::Binary(BinaryOp::Index, [list.expr, index].into()), ty, span)
     }
 
-    fn choice(
-        &mut self,
-        condition: &ast::Expr,
-        then: &ast::Expr,
-        otherwise: &ast::Expr,
-        hint: Option<&Ty>,
-        span: Span,
-    ) -> Typed {
-        let condition = self.expect(condition, &Ty::Bool);
-        let (then, otherwise) = (self.infer(then, hint), self.infer(otherwise, hint));
-        let ([then, otherwise], ty) = self.unify_all([then, otherwise], hint);
+    fn choice(&mut self, parts: &[ast::Expr; 3], hint: Option<&Ty>, span: Span) -> Typed {
+        let condition = self.expect(&parts[0], &Ty::Bool);
+        let answers = [self.infer(&parts[1], hint), self.infer(&parts[2], hint)];
+        let ([then, otherwise], ty) = self.unify_all(answers, hint);
         match condition.as_constant().and_then(Value::as_bool) {
             Some(truth) => {
                 Typed { expr: Expr { span, ..if truth { then } else { otherwise } }, ty }

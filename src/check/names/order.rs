@@ -155,9 +155,7 @@ impl<'n> Search<'n, '_> {
             ExprKind::Index(left, right) | ExprKind::Binary { left, right, .. } => {
                 [left, right].into_iter().for_each(|operand| self.visit(operand));
             }
-            ExprKind::If { condition, then, otherwise } => {
-                [condition, then, otherwise].into_iter().for_each(|part| self.visit(part));
-            }
+            ExprKind::If(parts) => parts.iter().for_each(|part| self.visit(part)),
             ExprKind::List(items) => items.iter().for_each(|item| self.visit(item)),
             ExprKind::Record(fields) => fields.iter().for_each(|(_, field)| self.visit(field)),
             ExprKind::String(parts) => {

@@ -69,19 +69,6 @@ trait Rows {
     fn read(&mut self, row: &mut Row) -> Result<bool, InputError>;
 }
 
-/// Rows that have been read before their time, and then the rest.
-struct ReadAhead<'a> {
-    rows: VecDeque<Result<Option<Row>, InputError>>,
-    rest: Box<dyn Rows + 'a>,
-}
-
-impl Rows for ReadAhead<'_> {
-    fn read(&mut self, row: &mut Row) -> Result<bool, InputError> {
-        let Some(read) = self.rows.pop_front() else { return self.rest.read(row) };
-        Ok(read?.map(|read| *row = read).is_some())
-    }
-}
-
 /// The rows of one file, in order of time. The default has none.
 #[derive(Default)]
 pub struct Inputs<'a> {
@@ -89,6 +76,8 @@ pub struct Inputs<'a> {
     /// `None` once they have all been read.
     rows: Option<Box<dyn Rows + 'a>>,
     row: Row,
+    /// What has been read after `row`, before its time. `None` is the end.
+    ahead: VecDeque<Result<Option<Row>, InputError>>,
     is_row_used: bool,
     /// The time and the line of the last row.
     previous: Option<(Millis, u64)>,
@@ -135,15 +124,14 @@ impl<'a> Inputs<'a> {
     /// Whether a row does something to a device. It reads on, into memory, until it knows.
     pub fn has_faults(&mut self) -> bool {
         let has = |row: &Row| row.values.iter().any(|(to, _)| matches!(to, Receiver::Fault(_)));
-        let Some(rest) = self.rows.take() else { return false };
-        let (mut ahead, mut found) = (ReadAhead { rows: VecDeque::new(), rest }, has(&self.row));
-        while !found && ahead.rows.back().is_none_or(|read| matches!(read, Ok(Some(_)))) {
+        let Some(rows) = &mut self.rows else { return false };
+        let mut found = has(&self.row) || self.ahead.iter().flatten().flatten().any(has);
+        while !found && self.ahead.back().is_none_or(|read| matches!(read, Ok(Some(_)))) {
             let mut row = Row::default();
-            let read = ahead.rest.read(&mut row);
+            let read = rows.read(&mut row);
             found = read.is_ok() && has(&row);
-            ahead.rows.push_back(read.map(|is_there| is_there.then_some(row)));
+            self.ahead.push_back(read.map(|is_there| is_there.then_some(row)));
         }
-        self.rows = Some(Box::new(ahead));
         found
     }
 
@@ -199,9 +187,12 @@ impl<'a> Inputs<'a> {
     fn read(&mut self) -> Result<(), InputError> {
         self.is_row_used = false;
         self.row.values.clear();
-        if let Some(rows) = &mut self.rows
-            && !rows.read(&mut self.row)?
-        {
+        let is_there = match (self.ahead.pop_front(), &mut self.rows) {
+            (Some(read), _) => read?.map(|row| self.row = row).is_some(),
+            (None, Some(rows)) => rows.read(&mut self.row)?,
+            (None, None) => false,
+        };
+        if !is_there {
             self.rows = None;
         }
         Ok(())

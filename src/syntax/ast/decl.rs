@@ -9,6 +9,8 @@ pub struct Decl {
     pub kind: DeclKind,
     /// The name that it adds to its scope. A `use`, a unit and a test add none here.
     pub name: Option<Name>,
+    /// The lines between its braces, if it is of a kind that has clauses.
+    pub clauses: Vec<Clause>,
     pub span: Span,
     /// The `///` lines above it, without their marks.
     pub doc: Option<Text>,
@@ -45,46 +47,33 @@ pub enum DeclKind {
         name: Name,
         value: Option<Expr>,
     },
-    Site(Vec<Clause>),
+    Site,
     /// `link hub = mqtt(...)`.
     Link(Expr),
     /// `model claude = anthropic(...) { budget ... }`.
-    Model {
-        value: Expr,
-        clauses: Vec<Clause>,
-    },
+    Model(Expr),
     Sense {
         ty: Type,
         source: Option<Expr>,
-        clauses: Vec<Clause>,
     },
     Event {
         ty: Option<Type>,
         source: Option<Expr>,
-        clauses: Vec<Clause>,
     },
     Output {
         ty: Type,
         sink: Option<Expr>,
-        clauses: Vec<Clause>,
     },
     Exclusive(Vec<Path>),
     Rule(Rule),
     Resource,
     /// `decide greedy`, `decide inference(beta: 1.0)`: a name or a call.
-    Decide {
-        strategy: Expr,
-    },
+    Decide(Expr),
     /// `decide by my_fn`.
-    DecideBy {
-        function: Path,
-    },
+    DecideBy(Path),
     Action(Action),
-    Pheromone {
-        ty: Option<Type>,
-        clauses: Vec<Clause>,
-    },
-    Worker(Vec<Clause>),
+    Pheromone(Option<Type>),
+    Worker,
     Plan {
         params: Vec<Param>,
         tasks: Vec<Task>,
@@ -96,7 +85,7 @@ pub enum DeclKind {
     },
     /// `agent bed = Zone(...)`.
     Instance(Expr),
-    Device(Vec<Clause>),
+    Device,
     Store(Path),
     Invariant(Expr),
     /// The name is the title, without its quotes.
@@ -105,7 +94,8 @@ pub enum DeclKind {
         from: Option<Expr>,
         body: Block,
     },
-    Plugin(Plugin),
+    /// With its parameters. One without `( )` is used by its own name, not through a link.
+    Plugin(Option<Vec<Param>>),
     /// One whose first line could not be read. Uses of its name must raise no further error.
     /// `keyword` is its first word as written, such as `sense`.
     Broken {
@@ -117,7 +107,7 @@ impl Decl {
     /// Whether it says, or may have said, where things run or how devices talk.
     pub fn is_placement(&self) -> bool {
         use DeclKind::{Broken, Device, Link, Store};
-        matches!(self.kind, Device(_) | Store(_) | Link(_) | Broken { .. })
+        matches!(self.kind, Device | Store(_) | Link(_) | Broken { .. })
     }
 }
 
@@ -133,7 +123,6 @@ pub enum UseTarget {
 pub struct Rule {
     pub is_reflex: bool,
     pub priority: Option<Expr>,
-    pub clauses: Vec<Clause>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -158,13 +147,6 @@ pub struct Task {
     /// `None` if it is done from outside.
     pub body: Option<Block>,
     pub span: Span,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Plugin {
-    /// `None` without `( )`: it is used by its own name, not through a link.
-    pub params: Option<Vec<Param>>,
-    pub clauses: Vec<Clause>,
 }
 
 /// `call read(path: string): string repeatable needs read timeout 5s`, or a `stream`.

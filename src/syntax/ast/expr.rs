@@ -35,11 +35,8 @@ pub enum ExprKind {
         left: Box<Expr>,
         right: Box<Expr>,
     },
-    If {
-        condition: Box<Expr>,
-        then: Box<Expr>,
-        otherwise: Box<Expr>,
-    },
+    /// The condition, then the two answers.
+    If(Box<[Expr; 3]>),
     /// `x => e`, `(a, b) => e`, `(raw: T) => e`.
     Lambda(Vec<Param>, Box<Expr>),
     /// One that could not be read. It has been reported.

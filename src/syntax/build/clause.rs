@@ -23,8 +23,7 @@ pub struct Head {
 }
 
 impl Builder<'_> {
-    pub(super) fn clauses(&mut self, block: Option<usize>, place: Place) -> Vec<Clause> {
-        let Some(block) = block else { return Vec::new() };
+    pub(super) fn clauses(&mut self, block: usize, place: Place) -> Vec<Clause> {
         let mut clauses = self.enter(block, |this, items| {
             this.lines(items, place, |this, line, parts| {
                 let kind = this.clause(line.start, &mut parts?);

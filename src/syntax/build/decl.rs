@@ -2,7 +2,7 @@
 
 use super::Builder;
 use super::clause::Head;
-use crate::syntax::ast::{self, Action, Decl, DeclKind, Name, Plugin, Task, UseTarget};
+use crate::syntax::ast::{self, Action, Decl, DeclKind, Name, Task, UseTarget};
 use crate::syntax::explain;
 use crate::syntax::layout::{Layout, Line};
 use crate::syntax::place::Place;
@@ -20,15 +20,20 @@ impl Builder<'_> {
     }
 
     pub(super) fn decls(&mut self, items: Line) -> Vec<Decl> {
-        let mut decls = self.lines(items, Place::File, |this, line, parts| {
-            let dropped = this.dropped;
-            let (name, kind) = match parts {
-                Some(mut parts) => this.decl(this.layout.word(line.start), &mut parts),
+        let mut decls = self.lines(items, Place::File, |this, line, mut parts| {
+            let (dropped, keyword) = (this.dropped, this.layout.word(line.start));
+            let (name, kind) = match &mut parts {
+                Some(parts) => this.decl(keyword, parts),
                 None => this.broken_decl(&line),
+            };
+            // Any other kind of block has been taken by now.
+            let clauses = match (parts.as_mut().and_then(block), Place::File.inside(keyword)) {
+                (Some(block), Some(place)) => this.clauses(block, place),
+                _ => Vec::new(),
             };
             let incomplete = parts.is_none() || this.dropped > dropped;
             let (span, doc) = (this.span(&line), this.doc(line.start));
-            Some(Decl { kind, name, span, doc, incomplete })
+            Some(Decl { kind, name, clauses, span, doc, incomplete })
         });
         // A clause that stands outside its braces is missing from the declaration above it.
         for at in 1..decls.len() {
@@ -72,12 +77,12 @@ impl Builder<'_> {
                 DeclKind::Use { target, alias: self.optional_name(parts) }
             }
             "unit" => DeclKind::Unit { name: self.name(parts), value: self.optional_value(parts) },
-            "site" => DeclKind::Site(self.clauses(block(parts), Place::Site)),
+            "site" => DeclKind::Site,
             "exclusive" => DeclKind::Exclusive(self.paths(*parts)),
             "store" => DeclKind::Store(self.path(parts.required())),
             "decide" => match parts.optional(Rule::path) {
-                Some(path) => DeclKind::DecideBy { function: self.path(path) },
-                None => DeclKind::Decide { strategy: self.value(parts) },
+                Some(path) => DeclKind::DecideBy(self.path(path)),
+                None => DeclKind::Decide(self.value(parts)),
             },
             "test" => DeclKind::Test {
                 name: self.key(parts),
@@ -91,7 +96,6 @@ impl Builder<'_> {
 
     /// What follows the name of a declaration.
     fn named_decl(&mut self, keyword: &str, parts: &mut Nodes) -> DeclKind {
-        let inner = Place::File.inside(keyword).unwrap_or(Place::File);
         match keyword {
             "let" => DeclKind::Let { ty: self.optional_type(parts), value: self.value(parts) },
             "state" => {
@@ -106,29 +110,21 @@ impl Builder<'_> {
             "enum" => DeclKind::Enum(self.variants(parts.required().items.start)),
             "link" => DeclKind::Link(self.value(parts)),
             "invariant" => DeclKind::Invariant(self.value(parts)),
-            "model" => DeclKind::Model {
-                value: self.value(parts),
-                clauses: self.clauses(block(parts), inner),
-            },
+            "model" => DeclKind::Model(self.value(parts)),
             "sense" => DeclKind::Sense {
                 ty: self.ty(parts.required()),
                 source: self.optional_value(parts),
-                clauses: self.clauses(block(parts), inner),
             },
             "event" => DeclKind::Event {
                 ty: self.optional_type(parts),
                 source: self.optional_value(parts),
-                clauses: self.clauses(block(parts), inner),
             },
-            "output" => DeclKind::Output {
-                ty: self.ty(parts.required()),
-                sink: self.optional_value(parts),
-                clauses: self.clauses(block(parts), inner),
-            },
+            "output" => {
+                DeclKind::Output { ty: self.ty(parts.required()), sink: self.optional_value(parts) }
+            }
             "instinct" | "reflex" => DeclKind::Rule(ast::Rule {
                 is_reflex: keyword == "reflex",
                 priority: self.optional_value(parts),
-                clauses: self.clauses(block(parts), inner),
             }),
             "action" => DeclKind::Action(Action {
                 params: self.params(parts).unwrap_or_default(),
@@ -136,12 +132,9 @@ impl Builder<'_> {
                 modifiers: self.head(parts).modifiers,
                 body: self.body(parts),
             }),
-            "pheromone" => DeclKind::Pheromone {
-                ty: self.optional_type(parts),
-                clauses: self.clauses(block(parts), inner),
-            },
-            "worker" => DeclKind::Worker(self.clauses(block(parts), inner)),
-            "device" => DeclKind::Device(self.clauses(block(parts), inner)),
+            "pheromone" => DeclKind::Pheromone(self.optional_type(parts)),
+            "worker" => DeclKind::Worker,
+            "device" => DeclKind::Device,
             "plan" => DeclKind::Plan {
                 params: self.params(parts).unwrap_or_default(),
                 tasks: self.tasks(parts.required().items.start),
@@ -153,10 +146,7 @@ impl Builder<'_> {
                     decls: self.enter(parts.required().items.start, Self::decls),
                 },
             },
-            "plugin" => DeclKind::Plugin(Plugin {
-                params: self.params(parts),
-                clauses: self.clauses(block(parts), inner),
-            }),
+            "plugin" => DeclKind::Plugin(self.params(parts)),
             _ => DeclKind::Resource,
         }
     }

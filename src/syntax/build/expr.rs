@@ -162,11 +162,11 @@ impl Builder<'_> {
             Kind::Not => (UnaryOp::Not, Binding::Not),
             Kind::Minus => (UnaryOp::Negate, Binding::Negate),
             _ => {
-                let condition = Box::new(self.value(&mut prefix.parts));
-                let then = Box::new(self.value(&mut prefix.parts));
-                let otherwise = Box::new(self.tighter_than(Binding::If, parts));
+                let (condition, then) =
+                    (self.value(&mut prefix.parts), self.value(&mut prefix.parts));
+                let otherwise = self.tighter_than(Binding::If, parts);
                 let span = start.to(otherwise.span);
-                return self.node(ExprKind::If { condition, then, otherwise }, span);
+                return self.node(ExprKind::If([condition, then, otherwise].into()), span);
             }
         };
         let operand = self.tighter_than(floor, parts);

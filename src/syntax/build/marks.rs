@@ -18,8 +18,6 @@ pub enum Part {
     Block,
     Type,
     Value,
-    /// An operator before its operand.
-    Prefix,
     /// An operator between its operands.
     Infix,
     /// A line of an enum.
@@ -39,7 +37,6 @@ pub fn mark_line(marks: &mut [Mark], layout: &Layout, line: &Line, rule: Rule, p
             Rule::block => Part::Block,
             Rule::type_ => Part::Type,
             Rule::primary | Rule::lambda | Rule::together => Part::Value,
-            Rule::prefix => Part::Prefix,
             Rule::operator => Part::Infix,
             _ => continue,
         };

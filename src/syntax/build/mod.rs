@@ -180,7 +180,7 @@ impl<'a> Builder<'a> {
                 Place::Body => drop(self.block(last)),
                 Place::Plan => drop(self.tasks(last)),
                 Place::Enum => drop(self.variants(last)),
-                _ => drop(self.clauses(Some(last), inner)),
+                _ => drop(self.clauses(last, inner)),
             }
         }
     }

@@ -68,10 +68,10 @@ fn every_item_has_a_doc_comment_with_an_example_that_passes() {
 #[test]
 fn every_plugin_and_function_has_a_doc_comment() {
     for decl in PRELUDE.iter().flat_map(|(_, text)| declarations(text)) {
-        let DeclKind::Plugin(plugin) = decl.kind else { continue };
+        let DeclKind::Plugin(_) = decl.kind else { continue };
         let name = decl.name.unwrap().text;
         assert!(decl.doc.is_some(), "{name}");
-        for clause in plugin.clauses {
+        for clause in decl.clauses {
             if let ClauseKind::Function(function) = clause.kind {
                 assert!(function.doc.is_some(), "{name}.{}", function.name.text);
             }

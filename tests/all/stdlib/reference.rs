@@ -64,9 +64,9 @@ fn item(module: &str, text: &str, decl: &Decl) -> String {
 }
 
 fn plugin(text: &str, decl: &Decl) -> Option<String> {
-    let DeclKind::Plugin(plugin) = &decl.kind else { return None };
+    let DeclKind::Plugin(params) = &decl.kind else { return None };
     let (mut functions, mut needs, mut word) = (Vec::new(), String::new(), "link");
-    for clause in &plugin.clauses {
+    for clause in &decl.clauses {
         match &clause.kind {
             ClauseKind::Function(function) => {
                 let lines = Vec::from_iter(text[clause.span.range()].lines().map(str::trim));
@@ -79,8 +79,7 @@ fn plugin(text: &str, decl: &Decl) -> Option<String> {
         }
     }
     let (name, doc) = (name(decl), decl.doc.as_deref()?);
-    let opening = plugin
-        .params
+    let opening = params
         .as_ref()
         .map(|params| format!("`{word} x = {name}{}`\n\n", parameters(text, params)));
     let functions = table("Function", functions.into_iter());

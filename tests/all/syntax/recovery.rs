@@ -16,7 +16,8 @@ fn every_mistake_is_found_and_the_rest_is_kept() {
     assert_eq!(names, ["a", "b", "c", "d", "e"]);
     let incomplete: Vec<_> = file.decls.iter().map(|decl| decl.incomplete).collect();
     assert_eq!(incomplete, [true, true, true, true, false]);
-    assert!(matches!(&file.decls[2].kind, DeclKind::Output { clauses, .. } if clauses.len() == 1));
+    assert!(matches!(&file.decls[2].kind, DeclKind::Output { .. }));
+    assert_eq!(file.decls[2].clauses.len(), 1);
 }
 
 #[test]

@@ -13,7 +13,8 @@ fn shape(text: &str) -> String {
                 format!("({} {} {})", of(left), op.symbol(), of(right))
             }
             ExprKind::Unary(op, operand) => format!("({op:?} {})", of(operand)),
-            ExprKind::If { condition, then, otherwise } => {
+            ExprKind::If(parts) => {
+                let [condition, then, otherwise] = &**parts;
                 format!("(if {} {} {})", of(condition), of(then), of(otherwise))
             }
             ExprKind::Number(number) => match &number.unit {
