@@ -21,9 +21,12 @@ pub struct Args {
     /// In place of the tests, make up inputs and faults that try to break the invariants
     #[arg(long, conflicts_with = "only")]
     explore: bool,
-    /// How many stories `--explore` tries on each program
+    /// How many tests `--explore` tries on each program, and then how many stories among devices
     #[arg(long, default_value_t = 1000, value_name = "N", requires = "explore", value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
+    /// Play only this story among modelled devices, which `--explore` has found
+    #[arg(long, value_name = "N", requires = "explore", conflicts_with_all = ["runs", "seed"])]
+    story: Option<u64>,
     /// The seed of `random()`, of random decisions and of `--explore`
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
@@ -46,7 +49,7 @@ impl Args {
                 }
             };
             if self.explore {
-                let options = Options { seed: self.seed, runs: self.runs };
+                let options = Options { seed: self.seed, runs: self.runs, story: self.story };
                 let has_violation = explore::run(&compiled.program, options, self.json, plugins)?;
                 *(if has_violation { &mut failed } else { &mut passed }) += 1;
                 continue;

@@ -15,6 +15,7 @@ mod store;
 mod test;
 pub(crate) mod test_text;
 mod watcher;
+pub mod world;
 
 pub use environment::{DEFAULT_START, setup, zone};
 pub use error::SimError;

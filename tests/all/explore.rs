@@ -173,6 +173,66 @@ fn cut_links_are_tried() {
     assert!(steps[1].starts_with("cut(") || steps[1].starts_with("delay("), "{steps:?}");
 }
 
+const DEADHEAD: &str = r#"
+    link hub = mqtt("mqtt://localhost")
+    sense dry: bool
+    output valve: bool to hub.publish("valve", value) { safe false }
+    output pump: bool to hub.publish("pump", value) { safe false }
+    instinct water { when dry; hold valve = true; hold pump = true }
+    invariant never_deadheads = not (pump and not valve)"#;
+
+/// Explores a program whose bug only modelled devices show, and replays the story that it names.
+#[track_caller]
+fn find_story(program: &str, message: &str) -> String {
+    let project = Project::with(program);
+    let explore = |option, value| {
+        let ran = project.hill(&["test", "main.hill", "--explore", "--json", option, value]);
+        ran.fails(1, "1 failed").rows().remove(0)
+    };
+    let found = explore("--runs", "200");
+    assert!(found["message"].as_str().unwrap().contains(message), "{found}");
+    let number = found["story"].to_string();
+    let again = explore("--story", &number);
+    assert_eq!((&again["message"], &again["trace"]), (&found["message"], &found["trace"]));
+    assert!(found["steps"].as_u64().unwrap() <= 3, "{found}");
+    found["trace"].to_string()
+}
+
+#[test]
+fn an_invariant_is_watched_at_the_devices() {
+    let trace = find_story(DEADHEAD, "`never_deadheads` is broken at the devices");
+    assert!(trace.contains("* writes to `valve`"), "{trace}");
+    let mended = DEADHEAD
+        .replace("\"pump\", value) { safe false", "\"pump\", value) { safe false; only_if valve");
+    Project::with(&mended).hill(&["test", "--explore", "--runs", "200"]).succeeds();
+}
+
+#[test]
+fn a_device_that_reboots_is_tried() {
+    let program = r#"
+        link hub = mqtt("mqtt://localhost")
+        sense is_cooling: bool from hub.topic("is") { stale never }
+        output cooler: bool to hub.publish("set", value) { safe false; readback is_cooling }
+        instinct cool { hold cooler = true }
+        state has_stopped: bool = false
+        instinct note { on not is_cooling; when healthy(cooler) and cooler; do { has_stopped = true } }
+        invariant never_stops = not has_stopped"#;
+    let project = Project::with(program);
+    let stories = (0..100).map(|number| number.to_string());
+    let mut told = stories.map(|it| project.hill(&["test", "--explore", "--story", &it]).stdout);
+    assert!(told.any(|story| story.contains("* `cooler` reboots")));
+}
+
+#[test]
+fn dropped_links_and_clock_steps_are_tried() {
+    let link = r#"
+        link hub = mqtt("mqtt://localhost")
+        invariant connected = healthy(hub)"#;
+    assert!(find_story(link, "`connected`").contains("* the link `hub` is down"));
+    let clock = "invariant recent = today.year >= 2025 or today.month == 12";
+    assert!(find_story(clock, "`recent`").contains("* the clock is"));
+}
+
 #[test]
 fn endless_activity_is_a_violation() {
     let program = "

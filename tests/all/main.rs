@@ -14,6 +14,7 @@ mod dashboard;
 mod devices;
 mod examples;
 mod explore;
+mod faults;
 mod format;
 mod fuzz;
 mod growth;
