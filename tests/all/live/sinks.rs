@@ -99,7 +99,7 @@ fn a_pump_waits_for_its_valve_but_a_safe_write_does_not_wait_for_long() {
     rig.sees("valve false!", 2);
     assert_eq!(
         rig.done()[2..],
-        ["valve true", "pump true", "valve true", "pump true", "valve false"]
+        ["pump false", "valve true", "pump true", "valve true", "pump true", "valve false"]
     );
 }
 
