@@ -88,6 +88,9 @@ pub fn check_with_call(name: &str, text: &str, files: &dyn Files, call: Option<&
             continue;
         }
         let index = checker.index();
+        if !checker.has_errors() {
+            checker.program.units = types::units(&mut checker);
+        }
         let Checker { program, mut diagnostics, at_cursor, .. } = checker;
         diagnostics.sort_by_key(|diagnostic| diagnostic.span);
         let imports =

@@ -43,6 +43,9 @@ pub struct Args {
     /// Read the real senses, but send nothing and leave the saved state alone
     #[arg(long)]
     dry_run: bool,
+    /// Start an edited program even if that releases a latched safety hold
+    #[arg(long)]
+    force: bool,
     /// Reload whenever the program or one of its imports is saved
     #[arg(long)]
     watch: bool,
@@ -79,6 +82,7 @@ impl Args {
             duration: self.length.map(|length| Duration::from_millis(length.unsigned_abs())),
             until_idle: self.until_idle,
             dry_run: self.dry_run,
+            force: self.force,
             loader: Some(loader),
             watch: self.watch,
             owns_process: true,

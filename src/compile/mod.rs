@@ -11,6 +11,7 @@ pub(crate) mod lists;
 pub(crate) mod motion;
 pub(crate) mod names;
 mod order;
+pub(crate) mod outline;
 pub(crate) mod outputs;
 pub(crate) mod remote;
 pub(crate) mod senses;
@@ -31,6 +32,7 @@ use colony::Colony;
 use graph::Graph;
 use lists::Lists;
 use names::Names;
+use outline::Outline;
 use outputs::{Outputs, RunHolds};
 use remote::Remotes;
 use senses::Senses;
@@ -53,6 +55,8 @@ pub struct Compiled {
     /// What tests have for `env` and `secret`. Finding them reads every test, so it is done once.
     pub(crate) test_variables: OnceLock<BTreeMap<Text, Text>>,
     run_holds: OnceLock<RunHolds>,
+    /// With its JSON, which every saved state has.
+    outline: OnceLock<(Outline, String)>,
 }
 
 impl Compiled {
@@ -97,6 +101,7 @@ impl Compiled {
             remote: Remotes::new(&program),
             test_variables: OnceLock::new(),
             run_holds: OnceLock::new(),
+            outline: OnceLock::new(),
             graph,
             code,
             program,
@@ -127,6 +132,22 @@ impl Compiled {
     /// Whether an `exclusive` names both outputs.
     pub(crate) fn are_rivals(&self, a: OutputId, b: OutputId) -> bool {
         self.outputs.exclusives[a].iter().any(|it| self.outputs.exclusives[b].contains(it))
+    }
+
+    pub(crate) fn outline(&self) -> &Outline {
+        &self.outline_and_json().0
+    }
+
+    pub(crate) fn outline_json(&self) -> &str {
+        &self.outline_and_json().1
+    }
+
+    fn outline_and_json(&self) -> &(Outline, String) {
+        self.outline.get_or_init(|| {
+            let outline = Outline::new(&self.program, &self.graph, &self.code);
+            let json = serde_json::to_string(&outline).unwrap_or_default();
+            (outline, json)
+        })
     }
 
     /// The number that outputs share if `only_if` or `exclusive` ties them, however loosely.

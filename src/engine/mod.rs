@@ -6,6 +6,7 @@ mod calendar;
 mod colony;
 mod context;
 mod dirty;
+mod edit;
 mod effect;
 mod events;
 mod explain;
@@ -49,6 +50,7 @@ use crate::value::{Text, Value};
 use calendar::Calendar;
 use colony::{Boards, Plans};
 use context::Context;
+use edit::{Aside, EditReport};
 use events::Events;
 use explain::Inspector;
 use ids::Ids;
@@ -102,6 +104,9 @@ pub struct Engine {
     /// A step that has broken off.
     unfinished: Option<Box<Activity>>,
     host_copy: HostCopy,
+    aside: Aside,
+    /// What restoring it did to the state of an earlier program.
+    edit: EditReport,
     mode: Mode,
     values: Values,
     timers: Timers,
@@ -131,6 +136,8 @@ impl Engine {
             is_hurried: false,
             unfinished: None,
             host_copy: HostCopy::default(),
+            aside: Aside::default(),
+            edit: EditReport::default(),
             mode: Mode::new(setup.is_virtual, setup.shares),
             values: Values::new(&compiled, setup.variables),
             timers: Timers::default(),

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::dirty::Selection;
-use super::saved::parts::{LIVE, LivePart, META, Meta, VERSION, parts_with_health};
+use super::edit::{Aside, EditReport, Migrated, SafetyHold, migrate, safety_holds};
+use super::saved::parts::{LIVE, LivePart, META, Meta, OUTLINE, VERSION, parts_with_health};
 use super::saved::{HostCopy, Persist, Writer, change, damaged, read};
 use super::{Change, Engine, RestoreError, RunId, Saved, Setup};
 use crate::compile::Compiled;
+use crate::compile::outline::Matching;
 use crate::program::eval::World;
 use crate::program::{Live, Millis};
 
@@ -36,6 +38,8 @@ macro_rules! saved_parts {
             is_hurried: _,
             unfinished: _,
             host_copy: _,
+            aside: _,
+            edit: _,
             timers: _,
             effects: _,
         } = $engine;
@@ -80,25 +84,27 @@ impl Engine {
     ) -> Result<Self, RestoreError> {
         let Some(meta) = saved.meta()? else { return Ok(Self::new(compiled, setup)) };
         let (wall, down) = (setup.wall, down.max(0));
+        let Migrated { saved: fitted, aside, report } = migrate(saved, &meta, &compiled, down)?;
         let mut engine = Self::blank_for(compiled, setup, saved, &meta)?;
-        engine.wake().restore(saved, &meta, down, wall)?;
+        engine.take_edit(aside, report);
+        engine.wake().restore(&fitted, &meta, down, wall)?;
         engine.now += down;
         engine.wake().start(runs);
         Ok(engine)
     }
 
     /// Carries on from a [`snapshot`](Self::snapshot) with no start and no gap: exactly, under the
-    /// same program, or by name under an edited one. The wall clock and the seed are the
+    /// same program, or as far as it can under an edited one. The wall clock and the seed are the
     /// snapshot's. Call [`step`](Self::step) next.
     pub fn resume(
         compiled: Arc<Compiled>,
         setup: Setup,
         snapshot: &Saved,
     ) -> Result<Self, RestoreError> {
-        let (Some(meta), Some(live)) = (snapshot.meta()?, snapshot.parts.get(LIVE)) else {
-            return Err(damaged(LIVE, "it is missing"));
-        };
-        let mut live: LivePart = read(LIVE, live)?;
+        let missing = || damaged(LIVE, "it is missing");
+        let meta = snapshot.meta()?.ok_or_else(missing)?;
+        let Migrated { saved: fitted, aside, report } = migrate(snapshot, &meta, &compiled, 0)?;
+        let mut live: LivePart = read(LIVE, fitted.parts.get(LIVE).ok_or_else(missing)?)?;
         let setup = Setup {
             wall: meta.now + live.wall_offset,
             seed: live.seed,
@@ -107,7 +113,8 @@ impl Engine {
         };
         let mut engine = Self::blank_for(compiled, setup, snapshot, &meta)?;
         engine.host_copy.add_restored(std::mem::take(&mut live.orphans));
-        engine.wake().resume(snapshot, &meta, live)?;
+        engine.take_edit(aside, report);
+        engine.wake().resume(&fitted, &meta, live)?;
         Ok(engine)
     }
 
@@ -125,6 +132,13 @@ impl Engine {
         let mut engine = Self::blank(compiled, setup, meta.now, meta.issued);
         engine.host_copy.add_restored(names.cloned());
         Ok(engine)
+    }
+
+    fn take_edit(&mut self, aside: Aside, report: EditReport) {
+        for line in report.lines.iter().filter(|line| line.is_fault) {
+            self.wake().cx.fault(line.text.clone());
+        }
+        (self.aside, self.edit) = (aside, report);
     }
 
     /// All that survives a restart.
@@ -210,6 +224,10 @@ impl Engine {
         let mut writer = Writer::new(self.view(), selection, host);
         saved_parts!(self, &dyn Persist).iter().for_each(|part| part.save(&mut writer));
         let ((offset, floor), mut changes) = (self.calendar.clock(), writer.finish());
+        if !matches!(selection, Selection::Changed { .. }) {
+            changes.push((OUTLINE.into(), Some(self.compiled.outline_json().into())));
+            changes.extend(self.aside.parts());
+        }
         let meta = Meta {
             version: VERSION,
             now: self.now,
@@ -222,5 +240,41 @@ impl Engine {
         };
         changes.push(change(META.into(), Some(meta)));
         changes
+    }
+}
+
+/// Judging an edit.
+#[doc(hidden)]
+impl Engine {
+    /// What became of the state of the program before, if it was restored from an edit.
+    pub fn edit_report(&self) -> &EditReport {
+        &self.edit
+    }
+
+    /// The rules and actions whose runs a reload to `next` would interrupt.
+    pub fn interrupted_by(&self, next: &Compiled) -> BTreeSet<&str> {
+        let runs = self.runs.changed_in(&self.compiled, next).into_iter();
+        runs.map(|run| self.compiled.starters[self.runs[run].starter].name.as_str()).collect()
+    }
+
+    /// Whether a reflex or a safety instinct is holding an output through a latch or a state.
+    pub fn is_latched(&self) -> bool {
+        self.safety_holds().iter().any(SafetyHold::has_reasons)
+    }
+
+    /// Says which of those holds are released in `next`, an engine that was restored from this
+    /// one's state and has taken a step, because it has lost what they rest on.
+    pub fn released_in(&self, next: &Self) -> Option<String> {
+        let programs = [&*self.compiled, &*next.compiled];
+        let matching =
+            Matching::new(&programs[0].outline().entries, &programs[1].outline().entries);
+        let (before, after) = (self.safety_holds(), next.safety_holds());
+        let released =
+            before.iter().filter_map(|it| it.released_by(programs, &matching, &next.edit, &after));
+        released.reduce(|all, line| format!("{all}\n{line}"))
+    }
+
+    fn safety_holds(&self) -> Vec<SafetyHold> {
+        safety_holds(self.view(), &self.signals, &self.outputs, &self.runs)
     }
 }

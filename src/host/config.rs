@@ -18,6 +18,8 @@ pub struct Config {
     /// Polls and subscribes to the sources of senses and events. Without it, readings come only as
     /// [inputs](super::Event::Input).
     pub reads_sources: bool,
+    /// Starts an edited program even if that releases a safety hold by losing a latch or a state.
+    pub force: bool,
     /// Tells this start from all others, for other devices. Draw it at random.
     #[doc(hidden)]
     pub boot: u64,
@@ -59,6 +61,7 @@ impl Config {
             storage: Storage::Volatile(Saved::default()),
             clock: None,
             dry_run: false,
+            force: false,
             reads_sources: true,
             records: false,
             probes: false,

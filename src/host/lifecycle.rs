@@ -1,15 +1,17 @@
 //! How a host starts, changes its program, and stops.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
+use super::build::Build;
 use super::link::Link;
 use super::machine::{Deferred, Host};
 use super::protocol::{Action, Ending};
-use super::reload::{PLACE_TIMEOUT, Reload};
+use super::reload::{self, PLACE_TIMEOUT, Reload};
 use super::replication::Replication;
 use super::version::Version;
-use crate::engine::{Engine, Holder, Input, RestoreError};
+use crate::engine::{Engine, Holder, Input, RestoreError, Setup};
 use crate::program::eval::World;
 use crate::program::{ActionId, Live, Millis, Outcome, SAFETY_PRIORITY};
 use crate::recording::Begin;
@@ -35,6 +37,7 @@ pub struct Lifecycle {
     /// How many such saves are awaited. A stop may come while a hand-over waits for its own.
     final_saves_due: u32,
     ending: Ending,
+    reload_report: Vec<String>,
 }
 
 enum Phase {
@@ -70,6 +73,7 @@ impl Lifecycle {
             final_save,
             final_saves_due,
             ending,
+            reload_report: Vec::new(),
         }
     }
 
@@ -163,6 +167,9 @@ impl Host {
             self.timeline.on_restored(cx);
             self.readings.on_restored(cx, &self.timeline);
         }
+        // The engine reports the faults itself.
+        let notes = cx.engine().edit_report().lines.iter().filter(|line| !line.is_fault);
+        Vec::from_iter(notes.map(|line| line.text.clone())).into_iter().for_each(|it| cx.note(it));
         match &mut self.replication {
             Some(replication) => replication.configure(cx.now()),
             None => self.replication = Replication::start(cx).map(Box::new),
@@ -196,16 +203,35 @@ impl Host {
         self.cx.push(Action::Started);
     }
 
-    pub(super) fn begin_reload(&mut self, mut next: Version, force: bool) {
+    fn plan_reload(&mut self, mut next: Version, force: bool) -> Result<Reload, String> {
         next.setup.shares.take_if(|_| self.is_dry_run);
         self.cx.add_secrets(next.program(), &next.setup);
-        let links = next.links();
-        let reload = match self.lifecycle.phase {
+        match self.lifecycle.phase {
             Phase::Running => Reload::new(&self.cx, &self.delivery, next, force),
             _ if self.lifecycle.has_next() => Err("another program is taking over".into()),
             _ => Err(STOPPING.into()),
-        };
-        match reload {
+        }
+    }
+
+    /// What an [`Event::Reload`](super::Event::Reload) would convert, set aside and interrupt, line
+    /// by line, or why it would be refused. Nothing changes, and the program's links need not be open.
+    pub fn preview_reload(
+        &mut self,
+        build: Build,
+        setup: Setup,
+        force: bool,
+    ) -> Result<Vec<String>, String> {
+        self.plan_reload(Version { build, setup }, force)?.preview(&self.cx, &self.delivery)
+    }
+
+    /// The same lines for the latest reload that was not refused. The trace has them too.
+    pub fn reload_report(&self) -> &[String] {
+        &self.lifecycle.reload_report
+    }
+
+    pub(super) fn begin_reload(&mut self, next: Version, force: bool) {
+        let links = next.links();
+        match self.plan_reload(next, force) {
             Ok(reload) => {
                 self.lifecycle.phase = Phase::Reloading(Box::new(reload));
                 self.lifecycle.next_links = links;
@@ -284,10 +310,13 @@ impl Host {
         }
     }
 
-    fn finish_reload(&mut self, ready: Result<Version, String>) {
-        let result = ready.and_then(|next| {
+    fn finish_reload(&mut self, ready: Result<(Version, BTreeSet<String>), String>) {
+        let result = ready.and_then(|(next, interruptions)| {
+            interruptions.iter().for_each(|line| self.cx.note(line.clone()));
             let begin = Begin::Reloaded(self.engine().snapshot());
-            self.swap(next, begin).map_err(|why| why.to_string())
+            self.swap(next, begin).map_err(|why| why.to_string())?;
+            self.lifecycle.reload_report = reload::report(&self.cx, interruptions, self.engine());
+            Ok(())
         });
         // A new engine of the old program frees the rules that the reload held back.
         if result.is_err() {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::build::{Build, UNUSED, targets};
 use crate::engine::{Engine, Setup};
 use crate::program::eval::eval;
-use crate::program::{Expr, LinkId, ModelId, OutputId, Table, Target};
+use crate::program::{Expr, LinkId, ModelId, OutputId, Table, Target, is_address};
 use crate::value::{Text, Value};
 
 /// One instance of a plugin: a `link`, a `model`, or a plugin that takes no settings.
@@ -72,14 +72,6 @@ impl Call {
     pub(super) fn shares_channel(&self, other: &Self) -> bool {
         (&self.link.address, &self.function, self.args.first())
             == (&other.link.address, &other.function, other.args.first())
-    }
-}
-
-/// Whether a setting of a link says what it reaches.
-fn is_address(plugin: &str, setting: &str) -> bool {
-    match plugin {
-        "mqtt" | "nats" | "redis" => setting == "url",
-        _ => setting != "answer_within",
     }
 }
 

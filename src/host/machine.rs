@@ -80,15 +80,15 @@ impl Host {
     pub fn with_prepare(config: Config, prepare: Prepare) -> Self {
         let Config { build, mut setup, mut storage, dry_run, .. } = config;
         setup.shares.take_if(|_| dry_run);
-        let (wall, current, mut redactor) =
+        let (wall, mut current, mut redactor) =
             (setup.wall, Version { build, setup }, Redactor::default());
         redactor.add(current.program(), &current.setup.variables);
         let mut none = Saved::default();
         let saved = storage.saved_mut().unwrap_or(&mut none);
         let (readings, timeline) =
             (Readings::restore(saved), Timeline::restore(saved, config.clock, wall));
-        let Restored { engine, begin, disk, previous, left_on, problems } =
-            restore(&current, storage, timeline.down(), &mut redactor, prepare);
+        let Restored { engine, begin, disk, previous, left_on, problems, must_pause } =
+            restore(&mut current, storage, timeline.down(), config.force, &mut redactor, prepare);
         let mut host = Self {
             clock: Clock::new(engine.now(), wall),
             cx: Context::new(engine, redactor, config.records),
@@ -107,6 +107,9 @@ impl Host {
         };
         host.configure(begin);
         problems.into_iter().for_each(|problem| host.cx.fault(problem));
+        if must_pause {
+            host.cx.feed(Input::SetPaused(true));
+        }
         host
     }
 

@@ -38,6 +38,7 @@ mod context;
 mod deadlines;
 mod delivery;
 mod errors;
+mod latches;
 mod left_on;
 mod lifecycle;
 mod link;

@@ -6,10 +6,10 @@ use crate::value::{MAX_SIZE, Type, Value};
 /// Fits a plugin's answer or a stored value to a type. Unknown fits every type. A record drops
 /// extra fields and has unknown for missing ones. The error says which part does not fit.
 pub fn fit(value: &Value, ty: &Type) -> Result<Value, String> {
-    bounded(convert(&bounded(value.clone())?, ty)?)
+    bounded(fit_any_size(&bounded(value.clone())?, ty)?)
 }
 
-fn convert(value: &Value, ty: &Type) -> Result<Value, String> {
+pub(super) fn fit_any_size(value: &Value, ty: &Type) -> Result<Value, String> {
     match (value, ty) {
         (Value::Unknown, _) | (_, Type::Nothing) => Ok(Value::Unknown),
         (_, Type::Any)
@@ -21,13 +21,13 @@ fn convert(value: &Value, ty: &Type) -> Result<Value, String> {
         | (Value::Timestamp(_), Type::Timestamp) => Ok(value.clone()),
         (Value::Int(_) | Value::Float(_), _) if ty.is_float() => Ok(value.as_float().into()),
         (Value::List(items), Type::List(item)) => {
-            list(items.iter().map(|value| convert(value, item)))
+            list(items.iter().map(|value| fit_any_size(value, item)))
         }
         (Value::Record(_), Type::Record(fields)) => {
             let fields = fields.iter().map(|(name, ty)| {
                 Ok((
                     name.clone(),
-                    convert(value.field(name), ty).map_err(|why| in_field(name, &why))?,
+                    fit_any_size(value.field(name), ty).map_err(|why| in_field(name, &why))?,
                 ))
             });
             Ok(Value::Record(fields.collect::<Result<Vec<_>, String>>()?.into()))
@@ -38,17 +38,6 @@ fn convert(value: &Value, ty: &Type) -> Result<Value, String> {
             from_text(str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?, ty)
         }
         _ => from_text(&value.to_string(), ty),
-    }
-}
-
-/// A saved value as its new type, or else back as it was. A number never changes its unit.
-pub fn refit(value: Value, was: &str, ty: &Type) -> Result<Value, Value> {
-    let is_same = was == ty.to_string();
-    let is_bare = ["int", "float"].contains(&was) && matches!(ty, Type::Int | Type::Float);
-    match &value {
-        Value::Unknown => Ok(value),
-        Value::Int(_) | Value::Float(_) | Value::Bool(_) if !is_same && !is_bare => Err(value),
-        _ => convert(&value, ty).map_err(|_| value),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod fit;
 pub mod json;
+mod refit;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -10,8 +11,9 @@ use std::borrow::Cow;
 
 use regex::Regex;
 
-pub use fit::{fit, refit};
+pub use fit::fit;
 pub use json::from_json;
+pub use refit::{convert, parse_type, refit, unit_of};
 pub use text::{excerpt, from_text, is_no_value, parse_duration, parse_epoch};
 
 use crate::program::eval::{self, World};

@@ -18,6 +18,14 @@ pub struct Link {
     pub args: Vec<(Text, Expr)>,
 }
 
+/// Whether a setting of a link says what it reaches.
+pub fn is_address(plugin: &str, setting: &str) -> bool {
+    match plugin {
+        "mqtt" | "nats" | "redis" => setting == "url",
+        _ => setting != "answer_within",
+    }
+}
+
 /// A plugin's call or stream, as `stdlib/` declares it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PluginFunction {

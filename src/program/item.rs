@@ -46,6 +46,11 @@ impl Item {
         self.name.split('#').next().unwrap_or_default()
     }
 
+    /// Its name without the files and agents that it is in: `thirsty` for `bed.thirsty`.
+    pub fn short_name(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
+    }
+
     /// Where the user can change it.
     pub fn place(&self) -> Span {
         self.made_at.unwrap_or(self.span)

@@ -21,6 +21,7 @@ pub mod path;
 mod root;
 mod rule;
 mod signal;
+mod units;
 mod walk;
 mod zone;
 
@@ -40,5 +41,6 @@ pub use path::PathStep;
 pub use root::*;
 pub use rule::*;
 pub use signal::*;
+pub use units::{UnitSize, UnitSizes, Units};
 pub use walk::Walk;
 pub use zone::Zone;

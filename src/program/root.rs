@@ -76,6 +76,8 @@ pub struct Program {
     pub store: Option<(LinkId, Span)>,
     #[doc(hidden)]
     pub interface: Interface,
+    #[doc(hidden)]
+    pub units: super::Units,
 }
 
 impl Program {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Incoming, Input};
 use crate::payload::refit;
-use crate::program::{Id, Item, Part, Program};
+use crate::program::{Id, Item, Part, Program, Units};
 use crate::value::{Text, Type, Value};
 
 /// What an input can name.
@@ -27,7 +27,7 @@ enum Kind {
 pub struct Names(BTreeMap<Kind, Vec<(Text, String)>>);
 
 /// Turns the inputs of one program into those of another.
-pub struct Renumbering(FxHashMap<(Kind, usize), Successor>);
+pub struct Renumbering(FxHashMap<(Kind, usize), Successor>, Units);
 
 struct Successor {
     index: usize,
@@ -66,7 +66,7 @@ impl Renumbering {
                 successors.insert((kind, id), Successor { index, change });
             }
         }
-        Self(successors)
+        Self(successors, new.units.clone())
     }
 
     /// The input for the new program. `None` if what it names is gone, or its value fits no more.
@@ -133,7 +133,7 @@ impl Renumbering {
 
     fn value(&self, kind: Kind, id: impl Id, value: Value) -> Option<Value> {
         match &self.0.get(&(kind, id.index()))?.change {
-            Some((was, ty)) => refit(value, was, ty).ok(),
+            Some((was, ty)) => refit(value, was, ty, &self.1).ok(),
             None => Some(value),
         }
     }

@@ -15,6 +15,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 
 use super::clock::Clock;
+use super::environment;
 use super::events::Events;
 use super::links::Links;
 use super::observers::Observers;
@@ -327,7 +328,7 @@ impl Driver {
     }
 
     /// Opens the links of an edited program, and has the host swap it in.
-    pub fn reload(&mut self, build: Build) -> Result<Outcome, String> {
+    pub fn reload(&mut self, build: Build, force: bool) -> Result<Outcome, String> {
         if self.host.is_stopping() {
             return Err(STOPPING.into());
         }
@@ -337,8 +338,14 @@ impl Driver {
         })?;
         let (sender, reloaded) = oneshot::channel();
         self.reload = Some(sender);
-        self.handle([Event::Reload { build, setup: Box::new(setup), force: false }]);
+        self.handle([Event::Reload { build, setup: Box::new(setup), force }]);
         Ok(reloaded)
+    }
+
+    /// Says what a reload would do. It reads the program's variables, and opens nothing.
+    pub fn preview_reload(&mut self, build: Build, force: bool) -> Result<Vec<String>, String> {
+        let setup = environment::setup(&build.compiled.program).map_err(|why| why.to_string())?;
+        self.host.preview_reload(build, setup, force)
     }
 
     /// Closes all that was opened, once the host has stopped.

@@ -31,25 +31,43 @@ impl Reloader {
         Self { handle, loader, busy: Mutex::default() }
     }
 
-    pub async fn reload(&self) -> Result<(), String> {
-        self.reload_if(|_| true).await
+    /// Gives a line for each thing that the reload converted, set aside or interrupted.
+    pub async fn reload(&self, force: bool) -> Result<Vec<String>, String> {
+        self.reload_if(force, |_| true).await
+    }
+
+    /// Gives what [`Self::reload`] would, and changes nothing.
+    pub async fn preview(&self, force: bool) -> Result<Vec<String>, String> {
+        let _busy = self.busy.lock().await;
+        let loaded = self.load().await?;
+        self.handle.now(|driver| {
+            let report =
+                loaded.map_err(|it| it.why).and_then(|it| driver.preview_reload(it, force));
+            let hidden = |why: String| driver.host().redactor().hide(&why).into_owned();
+            report.map_err(|why| format!("a reload would be refused:\n{}", hidden(why)))
+        })
+    }
+
+    async fn load(&self) -> Result<Result<Build, Rejected>, String> {
+        self.handle.until(|host| !host.is_reloading()).await;
+        let loader = self.loader.clone().ok_or("this program cannot be reloaded")?;
+        spawn_blocking(move || loader()).await.map_err(|error| error.to_string())
     }
 
     /// Builds the program again, and goes on if `is_wanted` says so. The trace is told the result.
     pub async fn reload_if(
         &self,
+        force: bool,
         is_wanted: impl FnOnce(&Result<Build, Rejected>) -> bool,
-    ) -> Result<(), String> {
+    ) -> Result<Vec<String>, String> {
         let _busy = self.busy.lock().await;
-        self.handle.until(|host| !host.is_reloading()).await;
-        let loader = self.loader.clone().ok_or("this program cannot be reloaded")?;
-        let loaded = spawn_blocking(move || loader()).await.map_err(|error| error.to_string())?;
+        let loaded = self.load().await?;
         if !is_wanted(&loaded) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         self.handle.with(|driver| driver.notify_systemd(State::Reloading));
         let result = match loaded {
-            Ok(build) => self.offer(build).await,
+            Ok(build) => self.offer(build, force).await,
             Err(rejected) => Err(rejected.why),
         };
         self.handle.now(|driver| {
@@ -57,7 +75,7 @@ impl Reloader {
             driver.notify_systemd(if is_stopping { State::Stopping } else { State::Ready });
             let Err(why) = result else {
                 driver.handle([Event::Note(Severity::Info, "reloaded")]);
-                return Ok(());
+                return Ok(driver.host().reload_report().to_vec());
             };
             let (observers, host) = driver.observers();
             let why = format!("not reloaded; the old program runs on:\n{why}");
@@ -67,8 +85,8 @@ impl Reloader {
         })
     }
 
-    async fn offer(&self, build: Build) -> Result<(), String> {
-        let reloaded = self.handle.now(|driver| driver.reload(build))?;
+    async fn offer(&self, build: Build, force: bool) -> Result<(), String> {
+        let reloaded = self.handle.now(|driver| driver.reload(build, force))?;
         reloaded.await.unwrap_or(Err(STOPPING.into()))
     }
 }

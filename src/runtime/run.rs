@@ -48,6 +48,8 @@ pub struct Runtime {
     pub until_idle: Option<Millis>,
     /// Reads real senses, but sends nothing and leaves `state` alone.
     pub dry_run: bool,
+    /// Starts an edited program even if that releases a safety hold by losing a latch or a state.
+    pub force: bool,
     /// Without one, the program cannot be reloaded.
     pub loader: Option<Loader>,
     /// Reloads when a file of the program changes.
@@ -78,6 +80,7 @@ impl Runtime {
             duration: None,
             until_idle: None,
             dry_run: false,
+            force: false,
             loader: None,
             watch: false,
             owns_process: false,
@@ -175,6 +178,7 @@ impl Runtime {
             storage,
             clock: Some(system_clock::read()),
             dry_run: self.dry_run,
+            force: self.force,
             boot: environment::random(),
             records: recording.is_some() || self.show_readings || has_dashboard,
             probes: self.probe.is_some(),

@@ -89,7 +89,7 @@ impl Signals {
                     }
                     if hung_up.is_none_or(|at| at.elapsed() > HANGUP_TIME) {
                         let reloader = reloader.clone();
-                        tokio::task::spawn_local(async move { reloader.reload().await });
+                        tokio::task::spawn_local(async move { reloader.reload(false).await });
                     }
                 }
                 Request::Suspend => handle.send(Event::Note(

@@ -39,7 +39,7 @@ async fn keep_watching(handle: &Handle, reloader: &Reloader) -> notify::Result<(
         while paths(&seen) == watched {
             while timeout(DEBOUNCE, touched.notified()).await.is_ok() {}
             let _ = reloader
-                .reload_if(|loaded| {
+                .reload_if(false, |loaded| {
                     let sources = match loaded {
                         Ok(build) => &build.compiled.program.sources,
                         Err(rejected) => &rejected.sources,
@@ -47,7 +47,7 @@ async fn keep_watching(handle: &Handle, reloader: &Reloader) -> notify::Result<(
                     match sources.files().first() {
                         // It cannot be read, which is worth saying.
                         None => true,
-                        // Half saved: it is a valid program, and would take all the state with it.
+                        // Half saved: it is a valid program, and would turn every output off.
                         Some(main) if main.text.is_empty() => false,
                         Some(_) => std::mem::replace(&mut seen, sources.clone()) != *sources,
                     }

@@ -7,11 +7,13 @@ mod familiar;
 mod literal;
 mod margins;
 mod ratio;
+mod sizes;
 mod ty;
 mod unit;
 
 pub use coerce::{Fit, fit};
 pub use differences::Differences;
 pub use ratio::Ratio;
+pub use sizes::units;
 pub use ty::{Ty, Typed};
 pub use unit::{Base, Change, Unit};

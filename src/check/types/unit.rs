@@ -43,6 +43,10 @@ impl Measure {
         Self { size: Ratio::ONE, dimension: vec![(base, 1)] }
     }
 
+    pub fn dimension(&self) -> &[(Base, i32)] {
+        &self.dimension
+    }
+
     /// This, times `other` to the `power`.
     pub fn times(&self, other: &Self, power: i32) -> Option<Self> {
         let mut dimension = self.dimension.clone();

@@ -8,7 +8,7 @@ use super::plans::{Batch, Job};
 use crate::compile::Compiled;
 use crate::engine::{RunId, TaskId};
 use crate::payload::refit;
-use crate::program::{Millis, PheromoneId, Program, Task};
+use crate::program::{Millis, PheromoneId, Program, Task, Units};
 use crate::value::{Literal, Text, Type, Value};
 
 /// A trace, as saved or shared.
@@ -59,9 +59,9 @@ impl TracePart {
     }
 
     /// The trace with a value of this type, or else the value that does not fit.
-    pub fn open(self, ty: &Type) -> Result<Trace, Value> {
+    pub fn open(self, ty: &Type, units: &Units) -> Result<Trace, Value> {
         let Self { mut trace, ty: was, .. } = self;
-        trace.value = refit(trace.value, &was, ty)?;
+        trace.value = refit(trace.value, &was, ty, units)?;
         Ok(trace)
     }
 }
@@ -81,12 +81,14 @@ impl BatchPart {
 
 impl TaskPart {
     /// The job, as one of this task.
-    pub fn open(self, task: &Task) -> Job {
+    pub fn open(self, task: &Task, units: &Units) -> Job {
         match self.job {
-            Job::Ended(Ok(value)) => Job::Ended(refit(value, &self.ty, &task.ty).map_err(|old| {
-                let (old, was) = (Literal(&old), &self.ty);
-                format!("its result {old} ({was}) does not fit its new type {}", task.ty).into()
-            })),
+            Job::Ended(Ok(value)) => {
+                Job::Ended(refit(value, &self.ty, &task.ty, units).map_err(|old| {
+                    let (old, was) = (Literal(&old), &self.ty);
+                    format!("its result {old} ({was}) does not fit its new type {}", task.ty).into()
+                }))
+            }
             Job::Claimed { .. } if task.action.is_some() => Job::NEW,
             job => job,
         }

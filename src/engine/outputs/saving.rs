@@ -74,7 +74,9 @@ impl Outputs {
             _ if by == Holder::Override.name(&compiled.program) => Holder::Override,
             _ => Holder::Nobody,
         };
-        let value = refit(part.value, &part.ty, &output.ty).ok().filter(Value::is_known);
+        let value = refit(part.value, &part.ty, &output.ty, &compiled.program.units)
+            .ok()
+            .filter(Value::is_known);
         if let Some(value) = value.filter(|_| is_snapshot || plan.is_saved) {
             state.must_write = !is_snapshot && output.refresh != Refresh::Never;
             cx.set(Live::Output(id), value);
@@ -88,7 +90,7 @@ impl Outputs {
         }
         self.saved.edit(id).usage = usage;
         let Some((value, until)) = part.overridden else { return };
-        match refit(value, &part.ty, &output.ty) {
+        match refit(value, &part.ty, &output.ty, &compiled.program.units) {
             Ok(value) => self.store_override(id, Some((value, until))),
             Err(_) => cx.fault(format!(
                 "the override of `{}` does not fit its new type, and has ended",

@@ -102,6 +102,11 @@ impl Usage {
         (self.on_since.is_none() && now < rested).then_some((Limit::MinOff, Some(rested)))
     }
 
+    /// The names of rules and actions in it.
+    pub fn holders(&mut self) -> impl Iterator<Item = &mut Text> {
+        self.wanted_by.iter_mut().chain(&mut self.retried_by).chain(&mut self.refusing)
+    }
+
     pub fn quota_used(&self) -> Millis {
         self.period.map_or(0, |(_, used)| used)
     }

@@ -1,12 +1,13 @@
 //! Saves the runs, and reads them back.
 
-use super::Runs;
 use super::run::Run;
-use crate::compile::Compiled;
-use crate::engine::RunId;
+use super::{RunKey, Runs};
+use crate::compile::outline::{Kind, Matching};
+use crate::compile::{Compiled, Named};
 use crate::engine::dirty::Selection;
 use crate::engine::saved::parts::{Portable, RunPart, starter_named};
 use crate::engine::saved::{Persist, RestoreError, Saved, Writer, damaged};
+use crate::program::ActionId;
 use crate::value::Text;
 
 impl Persist for Runs {
@@ -38,6 +39,32 @@ impl Persist for Runs {
     }
 }
 
+impl Runs {
+    /// The program's own runs that could not carry on under `next`, oldest first.
+    pub fn changed_in(&self, compiled: &Compiled, next: &Compiled) -> Vec<RunKey> {
+        let mut runs = self.oldest_first();
+        runs.retain(|&run| {
+            !compiled.starters[self[run].starter].is_harness && !self[run].is_parked
+        });
+        if runs.is_empty() {
+            return runs;
+        }
+        let matching = Matching::new(&compiled.outline().entries, &next.outline().entries);
+        let carries_over = |action: ActionId| {
+            let name = matching.action(&compiled.program.actions[action].item.name);
+            matches!(name.and_then(|name| next.lookup(name)), Some(Named::Action(new))
+                if next.code[new].fingerprint == compiled.code[action].fingerprint)
+        };
+        let is_off = |run: &Run| {
+            let rule = matching.successor(Kind::Rule, &compiled.starters[run.starter].name);
+            matches!(rule.and_then(|(_, new)| next.lookup(&new.name)), Some(Named::Rule(new))
+                if next.program.rules[new].priority == 0)
+        };
+        runs.retain(|&run| is_off(&self[run]) || !self[run].actions().all(carries_over));
+        runs
+    }
+}
+
 /// A run that has been read back.
 pub struct SavedRun {
     /// The name of its starter.
@@ -47,25 +74,15 @@ pub struct SavedRun {
     pub fits: bool,
 }
 
-impl Saved {
-    /// The runs that have undos to run and cannot carry on under this program, in order.
-    #[doc(hidden)]
-    pub fn stranded(&self, compiled: &Compiled) -> Vec<RunId> {
-        let lost = self.runs(compiled).flatten().filter(|saved| !saved.fits).map(|saved| saved.run);
-        let stranded = lost.filter(|run| !run.undos.is_empty() || run.is_undoing());
-        let mut ids = Vec::from_iter(stranded.map(|run| run.id));
-        ids.sort_unstable();
-        ids
-    }
-
-    pub(in crate::engine) fn runs(
-        &self,
+impl SavedRun {
+    pub fn all(
+        saved: &Saved,
         compiled: &Compiled,
     ) -> impl Iterator<Item = Result<SavedRun, RestoreError>> {
-        self.parts_of("run").map(|part| {
+        saved.parts_of("run").map(|part| {
             let RunPart { starter: name, run } = part.read()?;
             let (mut run, is_unchanged) = run.open(compiled);
-            self.join_run(part.key, &mut run)?;
+            saved.join_run(part.key, &mut run)?;
             if !run.progress.is_sound() {
                 return Err(damaged(part.key, "its scopes do not match its frames"));
             }

@@ -1,4 +1,5 @@
-//! What survives a restart or a reload. Everything is kept by name, so the program may be edited.
+//! What survives a restart or a reload. Everything is kept by name, with an outline of the
+//! program, so that the program may be edited.
 //!
 //! This module has the format. Each part of the engine writes and reads its own share of it.
 

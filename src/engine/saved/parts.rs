@@ -18,6 +18,8 @@ use crate::value::{Text, Value};
 pub const VERSION: u32 = 1;
 pub const META: &str = "meta";
 pub const LIVE: &str = "live";
+/// The [outline](crate::compile::outline) of the program that saved the other parts.
+pub const OUTLINE: &str = "program/outline";
 
 #[derive(Serialize, Deserialize)]
 pub struct Meta {
@@ -48,7 +50,7 @@ pub struct MemoryPart {
     pub memory: Memory,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct OutputPart {
     pub value: Value,
     pub ty: String,
@@ -164,6 +166,22 @@ pub struct Portable<T> {
     pub(super) value: T,
     pub(super) actions: BTreeMap<u32, (Text, String)>,
     pub(super) outputs: BTreeMap<u32, (Text, String)>,
+}
+
+impl<T> Portable<T> {
+    pub fn value_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+
+    /// Gives its actions and outputs their new names. It cannot carry on if one has none.
+    pub fn rename<'a>(
+        &mut self,
+        action: impl Fn(&str) -> Option<&'a str>,
+        output: impl Fn(&str) -> Option<&'a str>,
+    ) {
+        self.actions.retain(|_, (name, _)| action(name).map(|new| *name = new.into()).is_some());
+        self.outputs.retain(|_, (name, _)| output(name).map(|new| *name = new.into()).is_some());
+    }
 }
 
 impl<T: Refers> Portable<T> {

@@ -55,10 +55,14 @@ fn redact_part(name: &str, json: &mut String, redactor: &Redactor, mode: Mode) {
     if !redactor.may_change(mode, json) {
         return;
     }
-    let mut path = name.split('/');
+    // A part that is set aside has its old name after its number.
+    let aside = name.strip_prefix("aside/").and_then(|it| it.split_once('/'));
+    let mut path = aside.map_or(name, |(_, name)| name).split('/');
     let change = match (path.next().unwrap_or_default(), path.next()) {
         // These hold only numbers.
         ("meta" | "edge" | "schedule" | "model" | "closing" | "runs", _) => return,
+        // These hold only what is in the program's text.
+        ("program" | "aside", _) => return,
         ("live", _) => typed::<LivePart>,
         ("state", _) => typed::<StatePart>,
         ("memory", _) => typed::<MemoryPart>,

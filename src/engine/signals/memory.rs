@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::condition::Condition;
 use super::total::Total;
 use super::window::Window;
-use crate::program::{Millis, SignalKind, Statistic};
+use crate::compile::slots::UNKNOWN;
+use crate::program::{Conversion, Millis, SignalKind, Statistic};
 use crate::value::Value;
 
 /// The memory of one operator.
@@ -46,6 +47,43 @@ impl Memory {
     /// Whether it changes with every reading, and so is saved only now and then.
     pub fn follows_readings(&self) -> bool {
         matches!(self, Self::Window(_) | Self::Last(_))
+    }
+
+    /// Whether it is a latch or a timer that remembers nothing.
+    pub fn is_blank(&self) -> bool {
+        use Condition::{For, Until, Within};
+        matches!(
+            self,
+            Self::Condition(
+                For { before: 0, since: None }
+                    | Within { holds: false, ended: None }
+                    | Until { is_set: false }
+            )
+        )
+    }
+
+    /// Begins a gap in what it watches at `now`. A value in it is known to have held until `seen`.
+    pub fn suspend(&mut self, seen: Millis, now: Millis) {
+        match self {
+            Self::Condition(condition) => _ = condition.update(now, UNKNOWN, UNKNOWN),
+            Self::Total(total) if total.holds() => total.toggle(now, 0),
+            Self::Last(last) => _ = last.lost_at.get_or_insert(seen),
+            _ => {}
+        }
+    }
+
+    /// Changes the unit of a window's numbers, or the type of a value, if that can be done.
+    pub fn convert(
+        &mut self,
+        numbers: Option<Conversion>,
+        value: impl FnOnce(&Value) -> Option<Value>,
+    ) -> Option<()> {
+        match self {
+            Self::Window(window) => window.convert(numbers?)?,
+            Self::Last(last) => last.value = value(&last.value)?,
+            _ => {}
+        }
+        Some(())
     }
 
     /// Whether `other` is the memory of the same sort of operator.

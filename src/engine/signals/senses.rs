@@ -119,7 +119,12 @@ impl Signals {
     pub fn restore_readings(&mut self, cx: &mut Context, readings: Vec<Reading>) {
         for Reading { sense, ty, value, seen, serial } in readings {
             if let Some(Named::Sense(id)) = cx.compiled.lookup(&sense)
-                && let Ok(value) = refit(value, &ty, &cx.compiled.program.senses[id].ty)
+                && let Ok(value) = refit(
+                    value,
+                    &ty,
+                    &cx.compiled.program.senses[id].ty,
+                    &cx.compiled.program.units,
+                )
             {
                 self.give_backdated(cx, id, value, seen);
                 self.serials[id] = serial;

@@ -302,7 +302,7 @@ impl Values {
                 continue;
             };
             let state = &compiled.program.states[id];
-            match refit(value, &ty, &state.ty) {
+            match refit(value, &ty, &state.ty, &compiled.program.units) {
                 Ok(value) => self.set_live(compiled, Live::State(id), value),
                 Err(old) => faults.push(format!(
                     "the state `{name}` was {} ({ty}), which does not fit its new type {}; it begins again at {}",

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::timers::NEVER;
-use crate::program::{Millis, Statistic};
+use crate::program::{Conversion, Millis, Statistic};
 
 /// Past this many, readings are merged into buckets that each span this share of the window.
 pub const BUCKETS: usize = 1024;
@@ -68,6 +68,26 @@ impl Window {
 
     pub fn count(&self) -> i64 {
         self.count as i64
+    }
+
+    /// Changes the unit of its readings, unless a number would be too large.
+    pub fn convert(&mut self, conversion: Conversion) -> Option<()> {
+        let is_sum = self.statistic == Statistic::Mean;
+        let converted = |value: f64, count: u64| {
+            let plus = conversion.plus * if is_sum { count as f64 / SCALE } else { 1.0 };
+            Some(Conversion { plus, ..conversion }.apply(value)).filter(|it| it.is_finite())
+        };
+        let (mut in_older, mut in_newer) = (0, 0);
+        for (at, bucket) in self.buckets.iter_mut().enumerate().rev() {
+            let (is_older, count) = (at < self.older as usize, u64::from(bucket.count));
+            *(if is_older { &mut in_older } else { &mut in_newer }) += count;
+            bucket.value = converted(bucket.value, if is_older { in_older } else { count })?;
+        }
+        if let Some(newer) = &mut self.newer {
+            *newer = converted(*newer, in_newer)?;
+        }
+        self.latest = self.latest.map(|latest| conversion.apply(latest));
+        Some(())
     }
 
     /// Whether this is a reading that it has not seen. With no senses, each change is one.

@@ -133,7 +133,7 @@ impl Step<'_> {
         is_restart: bool,
     ) -> Result<(), RestoreError> {
         let (compiled, mut runs) = (self.cx.compiled, Vec::new());
-        for saved in saved.runs(compiled) {
+        for saved in SavedRun::all(saved, compiled) {
             let SavedRun { name, run, fits } = saved?;
             if fits {
                 runs.push(run);

@@ -2,12 +2,12 @@
 
 use super::Step;
 use super::mode::Phase;
+use crate::compile::Compiled;
 use crate::compile::names::BuiltinEvent;
-use crate::compile::{Compiled, Named};
 use crate::engine::RunId;
 use crate::engine::runs::{Interruption, RunKey};
 use crate::engine::timers::{NEVER, Owner};
-use crate::program::{ActionId, Millis};
+use crate::program::Millis;
 use crate::value::Value;
 
 /// How long a stop waits for plugins' answers, and then for the `on stop` rules.
@@ -143,22 +143,11 @@ impl Step<'_> {
 
     /// Interrupts the runs that could not carry on under `next`, and says whether none is left.
     pub fn prepare_reload(&mut self, next: &Compiled) -> bool {
-        let compiled = self.cx.compiled;
-        let carries_over = |action: ActionId| {
-            let found = next.lookup(&compiled.program.actions[action].item.name);
-            matches!(found, Some(Named::Action(new)) if next.code[new].fingerprint == compiled.code[action].fingerprint)
-        };
-        let mut is_ready = true;
-        for key in self.own_runs() {
-            let run = &self.runs[key];
-            let starter = &compiled.starters[run.starter];
-            let is_off = matches!(next.lookup(&starter.name), Some(Named::Rule(rule)) if next.program.rules[rule].priority == 0);
-            if is_off || !run.actions().all(carries_over) {
-                self.scheduler.hold_for_reload(run.starter);
-                self.runner(key).interrupt(Interruption::Final);
-                is_ready = false;
-            }
+        let changed = self.runs.changed_in(self.cx.compiled, next);
+        for &key in &changed {
+            self.scheduler.hold_for_reload(self.runs[key].starter);
+            self.runner(key).interrupt(Interruption::Final);
         }
-        is_ready
+        changed.is_empty()
     }
 }

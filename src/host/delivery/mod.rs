@@ -491,6 +491,11 @@ impl Delivery {
         sink.pending().is_none() || sink.is_failing() && !sink.may_be_on()
     }
 
+    /// Whether the output's latest write has failed.
+    pub fn is_failing(&self, output: OutputId) -> bool {
+        self.sinks[output].is_failing()
+    }
+
     /// Why the output's newest value is not confirmed, if it is not.
     pub fn problem(&self, output: OutputId) -> Option<&str> {
         self.sinks[output].problem()

@@ -67,18 +67,26 @@ impl Readings {
         Self { unclaimed: records.collect(), ..Self::default() }
     }
 
-    /// Fits the records to the program. A sense whose source has changed begins afresh.
+    /// Fits the records to the program. A record stays with its source, whatever the sense is called.
     pub fn configure(&mut self, cx: &mut Context) {
         let mut old = mem::take(&mut self.unclaimed);
         for reading in old.values_mut().filter_map(|it| it.part.reading.as_mut()) {
             reading.value.redact(cx.redactor(), Mode::Unseal);
         }
         old.extend(self.records.iter_mut().map(|it| (it.name.clone(), mem::take(it))));
+        let has_moved = |name: &str, part: &Part| {
+            let sense = cx.engine().sense(name).map(|id| &cx.program().senses[id]);
+            sense.is_none_or(|sense| source_of(cx, sense) != part.source)
+        };
+        let moved = old.iter_mut().filter(|(name, record)| has_moved(name, &record.part));
+        let mut moved = Vec::from_iter(moved.map(|(_, record)| mem::take(&mut record.part)));
         self.records = cx.program().senses.map(|sense| {
             let (name, source) = (sense.item.name.clone(), source_of(cx, sense));
             let mut record = old.remove(&name).unwrap_or_default();
             if record.part.source != source {
-                record.part = Part { source, ..Part::default() };
+                let at = moved.iter().position(|it| it.source == source && sense.source.is_some());
+                record.part =
+                    Part { source, ..at.map(|at| moved.swap_remove(at)).unwrap_or_default() };
             }
             Record { name, is_remembered: sense.remember, is_unsaved: false, ..record }
         });
@@ -118,7 +126,8 @@ impl Readings {
             arrival.verify(timeline, now);
             if arrival.is_certain()
                 && read_at.is_none()
-                && let Ok(value) = refit(value.clone(), ty, &cx.program().senses[id].ty)
+                && let Ok(value) =
+                    refit(value.clone(), ty, &cx.program().senses[id].ty, &cx.program().units)
             {
                 cx.feed(Input::Recall(id, value, now - arrival.time));
             }

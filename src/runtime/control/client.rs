@@ -92,7 +92,10 @@ impl Client {
         })?;
         let takes_long = matches!(
             command,
-            Command::Logs { follow: true } | Command::Reload | Command::Stop { .. }
+            Command::Logs { follow: true }
+                | Command::Reload
+                | Command::ReloadWith { .. }
+                | Command::Stop { .. }
         );
         stream.set_read_timeout((!takes_long).then_some(PATIENCE)).map_err(broken)?;
         stream.write_all(encode(command).as_bytes()).map_err(broken)?;

@@ -57,7 +57,18 @@ pub enum Command {
         #[serde(default)]
         follow: bool,
     },
+    /// Takes up the edited files. The reply says what that converted, set aside and interrupted.
     Reload,
+    /// The same with options. It is a command of its own, so that a hill that knows no dry run
+    /// refuses it, and does not reload.
+    ReloadWith {
+        /// Goes ahead although a safety hold is released, or a safe value cannot be delivered.
+        #[serde(default)]
+        force: bool,
+        /// Only says what it would do.
+        #[serde(default)]
+        dry_run: bool,
+    },
     /// Stops the program. The reply comes when it has stopped.
     Stop {
         #[serde(default)]

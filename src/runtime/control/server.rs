@@ -105,10 +105,22 @@ impl Service {
             Command::NextTask { worker, duration } => {
                 colony::next_task(handle, worker.as_deref(), duration).await
             }
-            Command::Reload => self.reloader.reload().await.map(|()| Reply::ok("reloaded")),
+            Command::Reload => self.reload(false, false).await,
+            Command::ReloadWith { force, dry_run } => self.reload(force, dry_run).await,
             Command::Stop { now } => stop(handle, now, self.ended.clone()).await,
             change => obey(handle, change).await,
         }
+    }
+
+    async fn reload(&self, force: bool, dry_run: bool) -> Result<Reply, String> {
+        let (lines, verdict) = match dry_run {
+            true => {
+                (self.reloader.preview(force).await?, "this was a dry run: nothing has changed")
+            }
+            false => (self.reloader.reload(force).await?, "reloaded"),
+        };
+        let text = Vec::from_iter(lines.iter().map(String::as_str).chain([verdict])).join("\n");
+        Ok(Reply::ok(text))
     }
 
     async fn logs(&self, mut stream: UnixStream, follow: bool) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 mod clocks;
 mod disk;
+mod edits;
 mod interlocks;
 mod places;
 mod readback;

@@ -106,3 +106,29 @@ fn watch_follows_imports_that_are_saved_by_renaming() {
     save("let wanted = 3");
     hill.writes("level", 3);
 }
+
+#[test]
+fn a_reload_reports_and_keeps_a_tripped_latch_unless_it_is_forced() {
+    let plant =
+        "sense leak: bool\noutput pump: bool { safe false }\ninstinct fill { hold pump = true }";
+    let guard = "reflex guard { when leak until false; hold pump = false }";
+    let project = Project::with(&format!("{plant}\n{guard}\nstate dose: mL = 500mL"));
+    let hill = Process::start(&project, &[]);
+    hill_ok(&project, "set leak true");
+    project.write("main.hill", format!("{plant}\nstate dose: L = 0.5L"));
+    for args in [&["reload"][..], &["reload", "--dry-run"]] {
+        project.hill(args).fails(1, "through the latch `leak until false`");
+    }
+    let report = hill_ok(&project, "reload --dry-run --force").stdout;
+    assert!(report.starts_with("converted the state `dose` from 500mL to 0.5L\n"), "{report}");
+    hill.stop().succeeds();
+
+    let hill = Process::start(&project, &[]);
+    hill.says("the edit is refused");
+    assert!(!hill.values("pump").contains(&true.into()));
+    assert_eq!(hill_ok(&project, "reload --force").stdout, report);
+    hill.writes("pump", true);
+    hill.stop().succeeds();
+    let replay = project.hill(&["replay", "main.hill"]).succeeds();
+    assert!(!replay.stderr.contains("not what happened"), "{}", replay.stderr);
+}

@@ -206,8 +206,8 @@ fn the_bundles_of_devices_run_and_keep_a_plan_that_has_yet_to_be_closed() {
 
     run("office").stop().succeeds();
     let [before, after] = [&fixture(), &project].map(|it| parts(it, "office").into_keys());
-    let after = after.filter(|name| name != "places");
-    let after = after.filter(|name| !["host/clock", "places"].contains(&name.as_str()));
+    let after =
+        after.filter(|name| !["host/clock", "places", "program/outline"].contains(&name.as_str()));
     assert_eq!(Vec::from_iter(after), Vec::from_iter(before));
 }
 

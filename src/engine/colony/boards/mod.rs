@@ -273,7 +273,7 @@ impl Boards {
         let Some(Named::Pheromone(pheromone)) = cx.compiled.lookup(name) else { return };
         let trace = part.and_then(|part| {
             let (ty, wanted) = (part.ty.clone(), &cx.compiled.program.pheromones[pheromone].ty);
-            let trace = part.open(wanted).ok();
+            let trace = part.open(wanted, &cx.compiled.program.units).ok();
             if trace.is_none() && is_new {
                 cx.fault(format!(
                     "a trace of `{name}` has type {ty} and not {wanted}, so it is ignored"
@@ -298,9 +298,9 @@ impl Boards {
             let ((name, id), part) = (part.numbered()?, part.read::<TracePart>()?);
             let fitted = match cx.compiled.lookup(name) {
                 _ if part.end <= cx.now => continue,
-                Some(Named::Pheromone(of)) if was_shared == cx.mode.shares().is_some() => {
-                    part.open(&cx.compiled.program.pheromones[of].ty).map(|trace| (of, trace))
-                }
+                Some(Named::Pheromone(of)) if was_shared == cx.mode.shares().is_some() => part
+                    .open(&cx.compiled.program.pheromones[of].ty, &cx.compiled.program.units)
+                    .map(|trace| (of, trace)),
                 _ => Err(part.trace.value),
             };
             match fitted {

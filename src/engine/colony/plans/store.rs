@@ -71,7 +71,7 @@ impl Plans {
         let Some((batch, index)) = self.table.find(id) else { return };
         let (task, run) = (batch.task(cx.compiled), batch.jobs[index].run());
         let plan = &cx.compiled.program.plans[batch.plan].item.name;
-        self.set_job(cx, id, part.open(task));
+        self.set_job(cx, id, part.open(task, &cx.compiled.program.units));
         // At a stop, it has given the lease up.
         if let Some(run) = run.filter(|_| cx.mode.is_running()) {
             cx.fault(format!(
@@ -170,7 +170,9 @@ impl Plans {
             let params = &cx.compiled.program.plans[plan].params;
             (params.len() == args.len()).then_some(())?;
             let args = args.into_iter().zip(params);
-            let args = args.map(|((value, was), (_, ty))| refit(value, &was, ty).ok());
+            let args = args.map(|((value, was), (_, ty))| {
+                refit(value, &was, ty, &cx.compiled.program.units).ok()
+            });
             Some(Instance::new(cx.compiled, plan, args.collect::<Option<_>>()?))
         });
         match instance {
@@ -204,7 +206,9 @@ impl Plans {
                     (list, ..) if list.is_some() != task.each.is_some() => None,
                     (Some(list), Some(ty), was) => {
                         let was = was.as_deref().unwrap_or_default();
-                        let list = list.iter().map(|item| refit(item.clone(), was, ty).ok());
+                        let list = list.iter().map(|item| {
+                            refit(item.clone(), was, ty, &cx.compiled.program.units).ok()
+                        });
                         list.collect::<Option<Vec<_>>>().map(Value::list)
                     }
                     _ => Some(items),
