@@ -25,7 +25,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use crate::program::facts::Calls;
-use crate::program::{ActionId, EventId, Expr, OutputId, Program, RuleId, Table};
+use crate::program::{ActionId, EventId, Expr, OutputId, Program, Refresh, RuleId, Table};
 use crate::value::Text;
 use code::Code;
 use colony::Colony;
@@ -154,5 +154,15 @@ impl Compiled {
     pub fn tie_group(&self, output: OutputId) -> Option<usize> {
         let group = self.outputs.plans[output].group?;
         (self.outputs.groups[group].len() > 1).then_some(group.0 as usize)
+    }
+
+    /// Whether an output is written only when its value changes, whatever its device is doing. No
+    /// limit or tie could be kept in that way.
+    #[doc(hidden)]
+    pub fn is_left_alone(&self, output: OutputId) -> bool {
+        let declared = &self.program.outputs[output];
+        declared.refresh == Refresh::Never
+            && !declared.has_limit()
+            && self.tie_group(output).is_none()
     }
 }

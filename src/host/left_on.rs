@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::build::Build;
-use super::delivery::{OldPlace, SavedPlaces, TIED_TIMEOUT};
+use super::delivery::{LeftOn, OldPlace, SavedPlaces, TIED_TIMEOUT};
 use super::link::Links;
 use super::version::{Prepare, Version};
 use crate::engine::Engine;
@@ -21,13 +21,15 @@ pub fn find(
     current: &Version,
     prepare: Prepare,
     now: Millis,
-) -> (Vec<OldPlace>, Vec<String>) {
+) -> (LeftOn, Vec<String>) {
     let Some(source) = source.and_then(|it| serde_json::from_str::<Arc<Source>>(it).ok()) else {
         return Default::default();
     };
     let own = Source::of(current.program());
+    let mut found = LeftOn::default();
     let programs = match places.and_then(|it| serde_json::from_str::<SavedPlaces>(it).ok()) {
-        Some(SavedPlaces { outputs, earlier }) => {
+        Some(SavedPlaces { outputs, earlier, rests }) => {
+            found.rests = rests;
             let programs = earlier.into_iter().chain([(source, outputs)]);
             programs
                 .filter(|(_, names)| !names.is_empty())
@@ -37,7 +39,7 @@ pub fn find(
         // State of format 1 does not say, so any output of an edited program may be on.
         None => Vec::from_iter((*source != own).then_some((source, None))),
     };
-    let (mut found, mut problems) = (Vec::new(), Vec::new());
+    let mut problems = Vec::new();
     for (source, names) in programs {
         let names = names.map(FxHashSet::<Text>::from_iter);
         let is_wanted = |name: &Text| names.as_ref().is_none_or(|names| names.contains(name));
@@ -49,7 +51,7 @@ pub fn find(
             }),
         };
         match version {
-            Ok(version) => found.extend(places_of(version, &source, is_wanted, now)),
+            Ok(version) => found.places.extend(places_of(version, &source, is_wanted, now)),
             Err(why) => problems.push(format!(
                 "the outputs of the program as it was before the edit may be on, and cannot be made safe: {why}"
             )),
@@ -80,6 +82,7 @@ fn places_of(
             links.place(&engine, id)?,
             timeout,
             due,
+            true,
         ))
     });
     places.collect()

@@ -194,6 +194,7 @@ impl Host {
         }
         self.saver.start(&mut self.cx);
         self.step();
+        self.delivery.catch_up(&mut self.cx);
         // A call that a crash cut off may have failed in that step, and is not made twice.
         let is_wanted = self.lifecycle.ending.call.is_none() && !self.is_stopping();
         if let Some(action) = self.lifecycle.current.build.call.filter(|_| is_wanted) {
@@ -397,8 +398,9 @@ impl Host {
 
     /// Leaves the readings to the next start, unless this is an emergency stop.
     fn keep_readings(&mut self) {
-        if !self.lifecycle.is_halting {
-            self.readings.on_stopped(self.cx.now());
+        match self.lifecycle.is_halting {
+            true => self.readings.on_halted(self.cx.now()),
+            false => self.readings.on_stopped(self.cx.now()),
         }
     }
 

@@ -5,6 +5,7 @@ use super::protocol::{Action, PeerEvent};
 use crate::engine::{EffectKind, Incoming, Input, Setup};
 use crate::mesh::{Key, Node, Report};
 use crate::program::{DeviceId, MESH_KEY, Millis};
+use crate::value::Value;
 
 pub struct Peers {
     /// `None` if the program talks to no other device.
@@ -28,6 +29,13 @@ impl Peers {
         if self.node.is_some() {
             self.leave(cx);
             cx.feed(Input::Remote(Incoming::Reset));
+            // Nothing watches over the values that the old connections brought.
+            let compiled = cx.engine().compiled().clone();
+            for sense in compiled.program.senses.ids() {
+                if compiled.program.interface.home_of(sense).is_some() {
+                    cx.feed(Input::Remote(Incoming::Reading(sense, Value::Unknown, None)));
+                }
+            }
         }
         let secret =
             setup.variables.get(MESH_KEY).filter(|_| !cx.program().interface.peers.is_empty());

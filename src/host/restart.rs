@@ -6,7 +6,7 @@
 
 use super::build::Build;
 use super::config::Storage;
-use super::delivery::OldPlace;
+use super::delivery::LeftOn;
 use super::saving::{Disk, PLACES_PART, SOURCE_PART};
 use super::version::{Prepare, Version};
 use super::{latches, left_on};
@@ -22,7 +22,7 @@ pub struct Restored {
     pub disk: Disk,
     /// The program that saved the state, if `engine` is that one's and only undoes.
     pub previous: Option<Version>,
-    pub left_on: Vec<OldPlace>,
+    pub left_on: LeftOn,
     /// What of an earlier program's work cannot be finished, and why.
     pub problems: Vec<String>,
     /// The edit is not safe, and the program that saved the state cannot run either.
@@ -50,7 +50,7 @@ pub fn restore(
         begin: Begin::Fresh,
         disk,
         previous: None,
-        left_on: Vec::new(),
+        left_on: LeftOn::default(),
         problems: Vec::new(),
         must_pause: false,
     };

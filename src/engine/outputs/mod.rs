@@ -24,7 +24,7 @@ use crate::compile::Compiled;
 use crate::compile::outputs::{GroupId, OutputPlan, Place, Rank};
 use crate::compile::slots::{Kind, TRUE, UNKNOWN};
 use crate::program::eval::World;
-use crate::program::{Id, Live, Millis, OutputId, Refresh, RuleId, Table};
+use crate::program::{Id, Live, Millis, OutputId, RuleId, Table};
 use crate::value::Value;
 use run_holds::RunHolds;
 
@@ -79,14 +79,17 @@ impl Outputs {
     pub fn new(compiled: &Compiled) -> Self {
         let outputs = &compiled.program.outputs;
         Self {
-            states: outputs.map(|output| State {
-                by: Holder::Nobody,
-                must_write: output.refresh != Refresh::Never,
-                is_forced_safe: false,
-                has_override: false,
-                is_confirmed: None,
-                runs: RunHolds::default(),
-            }),
+            states: outputs
+                .ids()
+                .map(|id| State {
+                    by: Holder::Nobody,
+                    must_write: !compiled.is_left_alone(id),
+                    is_forced_safe: false,
+                    has_override: false,
+                    is_confirmed: None,
+                    runs: RunHolds::default(),
+                })
+                .collect(),
             saved: Tracked::new(outputs.map(|_| SavedState::default())),
             proposals: outputs.map(|_| Proposal::default()),
             dirty: DirtySet::new(outputs.len()),
@@ -97,10 +100,10 @@ impl Outputs {
         }
     }
 
-    /// Takes the outputs with `refresh never` to be safe, as a start leaves their devices alone.
+    /// Takes the outputs whose devices a start leaves alone to be safe.
     pub fn presume_safe(&self, cx: &mut Context) {
         for (id, output) in cx.compiled.program.outputs.entries() {
-            if output.refresh == Refresh::Never {
+            if cx.compiled.is_left_alone(id) {
                 cx.set(Live::Output(id), output.safe.clone());
             }
         }
@@ -242,9 +245,9 @@ impl Outputs {
 
     /// Sends every output its safe value, and keeps it there. Only a halt overrules `keep_at_stop`.
     pub fn force_all_safe(&mut self, cx: &Context) {
-        for (id, output) in cx.compiled.program.outputs.entries() {
+        for id in cx.compiled.program.outputs.ids() {
             self.force_safe(cx.compiled, id);
-            self.states[id].must_write = output.refresh != Refresh::Never || cx.mode.is_halted();
+            self.states[id].must_write = !cx.compiled.is_left_alone(id) || cx.mode.is_halted();
         }
     }
 

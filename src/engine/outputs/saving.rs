@@ -9,7 +9,7 @@ use crate::engine::saved::parts::OutputPart;
 use crate::engine::saved::{Persist, RestoreError, Saved, Writer, tracked_by};
 use crate::payload::refit;
 use crate::program::eval::World;
-use crate::program::{Live, Millis, OutputId, Refresh};
+use crate::program::{Live, Millis, OutputId};
 use crate::value::Value;
 
 impl Persist for Outputs {
@@ -78,7 +78,10 @@ impl Outputs {
             .ok()
             .filter(Value::is_known);
         if let Some(value) = value.filter(|_| is_snapshot || plan.is_saved) {
-            state.must_write = !is_snapshot && output.refresh != Refresh::Never;
+            // A stop may have kept a value that had not reached the device.
+            let was_kept_on = output.keep_at_stop && value != output.safe;
+            let is_written = is_snapshot && part.usage.untouched_until.is_none();
+            state.must_write = !is_written && (!compiled.is_left_alone(id) || was_kept_on);
             cx.set(Live::Output(id), value);
         }
         let written = cx.view().live(Live::Output(id));

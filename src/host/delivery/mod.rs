@@ -13,16 +13,15 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::old_places::OldPlaces;
-pub use self::old_places::{OldPlace, SavedPlaces};
+pub use self::old_places::{LeftOn, OldPlace, SavedPlaces};
 use self::readback::Readbacks;
-use self::sink::{Options, Sink};
+use self::sink::{Options, Rest, Sink};
 use self::ties::Ties;
 use self::write::Write;
 use super::context::Context;
 use super::deadlines::{Deadlines, earliest};
 use super::link::{Call, Link};
 use super::status::Connection;
-use crate::engine::WriteOutcome;
 use crate::program::eval::World;
 use crate::program::facts::holds_in;
 use crate::program::{Live, Millis, OutputId, Refresh, SenseId, Table};
@@ -53,6 +52,8 @@ pub struct Delivery {
     requests: FxHashMap<u64, OutputId>,
     deadlines: Deadlines<OutputId>,
     has_unsaved_places: bool,
+    /// The rests of devices that no sink has at present, by the names of their outputs.
+    rests: FxHashMap<Text, Rest>,
 }
 
 /// What the engine wants of an output.
@@ -68,9 +69,10 @@ struct Switch {
 
 impl Delivery {
     /// It starts with the places that an earlier process may have left on.
-    pub fn new(is_dry_run: bool, has_sources: bool, left_on: Vec<OldPlace>) -> Self {
-        let mut delivery = Self { is_dry_run, has_sources, ..Self::default() };
-        delivery.old_places.add(left_on);
+    pub fn new(is_dry_run: bool, has_sources: bool, left_on: LeftOn) -> Self {
+        let rests = left_on.rests.into_iter().collect();
+        let mut delivery = Self { is_dry_run, has_sources, rests, ..Self::default() };
+        delivery.old_places.add(left_on.places);
         delivery
     }
 
@@ -94,6 +96,9 @@ impl Delivery {
             if let (None, Some(&id)) = (ancestor, by_name.get(&options.name)) {
                 sink.inherit_rest(&old[id]);
                 switch = Switch { is_forced_safe: true, ..old_switches[id].clone() };
+            }
+            if let (Some(rest), None) = (self.rests.remove(&options.name), ancestor) {
+                sink.restore_rest(rest);
             }
             sink.configure(cx, options);
             self.sinks.push(sink);
@@ -129,7 +134,8 @@ impl Delivery {
             timeout: function.map_or(0, |function| function.timeout),
             is_reported: (held.contains(&id) || output.min_on.is_some())
                 && self.is_delivered(cx, id),
-            is_tied: self.ties.group(id).is_some(),
+            is_left_alone: cx.engine().compiled().is_left_alone(id),
+            min_off: output.min_off,
             may_be_unread: !self.has_sources,
         }
     }
@@ -143,10 +149,12 @@ impl Delivery {
     fn retire(&mut self, cx: &mut Context, mut sink: Sink) {
         sink.abandon(cx);
         let Options { name, place, timeout, .. } = sink.options();
-        let place = place.clone().filter(|_| sink.may_be_on());
+        let place = place.clone().filter(|_| sink.may_be_on() || sink.has_stray());
+        self.rests.extend(sink.rest().map(|rest| (name.clone(), rest)));
         let source = self.source.clone();
-        self.old_places
-            .add(place.map(|call| OldPlace::new(name.clone(), source, call, *timeout, cx.now())));
+        self.old_places.add(place.map(|call| {
+            OldPlace::new(name.clone(), source, call, *timeout, cx.now(), sink.has_stray())
+        }));
     }
 
     /// The engine has a new value for an output, or repeats one. True if that turns it on.
@@ -160,11 +168,7 @@ impl Delivery {
         switch.value = value.clone();
         let was_on = mem::replace(&mut switch.is_on, is_on);
         if switch.is_forced_safe || self.suspended.contains(&output) {
-            self.sinks[output].report(
-                cx,
-                value,
-                WriteOutcome::Overtaken { may_have_arrived: false },
-            );
+            self.sinks[output].report_lost(cx, value);
         } else {
             self.enqueue(cx, output);
         }
@@ -180,7 +184,7 @@ impl Delivery {
         }
     }
 
-    /// After a reload, whether it went through or not: sends what devices have not been told.
+    /// After a start, or a reload whether it went through or not: sends what devices have not been told.
     pub fn catch_up(&mut self, cx: &mut Context) {
         let mut behind = Vec::new();
         for (id, output) in cx.program().outputs.entries() {
@@ -189,9 +193,10 @@ impl Delivery {
             let value = cx.engine().live(Live::Output(id));
             // A device that has been left alone so far stays so.
             let is_kept = output.keep_at_stop && !switch.value.is_known();
-            let is_presumed =
-                output.refresh == Refresh::Never && (value == output.safe || !was_forced);
-            if !sink.value().is_known() && (is_kept || is_presumed) {
+            let is_presumed = sink.options().is_left_alone && value == output.safe;
+            // The engine will not write a safe value again that the last process could not deliver.
+            let is_owed = is_presumed && sink.may_be_on();
+            if !sink.value().is_known() && (is_kept || is_presumed) && !is_owed {
                 continue;
             }
             (switch.is_on, switch.value) = (value.is_known() && value != output.safe, value);
@@ -236,6 +241,9 @@ impl Delivery {
         }
         let switch = &self.switches[output];
         let is_on = switch.is_on && !switch.is_forced_safe && !self.suspended.contains(&output);
+        if switch.is_on && !is_on {
+            self.sinks[output].report_lost(cx, &switch.value);
+        }
         let value = if is_on { &switch.value } else { &cx.program().outputs[output].safe };
         self.serial += 1;
         let write = Write::new(value.clone(), is_on, self.serial, cx.now());
@@ -265,13 +273,13 @@ impl Delivery {
     /// The only way to change a sink's writes, so that what follows from that is not forgotten.
     fn update<T>(&mut self, output: OutputId, change: impl FnOnce(&mut Sink) -> T) -> T {
         let sink = &mut self.sinks[output];
-        let (request, was_used) = (sink.request(), sink.is_used());
+        let (request, saved) = (sink.request(), (sink.is_used(), sink.rest()));
         let result = change(sink);
         if sink.request() != request {
             request.map(|request| self.requests.remove(&request));
             self.requests.extend(sink.request().map(|request| (request, output)));
         }
-        self.has_unsaved_places |= sink.is_used() != was_used;
+        self.has_unsaved_places |= (sink.is_used(), sink.rest()) != saved;
         self.dirty.push(output);
         result
     }
@@ -279,7 +287,10 @@ impl Delivery {
     /// A sense has a new reading, or has gone stale.
     pub fn on_sense(&mut self, cx: &mut Context, sense: SenseId, is_reading: bool) {
         for index in 0..self.readbacks.of_sense(sense).len() {
-            self.update(self.readbacks.of_sense(sense)[index], |sink| {
+            let output = self.readbacks.of_sense(sense)[index];
+            // It may have come on by itself, while an output that it needs is still waiting.
+            self.dirty.extend(cx.engine().compiled().gates(output));
+            self.update(output, |sink| {
                 if is_reading {
                     sink.on_reading();
                 }
@@ -539,6 +550,11 @@ impl Delivery {
         mem::take(&mut self.has_unsaved_places).then(|| SavedPlaces {
             outputs: used.map(|sink| sink.options().name.clone()).collect(),
             earlier: self.old_places.save(),
+            rests: self
+                .sinks
+                .iter()
+                .filter_map(|it| Some((it.options().name.clone(), it.rest()?)))
+                .collect(),
         })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::sink::BACKOFF;
+use super::sink::{BACKOFF, REPEAT_DURATION, REPEAT_INTERVAL, Rest};
 use crate::host::context::Context;
 use crate::host::errors::RateLimitedErrors;
 use crate::host::link::{Call, Link};
@@ -21,6 +21,16 @@ pub struct SavedPlaces {
     pub outputs: Vec<Text>,
     /// Earlier programs, each with its outputs.
     pub earlier: Vec<(Arc<Source>, Vec<Text>)>,
+    /// The outputs whose devices may not have had their `min_off`.
+    #[serde(default)]
+    pub rests: Vec<(Text, Rest)>,
+}
+
+/// What an earlier process has left of its devices.
+#[derive(Default)]
+pub struct LeftOn {
+    pub places: Vec<OldPlace>,
+    pub rests: Vec<(Text, Rest)>,
 }
 
 /// A device that a program may have left on.
@@ -35,13 +45,35 @@ pub struct OldPlace {
     request: Option<u64>,
     failures: u32,
     errors: RateLimitedErrors,
+    /// A write that was given up may yet land there, so the safe value is repeated for a while.
+    has_stray: bool,
+    /// Once it has confirmed the safe value: when the repeats end.
+    repeats_until: Option<Millis>,
 }
 
 impl OldPlace {
     /// The place of the output of this name, to be tried first at `due`.
-    pub fn new(name: Text, source: Arc<Source>, call: Call, timeout: Millis, due: Millis) -> Self {
-        let (request, failures, errors) = Default::default();
-        Self { name, source, call, timeout, due, request, failures, errors }
+    pub fn new(
+        name: Text,
+        source: Arc<Source>,
+        call: Call,
+        timeout: Millis,
+        due: Millis,
+        has_stray: bool,
+    ) -> Self {
+        let (request, failures, errors, repeats_until) = Default::default();
+        Self {
+            name,
+            source,
+            call,
+            timeout,
+            due,
+            request,
+            failures,
+            errors,
+            has_stray,
+            repeats_until,
+        }
     }
 
     fn on_failure(&mut self, cx: &mut Context, why: &str) {
@@ -130,29 +162,40 @@ impl OldPlaces {
             self.0[index].on_failure(cx, why);
             return None;
         }
-        let OldPlace { name, call, .. } = self.0.remove(index);
-        cx.note(format!("the old place of `{name}` has been made safe"));
+        let (place, now) = (&mut self.0[index], cx.now());
+        if place.repeats_until.is_none() {
+            cx.note(format!("the old place of `{}` has been made safe", place.name));
+        }
+        let until = *place.repeats_until.get_or_insert(now + REPEAT_DURATION);
+        if place.has_stray && now < until {
+            (place.request, place.due, place.failures) = (None, now + REPEAT_INTERVAL, 0);
+            return Some(place.call.clone());
+        }
         cx.push(Action::LinksChanged);
-        Some(call)
+        Some(self.0.remove(index).call)
+    }
+
+    fn unconfirmed(&self) -> impl Iterator<Item = &OldPlace> {
+        self.0.iter().filter(|place| place.repeats_until.is_none())
     }
 
     /// The name of each, and why it is not safe yet.
     pub fn problems(&self) -> impl Iterator<Item = (&Text, &str)> {
-        self.0
-            .iter()
+        self.unconfirmed()
             .map(|place| (&place.name, place.errors.last().unwrap_or("there was no answer")))
     }
 
     pub fn connections(&self) -> impl Iterator<Item = Connection> {
-        self.0.iter().map(|place| Connection {
+        self.unconfirmed().map(|place| Connection {
             confirmed: Some(false),
             ..Connection::new(&place.name, "old place", &place.errors)
         })
     }
 
     pub fn save(&self) -> Vec<(Arc<Source>, Vec<Text>)> {
-        let programs = self.0.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source));
-        let names = |places: &[OldPlace]| places.iter().map(|it| it.name.clone()).collect();
+        let unconfirmed = Vec::from_iter(self.unconfirmed());
+        let programs = unconfirmed.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source));
+        let names = |places: &[&OldPlace]| places.iter().map(|it| it.name.clone()).collect();
         programs.map(|places| (places[0].source.clone(), names(places))).collect()
     }
 }

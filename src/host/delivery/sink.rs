@@ -2,6 +2,8 @@
 
 use std::mem;
 
+use serde::{Deserialize, Serialize};
+
 use super::readback::Awaited;
 use super::write::Write;
 use crate::backoff::Backoff;
@@ -13,7 +15,7 @@ use crate::host::link::Call;
 use crate::host::protocol::{Action, RequestId, Requester};
 use crate::host::status::Connection;
 use crate::program::eval::{World, eval};
-use crate::program::{Live, Millis, Output, OutputId, Part, Refresh};
+use crate::program::{Live, Millis, Output, OutputId, Part};
 use crate::value::{Literal, Text, Value};
 
 pub const BACKOFF: Backoff = Backoff { first: 250, max: 30_000 };
@@ -21,8 +23,8 @@ pub const BACKOFF: Backoff = Backoff { first: 250, max: 30_000 };
 const ON_WRITE_TIMEOUT: Millis = 500;
 /// A write that was given up may still land. So the newest value is repeated this often, for this
 /// long.
-const REPEAT_INTERVAL: Millis = 10_000;
-const REPEAT_DURATION: Millis = 120_000;
+pub const REPEAT_INTERVAL: Millis = 10_000;
+pub const REPEAT_DURATION: Millis = 120_000;
 
 #[derive(Default)]
 pub struct Sink {
@@ -46,6 +48,8 @@ pub struct Sink {
     was_switched_on: bool,
     /// A write that may have arrived has not been confirmed.
     is_in_doubt: bool,
+    /// Its `readback` has differed since the last confirmation, and the engine has been told.
+    has_drifted: bool,
     stray: Option<Stray>,
     repeat_at: Option<Millis>,
     /// How many tries in a row have failed.
@@ -64,10 +68,19 @@ pub struct Options {
     pub timeout: Millis,
     /// A run may hold it or it has `min_on`, so the engine is told what becomes of each write.
     pub is_reported: bool,
-    /// `only_if` or `exclusive` ties it to another output.
-    pub is_tied: bool,
+    /// It is written only when its value changes, as a person may switch the device too.
+    pub is_left_alone: bool,
+    pub min_off: Option<Millis>,
     /// Until its `readback` has a reading, writes count as confirmed without one.
     pub may_be_unread: bool,
+}
+
+/// How far a device is with its `min_off`.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Rest {
+    /// It may be on, so the whole of it is still to come.
+    Owed,
+    Until(Millis),
 }
 
 struct InFlight {
@@ -80,6 +93,8 @@ struct InFlight {
 struct Stray {
     /// Unknown if there may be several.
     value: Value,
+    /// This process gave it up. Any other is only supposed, after a crash.
+    is_own: bool,
     /// It is set once the device has been reached again.
     until: Option<Millis>,
 }
@@ -111,7 +126,7 @@ impl Sink {
     pub fn assume_on(&mut self, cx: &Context) {
         (self.is_used, self.may_be_on) = (true, true);
         if !self.output(cx).keep_at_stop {
-            self.stray = Some(Stray { value: Value::Unknown, until: None });
+            self.stray = Some(Stray { value: Value::Unknown, is_own: false, until: None });
         }
     }
 
@@ -152,8 +167,27 @@ impl Sink {
         self.in_flight.as_ref().map(|it| &it.write).or(self.pending()).map(|write| write.turn)
     }
 
+    /// Whether a start after a crash must take the device to be on.
     pub fn is_used(&self) -> bool {
-        self.is_used
+        self.is_used && (!self.options.is_left_alone || self.may_be_on() || self.has_stray())
+    }
+
+    /// Whether a write that was given up may yet switch the device.
+    pub fn has_stray(&self) -> bool {
+        self.stray.is_some()
+    }
+
+    /// What a later process must know to keep `min_off` for the device.
+    pub fn rest(&self) -> Option<Rest> {
+        self.options.min_off?;
+        if self.was_switched_on { Some(Rest::Owed) } else { self.off_until.map(Rest::Until) }
+    }
+
+    pub fn restore_rest(&mut self, rest: Rest) {
+        match rest {
+            Rest::Owed => self.mark_on(true),
+            Rest::Until(end) => self.off_until = self.off_until.max(Some(end)),
+        }
     }
 
     pub fn is_failing(&self) -> bool {
@@ -261,7 +295,7 @@ impl Sink {
     ) -> Option<Write> {
         let flying = self.in_flight.take_if(|flying| is_due(flying, cx.now()))?;
         cx.push(Action::Cancel(RequestId(Requester::Write(flying.request))));
-        self.on_given_up(&flying.write);
+        self.on_given_up(cx.now(), &flying.write);
         Some(flying.write)
     }
 
@@ -279,7 +313,7 @@ impl Sink {
 
     /// Forgets that the device has been reached, if it is known to be safe.
     pub fn release_if_safe(&mut self) {
-        self.is_used &= self.may_be_on();
+        self.is_used &= self.may_be_on() || self.stray.as_ref().is_some_and(|it| it.is_own);
     }
 
     /// Sends the pending write, as the request of this number.
@@ -313,7 +347,7 @@ impl Sink {
             Ok(()) => self.on_acknowledged(cx, write),
             Err((why, may_have_arrived)) => {
                 if may_have_arrived {
-                    self.on_given_up(&write);
+                    self.on_given_up(cx.now(), &write);
                 }
                 self.on_failure(cx, write, &why, may_have_arrived);
             }
@@ -325,7 +359,11 @@ impl Sink {
         self.was_switched_on |= is_on;
     }
 
-    fn on_arrival(&mut self, write: &Write) {
+    fn on_arrival(&mut self, now: Millis, write: &Write) {
+        // The device may have gone off just now, whether or not that is ever confirmed.
+        if !write.is_on && self.was_switched_on {
+            self.off_until = self.options.min_off.map(|length| now + length);
+        }
         (self.is_used, self.is_in_doubt) = (true, true);
         self.mark_on(write.is_on);
         if let Some(pending) = self.pending.as_mut().filter(|it| it.value == write.value) {
@@ -333,15 +371,15 @@ impl Sink {
         }
     }
 
-    fn on_given_up(&mut self, write: &Write) {
-        self.on_arrival(write);
+    fn on_given_up(&mut self, now: Millis, write: &Write) {
+        self.on_arrival(now, write);
         let is_only = self.stray.as_ref().is_none_or(|stray| stray.value == write.value);
         let value = if is_only { write.value.clone() } else { Value::Unknown };
-        self.stray = Some(Stray { value, until: None });
+        self.stray = Some(Stray { value, is_own: true, until: None });
     }
 
     fn on_acknowledged(&mut self, cx: &mut Context, write: Write) {
-        self.on_arrival(&write);
+        self.on_arrival(cx.now(), &write);
         if let Some(pending) = self.pending.as_mut().filter(|it| it.serial == write.serial) {
             pending.is_acknowledged = true;
         }
@@ -374,18 +412,29 @@ impl Sink {
             self.on_confirmed(cx, &write);
         }
         let output = self.output(cx);
-        let is_left_alone =
-            output.refresh == Refresh::Never && !output.has_limit() && !self.options.is_tied;
-        if self.pending.is_none() && self.value.is_known() && actual != self.value && !is_left_alone
-        {
-            self.mark_on(actual.is_known() && actual != output.safe);
+        if !self.value.is_known() || self.options.is_left_alone {
+            return;
+        }
+        let is_on = actual.is_known() && actual != output.safe;
+        self.is_used |= is_on;
+        self.mark_on(is_on);
+        if self.pending.is_none() && actual != self.value {
             let write = Write::new(self.value.clone(), self.value != output.safe, 0, cx.now());
             self.awaited.add(write, cx.now().saturating_add(settle));
+            if actual.is_known() && !mem::replace(&mut self.has_drifted, true) {
+                self.report_lost(cx, &self.value);
+            }
         }
+    }
+
+    /// Tells the engine that the device does not have this value, even if it once confirmed it.
+    pub fn report_lost(&self, cx: &mut Context, value: &Value) {
+        self.report(cx, value, WriteOutcome::Overtaken { may_have_arrived: false });
     }
 
     fn on_confirmed(&mut self, cx: &mut Context, write: &Write) {
         self.set_failing(cx, false);
+        self.has_drifted = false;
         self.report(cx, &write.value, WriteOutcome::Confirmed);
         (self.failures, self.is_in_doubt) = (0, !self.awaited.is_empty());
         if !write.is_on && !self.is_in_doubt {
@@ -409,14 +458,15 @@ impl Sink {
 
     /// Starts `min_off` for a device that may have been on until now.
     fn on_confirmed_safe(&mut self, cx: &Context, write: &Write) {
-        let was_on = mem::take(&mut self.may_be_on);
-        let Some(length) = self.output(cx).min_off.filter(|_| was_on) else { return };
+        let (was_on, is_own) =
+            (mem::take(&mut self.may_be_on), mem::take(&mut self.was_switched_on));
+        let Some(length) = self.options.min_off.filter(|_| was_on) else { return };
         // If this process never turned it on, the engine knows best whether the last one had.
-        let since = match mem::take(&mut self.was_switched_on) {
+        let since = match is_own {
             true => Some(cx.now()),
             false => cx.engine().off_since(self.options.id).map(|it| it + (cx.now() - write.since)),
         };
-        self.off_until = since.map(|since| since + length);
+        self.off_until = self.off_until.max(since.map(|since| since + length));
     }
 
     fn plan_repeat(&mut self, now: Millis, value: &Value) {

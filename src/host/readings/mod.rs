@@ -172,6 +172,11 @@ impl Readings {
         self.mark_all(now);
     }
 
+    /// Has the next save take the last messages, by which the next start judges retained ones.
+    pub fn on_halted(&mut self, now: Millis) {
+        self.due = Some(now);
+    }
+
     /// Notes the new readings of senses with `remember true`, and says when a save is due.
     #[inline]
     pub fn after_step(&mut self, cx: &mut Context) -> Option<Millis> {

@@ -10,3 +10,4 @@ mod readings;
 pub mod rig;
 mod runs;
 mod stopping;
+mod uncertain;

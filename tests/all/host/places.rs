@@ -71,10 +71,10 @@ fn after_a_crash_a_start_makes_the_old_place_safe() {
     for edited in [heater("new", ""), "event nothing".into()] {
         let mut rig = Rig::started(&heater("old", ""));
         let heard = rig.restart(&edited).wait(60_000).heard();
-        assert_eq!(
-            heard.iter().filter(|it| it.contains("old")).collect::<Vec<_>>(),
-            ["1000 old=false"]
-        );
+        // A write from before the crash may still land there, so the safe value is repeated.
+        let repeats = (1000..=61_000).step_by(10_000).map(|at| format!("{at} old=false"));
+        let old = heard.into_iter().filter(|it| it.contains("old"));
+        assert_eq!(Vec::from_iter(old), Vec::from_iter(repeats));
     }
 }
 
