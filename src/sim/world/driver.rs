@@ -297,7 +297,7 @@ impl<'a> World<'a> {
                 self.version = Some(version).filter(|it| *it < site.versions())?;
                 for machine in (0..site.machines()).filter(|_| reloads) {
                     let (build, setup) = self.machines[machine].prepare(self.now, version);
-                    self.observe(Observation::Changing { machine });
+                    self.observe(Observation::Changing { machine, is_stop: false });
                     self.handle(
                         machine,
                         Event::Reload { build, setup: Box::new(setup), force: false },
@@ -338,7 +338,7 @@ impl<'a> World<'a> {
         }
         let is_halting = self.stops.get(&machine).is_some_and(|(exit, _)| *exit == Exit::Halt);
         self.stops.insert(machine, (if is_halting { Exit::Halt } else { exit }, down));
-        self.observe(Observation::Changing { machine });
+        self.observe(Observation::Changing { machine, is_stop: true });
         match exit {
             Exit::Stop => self.handle(machine, Event::Input(Input::Stop)),
             Exit::Halt => self.handle(machine, Event::Input(Input::Halt)),

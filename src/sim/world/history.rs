@@ -24,6 +24,7 @@ pub enum Observation {
     /// A reload or a stop was asked for, so outputs may be let go.
     Changing {
         machine: usize,
+        is_stop: bool,
     },
     /// The process has ended. `problems` are those that it reported.
     Exited {

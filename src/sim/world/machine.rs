@@ -48,6 +48,8 @@ struct Process {
     deadline: Option<Option<Millis>>,
     /// The newest value of each output, from which its writes are recognised.
     values: Table<OutputId, Value>,
+    /// Those that outputs had before each reload.
+    earlier_values: Vec<Value>,
     /// The number of each link's latest connection, by its key.
     connections: FxHashMap<Text, u64>,
     subscriptions: Vec<Subscription>,
@@ -112,6 +114,7 @@ impl<'a> Machine<'a> {
             version,
             deadline: None,
             values: Table::default(),
+            earlier_values: Vec::new(),
             connections: FxHashMap::default(),
             subscriptions: Vec::new(),
             saving: None,
@@ -157,7 +160,13 @@ impl<'a> Machine<'a> {
     pub fn on_loaded(&mut self, compiled: &Compiled) -> Option<usize> {
         let process = self.process.as_mut()?;
         process.version = self.site.version_of(&compiled.program)?;
-        process.values = compiled.program.outputs.map(|_| Value::Unknown);
+        // An output may be sent with a value that it had before, which is not reported again.
+        let engine = process.host.engine();
+        let is_current = std::ptr::eq(&**engine.compiled(), compiled);
+        let value = |id| if is_current { engine.live(Live::Output(id)) } else { Value::Unknown };
+        let carried = compiled.program.outputs.ids().map(value).collect();
+        let before = mem::replace(&mut process.values, carried);
+        process.earlier_values.extend(before.iter().cloned());
         Some(process.version)
     }
 
@@ -172,13 +181,12 @@ impl<'a> Machine<'a> {
         if let Some(actuator) = self.site.made_safe_by(call) {
             return Some((actuator, self.site.actuators()[actuator].safe.clone()));
         }
-        let (part, Process { host, values, .. }) = (self.part()?, self.process.as_ref()?);
-        values.entries().find_map(|(id, value)| {
-            // After a reload, an output may be sent with the value that it had before.
-            let is_carried = !value.is_known() && id.0 < host.engine().program().outputs.len() as _;
-            let value =
-                if is_carried { host.engine().live(Live::Output(id)) } else { value.clone() };
-            Some((part.actuator(id).filter(|_| part.sends(id, &value, call))?, value))
+        let (part, process) = (self.part()?, self.process.as_ref()?);
+        let ids = process.values.ids();
+        let earlier =
+            process.earlier_values.iter().flat_map(|it| ids.clone().map(move |id| (id, it)));
+        process.values.entries().chain(earlier).find_map(|(id, value)| {
+            Some((part.actuator(id).filter(|_| part.sends(id, value, call))?, value.clone()))
         })
     }
 

@@ -6,16 +6,15 @@ mod seed;
 use std::collections::BTreeSet;
 
 use hill::program::{Output, Program};
-use hill::sim::world::{Observation, Site, judge, play, tell};
+use hill::sim::world::{Exit, Observation, Site, Step, Story, judge, play, tell};
 
 use crate::support::seeds;
 use seed::Case;
 
 #[test]
 fn every_promise_holds_at_the_devices() {
-    for seed in seeds(100) {
-        let case = Case::new(seed);
-        if let Some(violation) = case.run().err().filter(|_| case.site.versions() == 1) {
+    for seed in seeds(300) {
+        if let Err(violation) = Case::new(seed).run() {
             panic!("{}", seed::report(seed, &violation));
         }
     }
@@ -81,4 +80,28 @@ fn the_oracle_notices_each_safeguard_that_is_taken_away() {
         });
         assert!(is_noticed, "{promise}");
     }
+}
+
+#[test]
+fn a_remote_hold_lapses_when_a_reload_makes_the_connections_again() {
+    let version = |name: &str| {
+        let text = format!(
+            r#"link hub = mqtt("mqtt://hub")
+            output {name}: bool to hub.publish("fan", value) {{ safe false }}
+            sense hot: bool from hub.topic("hot") {{ stale never }}
+            instinct air {{ when hot; hold {name} = true }}
+            device shed {{ via hub; silence 1min; runs * }}
+            device office {{ via hub; silence 1min; runs air, hot }}"#
+        );
+        hill::check("site.hill", &text, &hill::NoFiles).program
+    };
+    let steps = vec![
+        (1000, Step::Report { sensor: "hot".into(), value: true.into() }),
+        (2000, Step::Restart { machine: 1, exit: Exit::Kill, down: 600_000 }),
+        (50_000, Step::Edit { version: 1, reloads: true }),
+    ];
+    let story = Story { steps, ..Case::new(0).story };
+    let lines = tell(&Site::with_brokers(vec![version("fan"), version("vent")]), &story, 51_000);
+    let fan = Vec::from_iter(lines.iter().filter_map(|line| line.split("`fan` is at ").nth(1)));
+    assert_eq!(fan, ["true", "false"], "{lines:#?}");
 }

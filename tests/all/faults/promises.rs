@@ -7,6 +7,8 @@ use hill::sim::world::{CallFault, Delivery, History, Observation, Site, Violatio
 
 /// Two periods of the report's schedule.
 const MAX_REPORT_GAP: Millis = 610_000;
+/// A reading that comes later than this may have gone stale meanwhile.
+const MAX_REPEAT_GAP: Millis = 200_000;
 /// How often the vent may come on after anything at all has happened.
 const MAX_STARTS: u32 = 3;
 
@@ -114,21 +116,27 @@ fn stock_is_reported(site: &Site, history: &History) -> Result<(), Violation> {
 
 /// The vent does not keep switching while nothing else happens, even with two offices.
 fn nothing_chatters(site: &Site, history: &History) -> Result<(), Violation> {
-    let (mut starts, mut is_on, mut heard) = (0, false, BTreeMap::new());
+    let (mut starts, mut on, mut heard) = (0, BTreeSet::new(), BTreeMap::new());
     for (at, observation) in history {
         match *observation {
             Observation::Set { actuator, ref value, .. }
                 if site.actuators()[actuator].name.starts_with("vent") =>
             {
-                let was_on = std::mem::replace(&mut is_on, *value == true.into());
-                starts += u32::from(is_on && !was_on);
+                if *value == true.into() {
+                    starts += u32::from(on.insert(actuator));
+                } else {
+                    on.remove(&actuator);
+                }
                 if starts > MAX_STARTS {
                     return broken(*at, "chatter", "`vent` keeps coming on".into());
                 }
             }
             Observation::Heard { machine, sensor, ref value, .. } => {
                 let is_crowded = site.sensors()[sensor].name.starts_with("crowded");
-                if is_crowded && heard.insert((machine, sensor), value) != Some(value) {
+                let last = heard.insert((machine, sensor), (value, at));
+                let is_repeat =
+                    last.is_some_and(|(old, then)| old == value && at - then < MAX_REPEAT_GAP);
+                if is_crowded && !is_repeat {
                     starts = 0;
                 }
             }

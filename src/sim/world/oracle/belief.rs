@@ -16,6 +16,8 @@ pub struct Belief {
     may_be_older: bool,
     /// It may not know when it heard that reading, and so take a replay of it for a new one.
     may_be_forgotten: bool,
+    /// That reading was a replay, which may be older than the one before.
+    is_ambiguous: bool,
 }
 
 impl Belief {
@@ -47,8 +49,11 @@ impl Belief {
         }
         let is_news = !is_repeat || is_retained || now >= self.sure_until;
         let stale_at = sense.stale.map_or(Millis::MAX, |stale| now + stale);
-        let sure_until = if is_retained && sense.stale.is_some() { now } else { stale_at };
-        *self = Self { value: value.clone(), sure_until, stale_at, ..Self::default() };
+        let is_clear = is_repeat && !self.may_be_forgotten && !self.is_ambiguous;
+        let is_ambiguous = is_retained && !is_clear;
+        let sure_until = if is_ambiguous { now } else { stale_at };
+        *self =
+            Self { value: value.clone(), sure_until, stale_at, is_ambiguous, ..Self::default() };
         is_news
     }
 
@@ -65,7 +70,7 @@ impl Belief {
     /// The process has ended, and all before `saved_to` is on its disk.
     pub fn on_exit(&mut self, saved_to: Millis, may_remember: bool) {
         self.sure_until = 0;
-        self.may_be_forgotten |= self.stale_at >= saved_to;
-        self.may_be_older |= may_remember && self.stale_at >= saved_to;
+        self.may_be_forgotten |= self.stale_at > saved_to;
+        self.may_be_older |= may_remember && self.stale_at > saved_to;
     }
 }

@@ -6,7 +6,7 @@ use super::belief::Belief;
 use super::condition::{Condition, Inputs, Reading, Truths};
 use super::contract::Contract;
 use super::ledger::{Ledger, REACTION, UNSAVED};
-use crate::program::{Millis, SenseId, Spending};
+use crate::program::{Millis, Rule, SenseId, Spending};
 use crate::sim::world::history::{History, Observation};
 use crate::sim::world::site::{Part, Site};
 use crate::sim::world::story::Exit;
@@ -63,6 +63,7 @@ struct Judge<'a> {
 struct Machine<'a> {
     part: Option<&'a Part>,
     is_up: bool,
+    is_stopping: bool,
     beliefs: Vec<Belief>,
     is_meshed: bool,
     /// Since when it has had no other machine to talk to.
@@ -122,6 +123,8 @@ struct Wrong {
     /// The rule or the actuator that it concerns besides.
     other: Option<Text>,
     grace: Millis,
+    /// It may also last until this time.
+    not_before: Millis,
 }
 
 impl<'a> Judge<'a> {
@@ -185,8 +188,9 @@ impl<'a> Judge<'a> {
                 self.on_start(machine, has_wrong_gap)
             }
             Observation::Loaded { machine, version } => self.on_load(machine, version),
-            Observation::Changing { machine } => {
-                self.machines[machine].changing_until = now + HANDOVER
+            Observation::Changing { machine, is_stop } => {
+                self.machines[machine].changing_until = now + HANDOVER;
+                self.machines[machine].is_stopping |= is_stop;
             }
             Observation::Exited { machine, exit, ref problems } => {
                 self.check()?;
@@ -334,6 +338,13 @@ impl<'a> Judge<'a> {
                 contract.is_some() && it.sensors().any(|it| part.sense_of(it).is_none())
             };
             self.ledgers[actuator].counts.tripped.take_if(|(latch, _)| is_rewired(&latch.clear));
+            // An output that comes back without its guard was not let go by an edit.
+            let is_unguarded = contract.as_ref().is_some_and(|it| it.latches.is_empty());
+            let is_back = self.contracts[actuator].is_none();
+            self.ledgers[actuator].counts.tripped.take_if(|_| is_back && is_unguarded);
+            // A holder that reads another sensor may be another holder.
+            let old_holder = self.contracts[actuator].as_ref().and_then(|it| it.wanted.as_ref());
+            self.ledgers[actuator].may_clear |= old_holder.is_some_and(is_rewired);
             self.contracts[actuator] = contract;
         }
     }
@@ -346,8 +357,8 @@ impl<'a> Judge<'a> {
     ) -> Result<(), Violation> {
         let (now, state) = (self.now, &mut self.machines[machine]);
         let is_orderly = matches!(exit, Exit::Stop | Exit::Halt);
-        let saved_to = if is_orderly { now } else { now - UNSAVED };
-        (state.is_up, state.exited_at) = (false, now);
+        let saved_to = if is_orderly { Millis::MAX } else { now - UNSAVED };
+        (state.is_up, state.is_stopping, state.exited_at) = (false, false, now);
         state.has_forgotten = now < state.disk_trouble_until;
         for (sensor, belief) in state.beliefs.iter_mut().enumerate() {
             let sense = state.part.and_then(|it| Some(&it.program().senses[it.sense_of(sensor)?]));
@@ -386,6 +397,10 @@ impl<'a> Judge<'a> {
             return false;
         };
         let mut is_news = state.beliefs[sensor].on_heard(now, sense, value, is_retained);
+        // A reading that comes during a stop is as good as one that comes while hill is down.
+        if state.is_stopping {
+            state.beliefs[sensor].on_exit(Millis::MIN, true);
+        }
         let is_taken = matches!(state.beliefs[sensor].reading(now), Reading::Is(it) if it == value);
         for actuator in self.actuators_of(machine) {
             let (ledger, declared) =
@@ -393,6 +408,7 @@ impl<'a> Judge<'a> {
             let Some(contract) = self.contracts[actuator].as_ref() else { continue };
             if declared.readback == Some(sensor)
                 && ledger.is_adrift
+                && ledger.value == *value
                 && is_taken
                 && !contract.is_left_alone
             {
@@ -436,13 +452,15 @@ impl<'a> Judge<'a> {
             let is_blamed = self.machines[machine].is_up && !self.ledgers[actuator].is_excused(now);
             self.check_time_on(machine, actuator, is_blamed)?;
             let wrong = is_blamed.then(|| self.find_wrong(machine, actuator)).flatten();
-            let since = &mut self.ledgers[actuator].wrong_since;
-            *since = wrong.as_ref().map(|_| since.unwrap_or(now));
-            if let Some((wrong, since)) = wrong.zip(*since) {
-                if now >= since + wrong.grace {
+            let ledger = &mut self.ledgers[actuator];
+            ledger.wrong =
+                wrong.as_ref().map(|it| (it.promise, ledger.wrong_since(now, it.promise)));
+            if let Some((wrong, (_, since))) = wrong.zip(ledger.wrong) {
+                let due = (since + wrong.grace).max(wrong.not_before);
+                if now >= due {
                     return self.violation(wrong.promise, self.describe(actuator, &wrong));
                 }
-                self.check_again_at(since + wrong.grace);
+                self.check_again_at(due);
             }
         }
         (0..self.invariants.len()).try_for_each(|index| self.check_invariant(index))
@@ -473,15 +491,16 @@ impl<'a> Judge<'a> {
     ) -> Result<(), Violation> {
         let (now, contract) = (self.now, self.contracts[actuator].as_ref());
         let wanted = contract.and_then(|it| it.wanted.as_ref());
-        // While hill cannot reach it, a device may stay on through a pause that cleared the count.
-        let may_clear = !(self.ledgers[actuator].is_on && is_blamed)
-            && (wanted.is_none_or(|it| it.truths(&self.view(machine)).is_false)
-                || self.machines[machine].may_be_paused
-                || self.is_overridden(actuator));
+        let truths = wanted.map(|it| it.truths(&self.view(machine)));
+        let may_clear = truths.is_none_or(|it| it.is_false)
+            || self.machines[machine].may_be_paused
+            || self.is_overridden(actuator);
         let ledger = &mut self.ledgers[actuator];
         let is_counted = ledger.is_on && is_blamed;
         ledger.count(now, is_counted);
-        if may_clear {
+        // The count clears once it is off. While hill cannot reach it, that may go unseen.
+        ledger.may_clear |= may_clear;
+        if truths == Some(Truths::FALSE) || !is_counted && std::mem::take(&mut ledger.may_clear) {
             ledger.counts.on_for = 0;
         }
         let limits = contract.filter(|_| is_counted).map(|it| ledger.time_left(now, it));
@@ -508,11 +527,11 @@ impl<'a> Judge<'a> {
     /// What an actuator that hill can reach is doing wrong, if anything.
     fn find_wrong(&self, machine: usize, actuator: usize) -> Option<Wrong> {
         let (now, ledger, view) = (self.now, &self.ledgers[actuator], self.view(machine));
-        let wrong = |promise, other: Option<&Text>, grace| {
-            Some(Wrong { promise, other: other.cloned(), grace })
+        let wrong = |promise, other: Option<&Text>, grace, not_before| {
+            Some(Wrong { promise, other: other.cloned(), grace, not_before })
         };
         let Some(contract) = &self.contracts[actuator] else {
-            return if ledger.is_on { wrong("old place", None, REACTION) } else { None };
+            return if ledger.is_on { wrong("old place", None, REACTION, 0) } else { None };
         };
         let (state, is_overridden) = (&self.machines[machine], self.is_overridden(actuator));
         if let Some(value) = contract.held.filter(|it| ledger.value != **it)
@@ -521,46 +540,41 @@ impl<'a> Judge<'a> {
             && contract.wanted.as_ref().is_some_and(|it| it.truths(&view) == Truths::TRUE)
             && contract.guards.iter().all(|it| it.when.truths(&view) == Truths::FALSE)
         {
-            return wrong("held", Some(&value.to_string().into()), REACTION);
+            return wrong("held", Some(&value.to_string().into()), REACTION, 0);
         }
         if !ledger.is_on {
             return None;
         }
-        let is_unsettled = |it: usize| now < self.ledgers[it].unsettled_until;
-        let grace_for = |it: usize| (self.ledgers[it].unsettled_until - now).max(0);
-        if !contract.only_if.truths(&view).is_true {
-            let waits = contract.only_if.actuators().map(grace_for).max().unwrap_or(0);
+        let unsettled_until = |it: usize| self.ledgers[it].unsettled_until;
+        let only_if = &contract.only_if;
+        if !only_if.truths(&view).is_true {
+            let settled = only_if.actuators().map(unsettled_until).max().unwrap_or(0);
             // From one valve to another takes two writes.
-            let is_one_write = contract.only_if.actuators().count() == 1;
-            let is_prompt =
-                is_one_write && contract.only_if.sensors().next().is_none() && waits == 0;
-            let since = ledger.wrong_since.map_or(0, |since| now - since);
-            return wrong(
-                "only_if",
-                None,
-                if is_prompt { 0 } else { (since + waits).max(REACTION) },
-            );
+            let is_one_write =
+                only_if.actuators().count() == 1 && only_if.sensors().next().is_none();
+            let grace = if is_one_write && settled <= now { 0 } else { REACTION };
+            return wrong("only_if", None, grace, settled);
         }
         let is_rival_on = |it: &&usize| {
             let rival = &self.ledgers[**it];
-            rival.is_on && !rival.is_adrift && !(rival.is_overtaken && is_unsettled(**it))
+            let is_unnoticed = rival.is_adrift || rival.is_overtaken && now < rival.unsettled_until;
+            rival.is_on && !is_unnoticed
         };
-        if let Some(rival) = contract.rivals.iter().find(is_rival_on) {
-            let since = ledger.wrong_since.map_or(0, |since| now - since);
-            let waits = if self.ledgers[*rival].is_noticed { since + grace_for(*rival) } else { 0 };
-            return wrong("exclusive", Some(self.name(*rival)), waits);
+        if let Some(&rival) = contract.rivals.iter().find(is_rival_on) {
+            let settled = if self.ledgers[rival].is_noticed { unsettled_until(rival) } else { 0 };
+            return wrong("exclusive", Some(self.name(rival)), 0, settled);
         }
         // `min_on` yields only to a reflex.
-        let kept = contract
-            .output
-            .min_on
-            .map_or(0, |it| ledger.told_on + it - ledger.wrong_since.unwrap_or(now));
-        let grace = |is_reflex| REACTION + if is_reflex { 0 } else { kept.max(0) };
+        let kept_until = contract.output.min_on.map_or(0, |it| ledger.told_on + it + REACTION);
+        let against = |promise, rule: &Rule| {
+            let not_before = if rule.is_reflex() { 0 } else { kept_until };
+            wrong(promise, Some(&rule.item.name), REACTION, not_before)
+        };
         if let Some(guard) = contract.guards.iter().find(|it| !it.when.truths(&view).is_false) {
-            return wrong("guard", Some(&guard.rule.item.name), grace(guard.rule.is_reflex()));
+            return against("guard", guard.rule);
         }
         if let Some((latch, _)) = &ledger.counts.tripped {
-            return wrong("latch", Some(&latch.rule.item.name), grace(latch.rule.is_reflex()));
+            return against("latch", latch.rule);
         }
         let may_hold = contract.holders.iter().any(|holder| {
             let truths = holder.when.truths(&view);
@@ -568,7 +582,7 @@ impl<'a> Judge<'a> {
         });
         match may_hold || contract.is_held_by_runs || is_overridden {
             true => None,
-            false => wrong("unheld", None, grace(false)),
+            false => wrong("unheld", None, REACTION, kept_until),
         }
     }
 

@@ -7,8 +7,8 @@ use crate::sim::world::site::Actuator;
 use crate::sim::world::story::CallFault;
 use crate::value::Value;
 
-/// How long hill has to act, when all is well. A safe write may wait 1 s for a tied output.
-pub const REACTION: Millis = 2000;
+/// How long hill has to act, when all is well. A safe write may wait 2 s for tied outputs.
+pub const REACTION: Millis = 2000 + JITTER;
 /// How much of the past a crash may lose.
 pub const UNSAVED: Millis = 1000;
 /// The longest pause before a write that failed is sent again.
@@ -34,8 +34,10 @@ pub struct Ledger<'a> {
     pub unsettled_until: Millis,
     /// When it was last told to be on.
     pub told_on: Millis,
-    /// Since when it has been doing what it must not.
-    pub wrong_since: Option<Millis>,
+    /// The promise that it is breaking, and since when.
+    pub wrong: Option<(&'static str, Millis)>,
+    /// All its holders may have let go since it came on.
+    pub may_clear: bool,
     /// Up to when its time on is counted, while that is hill's doing.
     counted_to: Option<Millis>,
     /// When it was last told to come on or to go off, and which.
@@ -56,8 +58,8 @@ pub struct Counts<'a> {
     used_since: (Millis, bool),
     /// When it went off, unless hill may not know that.
     off_at: Option<Millis>,
-    /// A crash may have lost its last switch.
-    is_switch_lost: bool,
+    /// When a crash may have lost its last switch.
+    switch_lost: Option<Millis>,
     /// Until when a person may be holding it, and for how long they asked.
     pub overridden: Option<(Millis, Millis)>,
     /// The latch that keeps it safe, and when that was set.
@@ -67,6 +69,11 @@ pub struct Counts<'a> {
 impl Ledger<'_> {
     pub fn is_excused(&self, now: Millis) -> bool {
         self.is_adrift || now < self.excused_until
+    }
+
+    /// Since when it has been breaking this promise, if it does so now.
+    pub fn wrong_since(&self, now: Millis, promise: &str) -> Millis {
+        self.wrong.filter(|(broken, _)| *broken == promise).map_or(now, |(_, since)| since)
     }
 
     pub fn excuse(&mut self, until: Millis) {
@@ -89,7 +96,8 @@ impl Ledger<'_> {
             self.switched = (now, is_on);
         }
         if let Some(fault) = fault {
-            self.is_adrift |= fault == CallFault::Unheard && actuator.readback.is_none();
+            let is_read_back = actuator.readback.is_some() && settle > 0;
+            self.is_adrift |= fault == CallFault::Unheard && !is_read_back;
             self.unsettled_until = now + actuator.timeout + settle + REACTION;
             self.excuse(self.unsettled_until + MAX_BACKOFF);
         }
@@ -135,7 +143,9 @@ impl Ledger<'_> {
         } else if !self.is_on {
             counts.off_at = Some(now);
             counts.allow(REACTION);
-        } else if !std::mem::take(&mut counts.is_switch_lost) {
+        } else if counts.switch_lost.is_some() {
+            counts.switch_lost.take_if(|at| *at < self.told_on);
+        } else {
             let min_off = contract.and_then(|it| it.output.min_off).unwrap_or(0);
             let rest = counts.off_at.map(|off_at| now - off_at);
             return rest.filter(|rest| rest + JITTER < min_off).map_or(Ok(()), Err);
@@ -170,7 +180,9 @@ impl Ledger<'_> {
     pub fn on_crash(&mut self, saved_to: Millis) {
         self.counts.allow(UNSAVED);
         self.is_unsaved = self.switched.0 >= saved_to;
-        self.counts.is_switch_lost |= self.is_unsaved;
+        if self.is_unsaved {
+            self.counts.switch_lost = Some(saved_to + UNSAVED);
+        }
         self.counts.tripped.take_if(|(_, since)| *since >= saved_to);
     }
 
@@ -178,7 +190,7 @@ impl Ledger<'_> {
     pub fn forget_counts(&mut self, now: Millis) {
         let counts = &mut self.counts;
         (counts.on_for, counts.used, counts.used_since) = (0, 0, (now, true));
-        (counts.off_at, counts.is_switch_lost) = (None, true);
+        (counts.off_at, counts.switch_lost) = (None, Some(now));
     }
 }
 
