@@ -162,7 +162,7 @@ impl Compiled {
     pub fn is_left_alone(&self, output: OutputId) -> bool {
         let declared = &self.program.outputs[output];
         declared.refresh == Refresh::Never
-            && !declared.has_limit()
+            && !declared.is_bound()
             && self.tie_group(output).is_none()
     }
 }

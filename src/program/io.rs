@@ -211,6 +211,13 @@ impl Output {
         self.is_timed() || self.min_on.is_some() || self.only_if.is_some() || self.valid.is_some()
     }
 
+    /// The same, but for a `min_off` or `min_on` of no length, as an agent's defaults give.
+    pub fn is_bound(&self) -> bool {
+        let has_pause = self.min_off.max(self.min_on) > Some(0);
+        let has_time_limit = self.max_on.is_some() || self.quota.is_some();
+        has_pause || has_time_limit || self.only_if.is_some() || self.valid.is_some()
+    }
+
     /// Whether `valid` lets it have this value.
     pub fn allows(&self, value: &Value) -> bool {
         let is_outside = |((low, high), number): ((f64, f64), f64)| !(low..=high).contains(&number);

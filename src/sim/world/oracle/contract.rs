@@ -94,7 +94,7 @@ impl<'a> Contract<'a> {
             _ => None,
         };
         let has_others = is_contested || guards.len() < guard_count || !runs.is_empty();
-        let is_bound = output.has_limit() || part.compiled().tie_group(id).is_some();
+        let is_bound = output.is_bound() || part.compiled().tie_group(id).is_some();
         let groups = program.exclusives.iter().filter(|group| group.outputs.contains(&id));
         let rivals = groups.flat_map(|group| &group.outputs).filter(|rival| **rival != id);
         let mut latches = Vec::new();
