@@ -45,6 +45,7 @@ mod link;
 mod machine;
 mod peers;
 mod protocol;
+mod queries;
 mod reader;
 mod readings;
 mod reload;
