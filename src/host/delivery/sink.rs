@@ -114,7 +114,7 @@ impl Sink {
             }
         }
         self.report(cx, &Value::Unknown, WriteOutcome::Expected);
-        if self.pending.is_none() && self.value.is_known() {
+        if self.pending.is_none() && self.value.is_known() && !self.has_drifted {
             self.report(cx, &self.value, WriteOutcome::Confirmed);
         }
         if self.is_failing {

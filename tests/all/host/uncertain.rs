@@ -161,7 +161,8 @@ fn no_dose_is_reported_from_a_device_that_has_said_it_is_off() {
     let mut rig = Rig::started(&doser("d", "readback is_on"));
     rig.publish("is", "false", false).emit("go").publish("is", "true", false).wait(2000);
     assert!(std::mem::take(&mut rig.trace).concat().contains("dosed"));
-    assert!(!rig.publish("is", "false", false).emit("go").wait(5000).said("dosed"));
+    assert!(!rig.publish("is", "false", false).emit("go").wait(3000).said("dosed"));
+    assert!(!rig.reload(&doser("d", "readback is_on"), false).wait(2000).said("dosed"));
 }
 
 #[test]

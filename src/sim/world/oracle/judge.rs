@@ -491,7 +491,13 @@ impl<'a> Judge<'a> {
     ) -> Result<(), Violation> {
         let (now, contract) = (self.now, self.contracts[actuator].as_ref());
         let wanted = contract.and_then(|it| it.wanted.as_ref());
-        let truths = wanted.map(|it| it.truths(&self.view(machine)));
+        let view = self.view(machine);
+        let truths = wanted.map(|it| it.truths(&view));
+        let is_let_go = truths == Some(Truths::FALSE)
+            || contract.is_some_and(|it| {
+                !it.is_held_by_runs
+                    && it.holders.iter().all(|it| it.when.truths(&view) == Truths::FALSE)
+            }) && !self.is_overridden(actuator);
         let may_clear = truths.is_none_or(|it| it.is_false)
             || self.machines[machine].may_be_paused
             || self.is_overridden(actuator);
@@ -500,7 +506,7 @@ impl<'a> Judge<'a> {
         ledger.count(now, is_counted);
         // The count clears once it is off. While hill cannot reach it, that may go unseen.
         ledger.may_clear |= may_clear;
-        if truths == Some(Truths::FALSE) || !is_counted && std::mem::take(&mut ledger.may_clear) {
+        if is_let_go || !is_counted && std::mem::take(&mut ledger.may_clear) {
             ledger.counts.on_for = 0;
         }
         let limits = contract.filter(|_| is_counted).map(|it| ledger.time_left(now, it));
