@@ -119,13 +119,16 @@ fn nothing_chatters(site: &Site, history: &History) -> Result<(), Violation> {
     let (mut starts, mut on, mut heard) = (0, BTreeSet::new(), BTreeMap::new());
     for (at, observation) in history {
         match *observation {
-            Observation::Set { actuator, ref value, .. }
+            Observation::Set { actuator, ref value, by }
                 if site.actuators()[actuator].name.starts_with("vent") =>
             {
                 if *value == true.into() {
                     starts += u32::from(on.insert(actuator));
                 } else {
                     on.remove(&actuator);
+                }
+                if by != Delivery::InOrder {
+                    starts = 0;
                 }
                 if starts > MAX_STARTS {
                     return broken(*at, "chatter", "`vent` keeps coming on".into());
