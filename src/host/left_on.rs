@@ -26,10 +26,10 @@ pub fn find(
         return Default::default();
     };
     let own = Source::of(current.program());
-    let mut found = LeftOn::default();
+    let (mut found, mut at_rest) = (LeftOn::default(), Vec::new());
     let programs = match places.and_then(|it| serde_json::from_str::<SavedPlaces>(it).ok()) {
-        Some(SavedPlaces { outputs, earlier, rests }) => {
-            found.rests = rests;
+        Some(SavedPlaces { outputs, kept, earlier, rests }) => {
+            (found.rests, at_rest) = (rests, kept);
             let programs = earlier.into_iter().chain([(source, outputs)]);
             programs
                 .filter(|(_, names)| !names.is_empty())
@@ -51,7 +51,7 @@ pub fn find(
             }),
         };
         match version {
-            Ok(version) => found.places.extend(places_of(version, &source, is_wanted, now)),
+            Ok(version) => found.places.extend(places_of(version, &source, is_wanted, &at_rest, now)),
             Err(why) => problems.push(format!(
                 "the outputs of the program as it was before the edit may be on, and cannot be made safe: {why}"
             )),
@@ -64,6 +64,7 @@ fn places_of(
     version: Version,
     source: &Arc<Source>,
     is_wanted: impl Fn(&Text) -> bool,
+    at_rest: &[Text],
     now: Millis,
 ) -> Vec<OldPlace> {
     let engine = Engine::new(version.build.compiled, version.setup);
@@ -82,7 +83,7 @@ fn places_of(
             links.place(&engine, id)?,
             timeout,
             due,
-            true,
+            !at_rest.contains(&output.item.name),
         ))
     });
     places.collect()

@@ -19,6 +19,9 @@ use crate::value::Text;
 pub struct SavedPlaces {
     /// The outputs of the program that saved the state.
     pub outputs: Vec<Text>,
+    /// Those of them that an orderly stop left on, with no write under way.
+    #[serde(default)]
+    pub kept: Vec<Text>,
     /// Earlier programs, each with its outputs.
     pub earlier: Vec<(Arc<Source>, Vec<Text>)>,
     /// The outputs whose devices may not have had their `min_off`.
@@ -101,18 +104,15 @@ impl OldPlaces {
         self.0.extend(places);
     }
 
-    /// Drops those that an output now has. The others use the program's links where they can.
-    pub fn configure(
-        &mut self,
-        cx: &mut Context,
-        mut is_taken: impl FnMut(&Context, &Call) -> bool,
-    ) {
+    /// Drops those that an output now has, as `is_taken` says, given the call and whether a write may
+    /// yet land there. The others use the program's links where they can.
+    pub fn configure(&mut self, cx: &mut Context, mut is_taken: impl FnMut(&Call, bool) -> bool) {
         self.0.retain_mut(|place| {
             place.cancel(cx);
             let link =
                 cx.links().in_use().iter().find(|it| it.address() == place.call.link.address());
             place.call.link = link.unwrap_or(&place.call.link).clone();
-            !is_taken(cx, &place.call)
+            !is_taken(&place.call, place.has_stray)
         });
     }
 

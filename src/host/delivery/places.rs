@@ -53,8 +53,8 @@ impl Delivery {
             .entries()
             .filter_map(|(id, it)| Some((it.options().place.as_ref()?.key(), id)));
         let places = FxHashMap::from_iter(places);
-        self.old_places.configure(cx, |cx, call| {
-            places.get(&call.key()).map(|id| self.sinks[*id].assume_on(cx)).is_some()
+        self.old_places.configure(cx, |call, has_stray| {
+            places.get(&call.key()).map(|id| self.sinks[*id].assume_on(has_stray)).is_some()
         });
 
         self.source = Arc::new(Source::of(&compiled.program));
@@ -118,6 +118,7 @@ impl Delivery {
     /// At the end of a stop: the next start owes nothing to a device that is known to be safe.
     pub fn release_places(&mut self) {
         self.sinks.ids().for_each(|id| self.update(id, Sink::release_if_safe));
+        self.has_unsaved_places |= self.sinks.iter().any(|it| it.is_used() && it.is_at_rest());
     }
 
     #[inline]
@@ -130,7 +131,8 @@ impl Delivery {
         let used =
             self.sinks.iter().filter(|sink| sink.is_used() && sink.options().place.is_some());
         mem::take(&mut self.has_unsaved_places).then(|| SavedPlaces {
-            outputs: used.map(|sink| sink.options().name.clone()).collect(),
+            outputs: used.clone().map(|sink| sink.options().name.clone()).collect(),
+            kept: used.filter(|it| it.is_at_rest()).map(|it| it.options().name.clone()).collect(),
             earlier: self.old_places.save(),
             rests: self
                 .sinks

@@ -44,6 +44,8 @@ pub struct Sink {
     /// The device has been reached, or may have been, by this process or one that crashed.
     is_used: bool,
     may_be_on: bool,
+    /// A stop has left it with no write under way, so the next start need repeat nothing.
+    is_at_rest: bool,
     /// It may be on by a write of this process, or by its own account.
     was_switched_on: bool,
     /// A write that may have arrived has not been confirmed.
@@ -123,9 +125,9 @@ impl Sink {
     }
 
     /// Notes that an earlier process or program may have left the device on, or a write on its way.
-    pub fn assume_on(&mut self, cx: &Context) {
+    pub fn assume_on(&mut self, has_stray: bool) {
         (self.is_used, self.may_be_on) = (true, true);
-        if !self.output(cx).keep_at_stop {
+        if has_stray {
             self.stray = Some(Stray { value: Value::Unknown, is_own: false, until: None });
         }
     }
@@ -170,6 +172,10 @@ impl Sink {
     /// Whether a start after a crash must take the device to be on.
     pub fn is_used(&self) -> bool {
         self.is_used && (!self.options.is_left_alone || self.may_be_on() || self.has_stray())
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.is_at_rest
     }
 
     /// Whether a write that was given up may yet switch the device.
@@ -313,7 +319,9 @@ impl Sink {
 
     /// Forgets that the device has been reached, if it is known to be safe.
     pub fn release_if_safe(&mut self) {
-        self.is_used &= self.may_be_on() || self.stray.as_ref().is_some_and(|it| it.is_own);
+        self.stray.take_if(|stray| !stray.is_own);
+        self.is_used &= self.may_be_on() || self.has_stray();
+        self.is_at_rest = !self.has_stray() && self.pending.is_none();
     }
 
     /// Sends the pending write, as the request of this number.
@@ -359,10 +367,11 @@ impl Sink {
         self.was_switched_on |= is_on;
     }
 
-    fn on_arrival(&mut self, now: Millis, write: &Write) {
-        // The device may have gone off just now, whether or not that is ever confirmed.
+    /// Notes that a write may reach the device, by `latest`.
+    fn on_arrival(&mut self, latest: Millis, write: &Write) {
+        // The device may go off then, whether or not that is ever confirmed.
         if !write.is_on && self.was_switched_on {
-            self.off_until = self.options.min_off.map(|length| now + length);
+            self.off_until = self.off_until.max(self.options.min_off.map(|length| latest + length));
         }
         (self.is_used, self.is_in_doubt) = (true, true);
         self.mark_on(write.is_on);
@@ -372,7 +381,7 @@ impl Sink {
     }
 
     fn on_given_up(&mut self, now: Millis, write: &Write) {
-        self.on_arrival(now, write);
+        self.on_arrival(now + REPEAT_DURATION, write);
         let is_only = self.stray.as_ref().is_none_or(|stray| stray.value == write.value);
         let value = if is_only { write.value.clone() } else { Value::Unknown };
         self.stray = Some(Stray { value, is_own: true, until: None });
@@ -462,11 +471,11 @@ impl Sink {
             (mem::take(&mut self.may_be_on), mem::take(&mut self.was_switched_on));
         let Some(length) = self.options.min_off.filter(|_| was_on) else { return };
         // If this process never turned it on, the engine knows best whether the last one had.
-        let since = match is_own {
-            true => Some(cx.now()),
-            false => cx.engine().off_since(self.options.id).map(|it| it + (cx.now() - write.since)),
+        let since = cx.engine().off_since(self.options.id).map(|it| it + (cx.now() - write.since));
+        self.off_until = match is_own {
+            true => Some(cx.now() + length),
+            false => self.off_until.max(since.map(|since| since + length)),
         };
-        self.off_until = self.off_until.max(since.map(|since| since + length));
     }
 
     fn plan_repeat(&mut self, now: Millis, value: &Value) {

@@ -27,7 +27,8 @@ fn keep_at_stop_carries_a_device_through_a_restart() {
 #[test]
 fn with_no_holder_a_kept_output_goes_safe_ten_seconds_after_the_start() {
     assert_eq!(Rig::new(LAMP).wait(60_000).heard(), ["10000 lamp=false"]);
-    assert_eq!(lit().restart(LAMP).wait(60_000).heard(), ["12000 lamp=false"]);
+    // After a crash, an earlier write may still be on its way.
+    assert_eq!(lit().restart(LAMP).wait(20_000).heard(), ["12000 lamp=false", "22000 lamp=false"]);
 }
 
 #[test]

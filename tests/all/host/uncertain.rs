@@ -43,13 +43,13 @@ fn a_crash_leaves_alone_a_lamp_that_hill_had_switched_off() {
 }
 
 #[test]
-fn min_off_counts_from_a_safe_write_that_arrived_unconfirmed() {
+fn min_off_counts_from_when_an_unconfirmed_safe_write_may_land() {
     let mut rig = running(&pump("p", "min_off 20s"));
     rig.fate("p", Fate::Fails).give("wanted", false).wait(30_000);
     rig.fate("p", Fate::LosesAnswer).wait(2000);
     assert_eq!(rig.heard(), ["33750 p=false"]);
-    rig.fate("p", Fate::Arrives(0)).give("wanted", true).wait(30_000);
-    assert_eq!(rig.heard()[0], "53750 p=true");
+    rig.fate("p", Fate::Arrives(0)).give("wanted", true).wait(180_000);
+    assert_eq!(rig.heard()[0], "173750 p=true");
 }
 
 #[test]
