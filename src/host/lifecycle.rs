@@ -361,6 +361,13 @@ impl Host {
     pub(super) fn halt(&mut self) {
         if !mem::replace(&mut self.lifecycle.is_halting, true) {
             self.begin_stop();
+            // A stop that is nearly over waits anew, for the safe values that it had left out.
+            let keeps_any = self.cx.program().outputs.iter().any(|output| output.keep_at_stop);
+            if let (Phase::Confirming(_) | Phase::Closing(_), true) =
+                (&self.lifecycle.phase, keeps_any)
+            {
+                self.lifecycle.phase = Phase::Stopping;
+            }
             self.cx.note("emergency stop".into());
             self.cx.feed(Input::Halt);
         }

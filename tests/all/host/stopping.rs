@@ -2,7 +2,7 @@
 
 use hill::{Input, Value};
 
-use super::rig::Rig;
+use super::rig::{Fate, Rig};
 
 const LAMP: &str = r#"
     sense dark: bool
@@ -38,6 +38,18 @@ fn an_emergency_stop_overrules_keep_at_stop_and_ends_overrides() {
     rig.input(Input::SetOverride(lamp, Some((Value::Bool(true), 3_600_000))));
     assert_eq!(rig.input(Input::Halt).wait(1000).heard(), ["2000 lamp=false"]);
     assert_eq!(rig.restart(LAMP).wait(60_000).heard(), ["13000 lamp=false"]);
+}
+
+#[test]
+fn an_emergency_stop_late_in_a_stop_waits_for_the_kept_output() {
+    let fan = r#"output fan: bool to hub.publish("fan", value) { safe false }
+        instinct air { when dark; hold fan = true }"#;
+    let mut rig = Rig::started(&format!("{LAMP}\n{fan}"));
+    rig.give("dark", true).wait(1000).fate("fan", Fate::Hangs).fate("lamp", Fate::Arrives(100));
+    // The stop is about to give up on the fan.
+    assert!(rig.input(Input::Stop).wait(4999).ending.is_none());
+    let ending = rig.input(Input::Halt).wait(60_000).ending.take().unwrap();
+    assert_eq!(ending.problems, ["the safe value of `fan` was not confirmed: there was no answer"]);
 }
 
 #[test]
