@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tempfile::TempDir;
 
 use crate::support::tool;
@@ -89,6 +89,10 @@ impl Server {
     pub fn freeze(&self, frozen: bool) {
         let pid = Pid::from_child(self.process.as_ref().unwrap());
         kill_process(pid, if frozen { Signal::STOP } else { Signal::CONT }).unwrap();
+        if frozen {
+            // Its threads can still answer for a moment after the signal is sent.
+            waitpid(Some(pid), WaitOptions::UNTRACED).unwrap();
+        }
     }
 
     /// `mosquitto_pub` or `mosquitto_sub`, aimed at this server.
